@@ -1,0 +1,1 @@
+//! Benchmarks, and the Rust peers that they run against.

@@ -1,0 +1,1 @@
+//! Moves requests and responses over sockets, inbound and outbound.

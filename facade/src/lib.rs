@@ -1,0 +1,1 @@
+//! A web engine in which one stuck endpoint cannot sink the rest.

@@ -1,0 +1,1 @@
+//! A watchdog that reports, interrupts and replaces blocked workers.

@@ -1,0 +1,1 @@
+//! An elastic, bounded thread pool for blocking work.

@@ -1,0 +1,1 @@
+//! Chooses a target by connection, virtual host and path.

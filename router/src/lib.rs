@@ -1,1 +1,42 @@
-//! Chooses a target by connection, virtual host and path.
+//! Chooses the pool, context and handler of a request from its connection, host and path.
+//!
+//! The host and the path are made canonical once, and that one value makes every choice, so no
+//! spelling of a URL reaches a handler through another pool than the plain spelling does.
+//!
+//! ```
+//! use cofferdam_router::{CanonicalPath, Connection, Context, Router, Step, canonical_host};
+//!
+//! let shop = Context::new("/shop", "the shop's data")
+//!     .base("base pool")
+//!     .group(["/reports"], "report pool")
+//!     .handler(["/"], "the shop's handler");
+//! let router = Router::builder().context(shop).build()?;
+//!
+//! let host = canonical_host("LocalHost:8080")?;
+//! let path = CanonicalPath::parse("/shop/cart/../%72eports/2024")?;
+//! let route = router.route(Connection::new(&"listener pool"), &host, &path).unwrap();
+//!
+//! assert_eq!((*route.pool(), route.step()), ("report pool", Step::ServiceGroup));
+//! assert_eq!(&path.as_str()[route.context_end()..], "/reports/2024");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Pools, context data and handlers are any types that you like. The router knows nothing of
+//! threads, sockets or files, does not look at methods, and captures no path parameters.
+
+mod blocked;
+mod builder;
+mod error;
+mod host;
+mod path;
+mod prefix;
+mod route;
+mod router;
+
+pub use blocked::BlockedPatterns;
+pub use builder::{Context, RouterBuilder, VirtualHost};
+pub use error::{BuildError, PrefixError};
+pub use host::{HostError, canonical_host};
+pub use path::{CanonicalPath, PathError};
+pub use route::{Connection, Route, Step};
+pub use router::Router;

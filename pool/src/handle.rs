@@ -1,0 +1,102 @@
+//! The submitter's hold on one task.
+
+use std::fmt::{self, Debug};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use crate::JoinError;
+use crate::packet::Promise;
+use crate::shared::Shared;
+use crate::sync::{Parker, may_spin, yield_now};
+use crate::wait::{self, GaveUp};
+
+/// How often a join yields before it sleeps, in case the task is a short one.
+const JOIN_YIELDS: usize = 16;
+
+/// The result of a submitted task, which always comes: a value, a panic, cancelled or rejected.
+///
+/// It is also a [`Future`], for any async runtime. Dropping it lets the task run on.
+pub struct Handle<T> {
+    promise: Arc<dyn Promise<T>>,
+    pool: Arc<Shared>,
+}
+
+impl<T> Handle<T> {
+    pub(crate) fn new(promise: Arc<dyn Promise<T>>, pool: Arc<Shared>) -> Self {
+        Self { promise, pool }
+    }
+
+    /// Waits for the task's result.
+    ///
+    /// # Errors
+    /// The task panicked or never ran, or the calling task was interrupted while it waited.
+    pub fn join(self) -> Result<T, JoinError> {
+        self.wait(None).unwrap_or(Err(JoinError::Interrupted))
+    }
+
+    /// Like [`join`](Self::join), but waits no longer than `timeout`.
+    ///
+    /// # Errors
+    /// The outer error gives the handle back when the time is up.
+    pub fn join_timeout(self, timeout: Duration) -> Result<Result<T, JoinError>, Self> {
+        match self.wait(wait::deadline_after(timeout)) {
+            Ok(result) => Ok(result),
+            Err(GaveUp::Interrupted) => Ok(Err(JoinError::Interrupted)),
+            Err(GaveUp::TimedOut) => Err(self),
+        }
+    }
+
+    /// Whether a join would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.promise.is_finished()
+    }
+
+    /// Returns true if the task had not started, and now never will. Its place in the queue is
+    /// then free and its closure dropped, even if every worker is stuck.
+    pub fn cancel(&self) -> bool {
+        self.promise.cancel(&self.pool)
+    }
+
+    /// [Interrupts](crate::task) the task. Returns false, and does nothing, if it is not running.
+    pub fn interrupt(&self) -> bool {
+        self.promise.interrupter().is_some_and(|task| task.interrupt())
+    }
+
+    fn wait(&self, deadline: Option<Instant>) -> Result<Result<T, JoinError>, GaveUp> {
+        if self.finishes_soon(deadline)
+            && let Some(result) = self.promise.poll(Waker::noop())
+        {
+            return Ok(result);
+        }
+        let parker = Parker::new();
+        let waker = parker.waker();
+        wait::block_on(&parker, deadline, || self.promise.poll(&waker))
+    }
+
+    fn finishes_soon(&self, deadline: Option<Instant>) -> bool {
+        let spin = self.pool.settings.spin;
+        if !self.is_finished() && !spin.is_zero() && may_spin() {
+            let end = [wait::deadline_after(spin), deadline].into_iter().flatten().min();
+            let pending =
+                |_: &usize| !self.is_finished() && end.is_none_or(|end| Instant::now() < end);
+            (0..JOIN_YIELDS).take_while(pending).for_each(|_| yield_now());
+        }
+        self.is_finished()
+    }
+}
+
+impl<T> Future for Handle<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.promise.poll(context.waker()).map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl<T> Debug for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("finished", &self.is_finished()).finish_non_exhaustive()
+    }
+}

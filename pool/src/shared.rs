@@ -1,0 +1,122 @@
+//! The state that a pool's owners, handles and workers share, and a task's way through it.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
+
+use crate::Cause;
+use crate::builder::Settings;
+use crate::idle::Idle;
+use crate::job::Job;
+use crate::ledger::{Ledger, Verdict};
+use crate::limits::{Limits, Sizes};
+use crate::queue::{Entry, JobQueue};
+use crate::roster::Roster;
+use crate::stats::Counters;
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::wait::WaitList;
+use crossbeam_utils::CachePadded;
+
+pub(crate) struct Shared {
+    pub(crate) settings: Settings,
+    pub(crate) limits: Limits,
+    pub(crate) ledger: Ledger,
+    pub(crate) queue: JobQueue,
+    pub(crate) idle: Idle,
+    pub(crate) roster: CachePadded<Mutex<Roster>>,
+    /// Whether there are more workers than the pool may have.
+    pub(crate) surplus: AtomicBool,
+    /// Goes up with each change of settings, so that a worker cannot sleep through one.
+    pub(crate) revision: AtomicUsize,
+    pub(crate) room: WaitList,
+    pub(crate) termination: WaitList,
+    pub(crate) counters: CachePadded<Counters>,
+    /// Task ids are handed to workers a block at a time.
+    pub(crate) id_blocks: AtomicU64,
+    pub(crate) clock: Clock,
+}
+
+impl Shared {
+    pub(crate) fn new(settings: Settings, sizes: Sizes) -> Self {
+        let limits = Limits::default();
+        limits.publish(&sizes);
+        Self {
+            settings,
+            limits,
+            ledger: Ledger::default(),
+            queue: JobQueue::new(),
+            idle: Idle::default(),
+            roster: CachePadded::new(Mutex::new(Roster::new(sizes))),
+            surplus: AtomicBool::new(false),
+            revision: AtomicUsize::new(0),
+            room: WaitList::default(),
+            termination: WaitList::default(),
+            counters: CachePadded::default(),
+            id_blocks: AtomicU64::new(0),
+            clock: Clock(Instant::now()),
+        }
+    }
+
+    /// S1. Takes a place for one task, which the caller must then `enqueue`.
+    #[inline]
+    pub(crate) fn admit(self: &Arc<Self>) -> Result<(), Cause> {
+        match self.ledger.admit(|census| self.limits.judge(census)) {
+            Verdict::Accept => Ok(()),
+            Verdict::Grow => self.admit_by_growing(),
+            Verdict::Full => Err(Cause::Full),
+            Verdict::Closed => Err(Cause::ShutDown),
+        }
+    }
+
+    /// S2 and S3.
+    #[inline]
+    pub(crate) fn enqueue(&self, job: Job) {
+        let queued_at = if self.settings.timing { self.clock.now() } else { 0 };
+        self.queue.push(Entry { job, queued_at });
+        self.idle.announce_job();
+    }
+
+    /// Gives back the place of a task that ran.
+    #[inline]
+    pub(crate) fn complete(&self) {
+        if self.ledger.complete() {
+            self.room.wake_all();
+        }
+    }
+
+    /// Gives back the place of a task that was cancelled in the queue.
+    pub(crate) fn cancel(&self) {
+        self.withdraw();
+        if self.queue.note_cancel(self.ledger.census().load) {
+            self.idle.announce_job();
+        }
+    }
+
+    /// Takes the oldest task that has not started out of the pool.
+    pub(crate) fn evict_oldest(&self) -> Option<Job> {
+        let mut jobs = std::iter::from_fn(|| self.queue.pop_in_turn()).map(|entry| entry.job);
+        let job = jobs.find(Job::give_up_place)?;
+        self.withdraw();
+        Some(job)
+    }
+
+    fn withdraw(&self) {
+        self.ledger.withdraw();
+        self.room.wake_all();
+    }
+}
+
+/// Time as nanoseconds since the pool was built, which fits an atomic.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock(Instant);
+
+impl Clock {
+    pub(crate) fn now(self) -> u64 {
+        self.0.elapsed().as_nanos() as u64
+    }
+
+    pub(crate) fn instant(self, nanos: u64) -> Instant {
+        self.0 + std::time::Duration::from_nanos(nanos)
+    }
+}

@@ -1,0 +1,191 @@
+//! What a worker shows to other threads: its current task, that task's notes, and interrupts.
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+
+use crate::Subject;
+use crate::error::contain;
+use crate::shared::Clock;
+use crate::sync::Mutex;
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::{Acquire, Release};
+
+const NO_TASK: u64 = 0;
+
+pub(crate) struct Slot {
+    /// The running task's id. Only the worker writes it, and its ids only rise.
+    current: CachePadded<AtomicU64>,
+    started: AtomicU64,
+    /// Tasks up to this id are interrupted, so a late interrupt cannot reach the next one.
+    interrupted: AtomicU64,
+    notes: Mutex<Notes>,
+    /// Present if the pool times its tasks.
+    clock: Option<Clock>,
+    os_thread: OnceLock<u32>,
+}
+
+/// What is known about one task. They are made when first needed, as most tasks have none.
+pub(crate) struct Notes {
+    task: u64,
+    pub(crate) watch: Stopwatch,
+    pub(crate) activity: Option<Cow<'static, str>>,
+    pub(crate) subject: Option<Arc<dyn Subject>>,
+    pub(crate) closers: Vec<Arc<Fuse>>,
+}
+
+impl Slot {
+    pub(crate) fn new(clock: Option<Clock>) -> Self {
+        Self {
+            current: CachePadded::new(AtomicU64::new(NO_TASK)),
+            started: AtomicU64::new(0),
+            interrupted: AtomicU64::new(NO_TASK),
+            notes: Mutex::new(Notes::new(NO_TASK, Instant::now())),
+            clock,
+            os_thread: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn record_os_thread(&self) {
+        #[cfg(target_os = "linux")]
+        self.os_thread.get_or_init(|| rustix::thread::gettid().as_raw_pid().cast_unsigned());
+    }
+
+    pub(crate) fn os_thread(&self) -> Option<u32> {
+        self.os_thread.get().copied()
+    }
+
+    pub(crate) fn set_started(&self, nanos: u64) {
+        self.started.store(nanos, Release);
+    }
+
+    pub(crate) fn started(&self) -> u64 {
+        self.started.load(Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn begin(&self, task: u64) {
+        self.current.store(task, Release);
+    }
+
+    #[inline]
+    pub(crate) fn end(&self) {
+        self.current.store(NO_TASK, Release);
+    }
+
+    pub(crate) fn current(&self) -> Option<u64> {
+        Some(self.current.load(Acquire)).filter(|&task| task != NO_TASK)
+    }
+
+    /// Calls `action` on the notes of `task`, unless that task has ended.
+    pub(crate) fn with_notes<T>(
+        &self,
+        task: u64,
+        action: impl FnOnce(&mut Notes) -> T,
+    ) -> Option<T> {
+        let mut notes = self.notes.lock();
+        // Read first: if this start is already the next task's, the check below fails.
+        let started = self.started();
+        if self.current() != Some(task) {
+            return None;
+        }
+        if notes.task != task {
+            let started = self.clock.map_or_else(Instant::now, |clock| clock.instant(started));
+            *notes = Notes::new(task, started);
+        }
+        Some(action(&mut notes))
+    }
+
+    /// Drops what the task attached, outside the lock.
+    pub(crate) fn clear_notes(&self) {
+        let mut notes = self.notes.lock();
+        let attached = (notes.subject.take(), std::mem::take(&mut notes.closers));
+        drop(notes);
+        drop(attached);
+    }
+
+    pub(crate) fn is_interrupted(&self, task: u64) -> bool {
+        self.interrupted.load(Acquire) >= task
+    }
+
+    /// I1. Returns whether `task` was still running.
+    pub(crate) fn interrupt(&self, task: u64) -> bool {
+        let closers = self.with_notes(task, |notes| self.raise(task, notes));
+        closers.map(|closers| closers.iter().for_each(|fuse| fuse.fire())).is_some()
+    }
+
+    /// Interrupts the current task and every later one.
+    pub(crate) fn interrupt_for_good(&self) {
+        let closers = self.raise(u64::MAX, &mut self.notes.lock());
+        closers.iter().for_each(|fuse| fuse.fire());
+    }
+
+    /// Under the notes' lock, so a closer is either taken here or registered with the flag up.
+    fn raise(&self, up_to: u64, notes: &mut Notes) -> Vec<Arc<Fuse>> {
+        self.interrupted.fetch_max(up_to, Release);
+        std::mem::take(&mut notes.closers)
+    }
+}
+
+impl Notes {
+    fn new(task: u64, started: Instant) -> Self {
+        let watch = Stopwatch { started, since: started, banked: Duration::ZERO, pauses: 0 };
+        Self { task, watch, activity: None, subject: None, closers: Vec::new() }
+    }
+}
+
+/// The time that counts towards a task being blocked.
+#[derive(Clone, Copy)]
+pub(crate) struct Stopwatch {
+    pub(crate) started: Instant,
+    since: Instant,
+    banked: Duration,
+    pauses: usize,
+}
+
+impl Stopwatch {
+    pub(crate) fn read(&self, now: Instant) -> Duration {
+        match self.pauses {
+            0 => self.banked + now.saturating_duration_since(self.since),
+            _ => self.banked,
+        }
+    }
+
+    pub(crate) fn restart(&mut self, now: Instant) {
+        (self.since, self.banked) = (now, Duration::ZERO);
+    }
+
+    pub(crate) fn pause(&mut self, now: Instant) {
+        self.banked = self.read(now);
+        self.pauses += 1;
+    }
+
+    pub(crate) fn resume(&mut self, now: Instant) {
+        self.since = now;
+        self.pauses -= 1;
+    }
+}
+
+/// A closer that fires at most once.
+pub(crate) struct Fuse(Mutex<Option<Box<dyn FnOnce() + Send>>>);
+
+impl Fuse {
+    pub(crate) fn new(closer: impl FnOnce() + Send + 'static) -> Self {
+        Self(Mutex::new(Some(Box::new(closer))))
+    }
+
+    /// Holds the lock while the closer runs, so that `defuse` waits for it.
+    pub(crate) fn fire(&self) {
+        let mut armed = self.0.lock();
+        if let Some(closer) = armed.take() {
+            contain(closer);
+        }
+    }
+
+    pub(crate) fn defuse(&self) {
+        let closer = self.0.lock().take();
+        drop(closer);
+    }
+}

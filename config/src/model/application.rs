@@ -1,0 +1,105 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Pool;
+
+/// A deployed folder, with what its `WEB-INF/jeus-web-dd.xml` says.
+///
+/// The context path and every URI start with `/` and, unless they are `/`, end in neither `/` nor
+/// `/*`. Their percent-escapes are as written.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Application {
+    /// The deployment's `<id>`.
+    pub id: String,
+    /// Where its static files are. Absolute, unless the files are in memory.
+    pub folder: PathBuf,
+    /// The deployment's context path, else the descriptor's, else `/` and the id.
+    pub context_path: String,
+    /// The name of its virtual host. `None` is the default host.
+    pub virtual_host: Option<String>,
+    /// The `<base>` pool.
+    pub base: Option<Pool>,
+    /// The `<service-group>`s. No two share a URI.
+    pub service_groups: Vec<ServiceGroup>,
+    /// The `<handler>`s. No two share a URI.
+    pub handlers: Vec<Handler>,
+}
+
+/// A pool for some URIs of a context.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ServiceGroup {
+    /// Prefixes, relative to the context path.
+    pub uris: Vec<String>,
+    /// The pool, `context/APP/NAME`.
+    pub pool: Pool,
+}
+
+/// What answers some URIs of a context.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Handler {
+    /// Prefixes, relative to the context path.
+    pub uris: Vec<String>,
+    /// Who answers.
+    pub target: HandlerTarget,
+    /// Bytes in a request's body, in place of the connection's limit. `u64::MAX` is no limit.
+    pub max_post_size: Option<u64>,
+    /// False exempts its requests from the watchdog.
+    pub watch: bool,
+}
+
+/// Who answers for a `<handler>`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HandlerTarget {
+    /// A handler that the program registered under this name.
+    Named(String),
+    /// Another HTTP server.
+    Proxy(Proxy),
+}
+
+/// The settings of a proxy handler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Proxy {
+    /// The servers behind it. There is at least one.
+    pub upstreams: Vec<Upstream>,
+    /// Time to connect.
+    pub connect_timeout: Option<Duration>,
+    /// Time until the head of the response.
+    pub response_timeout: Option<Duration>,
+    /// Time between packets of the response's body.
+    pub read_timeout: Option<Duration>,
+    /// How long a request that was given up keeps its place in its pool.
+    pub abandon_hold: Option<Duration>,
+    /// How long an upgraded connection may idle.
+    pub tunnel_idle_timeout: Option<Duration>,
+    /// `<sticky>`, or else `Cookie` with several upstreams and `None` with one.
+    pub sticky: Sticky,
+    /// Roots to trust in place of the system's, in PEM.
+    pub ca_file: Option<PathBuf>,
+}
+
+/// A server behind a proxy handler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Upstream {
+    /// `http://host[:port]` or `https://host[:port]`, in lower case, with no final slash.
+    pub url: String,
+    /// Its `jvmRoute`.
+    pub route: Option<String>,
+}
+
+/// How a client is kept on one upstream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sticky {
+    /// It is not.
+    None,
+    /// By a cookie that the proxy sets.
+    Cookie,
+    /// By the suffix of its session id. Every upstream has a route.
+    JvmRoute,
+}

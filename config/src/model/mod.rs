@@ -1,0 +1,18 @@
+//! The checked model: plain data that holds no positions, so that `==` tells what a reload changed.
+
+mod application;
+mod connection;
+mod mail;
+mod pool;
+mod secret;
+mod server;
+
+pub use application::{Application, Handler, HandlerTarget, Proxy, ServiceGroup, Sticky, Upstream};
+pub use connection::{
+    Ajp13, ClientTls, Connection, ConnectionKind, Framing, Limits, Listener, Network, Reverse,
+    ServerTls, Tcp,
+};
+pub use mail::{Login, Smtp, SmtpSecurity};
+pub use pool::{Pool, Watchdog};
+pub use secret::Secret;
+pub use server::{BlockedUrlPatterns, Server, VirtualHost};

@@ -1,0 +1,51 @@
+use super::{Application, Connection, Pool, Secret, Smtp};
+
+/// One `<server>` of a domain, with the applications that are deployed to it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Server {
+    /// Its `<name>`.
+    pub name: String,
+    /// The web connections, in the order of the file. There is at least one.
+    pub connections: Vec<Connection>,
+    /// The virtual hosts. The default host is not among them.
+    pub hosts: Vec<VirtualHost>,
+    /// The applications, without those that were skipped as Java archives.
+    pub applications: Vec<Application>,
+    /// `<io-threads>`: how many selector threads to run.
+    pub io_threads: Option<usize>,
+    /// `<buffer-budget>`: the bytes that all buffered bodies share.
+    pub buffer_budget: Option<usize>,
+    /// URLs to refuse. Without the element, it blocks nothing.
+    pub blocked_url_patterns: BlockedUrlPatterns,
+    /// `<alert-webhook>`: an http or https URL. It is secret because such URLs often hold a token.
+    pub alert_webhook: Option<Secret>,
+    /// The SMTP handler of the logger `jeus.servlet.threadpool.notify`, or of its nearest parent.
+    pub smtp: Option<Smtp>,
+}
+
+/// A `<virtual-host>`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct VirtualHost {
+    /// Its `<virtual-host-name>`.
+    pub name: String,
+    /// Its `<host-name>`s: lower case, with no port or final dot, and IPv6 addresses in brackets.
+    pub host_names: Vec<String>,
+    /// Its pool, `host/NAME`.
+    pub pool: Option<Pool>,
+}
+
+/// `<blocked-url-patterns>`: what a request's path may not hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BlockedUrlPatterns {
+    /// Refuse a decoded path that ends in a space.
+    pub deny_last_space_character: bool,
+    /// Refuse a decoded path that holds a NUL.
+    pub deny_null_character: bool,
+    /// Text to look for in the path as it was sent, in any letter case.
+    pub encoded: Vec<String>,
+    /// Text to look for in the decoded path.
+    pub decoded: Vec<String>,
+}

@@ -1,0 +1,156 @@
+//! An element that is being read.
+
+use super::{Purpose, Reader, Value, environment};
+use crate::Secret;
+use crate::diagnostic::{Place, shorten};
+use crate::xml::Element;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    pub(crate) reader: &'a Reader<'a>,
+    pub(super) element: &'a Element,
+}
+
+impl<'a> Node<'a> {
+    pub(crate) fn name(self) -> &'a str {
+        &self.element.name
+    }
+
+    pub(crate) fn place(self) -> &'a Place {
+        &self.element.place
+    }
+
+    pub(crate) fn error(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
+        self.reader.error(self.place().say(cause, fix));
+    }
+
+    pub(crate) fn warn(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
+        self.reader.warn(self.place().say(cause, fix));
+    }
+
+    pub(crate) fn note(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
+        self.reader.note(self.place().say(cause, fix));
+    }
+
+    /// Reports something that a server needs and that a fragment may leave out.
+    pub(crate) fn lacks(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
+        match self.reader.purpose.get() {
+            Purpose::CheckFragment => self.warn(cause, format!("in a server, {}", fix.as_ref())),
+            Purpose::Serve | Purpose::Check => self.error(cause, fix),
+        }
+    }
+
+    pub(crate) fn children(self) -> impl Iterator<Item = Node<'a>> {
+        self.element.children.iter().map(move |element| Node { element, ..self })
+    }
+
+    /// The children of a name that may repeat.
+    pub(crate) fn all(self, name: &'static str) -> impl Iterator<Item = Node<'a>> {
+        self.children().filter(move |child| child.name() == name)
+    }
+
+    pub(crate) fn has(self, name: &'static str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    /// The child of a name that may appear once.
+    pub(crate) fn child(self, name: &'static str) -> Option<Node<'a>> {
+        let mut found = self.all(name);
+        let first = found.next()?;
+        for repeat in found {
+            let cause = format!("<{}> has <{name}> more than once", self.name());
+            repeat.error(cause, format!("keep this one or that of line {}", first.place().line));
+        }
+        Some(first)
+    }
+
+    /// The value of an optional child.
+    pub(crate) fn get(self, name: &'static str) -> Option<Value<'a>> {
+        self.child(name)?.value()
+    }
+
+    /// The value of a child that a server needs.
+    pub(crate) fn require(self, name: &'static str, example: &str) -> Option<Value<'a>> {
+        self.expect(name, example);
+        self.get(name)
+    }
+
+    /// The items of a child that may both repeat and hold a comma-separated list.
+    pub(crate) fn list(self, name: &'static str) -> Vec<Value<'a>> {
+        self.all(name).filter_map(Node::value).flat_map(|value| value.items()).collect()
+    }
+
+    /// Reports a child that a server needs, if it is absent.
+    pub(crate) fn expect(self, name: &'static str, example: &str) {
+        if !self.has(name) {
+            let fix = format!("add one, such as <{name}>{example}</{name}>");
+            self.lacks(format!("<{}> has no <{name}>", self.name()), fix);
+        }
+    }
+
+    pub(crate) fn flag(self, name: &'static str) -> Option<bool> {
+        self.get(name)?.flag()
+    }
+
+    pub(crate) fn is_blank(self) -> bool {
+        self.element.children.is_empty() && self.element.text.trim().is_empty()
+    }
+
+    /// The text as written, for elements that may turn out to be none of our business.
+    pub(crate) fn raw_text(self) -> &'a str {
+        self.element.text.trim()
+    }
+
+    pub(crate) fn value(self) -> Option<Value<'a>> {
+        let text = self.text()?;
+        Some(Value::new(self, text.trim(), self.raw_text()))
+    }
+
+    pub(crate) fn attribute(self, name: &str) -> Option<Value<'a>> {
+        let (_, raw) = self.element.attributes.iter().find(|(key, _)| key == name)?;
+        Some(Value::new(self, self.expand(raw)?.trim(), raw))
+    }
+
+    /// Refuses attributes other than `known`.
+    pub(crate) fn only_attributes(self, known: &[&str]) {
+        for (key, _) in self.element.attributes.iter().filter(|it| !known.contains(&&*it.0)) {
+            let fix = match known {
+                [] => "write settings as child elements".to_owned(),
+                _ => format!("use `{}`", known.join("` or `")),
+            };
+            self.error(format!("<{}> has no attribute `{}`", self.name(), shorten(key)), fix);
+        }
+    }
+
+    /// A value that is never quoted. What comes from the environment is not even trimmed.
+    pub(crate) fn secret(self) -> Option<Secret> {
+        self.text().map(Secret)
+    }
+
+    fn text(self) -> Option<String> {
+        let name = self.name();
+        if !self.element.children.is_empty() {
+            self.error(format!("<{name}> holds elements"), "give it text only");
+            return None;
+        }
+        let text = self.expand(self.raw_text())?;
+        if text.trim().is_empty() {
+            self.error(format!("<{name}> is empty"), "give it a value, or remove it");
+            return None;
+        }
+        Some(text)
+    }
+
+    fn expand(self, raw: &str) -> Option<String> {
+        let name = self.name();
+        if raw.contains(char::REPLACEMENT_CHARACTER) {
+            self.error(
+                format!("<{name}> holds bytes that are not valid in the file's encoding"),
+                "save the file as UTF-8, or name its encoding in the first line, as in \
+                 <?xml version=\"1.0\" encoding=\"EUC-KR\"?>",
+            );
+            return None;
+        }
+        environment::expand(self, raw)
+    }
+}

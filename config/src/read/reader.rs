@@ -1,0 +1,124 @@
+//! The state of one run.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+
+use super::{Node, summarize};
+use crate::diagnostic::{Diagnostic, Place, shorten, tidy};
+use crate::files::Files;
+use crate::xml::{self, Element};
+use crate::{Loader, Pool, PoolSummary, Report};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Serve,
+    Check,
+    /// Checking part of a file, where what is left out is only a warning.
+    CheckFragment,
+}
+
+/// A pool and where it was written.
+#[derive(Clone)]
+pub(crate) struct PoolSite {
+    pub(crate) pool: Pool,
+    pub(crate) place: Place,
+}
+
+pub(crate) struct Reader<'a> {
+    pub(crate) loader: &'a Loader,
+    pub(crate) purpose: Cell<Purpose>,
+    report: RefCell<Report>,
+    /// The first element that was skipped, and the names of them all.
+    skipped: RefCell<Option<(Place, BTreeSet<String>)>>,
+    pools: RefCell<Vec<PoolSite>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(loader: &'a Loader, purpose: Purpose) -> Self {
+        Self {
+            loader,
+            purpose: Cell::new(purpose),
+            report: RefCell::default(),
+            skipped: RefCell::default(),
+            pools: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn files(&self) -> &Files {
+        &self.loader.files
+    }
+
+    pub(crate) fn node(&'a self, element: &'a Element) -> Node<'a> {
+        Node { reader: self, element }
+    }
+
+    /// Returns the root element of a file.
+    pub(crate) fn parse(&self, path: &Path) -> Option<Element> {
+        let bytes = self.files().read(path).map_err(|error| {
+            let fix = match error.kind() {
+                io::ErrorKind::IsADirectory => "name the XML file in it",
+                io::ErrorKind::FileTooLarge => "see that it is the right file",
+                _ => "check its path and permissions",
+            };
+            Place::whole(path).say(format!("the file cannot be read: {error}"), fix)
+        });
+        bytes.and_then(|bytes| xml::parse(path, &bytes)).map_err(|error| self.error(error)).ok()
+    }
+
+    /// The same for a file that need not exist.
+    pub(crate) fn parse_if_present(&self, path: &Path) -> Option<Element> {
+        match self.files().kind(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            _ => self.parse(path),
+        }
+    }
+
+    pub(crate) fn error(&self, diagnostic: Diagnostic) {
+        self.report.borrow_mut().errors.push(diagnostic);
+    }
+
+    pub(crate) fn warn(&self, diagnostic: Diagnostic) {
+        self.report.borrow_mut().warnings.push(diagnostic);
+    }
+
+    pub(crate) fn note(&self, diagnostic: Diagnostic) {
+        self.report.borrow_mut().notes.push(diagnostic);
+    }
+
+    pub(crate) fn skip(&self, element: &Element) {
+        let mut skipped = self.skipped.borrow_mut();
+        let (_, names) = skipped.get_or_insert_with(|| (element.place.clone(), BTreeSet::new()));
+        names.insert(shorten(&element.name));
+    }
+
+    pub(crate) fn found_pool(&self, site: PoolSite) {
+        self.pools.borrow_mut().push(site);
+    }
+
+    /// Returns the pools that were found since the last call.
+    pub(crate) fn take_pools(&self) -> Vec<PoolSite> {
+        self.pools.take()
+    }
+
+    pub(crate) fn list_pool(&self, summary: PoolSummary) {
+        self.report.borrow_mut().pools.push(summary);
+    }
+
+    pub(crate) fn finish(self, first_file: &Path) -> Report {
+        if let Some((place, names)) = self.skipped.take() {
+            let names = summarize(names.iter().map(|name| format!("<{name}>")));
+            let cause = format!("settings for Java and JEUS are skipped: {names}");
+            self.note(place.say(cause, "they can stay in the files"));
+        }
+        let report = self.report.into_inner();
+        Report {
+            ok: report.errors.is_empty(),
+            errors: tidy(report.errors, first_file),
+            warnings: tidy(report.warnings, first_file),
+            notes: tidy(report.notes, first_file),
+            pools: report.pools,
+        }
+    }
+}

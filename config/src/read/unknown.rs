@@ -1,0 +1,94 @@
+//! Decides what becomes of an element that we do not read.
+
+use super::Node;
+use super::spelling::{is_misspelling, nearest};
+use crate::diagnostic::shorten;
+
+/// What an element's other children are taken for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Others {
+    /// Mistakes: we know all that this element can hold.
+    Refuse,
+    /// Likely mistakes: the element is our own.
+    Warn,
+    /// Settings for Java, unless they look like ours.
+    Skip,
+}
+
+/// Settings that protect something, and where they belong. To skip one, misplaced or misspelt,
+/// would leave a server open that looks closed.
+const PROTECTIVE: [(&str, &str); 4] = [
+    ("ssl", "a <listener> or a connector"),
+    ("blocked-url-patterns", "<web-engine>"),
+    ("secret", "an <ajp13-listener> or a connector"),
+    ("security", "<smtp-handler>"),
+];
+
+/// Settings of ours that are easily put one level off, and where they belong.
+const HOMES: [(&str, &str); 18] = [
+    ("thread-pool", "a web connection, a <virtual-host> or <jeus-web-dd>"),
+    ("thread-state-notify", "a pool"),
+    ("max-queue", "a pool"),
+    ("max-per-client", "a pool"),
+    ("max-thread-active-time", "<thread-state-notify>"),
+    ("interrupt-thread", "<thread-state-notify>"),
+    ("service-group", "the <thread-pool> of jeus-web-dd.xml"),
+    ("http-listener", "<web-connections>"),
+    ("ajp13-listener", "<web-connections>"),
+    ("tcp-listener", "<web-connections>"),
+    ("webtob-connector", "<web-connections>"),
+    ("tmax-connector", "<web-connections>"),
+    ("web-connections", "<web-engine>"),
+    ("virtual-host", "<web-engine> or <target-server>"),
+    ("max-post-size", "a web connection or a <handler>"),
+    ("max-connections", "a web connection"),
+    ("smtp-handler", "the <handler> of <system-logging>"),
+    ("proxy", "a <handler>"),
+];
+
+/// Real elements of JEUS that are spelt nearly like ours.
+const LOOKALIKES: [&str; 2] = ["ejb-engine", "security-switch"];
+
+impl Node<'_> {
+    /// Deals with every child that is not in `known`.
+    pub(crate) fn allow(self, known: &[&str], others: Others) {
+        for child in self.children().filter(|child| !known.contains(&child.name())) {
+            self.judge(child, known, others);
+        }
+        if others == Others::Refuse {
+            self.only_attributes(&[]);
+            if !self.raw_text().is_empty() {
+                let cause = format!("<{}> holds text outside its settings", self.name());
+                self.error(cause, "remove the text, or put it in a comment");
+            }
+        }
+    }
+
+    /// Whether a child looks like a misspelling of `name`.
+    pub(crate) fn has_misspelt(self, name: &str) -> bool {
+        self.children().any(|child| child.name() != name && is_misspelling(child.name(), name))
+    }
+
+    fn judge(self, child: Node<'_>, known: &[&str], others: Others) {
+        let name = child.name();
+        let cause = format!("<{}> has no setting <{}>", self.name(), shorten(name));
+        let alike = known.iter().copied().filter(|known| is_misspelling(name, known));
+        let meant = nearest(name, alike).filter(|_| !LOOKALIKES.contains(&name));
+        let mut homes = PROTECTIVE[..3].iter().chain(&HOMES);
+        let home = homes.find(|(ours, _)| ours.eq_ignore_ascii_case(name));
+        let (subject, fix) = match (meant, home) {
+            (Some(meant), _) => (meant, format!("change it to <{meant}>")),
+            (None, Some((ours, home))) => (*ours, format!("move it into {home}")),
+            (None, None) if others == Others::Skip => return self.reader.skip(child.element),
+            (None, None) => {
+                let nearest = nearest(name, known.iter().copied()).unwrap_or_default();
+                (name, format!("remove it, or change it to the nearest name, <{nearest}>"))
+            }
+        };
+        if others == Others::Refuse || PROTECTIVE.iter().any(|&(ours, _)| ours == subject) {
+            child.error(cause, fix);
+        } else {
+            child.warn(format!("{cause}, so it is ignored"), fix);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What is worth saying about the pools of a server, taken together.
+
+use super::watchdog;
+use crate::read::{PoolSite, Reader};
+use crate::{Pool, PoolSummary};
+
+/// Whether an SMTP handler gets the alerts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mail {
+    Present,
+    Absent,
+    /// An application is read without its server.
+    Unknown,
+}
+
+pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[PoolSite], mail: Mail) {
+    for PoolSite { pool, place } in sites {
+        reader.list_pool(PoolSummary {
+            id: pool.id.clone(),
+            min: pool.min,
+            max: pool.max,
+            max_queue: pool.max_queue,
+            watched: pool.watchdog.is_some(),
+            server: server.map(str::to_owned),
+        });
+        if mail == Mail::Absent && pool.watchdog.as_ref().is_some_and(watchdog::sends_mail) {
+            reader.warn(place.say(
+                format!(
+                    "pool `{}` asks for mail, but there is no SMTP handler, so its alerts go to \
+                     the log only",
+                    pool.id
+                ),
+                "add an <smtp-handler> to the <system-logging> named `jeus` or \
+                 `jeus.servlet.threadpool.notify`",
+            ));
+        }
+    }
+    if let Some((first, ids)) = select(sites, |pool| pool.watchdog.is_none()) {
+        reader.note(first.place.say(
+            format!("nothing watches {ids}"),
+            "give each a <thread-state-notify> with a <max-thread-active-time>: it is not inherited",
+        ));
+    }
+    if let Some((first, ids)) = select(sites, |pool| pool.max_queue.is_none()) {
+        reader.note(first.place.say(
+            format!(
+                "a pool with an unbounded queue still holds at most a quarter of a listener's \
+                 connection limit: {ids}"
+            ),
+            "set <max-queue> to choose the bound",
+        ));
+    }
+}
+
+/// The first pool that is `wanted`, and the ids of them all.
+fn select(sites: &[PoolSite], wanted: impl Fn(&Pool) -> bool) -> Option<(&PoolSite, String)> {
+    let chosen: Vec<&PoolSite> = sites.iter().filter(|site| wanted(&site.pool)).collect();
+    let ids: Vec<String> = chosen.iter().map(|site| format!("`{}`", site.pool.id)).collect();
+    Some((chosen.first()?, ids.join(", ")))
+}

@@ -1,0 +1,109 @@
+//! An application's folder, and its `WEB-INF/jeus-web-dd.xml`.
+
+use std::path::{Path, PathBuf};
+
+use super::prefix::{self, Prefixes};
+use super::{handler, pool};
+use crate::diagnostic::{Place, shorten};
+use crate::read::{Node, Others, Reader, Unique};
+use crate::{Application, ServiceGroup, xml};
+
+pub(super) const POOLS: [&str; 2] = ["base", "service-group"];
+
+/// Reads the application in `folder`, which is deployed at `place`.
+pub(super) fn read(
+    reader: &Reader<'_>,
+    place: &Place,
+    folder: &Path,
+    id: &str,
+    context_path: Option<String>,
+) -> Application {
+    let root = reader.parse_if_present(&folder.join("WEB-INF/jeus-web-dd.xml"));
+    let application = match root.as_ref().map(|root| reader.node(root)) {
+        Some(root) if root.name() == "jeus-web-dd" => descriptor(root, id, context_path),
+        Some(root) => {
+            let cause = format!("the root element is <{}>", shorten(root.name()));
+            root.error(cause, "make it <jeus-web-dd>");
+            bare(id, context_path)
+        }
+        None => bare(id, context_path),
+    };
+    if let Err((problem, _)) = prefix::parse(&application.context_path) {
+        let cause = format!("the id `{}` cannot be the context path: it {problem}", shorten(id));
+        reader.error(place.say(cause, "give the application a <context-path>"));
+    }
+    refuse_security_constraints(reader, folder, &application);
+    Application { folder: reader.files().anchor(folder), ..application }
+}
+
+/// Reads `<jeus-web-dd>`. The result has no folder yet.
+pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>) -> Application {
+    root.allow(&["context-path", "context-root", "thread-pool", "handler"], Others::Skip);
+    for node in root.all("context-root") {
+        node.warn("<context-root> is ignored in jeus-web-dd.xml", "change it to <context-path>");
+    }
+    let context_path = context_path.or_else(|| prefix::read(&root.get("context-path")?));
+    let mut application = bare(id, context_path);
+    if let Some(list) = root.child("thread-pool") {
+        read_pools(list, &mut application);
+    }
+    let mut prefixes = Prefixes::new(&application.context_path);
+    application.handlers =
+        root.all("handler").filter_map(|node| handler::read(node, &mut prefixes)).collect();
+    application
+}
+
+fn bare(id: &str, context_path: Option<String>) -> Application {
+    Application {
+        id: id.to_owned(),
+        folder: PathBuf::new(),
+        context_path: context_path.unwrap_or_else(|| format!("/{id}")),
+        virtual_host: None,
+        base: None,
+        service_groups: Vec::new(),
+        handlers: Vec::new(),
+    }
+}
+
+fn read_pools(list: Node<'_>, application: &mut Application) {
+    list.allow(&POOLS, Others::Refuse);
+    let level = format!("context/{}", application.id);
+    let mut names = Unique::default();
+    if let Some(node) = list.child("base") {
+        let name = pool_name(node, &mut names).unwrap_or_else(|| "base".to_owned());
+        application.base = pool::read(node, &level, &name, &["name"], None);
+    }
+    let mut prefixes = Prefixes::new(&application.context_path);
+    for node in list.all("service-group") {
+        let name = pool_name(node, &mut names).unwrap_or_else(|| "?".to_owned());
+        let owner = format!("service group `{name}`");
+        if !node.has("uri") {
+            pool::missing::<()>(node, &owner, "uri", "/orders,/cart");
+        }
+        let uris = prefixes.read(node, owner);
+        let pool = pool::read(node, &level, &name, &["name", "uri"], None);
+        application.service_groups.extend(pool.map(|pool| ServiceGroup { uris, pool }));
+    }
+}
+
+fn pool_name(node: Node<'_>, names: &mut Unique) -> Option<String> {
+    let Some(child) = node.child("name") else {
+        return pool::missing(node, &format!("<{}>", node.name()), "name", "orders");
+    };
+    child.value()?.name().inspect(|name| _ = names.claim_name(name, child, "pool name"))
+}
+
+/// Static files are served to anyone, so a folder whose `web.xml` restricts them is refused.
+fn refuse_security_constraints(reader: &Reader<'_>, folder: &Path, application: &Application) {
+    if application.handlers.iter().flat_map(|handler| &handler.uris).any(|uri| uri == "/") {
+        return;
+    }
+    let path = folder.join("WEB-INF/web.xml");
+    let Ok(bytes) = reader.files().read(&path) else { return };
+    if let Some(place) = xml::find(&path, &bytes, "security-constraint") {
+        reader.error(place.say(
+            "<security-constraint> cannot be honoured, so the files it guards would be public",
+            "send `/` to a <handler> in jeus-web-dd.xml, or deploy a folder of public files only",
+        ));
+    }
+}

@@ -1,0 +1,21 @@
+//! The elements of the files and their rules, one module for each part.
+
+mod address;
+mod advice;
+mod application;
+mod connection;
+mod connector;
+mod deployment;
+mod domain;
+mod engine;
+mod handler;
+mod host;
+mod listener;
+mod mail;
+mod pool;
+mod prefix;
+mod root;
+mod tls;
+mod watchdog;
+
+pub(crate) use root::{check, load_application, load_server};

@@ -1,9 +1,7 @@
 //! Repository chores, run as `cargo xtask`.
 
-#[allow(dead_code, reason = "the suites that use these pieces are not in yet")]
 mod bench;
 mod loom;
-#[allow(dead_code, reason = "the suites that use these pieces are not in yet")]
 mod tools;
 
 use clap::Parser;

@@ -29,7 +29,8 @@ impl Java {
         let mut javac = program("javac", JDK)?;
         // Debian's jars name optional jars in their manifests, which the `path` lint reports.
         javac.args(["-Xlint:all,-path", "-Werror", "-cp"]).arg(&class_path).arg("-d").arg(classes);
-        output(javac.arg(root().join(format!("benches/peers/{class}.java"))))?;
+        let sources = root().join("benches/peers");
+        output(javac.arg("-sourcepath").arg(&sources).arg(sources.join(format!("{class}.java"))))?;
         Ok(Self { class, class_path })
     }
 

@@ -22,6 +22,11 @@ fn with_commas(value: i64) -> String {
     }
 }
 
+/// A whole number with commas between thousands.
+pub(super) fn count(value: u32) -> String {
+    with_commas(value.into())
+}
+
 /// A ratio, such as `1.52×`.
 pub(super) fn times(ratio: f64) -> String {
     if ratio.is_finite() { format!("{}×", figure(ratio)) } else { figure(ratio) }
@@ -41,8 +46,11 @@ impl Table {
         self.0.push(cells.into_iter().map(|cell| cell.to_string()).collect());
     }
 
+    /// Prints nothing if `--only` left no row.
     pub(super) fn print(&self, title: &str) {
-        println!("### {title}\n\n{self}");
+        if self.0.len() > 1 {
+            println!("### {title}\n\n{self}");
+        }
     }
 }
 

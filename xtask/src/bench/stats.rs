@@ -9,6 +9,10 @@ use super::report::figure;
 pub(super) struct Samples(Vec<f64>);
 
 impl Samples {
+    pub(super) fn of<T>(rounds: &[T], figure: impl Fn(&T) -> f64) -> Self {
+        rounds.iter().map(figure).collect()
+    }
+
     pub(super) fn push(&mut self, sample: f64) {
         let place = self.0.partition_point(|other| other.total_cmp(&sample).is_lt());
         self.0.insert(place, sample);
@@ -24,6 +28,13 @@ impl Samples {
 
     pub(super) fn median(&self) -> f64 {
         self.quantile(0.5)
+    }
+
+    /// A 95% confidence interval for the median. The number of samples below the true median is
+    /// binomial, with a standard deviation of half the square root of their count.
+    pub(super) fn median_interval(&self) -> [f64; 2] {
+        let reach = (1.96 * 0.5 / (self.0.len() as f64).sqrt()).min(0.5);
+        [self.quantile(0.5 - reach), self.quantile(0.5 + reach)]
     }
 
     /// Half of the range, as a share of the median.
@@ -63,6 +74,12 @@ mod tests {
         [4.0, 1.0, 900.0, 2.0].into_iter().for_each(|sample| even.push(sample));
         assert_eq!(even.median(), 3.0);
         assert!(Samples::default().median().is_nan());
+    }
+
+    #[test]
+    fn the_interval_of_a_hundred_samples_spans_the_middle_twenty() {
+        let samples: Samples = (1..=100).map(f64::from).collect();
+        assert_eq!(samples.median_interval().map(f64::round), [41.0, 60.0]);
     }
 
     #[test]

@@ -1,0 +1,49 @@
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+
+/** What the Java servers do for a request, so that Tomcat and Jetty run the same handler. */
+final class Demo {
+    static final byte[] HELLO = "Hello, World!".getBytes(StandardCharsets.US_ASCII);
+
+    private static int releases;
+
+    private Demo() {}
+
+    /** Blocks as the query says: until its round is released, else for its milliseconds. */
+    static void block(String round, String ms) throws IOException {
+        try {
+            if (round != null) {
+                awaitRelease(Integer.parseInt(round));
+            } else if (ms != null) {
+                Thread.sleep(Long.parseLong(ms));
+            }
+        } catch (InterruptedException e) {
+            throw new IOException(e);
+        }
+    }
+
+    /**
+     * Releases one round of stuck requests for each line of input, so that a warm JVM can be used
+     * again. Exits when the input ends, so that the server cannot outlive the harness.
+     */
+    static void obeyInput() throws IOException {
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        while (input.readLine() != null) {
+            release();
+        }
+        System.exit(0);
+    }
+
+    private static synchronized void awaitRelease(int round) throws InterruptedException {
+        while (releases <= round) {
+            Demo.class.wait();
+        }
+    }
+
+    private static synchronized void release() {
+        releases++;
+        Demo.class.notifyAll();
+    }
+}

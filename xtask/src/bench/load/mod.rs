@@ -1,0 +1,11 @@
+//! Ways of sending requests to a server on loopback.
+
+mod crowd;
+mod fleet;
+mod wire;
+mod wrk;
+
+pub(super) use self::crowd::{Crowd, Manner, STUCK_REQUESTS};
+pub(super) use self::fleet::{Fleet, Outcome};
+pub(super) use self::wire::{connect, get, get_on};
+pub(super) use self::wrk::{Load, Run, Runs};

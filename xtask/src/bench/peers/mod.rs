@@ -1,0 +1,44 @@
+//! The servers that are measured, and how each is built, configured and started.
+
+mod domain;
+mod launcher;
+mod server;
+
+use std::fmt;
+
+pub(super) use self::domain::{ACCESS_LOG, Domain};
+pub(super) use self::launcher::{Launcher, debian_version};
+pub(super) use self::server::Server;
+
+/// Worker threads of every server.
+pub(super) const WORKERS: u32 = 64;
+/// How many of them a bulkhead gives to the route that gets stuck.
+pub(super) const STUCK_WORKERS: u32 = 16;
+const AJP_SECRET: &str = "loopback-benchmark";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Peer {
+    Cofferdam,
+    Tomcat,
+    Jetty,
+    Axum,
+    Nginx,
+}
+
+impl Peer {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Cofferdam => "cofferdam",
+            Self::Tomcat => "Tomcat",
+            Self::Jetty => "Jetty",
+            Self::Axum => "axum",
+            Self::Nginx => "nginx",
+        }
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

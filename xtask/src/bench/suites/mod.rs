@@ -1,0 +1,12 @@
+//! One module for each suite. Each prints its tables, and then its targets.
+
+pub(super) mod ajp;
+pub(super) mod bulkhead;
+pub(super) mod client;
+pub(super) mod footprint;
+pub(super) mod http;
+pub(super) mod matrix;
+pub(super) mod overhead;
+pub(super) mod overload;
+pub(super) mod proxy;
+pub(super) mod routing;

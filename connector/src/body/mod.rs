@@ -1,0 +1,158 @@
+//! Message bodies, which selectors poll and workers read.
+
+mod budget;
+mod error;
+mod pipe;
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::{fmt, io, mem};
+
+pub use budget::Budget;
+use bytes::{Buf, Bytes};
+pub use error::BodyError;
+use http_body::{Frame, SizeHint};
+pub use pipe::BodySender;
+
+use crate::blocking::{self, WaitingOn};
+
+/// How much of a body is held for a slow peer, in either direction, before anyone has to wait.
+pub const BUFFERED_BODY: usize = 64 * 1024;
+
+type Source = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BodyError> + Send>>;
+
+/// The bytes of a request or response, whole or still arriving.
+///
+/// It is an [`http_body::Body`], and on a thread that may block it is an [`io::Read`].
+/// A body that was cut short ends in an error.
+#[derive(Default)]
+pub struct Body {
+    at_hand: Bytes,
+    rest: Option<Source>,
+    from_client: bool,
+}
+
+impl Body {
+    /// Makes a body of no bytes.
+    pub fn empty() -> Self {
+        Self::default()
+    }
+
+    /// Wraps any other body.
+    pub fn wrap(
+        source: impl http_body::Body<Data = Bytes, Error = BodyError> + Send + 'static,
+    ) -> Self {
+        Self { rest: Some(Box::pin(source)), ..Self::default() }
+    }
+
+    /// Makes a body that another task or thread writes, and that holds it back after
+    /// [`BUFFERED_BODY`] unread bytes. `length` is what the body announces.
+    pub fn pipe(length: Option<u64>) -> (BodySender, Self) {
+        let (sender, receiver) = pipe::pipe(length);
+        (sender, Self::wrap(receiver))
+    }
+
+    /// Returns the remaining bytes, if all of them are in memory.
+    pub fn as_bytes(&self) -> Option<&Bytes> {
+        self.rest.is_none().then_some(&self.at_hand)
+    }
+
+    /// Returns the number of remaining bytes, if it is known.
+    pub fn length(&self) -> Option<u64> {
+        http_body::Body::size_hint(self).exact()
+    }
+
+    /// Returns the next bytes, never none of them, or `None` at the end. Trailers are skipped.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, BodyError> {
+        poll_fn(|cx| self.poll_chunk(cx, usize::MAX)).await.transpose()
+    }
+
+    /// Like [`chunk`](Self::chunk), for a thread that may block.
+    pub fn chunk_blocking(&mut self) -> Result<Option<Bytes>, BodyError> {
+        let on = if self.from_client { WaitingOn::Client } else { WaitingOn::Upstream };
+        blocking::wait(on, self.chunk())?
+    }
+
+    /// Puts `bytes` back in front of a body that has none at hand.
+    pub(crate) fn preceded_by(self, bytes: Bytes) -> Self {
+        debug_assert!(self.at_hand.is_empty());
+        Self { at_hand: bytes, ..self }
+    }
+
+    pub(crate) fn sent_by_client(self) -> Self {
+        Self { from_client: true, ..self }
+    }
+
+    pub(crate) fn poll_chunk(
+        &mut self,
+        cx: &mut Context<'_>,
+        most: usize,
+    ) -> Poll<Option<Result<Bytes, BodyError>>> {
+        while self.at_hand.is_empty() {
+            let Some(rest) = &mut self.rest else { return Poll::Ready(None) };
+            match ready!(rest.as_mut().poll_frame(cx)) {
+                Some(Ok(frame)) => self.at_hand = frame.into_data().unwrap_or_default(),
+                Some(Err(error)) => return Poll::Ready(Some(Err(error))),
+                None => self.rest = None,
+            }
+        }
+        let whole = self.at_hand.len() <= most;
+        Poll::Ready(Some(Ok(if whole {
+            mem::take(&mut self.at_hand)
+        } else {
+            self.at_hand.split_to(most)
+        })))
+    }
+}
+
+impl http_body::Body for Body {
+    type Data = Bytes;
+    type Error = BodyError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        self.poll_chunk(cx, BUFFERED_BODY).map_ok(Frame::data)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.at_hand.is_empty() && self.rest.as_ref().is_none_or(|rest| rest.is_end_stream())
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let rest = self.rest.as_ref().map_or(Some(0), |rest| rest.size_hint().exact());
+        rest.map_or_else(SizeHint::new, |rest| {
+            SizeHint::with_exact(rest + self.at_hand.len() as u64)
+        })
+    }
+}
+
+impl io::Read for Body {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.at_hand.is_empty() && !buffer.is_empty() {
+            self.at_hand = self.chunk_blocking()?.unwrap_or_default();
+        }
+        let count = buffer.len().min(self.at_hand.len());
+        self.at_hand.copy_to_slice(&mut buffer[..count]);
+        Ok(count)
+    }
+}
+
+macro_rules! body_from {
+    ($($bytes:ty),*) => {$(
+        impl From<$bytes> for Body {
+            fn from(bytes: $bytes) -> Self {
+                Self { at_hand: bytes.into(), ..Self::default() }
+            }
+        }
+    )*};
+}
+body_from!(Bytes, Vec<u8>, String, &'static str, &'static [u8]);
+
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Body").field("length", &self.length()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+//! A stream with an input buffer that can be given up, and writes that cannot stall for ever.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BytesMut};
+use futures_lite::{AsyncRead, AsyncWrite};
+use hyper::rt::ReadBufCursor;
+
+use super::{Pace, Stream};
+use crate::reactor::Readiness;
+
+thread_local! {
+    /// Reads land here first, so that a quiet connection needs no buffer of its own.
+    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 * 1024].into());
+}
+
+pub(crate) struct Wire {
+    pub(crate) stream: Stream,
+    /// Read from the stream and not yet consumed.
+    pub(crate) input: BytesMut,
+    write_pace: Pace,
+}
+
+impl Wire {
+    pub(crate) fn new(stream: Stream, write_pace: Pace) -> Self {
+        Self { stream, input: BytesMut::new(), write_pace }
+    }
+
+    pub(crate) fn readiness(&self) -> &Rc<Readiness> {
+        self.stream.socket().readiness()
+    }
+
+    /// Appends to `input` and returns how much. Zero is the end of the stream.
+    pub(crate) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let count = ready!(Pin::new(&mut self.stream).poll_read(cx, scratch))?;
+            self.input.extend_from_slice(&scratch[..count]);
+            Poll::Ready(Ok(count))
+        })
+    }
+
+    pub(crate) async fn fill(&mut self) -> io::Result<usize> {
+        poll_fn(|cx| self.poll_fill(cx)).await
+    }
+
+    /// Reads what has reached the machine, even if its event has not. Returns whether there was any.
+    pub(crate) fn fill_now(&mut self, cx: &mut Context<'_>) -> bool {
+        self.readiness().doubt();
+        matches!(self.poll_fill(cx), Poll::Ready(Ok(1..)))
+    }
+
+    /// Frees the buffer if it holds nothing.
+    pub(crate) fn shed(&mut self) {
+        if self.input.is_empty() {
+            self.input = BytesMut::new();
+        }
+    }
+
+    /// Ready when `input` holds something, or the stream has ended.
+    pub(crate) fn poll_input(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.input.is_empty() {
+            ready!(self.poll_fill(cx))?;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Moves up to `most` bytes of `input` to hyper, and returns how many.
+    pub(crate) fn feed(&mut self, cursor: &mut ReadBufCursor<'_>, most: usize) -> usize {
+        let count = most.min(self.input.len()).min(cursor.remaining());
+        cursor.put_slice(&self.input[..count]);
+        self.input.advance(count);
+        count
+    }
+
+    fn poll_paced<T>(
+        &mut self,
+        mut attempt: impl FnMut(Pin<&mut Stream>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        if let Poll::Ready(result) = attempt(Pin::new(&mut self.stream)) {
+            return Poll::Ready(result);
+        }
+        ready!(self.write_pace.poll_spent());
+        // The kernel reports room only once a third of its buffer is free, which takes a steady but
+        // slow reader a long time.
+        self.readiness().doubt();
+        match attempt(Pin::new(&mut self.stream)) {
+            Poll::Pending => Poll::Ready(Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                "the peer reads too slowly",
+            ))),
+            done => done,
+        }
+    }
+}
+
+impl AsyncRead for Wire {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        if self.input.is_empty() {
+            return Pin::new(&mut self.stream).poll_read(cx, buffer);
+        }
+        let count = buffer.len().min(self.input.len());
+        self.input.copy_to_slice(&mut buffer[..count]);
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl AsyncWrite for Wire {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let count = ready!(self.poll_paced(|stream| stream.poll_write(cx, bytes)))?;
+        self.write_pace.moved(count);
+        Poll::Ready(Ok(count))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_paced(|stream| stream.poll_flush(cx)))?;
+        self.write_pace.rest();
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_paced(|stream| stream.poll_close(cx))
+    }
+}
+
+impl hyper::rt::Read for Wire {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        mut cursor: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        ready!(self.poll_input(cx))?;
+        self.feed(&mut cursor, usize::MAX);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl hyper::rt::Write for Wire {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        AsyncWrite::poll_write(self, cx, bytes)
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        AsyncWrite::poll_flush(self, cx)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_close(cx)
+    }
+}

@@ -1,0 +1,130 @@
+//! The side of a selector that other threads touch.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::task::Wake;
+use std::time::{Duration, Instant};
+
+use crossbeam_queue::SegQueue;
+
+use super::LocalFuture;
+
+pub(super) const INBOX_TOKEN: mio::Token = mio::Token(usize::MAX);
+
+pub(super) type MakeTask = Box<dyn FnOnce() -> LocalFuture<()> + Send>;
+
+pub(super) enum Message {
+    Wake(usize),
+    Spawn(MakeTask),
+}
+
+pub(super) struct Inbox {
+    pub(super) messages: SegQueue<Message>,
+    asleep: AtomicBool,
+    closed: AtomicBool,
+    bell: mio::Waker,
+    epoch: Instant,
+    /// Microseconds from `epoch` to the selector's last look at its sockets.
+    last_poll: AtomicU64,
+}
+
+impl Inbox {
+    pub(super) fn new(poll: &mio::Poll) -> io::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            messages: SegQueue::new(),
+            asleep: AtomicBool::new(false),
+            closed: AtomicBool::new(false),
+            bell: mio::Waker::new(poll.registry(), INBOX_TOKEN)?,
+            epoch: Instant::now(),
+            last_poll: AtomicU64::new(0),
+        }))
+    }
+
+    pub(super) fn spawn(&self, make: MakeTask) {
+        self.post(Message::Spawn(make));
+        if self.is_closed() {
+            self.discard();
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.closed.store(true, SeqCst);
+        self.ring();
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed.load(SeqCst)
+    }
+
+    /// Drops tasks that will never start, so that whoever waits on them learns of it.
+    pub(super) fn discard(&self) {
+        fence(SeqCst);
+        while self.messages.pop().is_some() {}
+    }
+
+    fn post(&self, message: Message) {
+        self.messages.push(message);
+        // Pairs with the fence in `may_sleep`: we see the flag, or the selector sees the message.
+        fence(SeqCst);
+        if self.asleep.load(Relaxed) && self.asleep.swap(false, Relaxed) {
+            self.ring();
+        }
+    }
+
+    fn ring(&self) {
+        if let Err(error) = self.bell.wake() {
+            tracing::error!(%error, "cannot wake a selector");
+        }
+    }
+
+    /// Announces a sleep. If it returns true, the next message rings the bell.
+    pub(super) fn may_sleep(&self) -> bool {
+        self.asleep.store(true, Relaxed);
+        fence(SeqCst);
+        self.messages.is_empty()
+    }
+
+    pub(super) fn polled(&self, now: Instant) {
+        self.last_poll.store((now - self.epoch).as_micros() as u64, Relaxed);
+        self.asleep.store(false, Relaxed);
+    }
+
+    pub(super) fn lag(&self) -> Duration {
+        if self.asleep.load(Relaxed) {
+            return Duration::ZERO;
+        }
+        self.epoch.elapsed().saturating_sub(Duration::from_micros(self.last_poll.load(Relaxed)))
+    }
+}
+
+/// Wakes one task. One that outlives its task polls the slot's next task once, which is harmless.
+pub(super) struct TaskWaker {
+    slot: usize,
+    posted: AtomicBool,
+    inbox: Arc<Inbox>,
+}
+
+impl TaskWaker {
+    pub(super) fn new(slot: usize, inbox: Arc<Inbox>) -> Arc<Self> {
+        Arc::new(Self { slot, posted: AtomicBool::new(false), inbox })
+    }
+
+    /// Called before each poll. The swap acquires what a waker that found the flag set had written.
+    pub(super) fn rearm(&self) {
+        self.posted.swap(false, Acquire);
+    }
+}
+
+impl Wake for TaskWaker {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.posted.swap(true, SeqCst) {
+            self.inbox.post(Message::Wake(self.slot));
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The loop of one selector thread: wait for events, ring alarms, run tasks.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use slab::Slab;
+
+use super::inbox::{Inbox, Message, TaskWaker};
+use super::{LocalFuture, local, time};
+
+struct Task {
+    future: LocalFuture<()>,
+    signal: Arc<TaskWaker>,
+    waker: Waker,
+    alarm: Option<Instant>,
+}
+
+pub(super) struct Selector {
+    poll: mio::Poll,
+    events: mio::Events,
+    inbox: Arc<Inbox>,
+    tasks: Slab<Task>,
+    alarms: BTreeSet<(Instant, usize)>,
+    spin: Duration,
+    /// Whether the last wait was short enough for a spin to have spared the sleep.
+    spin_pays: bool,
+    select_interval: Option<Duration>,
+}
+
+impl Selector {
+    pub(super) fn new(
+        poll: mio::Poll,
+        inbox: Arc<Inbox>,
+        spin: Duration,
+        select_interval: Option<Duration>,
+    ) -> Self {
+        let events = mio::Events::with_capacity(1024);
+        let (tasks, alarms) = (Slab::new(), BTreeSet::new());
+        Self { poll, events, inbox, tasks, alarms, spin, spin_pays: false, select_interval }
+    }
+
+    pub(super) fn run(mut self) {
+        while !self.inbox.is_closed() {
+            self.wait_for_work();
+            let now = time::advance();
+            self.inbox.polled(now);
+            self.events.iter().for_each(local::deliver);
+            self.ring_alarms(now);
+            self.read_inbox();
+        }
+        // Sockets deregister through thread-locals, so they must go before the thread does.
+        self.tasks.clear();
+        while !local::take_spawned().is_empty() {}
+        self.inbox.discard();
+    }
+
+    fn wait_for_work(&mut self) {
+        if !self.inbox.messages.is_empty() {
+            return self.select(Some(Duration::ZERO));
+        }
+        let began = Instant::now();
+        if self.spin_pays && self.spin_until(began + self.spin) {
+            return;
+        }
+        let next_alarm = self.alarms.first().map(|(at, _)| at.saturating_duration_since(began));
+        let limit = next_alarm.into_iter().chain(self.select_interval).min();
+        self.select(if self.inbox.may_sleep() { limit } else { Some(Duration::ZERO) });
+        self.spin_pays = began.elapsed() < self.spin;
+    }
+
+    /// Returns whether work came.
+    fn spin_until(&mut self, end: Instant) -> bool {
+        loop {
+            thread::yield_now();
+            self.select(Some(Duration::ZERO));
+            if !self.events.is_empty() || !self.inbox.messages.is_empty() {
+                return true;
+            }
+            if Instant::now() >= end {
+                return false;
+            }
+        }
+    }
+
+    fn select(&mut self, limit: Option<Duration>) {
+        match self.poll.poll(&mut self.events, limit) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => {
+                panic!("a selector cannot wait for its sockets: {error}")
+            }
+            _ => {}
+        }
+    }
+
+    fn ring_alarms(&mut self, now: Instant) {
+        while let Some(&(_, slot)) = self.alarms.first().filter(|(at, _)| *at <= now) {
+            self.alarms.pop_first();
+            self.tasks[slot].alarm = None;
+            self.tasks[slot].waker.wake_by_ref();
+        }
+    }
+
+    /// Takes only what is there now, so that a task that wakes itself cannot keep sockets waiting.
+    fn read_inbox(&mut self) {
+        for _ in 0..self.inbox.messages.len() {
+            match self.inbox.messages.pop() {
+                Some(Message::Wake(slot)) => self.run_task(slot),
+                Some(Message::Spawn(make)) => {
+                    contain(make).into_iter().for_each(|it| self.add_task(it))
+                }
+                None => break,
+            }
+        }
+        local::take_spawned().into_iter().for_each(|future| self.add_task(future));
+    }
+
+    fn add_task(&mut self, future: LocalFuture<()>) {
+        let signal = TaskWaker::new(self.tasks.vacant_key(), Arc::clone(&self.inbox));
+        let waker = Waker::from(Arc::clone(&signal));
+        waker.wake_by_ref();
+        self.tasks.insert(Task { future, signal, waker, alarm: None });
+    }
+
+    fn run_task(&mut self, slot: usize) {
+        let Some(task) = self.tasks.get_mut(slot) else { return };
+        task.signal.rearm();
+        local::begin_turn();
+        let outcome = contain(|| task.future.as_mut().poll(&mut Context::from_waker(&task.waker)));
+        let earliest = time::take_earliest();
+        if outcome != Some(Poll::Pending) {
+            let task = self.tasks.remove(slot);
+            task.alarm.map(|at| self.alarms.remove(&(at, slot)));
+            contain(|| drop(task));
+        } else if let Some(earliest) = earliest
+            // An alarm that rings too early costs one poll, which is cheaper than moving it each time.
+            && task.alarm.is_none_or(|at| earliest < at)
+        {
+            task.alarm.replace(earliest).map(|at| self.alarms.remove(&(at, slot)));
+            self.alarms.insert((earliest, slot));
+        }
+    }
+}
+
+fn contain<T>(step: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(step))
+        .inspect_err(|_| tracing::error!("a task on a selector panicked, and was dropped"))
+        .ok()
+}

@@ -1,0 +1,160 @@
+//! A TCP stream on a selector.
+
+use std::future::poll_fn;
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use std::{fmt, net};
+
+use futures_lite::{AsyncRead, AsyncWrite};
+use mio::net::TcpStream;
+use socket2::{Domain, SockRef, Type};
+
+use super::{Readiness, Registered};
+
+/// Options that listeners and the client set on their sockets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SocketOptions {
+    /// `TCP_NODELAY`. Default: on.
+    pub no_delay: bool,
+    /// `SO_KEEPALIVE`. Default: off.
+    pub keep_alive: bool,
+    /// `SO_LINGER`. Any time but zero can block a selector when the socket closes. Default: none.
+    pub linger: Option<Duration>,
+    /// `SO_REUSEADDR`. Default: on for listeners, off for outgoing connections.
+    pub reuse_address: Option<bool>,
+    /// `SO_SNDBUF`. Default: the system's.
+    pub send_buffer: Option<usize>,
+    /// `SO_RCVBUF`. Default: the system's.
+    pub receive_buffer: Option<usize>,
+    /// Connections that may wait to be accepted. Default: 4096.
+    pub backlog: u32,
+}
+
+impl Default for SocketOptions {
+    fn default() -> Self {
+        Self {
+            no_delay: true,
+            keep_alive: false,
+            linger: None,
+            reuse_address: None,
+            send_buffer: None,
+            receive_buffer: None,
+            backlog: 4096,
+        }
+    }
+}
+
+impl SocketOptions {
+    /// Accepted sockets inherit these options from their listener.
+    pub(crate) fn listen(&self, address: SocketAddr) -> io::Result<net::TcpListener> {
+        let socket = self.open(address, true)?;
+        socket.bind(&address.into())?;
+        socket.listen(self.backlog.try_into().unwrap_or(i32::MAX))?;
+        Ok(socket.into())
+    }
+
+    fn open(&self, address: SocketAddr, listener: bool) -> io::Result<socket2::Socket> {
+        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
+        socket.set_tcp_nodelay(self.no_delay)?;
+        socket.set_keepalive(self.keep_alive)?;
+        socket.set_linger(self.linger)?;
+        socket.set_reuse_address(self.reuse_address.unwrap_or(listener))?;
+        self.send_buffer.map_or(Ok(()), |size| socket.set_send_buffer_size(size))?;
+        self.receive_buffer.map_or(Ok(()), |size| socket.set_recv_buffer_size(size))?;
+        Ok(socket)
+    }
+}
+
+/// A TCP stream that belongs to the selector on which it was made.
+pub struct Socket(Registered<TcpStream>);
+
+impl Socket {
+    /// Connects to `address`. Wrap it in a [`timeout`](super::timeout).
+    pub async fn connect(address: SocketAddr, options: &SocketOptions) -> io::Result<Self> {
+        let socket = options.open(address, false)?;
+        match socket.connect(&address.into()) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+            _ => {}
+        }
+        let registered = Registered::new(TcpStream::from_std(socket.into()))?;
+        let outcome = || registered.source.take_error()?.map_or(Ok(()), Err);
+        poll_fn(|cx| registered.readiness.write.poll(cx, outcome)).await?;
+        Ok(Self(registered))
+    }
+
+    pub(crate) fn accepted(stream: TcpStream) -> io::Result<Self> {
+        let registered = Registered::new(stream)?;
+        registered.readiness.write.set_ready(true);
+        Ok(Self(registered))
+    }
+
+    /// Returns the address of this end.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.source.local_addr()
+    }
+
+    pub(crate) fn readiness(&self) -> &Rc<Readiness> {
+        &self.0.readiness
+    }
+
+    /// Makes the coming close a reset, which the peer cannot take for the end of a message.
+    pub(crate) fn reset_on_close(&self) {
+        // It fails only if the connection has already gone.
+        let _ = SockRef::from(&self.0.source).set_linger(Some(Duration::ZERO));
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let (mut stream, readiness) = (&self.0.source, &self.0.readiness);
+        let count = ready!(readiness.read.poll(cx, || stream.read(buffer)))?;
+        // A short read emptied the socket, so asking again would waste a system call. But an end of
+        // stream that came with the data raises no further event.
+        if 0 < count && count < buffer.len() && !readiness.has_hung_up() {
+            readiness.read.set_ready(false);
+        }
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.0.readiness.write.poll(cx, || (&self.0.source).write(bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.0.readiness.write.poll(cx, || (&self.0.source).write_vectored(slices))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.0.source.shutdown(Shutdown::Write))
+    }
+}
+
+impl fmt::Debug for Socket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.source.fmt(f)
+    }
+}

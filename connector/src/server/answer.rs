@@ -1,0 +1,86 @@
+//! A response, with what is to happen once it has gone out.
+
+use std::fmt;
+
+use http::header::{CONTENT_TYPE, HeaderValue};
+use http::{Response, StatusCode};
+
+use super::Connection;
+use crate::Body;
+use crate::reactor::LocalFuture;
+
+pub(crate) type Takeover = Box<dyn FnOnce(Connection) -> LocalFuture<()>>;
+
+/// What a [`Dispatcher`](super::Dispatcher) returns.
+pub struct Answer {
+    /// The response to send.
+    pub response: Response<Body>,
+    pub(crate) receipt: Receipt,
+    pub(crate) takeover: Option<Takeover>,
+}
+
+impl Answer {
+    /// Makes a plain-text answer that gives the status and its cause.
+    pub fn error(status: StatusCode, cause: impl fmt::Display) -> Self {
+        let mut response = Response::new(Body::from(format!("{status}: {cause}\n")));
+        *response.status_mut() = status;
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        response.into()
+    }
+
+    /// Calls `report`, on the selector, when the last byte is out or no more can be sent.
+    #[must_use]
+    pub fn on_delivery(mut self, report: impl FnOnce(Delivery) + 'static) -> Self {
+        self.receipt.report = Some(Box::new(report));
+        self
+    }
+
+    /// Gives an HTTP/1.1 connection to `takeover` after a `101 Switching Protocols`.
+    #[must_use]
+    pub fn on_upgrade<F>(mut self, takeover: impl FnOnce(Connection) -> F + 'static) -> Self
+    where
+        F: Future<Output = ()> + 'static,
+    {
+        self.takeover = Some(Box::new(|connection| Box::pin(takeover(connection))));
+        self
+    }
+}
+
+impl From<Response<Body>> for Answer {
+    fn from(response: Response<Body>) -> Self {
+        Self { response, receipt: Receipt::default(), takeover: None }
+    }
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer").field("response", &self.response).finish_non_exhaustive()
+    }
+}
+
+/// How much of an answer went out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// Bytes of the body.
+    pub bytes: u64,
+    /// Whether that was all of it.
+    pub complete: bool,
+}
+
+/// A protocol fills it in as it sends. Dropping it makes the report.
+#[derive(Default)]
+pub(crate) struct Receipt {
+    pub(crate) delivery: Delivery,
+    report: Option<Box<dyn FnOnce(Delivery)>>,
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        if let Some(report) = self.report.take() {
+            report(self.delivery);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! An accepted connection, and the steps that every protocol takes with one.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use futures_lite::{AsyncRead, AsyncWrite, AsyncWriteExt, FutureExt};
+
+use super::Peer;
+use super::listener::Terms;
+use super::seats::{Order, Seat};
+use crate::net::{Stream, Wire};
+use crate::reactor::{LocalFuture, after, now, poll_deadline, sleep, timeout};
+
+/// After this much quiet, a connection gives up its buffers.
+const SHED_AFTER: Duration = Duration::from_millis(100);
+/// A drain closes a connection only after this much quiet. A busier client may be about to send, and
+/// is better told with its next answer.
+const DRAIN_AFTER: Duration = Duration::from_millis(250);
+/// Bounds on discarding input after an early answer: between packets, and in all.
+const LINGER_PAUSE: Duration = Duration::from_secs(2);
+const LINGER_TOTAL: Duration = Duration::from_secs(30);
+
+/// What a listener speaks.
+pub trait Protocol: Send + Sync + 'static {
+    /// Serves one connection, on its selector.
+    fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()>;
+
+    /// Returns the names that a TLS handshake offers, best first.
+    fn alpn(&self) -> &'static [&'static [u8]] {
+        &[]
+    }
+}
+
+impl<F, S> Protocol for F
+where
+    F: Fn(Connection) -> S + Send + Sync + 'static,
+    S: Future<Output = ()> + 'static,
+{
+    fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
+        Box::pin(self(connection))
+    }
+}
+
+/// An accepted connection, past its TLS handshake. Writes fail once the peer reads too slowly.
+pub struct Connection {
+    pub(crate) wire: Wire,
+    pub(crate) seat: Seat,
+    pub(crate) terms: Arc<Terms>,
+    pub(crate) peer: Peer,
+}
+
+/// How a wait for the next message ended.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    Bytes,
+    /// It has been quiet for a moment: a good time to free memory, and then to wait on.
+    Lull,
+    /// The peer closed, the idle time passed, or the listener wants the connection closed.
+    End,
+}
+
+/// A wait between two messages.
+pub(crate) struct Idle {
+    since: Instant,
+    lulled: bool,
+}
+
+impl Connection {
+    pub(crate) fn new(stream: Stream, peer: Peer, seat: Seat, terms: Arc<Terms>) -> Self {
+        let peer = Peer { secure: stream.is_secure(), ..peer };
+        Self { wire: Wire::new(stream, terms.limits.pace()), seat, terms, peer }
+    }
+
+    /// Returns the two ends.
+    pub fn peer(&self) -> &Peer {
+        &self.peer
+    }
+
+    /// Returns whether the listener wants this connection to finish what it does and close.
+    ///
+    /// The connection's task is woken when that becomes true.
+    pub fn is_draining(&self) -> bool {
+        self.seat.order() >= Order::Drain
+    }
+
+    /// Begins a wait between messages, during which the connection may be evicted.
+    pub(crate) fn begin_idle(&self) -> Idle {
+        self.seat.set_idle();
+        Idle { since: now(), lulled: false }
+    }
+
+    /// Waits for the first bytes of the next message.
+    pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>, idle: &mut Idle) -> Poll<Arrival> {
+        if self.wire.poll_input(cx).is_ready() {
+            return Poll::Ready(if self.wire.input.is_empty() {
+                Arrival::End
+            } else {
+                Arrival::Bytes
+            });
+        }
+        let patience = match self.seat.order() {
+            Order::Serve => self.terms.limits.idle_timeout,
+            Order::Drain => DRAIN_AFTER,
+            Order::Leave | Order::Abort => Duration::ZERO,
+        };
+        if poll_deadline(after(idle.since, patience)).is_ready() {
+            return Poll::Ready(if self.wire.fill_now(cx) { Arrival::Bytes } else { Arrival::End });
+        }
+        if !idle.lulled && poll_deadline(idle.since + SHED_AFTER).is_ready() {
+            idle.lulled = true;
+            self.wire.shed();
+            return Poll::Ready(Arrival::Lull);
+        }
+        Poll::Pending
+    }
+
+    /// Waits for more of a message that has begun. Fails with `TimedOut` at `deadline` or on eviction.
+    pub(crate) fn poll_more(
+        &mut self,
+        cx: &mut Context<'_>,
+        deadline: Instant,
+    ) -> Poll<io::Result<()>> {
+        match self.wire.poll_fill(cx)? {
+            Poll::Ready(0) => Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into())),
+            Poll::Ready(_) => Poll::Ready(Ok(())),
+            Poll::Pending
+                if self.seat.order() >= Order::Leave || poll_deadline(deadline).is_ready() =>
+            {
+                Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+            }
+            Poll::Pending => Poll::Pending,
+        }
+    }
+
+    /// Closes without destroying what was sent.
+    ///
+    /// Closing a socket with unread input resets it, and the peer may then lose the answer. So if the
+    /// peer is or may be `still_sending`, this half-closes and discards its input, within bounds.
+    pub(crate) async fn finish(mut self, still_sending: bool) {
+        self.seat.set_idle();
+        let unread = still_sending
+            || !self.wire.input.is_empty()
+            || poll_fn(|cx| Poll::Ready(self.wire.fill_now(cx))).await;
+        if self.wire.close().await.is_ok() && unread {
+            self.discard_input().or(sleep(LINGER_TOTAL)).await;
+        }
+    }
+
+    async fn discard_input(&mut self) {
+        let began = now();
+        loop {
+            self.wire.input.clear();
+            let more = matches!(timeout(LINGER_PAUSE, self.wire.fill()).await, Some(Ok(1..)));
+            if !more || (self.is_draining() && now() > began + LINGER_PAUSE) {
+                return;
+            }
+        }
+    }
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.wire).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.wire).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.wire).poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.wire).poll_close(cx)
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").field("peer", &self.peer).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,228 @@
+//! One request and its response, through hyper.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::header::{CONNECTION, HeaderValue};
+use http::{Request, Response, StatusCode, Version};
+use http_body::Body as _;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+
+use super::gate::{Allowance, Gate};
+use super::{Session, head};
+use crate::BUFFERED_BODY;
+use crate::reactor::LocalFuture;
+use crate::server::answer::{Receipt, Takeover};
+use crate::server::http::{Progress, RequestBody, ResponseBody};
+use crate::server::{Answer, Hangup, Inbound, Upload};
+
+/// Why a connection leaves its loop.
+pub(super) enum Ending {
+    Close {
+        still_sending: bool,
+    },
+    /// The head is not acceptable.
+    Refuse(StatusCode),
+    Abort,
+    Upgrade(Takeover),
+    Http2,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Answering,
+    /// hyper has taken all of the body that it wants.
+    Buffered,
+    Delivered,
+}
+
+#[derive(Default)]
+pub(super) struct Exchange {
+    pub(super) allowance: Allowance,
+    raw_length_header: bool,
+    upload_ended: bool,
+    stage: Stage,
+    /// Whether closing the connection is what marks the end of the response.
+    ends_at_close: bool,
+    receipt: Receipt,
+    takeover: Option<Takeover>,
+}
+
+impl Exchange {
+    pub(super) fn is_delivered(&self) -> bool {
+        self.stage == Stage::Delivered
+    }
+
+    pub(super) fn flushed(&mut self) {
+        if self.stage == Stage::Buffered {
+            self.stage = Stage::Delivered;
+        }
+    }
+}
+
+/// hyper's state for one connection, kept between requests that follow each other closely.
+pub(super) struct Codec(Box<http1::Connection<Gate, Service>>);
+
+impl Codec {
+    pub(super) fn new(session: &Rc<Session>) -> Self {
+        let limits = &session.connection.borrow().terms.limits;
+        let mut builder = http1::Builder::new();
+        builder.half_close(true).title_case_headers(true).writev(false).header_read_timeout(None);
+        builder.max_buf_size(limits.max_header_size.saturating_add(2 * BUFFERED_BODY));
+        // An `http::HeaderMap` holds no more, and hyper makes room for this many on each request.
+        builder.max_headers(limits.max_header_count.min(16_384));
+        Self(Box::new(
+            builder.serve_connection(Gate(Rc::clone(session)), Service(Rc::clone(session))),
+        ))
+    }
+
+    /// Serves the request whose head is the next `head_length` bytes. `None` keeps the connection.
+    pub(super) fn exchange(
+        &mut self,
+        session: &Session,
+        head_length: usize,
+    ) -> impl Future<Output = Option<Ending>> {
+        let raw_length_header =
+            head::names_content_length(&session.connection.borrow().wire.input[..head_length]);
+        let mut exchange = session.exchange.borrow_mut();
+        (exchange.allowance, exchange.raw_length_header) =
+            (Allowance::Bytes(head_length as u64), raw_length_header);
+        poll_fn(|cx| self.poll_exchange(session, cx))
+    }
+
+    fn poll_exchange(&mut self, session: &Session, cx: &mut Context<'_>) -> Poll<Option<Ending>> {
+        let outcome = self.0.poll_without_shutdown(cx);
+        let connection = session.connection.borrow();
+        let delivered = session.exchange.borrow().is_delivered();
+        if outcome.is_pending() && !delivered {
+            return connection.wire.readiness().poll_broken(cx).map(|()| Some(Ending::Abort));
+        }
+        let mut exchange = session.exchange.take();
+        exchange.receipt.delivery.complete = delivered && !matches!(outcome, Poll::Ready(Err(_)));
+        Poll::Ready(match outcome {
+            // hyper has sent the status for it.
+            Poll::Ready(Err(error)) if error.is_parse() => {
+                Some(Ending::Close { still_sending: true })
+            }
+            Poll::Ready(Err(_)) if exchange.ends_at_close => {
+                connection.wire.stream.socket().reset_on_close();
+                Some(Ending::Abort)
+            }
+            Poll::Ready(Err(_)) => Some(Ending::Abort),
+            _ if !exchange.upload_ended => Some(Ending::Close { still_sending: true }),
+            Poll::Ready(Ok(())) => Some(
+                exchange.takeover.map_or(Ending::Close { still_sending: false }, Ending::Upgrade),
+            ),
+            Poll::Pending => None,
+        })
+    }
+}
+
+struct Service(Rc<Session>);
+
+impl hyper::service::Service<Request<Incoming>> for Service {
+    type Response = Response<ResponseBody<Sending>>;
+    type Error = Infallible;
+    type Future = Answering;
+
+    fn call(&self, request: Request<Incoming>) -> Answering {
+        let (session, (head, source)) = (Rc::clone(&self.0), request.into_parts());
+        let version = head.version;
+        let verdict = {
+            let mut exchange = session.exchange.borrow_mut();
+            exchange.allowance =
+                source.size_hint().exact().map_or(Allowance::Chunks, Allowance::Bytes);
+            exchange.upload_ended = source.is_end_stream();
+            head::judge(&head, exchange.raw_length_header)
+        };
+        let answer: LocalFuture<Answer> = match verdict {
+            Ok(()) => Arc::clone(&session.dispatcher).dispatch(inbound(&session, head, source)),
+            Err((status, cause)) => Box::pin(std::future::ready(Answer::error(status, cause))),
+        };
+        Answering { session, answer, version }
+    }
+}
+
+fn inbound(session: &Rc<Session>, head: http::request::Parts, source: Incoming) -> Inbound {
+    let weak = Rc::downgrade(session);
+    let at_end = move || {
+        if let Some(session) = weak.upgrade() {
+            let mut exchange = session.exchange.borrow_mut();
+            (exchange.upload_ended, exchange.allowance) = (true, Allowance::Bytes(0));
+        }
+    };
+    let connection = session.connection.borrow();
+    let upload = Upload::new(RequestBody { source, at_end: Some(at_end) }, &connection.terms)
+        .minding_expect(&head.headers);
+    Inbound {
+        head,
+        upload,
+        peer: connection.peer.clone(),
+        hangup: Hangup::of(connection.wire.readiness()),
+    }
+}
+
+struct Answering {
+    session: Rc<Session>,
+    answer: LocalFuture<Answer>,
+    version: Version,
+}
+
+impl Future for Answering {
+    type Output = Result<Response<ResponseBody<Sending>>, Infallible>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let Answer { mut response, receipt, takeover } = ready!(self.answer.as_mut().poll(cx));
+        let mut exchange = self.session.exchange.borrow_mut();
+        let length = response.body().length();
+        exchange.receipt = receipt;
+        exchange.ends_at_close = self.version == Version::HTTP_10 && length.is_none();
+        *response.version_mut() = Version::HTTP_11;
+        // A streamed response may yet read the rest of the upload, as an echo does.
+        let upload_refused = !exchange.upload_ended && response.body().as_bytes().is_some();
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            exchange.takeover = takeover;
+        } else if upload_refused || is_last_of_drain(&self.session, exchange.upload_ended, cx) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        Poll::Ready(Ok(
+            response.map(|body| ResponseBody::new(body, Sending(Rc::clone(&self.session))))
+        ))
+    }
+}
+
+/// Requests that were pipelined before the drain began keep the connection open for themselves.
+fn is_last_of_drain(session: &Session, upload_ended: bool, cx: &mut Context<'_>) -> bool {
+    let mut connection = session.connection.borrow_mut();
+    if !connection.is_draining() {
+        return false;
+    }
+    if upload_ended && !session.swept.replace(true) {
+        connection.wire.fill_now(cx);
+    }
+    !upload_ended || connection.wire.input.is_empty()
+}
+
+struct Sending(Rc<Session>);
+
+impl Progress for Sending {
+    type Chunk = Bytes;
+    const CHUNK_SIZE: usize = BUFFERED_BODY;
+
+    fn handed_over(&self, chunk: Bytes) -> Bytes {
+        self.0.exchange.borrow_mut().receipt.delivery.bytes += chunk.len() as u64;
+        chunk
+    }
+
+    /// Less than the whole is no failure here: that is how hyper answers `HEAD`.
+    fn released(&self, _whole: bool) {
+        self.0.exchange.borrow_mut().stage = Stage::Buffered;
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds where a request head ends, and judges what hyper lets pass.
+
+use bytes::{Buf, BytesMut};
+use http::header::{HOST, TRANSFER_ENCODING};
+use http::request::Parts;
+use http::{StatusCode, Version};
+
+const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\n";
+/// An unfinished head is parsed only up to this size, which keeps a trickle's cost linear.
+const EARLY_PARSE: usize = 1024;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Head {
+    /// The input begins with a head of this length.
+    Whole(usize),
+    Http2,
+    /// Only empty lines, such as some clients send after a body.
+    Nothing,
+}
+
+#[derive(Default)]
+pub(super) struct HeadScanner {
+    scanned: usize,
+}
+
+impl HeadScanner {
+    /// Returns `None` if more input is needed. Each call resumes where the last one stopped.
+    pub(super) fn scan(
+        &mut self,
+        input: &mut BytesMut,
+        limit: usize,
+    ) -> Result<Option<Head>, StatusCode> {
+        let empty_lines = input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        input.advance(empty_lines);
+        if input.is_empty() {
+            return Ok(Some(Head::Nothing));
+        }
+        if input.starts_with(HTTP2_PREFACE) {
+            return Ok(Some(Head::Http2));
+        }
+        let allowed = &input[..input.len().min(limit)];
+        if let Some(length) = after_empty_line(allowed, self.scanned) {
+            return Ok(Some(Head::Whole(length)));
+        }
+        self.scanned = allowed.len();
+        if input.len() >= limit {
+            let has_request_line = allowed.contains(&b'\n');
+            return Err(if has_request_line {
+                StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE
+            } else {
+                StatusCode::URI_TOO_LONG
+            });
+        }
+        if is_hopeless(input) { Err(StatusCode::BAD_REQUEST) } else { Ok(None) }
+    }
+}
+
+/// Returns the length of `input` through its first empty line that ends at or after `from`.
+fn after_empty_line(input: &[u8], from: usize) -> Option<usize> {
+    let mut ends = memchr::memchr_iter(b'\n', &input[from..]).map(|at| from + at);
+    ends.find(|&at| matches!(input[..at], [.., b'\n'] | [.., b'\n', b'\r'])).map(|at| at + 1)
+}
+
+/// Spares a client that speaks something else, such as TLS, the wait for the head timeout.
+fn is_hopeless(input: &[u8]) -> bool {
+    let beginning = &input[..input.len().min(EARLY_PARSE)];
+    let parsed = httparse::Request::new(&mut [httparse::EMPTY_HEADER; 16]).parse(beginning);
+    !HTTP2_PREFACE.starts_with(input)
+        && parsed.is_err_and(|error| error != httparse::Error::TooManyHeaders)
+}
+
+/// hyper hides a `Content-Length` that comes with a `Transfer-Encoding`, so look at the bytes.
+pub(super) fn names_content_length(raw: &[u8]) -> bool {
+    const NAME: &[u8] = b"content-length:";
+    memchr::memchr_iter(b'\n', raw)
+        .any(|at| raw.get(at + 1..=at + NAME.len()).is_some_and(|it| it.eq_ignore_ascii_case(NAME)))
+}
+
+/// The rules of RFC 9112, sections 3.2 and 6.1, that hyper leaves to its user.
+pub(super) fn judge(
+    head: &Parts,
+    raw_length_header: bool,
+) -> Result<(), (StatusCode, &'static str)> {
+    let mut codings = head.headers.get_all(TRANSFER_ENCODING).iter();
+    if let Some(coding) = codings.next() {
+        if raw_length_header {
+            return Err((
+                StatusCode::BAD_REQUEST,
+                "the request has both Content-Length and Transfer-Encoding",
+            ));
+        }
+        if codings.next().is_some() || !coding.as_bytes().eq_ignore_ascii_case(b"chunked") {
+            return Err((
+                StatusCode::NOT_IMPLEMENTED,
+                "the only transfer coding supported is chunked",
+            ));
+        }
+    }
+    match head.headers.get_all(HOST).iter().count() {
+        0 if head.version == Version::HTTP_11 => {
+            Err((StatusCode::BAD_REQUEST, "the request has no Host header"))
+        }
+        0 | 1 => Ok(()),
+        _ => Err((StatusCode::BAD_REQUEST, "the request has several Host headers")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scan_in_pieces<'a>(
+        pieces: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Option<Head>, StatusCode> {
+        let (mut scanner, mut input) = (HeadScanner::default(), BytesMut::new());
+        for piece in pieces {
+            input.extend_from_slice(piece);
+            match scanner.scan(&mut input, 40)? {
+                None => {}
+                Some(Head::Nothing) => scanner = HeadScanner::default(),
+                head => return Ok(head),
+            }
+        }
+        Ok(None)
+    }
+
+    #[test]
+    fn a_head_is_found_however_it_is_split() {
+        let cases: [(&[u8], _); 8] = [
+            (b"GET / HTTP/1.1\r\nHost: a\r\n\r\nnext", Ok(Some(Head::Whole(27)))),
+            (b"\r\nGET / HTTP/1.1\r\nHost: a\r\n\r\n", Ok(Some(Head::Whole(27)))),
+            (b"GET / HTTP/1.0\n\n", Ok(Some(Head::Whole(16)))),
+            (b"GET / HTTP/1.1\r\nHost: a\r\n", Ok(None)),
+            (b"PRI * HTTP/2.0\r\n\r\nSM", Ok(Some(Head::Http2))),
+            (b"\x16\x03\x01\x02", Err(StatusCode::BAD_REQUEST)),
+            (
+                b"GET /aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa HTTP/1.1\r\n\r\n",
+                Err(StatusCode::URI_TOO_LONG),
+            ),
+            (
+                b"GET / HTTP/1.1\r\nA: aaaaaaaaaaaaaaaaaaaaaa\r\n\r\n",
+                Err(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE),
+            ),
+        ];
+        for (bytes, expected) in cases {
+            assert_eq!(
+                scan_in_pieces(bytes.chunks(1)),
+                expected,
+                "{} byte by byte",
+                bytes.escape_ascii()
+            );
+            for split in 0..bytes.len() {
+                let pieces = [&bytes[..split], &bytes[split..]];
+                assert_eq!(
+                    scan_in_pieces(pieces.into_iter()),
+                    expected,
+                    "{} at {split}",
+                    bytes.escape_ascii()
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! HTTP/1.0 and 1.1: a loop of waiting, receiving a head, and one exchange.
+//!
+//! hyper parses and encodes, but it is shown one request at a time and is polled only during an
+//! exchange. So this loop always knows what has arrived: it can time each phase, drop hyper's buffers
+//! while idle, and close during a drain without losing a request that was pipelined.
+
+mod exchange;
+mod gate;
+mod head;
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use exchange::{Codec, Ending, Exchange};
+use futures_lite::AsyncWriteExt;
+use head::{Head, HeadScanner};
+use http::StatusCode;
+
+use super::connection::Arrival;
+use super::{Connection, Dispatcher};
+use crate::reactor::{after, now};
+
+/// What the loop shares with hyper's reader, writer and service.
+pub(crate) struct Session {
+    connection: RefCell<Connection>,
+    dispatcher: Arc<dyn Dispatcher>,
+    exchange: RefCell<Exchange>,
+    /// Whether the socket was read for pipelined requests since the drain began.
+    swept: Cell<bool>,
+}
+
+impl Session {
+    pub(crate) fn new(connection: Connection, dispatcher: Arc<dyn Dispatcher>) -> Rc<Self> {
+        let (exchange, swept) = Default::default();
+        Rc::new(Self { connection: connection.into(), dispatcher, exchange, swept })
+    }
+}
+
+pub(crate) async fn serve(session: Rc<Session>) {
+    let ending = exchange_all(&session).await;
+    // Only an upload that is winding down can still hold the session, and it holds it weakly.
+    let Some(session) = Rc::into_inner(session) else { return };
+    drop(session.exchange);
+    Box::pin(end(session.connection.into_inner(), session.dispatcher, ending)).await;
+}
+
+async fn exchange_all(session: &Rc<Session>) -> Ending {
+    let mut codec = None;
+    let mut first = true;
+    let mut idle = session.connection.borrow().begin_idle();
+    loop {
+        match poll_fn(|cx| session.connection.borrow_mut().poll_arrival(cx, &mut idle)).await {
+            Arrival::Bytes => {}
+            Arrival::Lull => {
+                codec = None;
+                continue;
+            }
+            Arrival::End => return Ending::Close { still_sending: false },
+        }
+        let length = match receive_head(session).await {
+            Ok(Head::Whole(length)) => length,
+            Ok(Head::Http2) if first && cfg!(feature = "http2") => return Ending::Http2,
+            Ok(Head::Http2) => return Ending::Refuse(StatusCode::HTTP_VERSION_NOT_SUPPORTED),
+            Ok(Head::Nothing) => continue,
+            Err(ending) => return ending,
+        };
+        first = false;
+        session.connection.borrow().seat.set_busy();
+        let codec = codec.get_or_insert_with(|| Codec::new(session));
+        if let Some(ending) = codec.exchange(session, length).await {
+            return ending;
+        }
+        idle = session.connection.borrow().begin_idle();
+    }
+}
+
+fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>> {
+    let (mut scanner, began) = (HeadScanner::default(), now());
+    poll_fn(move |cx: &mut Context<'_>| {
+        let connection = &mut *session.connection.borrow_mut();
+        loop {
+            let limits = &connection.terms.limits;
+            if let Some(head) = scanner
+                .scan(&mut connection.wire.input, limits.max_header_size)
+                .map_err(Ending::Refuse)?
+            {
+                return Poll::Ready(Ok(head));
+            }
+            let deadline = after(began, limits.head_timeout);
+            ready!(connection.poll_more(cx, deadline)).map_err(|error| match error.kind() {
+                std::io::ErrorKind::TimedOut => Ending::Refuse(StatusCode::REQUEST_TIMEOUT),
+                _ => Ending::Abort,
+            })?;
+        }
+    })
+}
+
+#[cfg_attr(not(feature = "http2"), expect(unused_variables))]
+async fn end(mut connection: Connection, dispatcher: Arc<dyn Dispatcher>, ending: Ending) {
+    match ending {
+        Ending::Close { still_sending } => connection.finish(still_sending).await,
+        Ending::Refuse(status) => {
+            tracing::debug!(client = %connection.peer.remote, %status, "refused a request head");
+            let answer =
+                format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+            if connection.write_all(answer.as_bytes()).await.is_ok() {
+                // A client that timed out is given no more time.
+                connection.wire.input.clear();
+                connection.finish(status != StatusCode::REQUEST_TIMEOUT).await;
+            }
+        }
+        Ending::Abort => {}
+        Ending::Upgrade(takeover) => takeover(connection).await,
+        Ending::Http2 => {
+            #[cfg(feature = "http2")]
+            super::http2::serve(connection, dispatcher).await;
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! A request as every protocol hands it on.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{fmt, future};
+
+use http::request::Parts;
+
+use super::{Answer, Upload};
+use crate::reactor::{LocalFuture, Readiness};
+
+/// Answers requests. It runs on a selector thread, so it must hand blocking work elsewhere.
+pub trait Dispatcher: Send + Sync + 'static {
+    /// Returns the future of the answer. The future is dropped if the client is surely gone.
+    fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer>;
+}
+
+impl<F, A> Dispatcher for F
+where
+    F: Fn(Inbound) -> A + Send + Sync + 'static,
+    A: Future<Output = Answer> + 'static,
+{
+    fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
+        Box::pin(self(request))
+    }
+}
+
+/// A request whose head has arrived.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Inbound {
+    /// Method, raw target and headers.
+    pub head: Parts,
+    /// The body, of which nothing has been asked for yet.
+    pub upload: Upload,
+    /// Who sent it.
+    pub peer: Peer,
+    /// Tells when the client ends its side of the connection.
+    pub hangup: Hangup,
+}
+
+impl Inbound {
+    /// Makes a request that came over no socket.
+    pub fn new(request: http::Request<crate::Body>, peer: Peer) -> Self {
+        let (head, body) = request.into_parts();
+        Self { head, upload: Upload::new(body, &Arc::default()), peer, hangup: Hangup::never() }
+    }
+}
+
+/// The two ends of a request. Over AJP they are those of the front server's client.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Peer {
+    /// The client's address.
+    pub remote: SocketAddr,
+    /// The address that it connected to.
+    pub local: SocketAddr,
+    /// Whether it used TLS.
+    pub secure: bool,
+    /// The user whom a front server authenticated.
+    pub user: Option<Arc<str>>,
+}
+
+impl Peer {
+    /// Describes a plain connection.
+    pub fn new(remote: SocketAddr, local: SocketAddr) -> Self {
+        Self { remote, local, secure: false, user: None }
+    }
+}
+
+/// A future that is ready once the client has ended its side of the connection.
+///
+/// That client has nearly always gone, but one that only half-closed still reads its answer.
+#[derive(Clone)]
+pub struct Hangup(Option<Rc<Readiness>>);
+
+impl Hangup {
+    pub(crate) fn of(readiness: &Rc<Readiness>) -> Self {
+        Self(Some(Rc::clone(readiness)))
+    }
+
+    /// For protocols that cancel a request in some other way.
+    pub(crate) fn never() -> Self {
+        Self(None)
+    }
+}
+
+impl future::Future for Hangup {
+    type Output = ();
+
+    fn poll(self: std::pin::Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.as_ref().map_or(Poll::Pending, |readiness| readiness.poll_hangup(cx))
+    }
+}
+
+impl fmt::Debug for Hangup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Hangup").field(&self.0.as_ref().is_some_and(|it| it.has_hung_up())).finish()
+    }
+}

@@ -1,0 +1,30 @@
+//! The inbound side: listeners, their protocols, and the [`Dispatcher`] that answers requests.
+
+mod answer;
+mod connection;
+mod http;
+mod http1;
+#[cfg(feature = "http2")]
+mod http2;
+mod inbound;
+mod limits;
+mod listener;
+mod seats;
+mod upload;
+
+pub use self::http::Http;
+pub use answer::{Answer, Delivery};
+pub use connection::{Connection, Protocol};
+pub use inbound::{Dispatcher, Hangup, Inbound, Peer};
+pub use limits::Limits;
+pub use listener::{Listener, Port, Service};
+pub use seats::Connections;
+pub use upload::Upload;
+
+#[cfg(feature = "ajp")]
+pub mod ajp;
+
+#[cfg(feature = "reverse")]
+pub mod reverse;
+
+pub mod tcp;

@@ -1,0 +1,1 @@
+//! Connections that the engine dials out, and serves.

@@ -1,0 +1,98 @@
+//! A listener's limits, and its drain.
+
+mod support;
+
+use std::net::TcpStream;
+use std::thread;
+use std::time::Duration;
+
+use cofferdam_connector::Budget;
+use support::{Client, Fixture, PATIENCE, eventually, get, post};
+
+const SHORT: Duration = Duration::from_millis(200);
+
+#[test]
+fn each_way_of_being_slow_ends_at_its_own_limit() {
+    let server = Fixture::with_limits(|limits| limits.head_timeout = SHORT);
+    assert_eq!(server.connect().send("GET / HTTP/1.1\r\nHo").reply().status, 408);
+
+    let server = Fixture::with_limits(|limits| limits.idle_timeout = SHORT);
+    assert_eq!(server.connect().rest(), "");
+    assert!(server.connect().send(get("/slow")).rest().ends_with("slow"));
+
+    let server = Fixture::with_limits(|limits| limits.stall_timeout = SHORT);
+    let mut not_reading = server.connect();
+    not_reading.send(get("/endless")).reply();
+    server.await_connections(0);
+    assert_eq!(server.connect().send(post("/echo", 10) + "12").reply().status, 408);
+}
+
+#[test]
+fn a_trickle_below_the_minimum_rate_is_cut_off() {
+    let server = Fixture::with_limits(|limits| limits.stall_timeout = 2 * SHORT);
+    let mut client = server.connect();
+    client.send(post("/echo", 30));
+    for _ in 0..30 {
+        client.send("x");
+        thread::sleep(Duration::from_millis(40));
+    }
+    assert_eq!(client.reply().status, 408);
+}
+
+#[test]
+fn at_the_connection_limit_the_longest_idle_one_closes() {
+    let server = Fixture::with_limits(|limits| limits.max_connections = 2);
+    let [mut oldest, mut newer, _newest] = [(); 3].map(|()| {
+        let mut client = server.connect();
+        assert_eq!(client.send(get("/")).reply().status, 200);
+        thread::sleep(Duration::from_millis(50));
+        client
+    });
+    assert_eq!(oldest.rest(), "");
+    assert_eq!(newer.send(get("/")).reply().status, 200);
+}
+
+#[test]
+fn buffered_bodies_share_one_budget() {
+    let budget = Budget::new(1000);
+    let server = Fixture::serving(support::service().budget(budget.clone()));
+    let mut holder = server.connect();
+    holder.send(post("/echo", 901)).send([b'x'; 900]);
+    eventually(|| budget.used() == 900);
+    assert_eq!(server.connect().send(post("/echo", 200)).send([b'x'; 200]).reply().status, 503);
+    assert_eq!(holder.send("x").reply().status, 200);
+    eventually(|| budget.used() == 0);
+}
+
+#[test]
+fn a_drain_closes_idle_connections_and_answers_all_that_has_arrived() {
+    let server = Fixture::start();
+    let address = server.listener.address();
+    let [mut silent, mut idle, mut pipelining, mut halfway] = [(); 4].map(|()| server.connect());
+    idle.send(get("/")).reply();
+    pipelining.send(get("/slow") + &get("/second"));
+    halfway.send("GET /halfway HTTP/1.1\r\n");
+    let mut unaccepted = Client::connect(address);
+    unaccepted.send(get("/last"));
+
+    let connections = server.listener.close();
+    assert!(TcpStream::connect(address).is_err());
+    assert_eq!(unaccepted.reply().body, "/last");
+    assert_eq!((silent.rest(), idle.rest()), (String::new(), String::new()));
+    assert_eq!(pipelining.reply().body, "slow");
+    for last in [pipelining.reply(), halfway.send("Host: t\r\n\r\n").reply()] {
+        assert!(last.status == 200 && last.head.contains("Connection: close"), "{last:?}");
+    }
+    assert!(connections.wait_closed(PATIENCE));
+}
+
+#[test]
+fn an_abort_ends_a_connection_that_a_drain_waits_for() {
+    let server = Fixture::start();
+    let mut client = server.connect();
+    client.send(get("/endless")).reply();
+    let connections = server.listener.close();
+    assert!(!connections.wait_closed(SHORT));
+    connections.abort();
+    assert!(connections.wait_closed(PATIENCE));
+}

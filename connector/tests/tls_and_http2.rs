@@ -1,0 +1,101 @@
+//! TLS and HTTP/2 on a listener, with curl, nghttp and h2load as the clients.
+#![cfg(all(feature = "tls", feature = "http2"))]
+
+mod support;
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use cofferdam_connector::{ServerTls, TlsError};
+use support::{Fixture, PATIENCE, get};
+
+fn run(program: &str, arguments: &[&str]) -> (bool, String) {
+    let output = Command::new(program)
+        .args(arguments)
+        .output()
+        .expect("curl and nghttp2-client are installed");
+    (output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn h2c(server: &Fixture, path: &str, arguments: &[&str]) -> (bool, String) {
+    let url = format!("http://{}{path}", server.listener.address());
+    run("curl", &[&["-s", "--http2-prior-knowledge", &url], arguments].concat())
+}
+
+#[test]
+fn tls_negotiates_either_version_and_never_answers_in_plain_text() {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (chain, key) = (identity.cert.pem(), identity.signing_key.serialize_pem());
+    let root = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&root, &chain).unwrap();
+    let tls = ServerTls::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
+    let server = Fixture::serving(support::service().tls(&tls));
+    let url = format!("https://{}/secret", server.listener.address());
+    for (flag, expected) in [("--http2", "/secret 2"), ("--http1.1", "/secret 1.1")] {
+        let arguments =
+            ["-s", flag, "--cacert", root.path().to_str().unwrap(), "-w", " %{http_version}", &url];
+        assert_eq!(run("curl", &arguments), (true, expected.to_owned()));
+    }
+    let mut plain = Vec::new();
+    let _reset =
+        std::io::Read::read_to_end(&mut server.connect().send(get("/secret")).0, &mut plain);
+    assert!(!plain.starts_with(b"HTTP"));
+}
+
+#[test]
+fn a_keystore_or_a_foreign_key_is_refused_with_the_cause() {
+    let keystore = ServerTls::from_pem(b"\xfe\xed\xfe\xed", b"").unwrap_err();
+    assert!(keystore.to_string().contains("keytool -importkeystore"), "{keystore}");
+    let [one, other] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["a".to_owned()]).unwrap());
+    let mismatch = ServerTls::from_pem(
+        one.cert.pem().as_bytes(),
+        other.signing_key.serialize_pem().as_bytes(),
+    );
+    assert!(matches!(mismatch, Err(TlsError::Refused(_))));
+}
+
+#[test]
+fn http2_carries_bodies_cookies_and_failures() {
+    let server = Fixture::start();
+    let text = "0123456789".repeat(300_000);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &text).unwrap();
+    assert!(
+        h2c(&server, "/echo", &["--data-binary", &format!("@{}", file.path().display())])
+            == (true, text)
+    );
+    assert_eq!(h2c(&server, "/cookie", &["-H", "cookie: a=1", "-H", "cookie: b=2"]).1, "a=1; b=2");
+    let (fine, head) = h2c(&server, "/four", &["--head"]);
+    assert!(fine && head.contains("content-length: 5"), "{head}");
+    assert!(!h2c(&server, "/broken", &[]).0);
+}
+
+#[test]
+fn many_streams_share_a_connection() {
+    let server = Fixture::start();
+    let url = format!("http://{}/", server.listener.address());
+    let (_, report) = run("h2load", &["-n2000", "-c2", "-m50", &url]);
+    assert!(report.contains("2000 succeeded"), "{report}");
+    server.await_connections(0);
+}
+
+#[test]
+fn a_stream_whose_window_never_opens_is_reset() {
+    let server = Fixture::with_limits(|limits| limits.stall_timeout = Duration::from_millis(200));
+    let url = format!("http://{}/endless", server.listener.address());
+    let (_, frames) = run("nghttp", &["-nv", "--timeout=20", "--window-bits=0", &url]);
+    assert!(frames.contains("recv RST_STREAM"), "{frames}");
+}
+
+#[test]
+fn a_drain_sends_goaway_and_finishes_open_streams() {
+    let server = Fixture::start();
+    let url = format!("http://{}/slow", server.listener.address());
+    let client = Command::new("nghttp").args(["-v", &url]).stdout(Stdio::piped()).spawn().unwrap();
+    server.await_connections(1);
+    let connections = server.listener.close();
+    let frames = String::from_utf8(client.wait_with_output().unwrap().stdout).unwrap();
+    assert!(frames.contains("recv GOAWAY") && frames.contains(":status: 200"), "{frames}");
+    assert!(connections.wait_closed(PATIENCE));
+}

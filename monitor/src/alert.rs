@@ -1,0 +1,147 @@
+//! What the watchdog tells the log and the sinks.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::Report;
+
+/// What an alert is about. In each pool, each kind has episodes of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AlertKind {
+    /// Workers are past the time limit. Prints as `timeout`.
+    Timeout,
+    /// The share of blocked workers exceeds the notify threshold. Prints as `notify`.
+    Notify,
+    /// The share of blocked workers exceeds the restart threshold. Prints as `restart`.
+    Restart,
+}
+
+impl fmt::Display for AlertKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            AlertKind::Timeout => "timeout",
+            AlertKind::Notify => "notify",
+            AlertKind::Restart => "restart",
+        })
+    }
+}
+
+/// Where an alert stands in its episode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// The episode's first alert. Prints as `raised`.
+    Raised,
+    /// The episode goes on. Prints as `reminder`.
+    Reminder,
+    /// The episode is over. Prints as `recovered`.
+    Recovered,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Phase::Raised => "raised",
+            Phase::Reminder => "reminder",
+            Phase::Recovered => "recovered",
+        })
+    }
+}
+
+/// News of one episode in one pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alert {
+    pub(crate) kind: AlertKind,
+    pub(crate) phase: Phase,
+    pub(crate) pool: String,
+    pub(crate) custom_subject: Option<String>,
+    pub(crate) wants_mail: bool,
+    pub(crate) limit: Duration,
+    pub(crate) blocked: usize,
+    pub(crate) workers: usize,
+    pub(crate) reports: Vec<Report>,
+    /// How many more workers blocked than `reports` has room for.
+    pub(crate) unlisted: usize,
+}
+
+impl Alert {
+    /// What the alert is about.
+    pub fn kind(&self) -> AlertKind {
+        self.kind
+    }
+
+    /// Whether the episode begins, goes on or is over.
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    /// The id under which the pool is watched.
+    pub fn pool(&self) -> &str {
+        &self.pool
+    }
+
+    /// Whether the policy asks for mail. Only timeout alerts may not.
+    pub fn wants_mail(&self) -> bool {
+        self.wants_mail
+    }
+
+    /// How many workers were blocked at the worst moment since the episode's last alert.
+    /// For a recovery, how many are now.
+    pub fn blocked(&self) -> usize {
+        self.blocked
+    }
+
+    /// How many workers were live at that moment, replacements left out; at least the pool's min.
+    pub fn workers(&self) -> usize {
+        self.workers
+    }
+
+    /// The first 100 workers seen blocked since the episode's last alert. Some may have returned.
+    pub fn reports(&self) -> &[Report] {
+        &self.reports
+    }
+
+    /// One line: the threshold's subject, or else one that names the pool. A later alert of the
+    /// episode has `Reminder: ` or `Recovered: ` before it.
+    pub fn subject(&self) -> String {
+        let pool = &self.pool;
+        let subject = self.custom_subject.clone().unwrap_or_else(|| match self.kind {
+            AlertKind::Timeout => format!("Blocked workers in pool {pool}"),
+            AlertKind::Notify => format!("Too many blocked workers in pool {pool}"),
+            AlertKind::Restart => format!("Restart recommended for pool {pool}"),
+        });
+        match self.phase {
+            Phase::Raised => subject,
+            Phase::Reminder => format!("Reminder: {subject}"),
+            Phase::Recovered => format!("Recovered: {subject}"),
+        }
+    }
+
+    /// Plain text: what happened, and then a line for each report.
+    pub fn body(&self) -> String {
+        let mut body = self.summary() + "\n";
+        body.extend(self.reports.iter().map(|report| format!("\n- {report}\n")));
+        if self.unlisted > 0 {
+            body += &format!("\nThe log has {} more.\n", self.unlisted);
+        }
+        body
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        let Self { pool, blocked, workers, .. } = self;
+        let meaning = match (self.kind, self.phase) {
+            (AlertKind::Timeout, Phase::Recovered) => "All have returned.",
+            (AlertKind::Notify, Phase::Recovered) => "That is within the notify threshold again.",
+            (AlertKind::Restart, Phase::Recovered) => "That is within the restart threshold again.",
+            (AlertKind::Timeout, _) => "",
+            (AlertKind::Notify, _) => "That exceeds the notify threshold.",
+            (AlertKind::Restart, _) => {
+                "That exceeds the restart threshold: a restart of the server is recommended."
+            }
+        };
+        let limit = self.limit.as_millis();
+        let count = format!("Pool {pool} has {blocked} of {workers} workers blocked");
+        format!("{count} (busy for over {limit} ms). {meaning}").trim_end().to_owned()
+    }
+}

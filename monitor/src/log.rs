@@ -1,0 +1,48 @@
+//! The lines that the watchdog logs.
+
+use std::sync::Arc;
+
+use tracing::{error, info, warn};
+
+use crate::report::one_line;
+use crate::{Alert, AlertKind, Phase, Report};
+
+/// The `tracing` target of every alert. It is the name of the logger that JEUS uses.
+pub const LOG_TARGET: &str = "jeus.servlet.threadpool.notify";
+
+/// Something to log, on a thread that may wait for the log.
+pub(crate) enum Entry {
+    Blocked { pool: Arc<str>, reports: Vec<Report>, interrupted: bool },
+    Alert(Arc<Alert>),
+    Trouble(String),
+}
+
+impl Entry {
+    pub(crate) fn write(self) {
+        match self {
+            Entry::Blocked { pool, reports, interrupted } => {
+                let action = if interrupted { "; interrupting it" } else { "" };
+                for report in reports {
+                    warn!(target: LOG_TARGET, "Blocked worker in pool {pool}: {report}{action}");
+                }
+            }
+            Entry::Alert(alert) => write_alert(&alert),
+            Entry::Trouble(text) => error!(target: LOG_TARGET, "{}", one_line(&text)),
+        }
+    }
+}
+
+fn write_alert(alert: &Alert) {
+    let line = format!("{}: {}", alert.subject(), alert.summary());
+    match (alert.kind(), alert.phase()) {
+        (_, Phase::Recovered) => info!(target: LOG_TARGET, "{line}"),
+        (AlertKind::Restart, _) => error!(target: LOG_TARGET, "{line}"),
+        _ => warn!(target: LOG_TARGET, "{line}"),
+    }
+    // Each worker was logged when it blocked; only a reminder has anything newer to say.
+    if (alert.kind(), alert.phase()) == (AlertKind::Timeout, Phase::Reminder) {
+        for report in alert.reports() {
+            warn!(target: LOG_TARGET, "Reminder for pool {}: {report}", alert.pool());
+        }
+    }
+}

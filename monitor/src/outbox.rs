@@ -1,0 +1,117 @@
+//! Hands alerts to the log and the sinks, without ever waiting for one of them.
+
+use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Instant;
+use std::{io, thread};
+
+use crate::Alert;
+use crate::log::Entry;
+
+const SINK_QUEUE: usize = 256;
+const LOG_QUEUE: usize = 4096;
+
+/// Why a sink could not deliver an alert.
+pub type SinkError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Somewhere for alerts to go, besides the log. Any closure of the same shape is one.
+///
+/// Each sink has a thread of its own, and may block. Up to 256 alerts wait for it; later ones
+/// go only to the log.
+pub trait Sink: Send + 'static {
+    /// Delivers an alert, whether or not it [asks for mail](Alert::wants_mail).
+    ///
+    /// # Errors
+    /// An error or a panic is logged, and the sink goes on to the next alert.
+    fn send(&mut self, alert: &Alert) -> Result<(), SinkError>;
+}
+
+impl<F: FnMut(&Alert) -> Result<(), SinkError> + Send + 'static> Sink for F {
+    fn send(&mut self, alert: &Alert) -> Result<(), SinkError> {
+        self(alert)
+    }
+}
+
+/// The sending end of every queue. Once all its clones are dropped, the threads finish what is
+/// queued and end.
+#[derive(Clone)]
+pub(crate) struct Outbox {
+    log: SyncSender<Entry>,
+    lost_log_entries: Arc<AtomicUsize>,
+    sinks: Vec<SyncSender<Arc<Alert>>>,
+}
+
+/// Tells when the threads of an [`Outbox`] have ended: each holds a sender that it never uses.
+pub(crate) struct Flushed(Receiver<Infallible>);
+
+impl Outbox {
+    pub(crate) fn start(sinks: Vec<Box<dyn Sink>>) -> io::Result<(Self, Flushed)> {
+        let (alive, flushed) = mpsc::channel();
+        let lost_log_entries = Arc::new(AtomicUsize::new(0));
+        let lost = Arc::clone(&lost_log_entries);
+        let log = serve("watchdog-log", LOG_QUEUE, alive.clone(), move |entry: Entry| {
+            entry.write();
+            if let lost @ 1.. = lost.swap(0, Ordering::Relaxed) {
+                Entry::Trouble(format!("The log was too slow: {lost} entries were lost")).write();
+            }
+        })?;
+        let sinks = sinks.into_iter().map(|mut sink| {
+            let deliver = move |alert: Arc<Alert>| deliver(&mut *sink, &alert);
+            serve("watchdog-sink", SINK_QUEUE, alive.clone(), deliver)
+        });
+        let sinks = sinks.collect::<io::Result<_>>()?;
+        Ok((Self { log, lost_log_entries, sinks }, Flushed(flushed)))
+    }
+
+    pub(crate) fn log(&self, entry: Entry) {
+        if self.log.try_send(entry).is_err() {
+            self.lost_log_entries.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn post(&self, alert: Alert) {
+        let alert = Arc::new(alert);
+        self.log(Entry::Alert(Arc::clone(&alert)));
+        for sink in &self.sinks {
+            if sink.try_send(Arc::clone(&alert)).is_err() {
+                self.log(undelivered(&alert, "the sink's queue is full"));
+            }
+        }
+    }
+}
+
+impl Flushed {
+    pub(crate) fn wait_until(self, deadline: Instant) {
+        // Either error ends the wait: every thread has ended, or the time is up.
+        let Err(_) = self.0.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+    }
+}
+
+/// Starts a thread that gives each item of a bounded queue to `handle`.
+fn serve<T: Send + 'static>(
+    name: &str,
+    capacity: usize,
+    alive: mpsc::Sender<Infallible>,
+    handle: impl FnMut(T) + Send + 'static,
+) -> io::Result<SyncSender<T>> {
+    let (sender, queue) = mpsc::sync_channel(capacity);
+    thread::Builder::new().name(name.to_owned()).spawn(move || {
+        queue.into_iter().for_each(handle);
+        drop(alive);
+    })?;
+    Ok(sender)
+}
+
+fn deliver(sink: &mut dyn Sink, alert: &Alert) {
+    let outcome = catch_unwind(AssertUnwindSafe(|| sink.send(alert)));
+    if let Err(cause) = outcome.unwrap_or_else(|_| Err("the sink panicked".into())) {
+        undelivered(alert, &cause.to_string()).write();
+    }
+}
+
+fn undelivered(alert: &Alert, cause: &str) -> Entry {
+    Entry::Trouble(format!("The alert \"{}\" was not delivered: {cause}", alert.subject()))
+}

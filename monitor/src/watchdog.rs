@@ -1,0 +1,135 @@
+//! The thread that checks every watched pool in turn.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fmt, io, mem, thread};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::outbox::{Flushed, Outbox};
+use crate::watch::Station;
+use crate::{Policy, Sink, Watch, Watched};
+
+/// How long a stop waits for the log and the sinks.
+const FLUSH_TIME: Duration = Duration::from_secs(1);
+
+/// The settings of a [`Watchdog`].
+#[must_use]
+pub struct WatchdogBuilder {
+    sinks: Vec<Box<dyn Sink>>,
+    interval: Duration,
+}
+
+impl WatchdogBuilder {
+    /// Adds a sink for the alerts of every pool.
+    pub fn sink(mut self, sink: impl Sink) -> Self {
+        self.sinks.push(Box::new(sink));
+        self
+    }
+
+    /// Sets the pause between checks, at least 1 ms. Default: 50 ms.
+    pub fn interval(self, interval: Duration) -> Self {
+        Self { interval: interval.max(Duration::from_millis(1)), ..self }
+    }
+
+    /// Starts one thread for the checks, one for the log, and one for each sink.
+    ///
+    /// # Errors
+    /// If a thread cannot start.
+    pub fn start(self) -> io::Result<Watchdog> {
+        let (outbox, flushed) = Outbox::start(self.sinks)?;
+        let state = State { running: Some((outbox, flushed)), ..State::default() };
+        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
+        let patrolled = Arc::clone(&shared);
+        let thread = thread::Builder::new().name("watchdog".to_owned());
+        thread.spawn(move || patrolled.patrol(self.interval))?;
+        Ok(Watchdog(shared))
+    }
+}
+
+impl fmt::Debug for WatchdogBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WatchdogBuilder").field("interval", &self.interval).finish_non_exhaustive()
+    }
+}
+
+/// Watches any number of pools from one thread, which sleeps while there are none.
+///
+/// Dropping it [stops](Self::stop) it.
+pub struct Watchdog(Arc<Shared>);
+
+impl Watchdog {
+    /// Starts on the settings of a watchdog that alerts only the log.
+    pub fn builder() -> WatchdogBuilder {
+        WatchdogBuilder { sinks: Vec::new(), interval: Duration::from_millis(50) }
+    }
+
+    /// Watches a pool, which alerts call `pool_id`, until the returned guard is dropped.
+    ///
+    /// After [`stop`](Self::stop), the guard does nothing.
+    pub fn watch(&self, pool_id: impl AsRef<str>, pool: impl Watched, policy: Policy) -> Watch {
+        let mut state = self.0.state.lock();
+        let outbox = state.running.as_ref().map(|(outbox, _)| outbox.clone());
+        let station = Arc::new(Station::new(pool_id.as_ref(), pool, policy, outbox));
+        if state.running.is_some() {
+            state.last_key += 1;
+            let key = state.last_key;
+            state.stations.insert(key, Arc::clone(&station));
+            self.0.changed.notify_one();
+        }
+        Watch(station)
+    }
+
+    /// Ends every watch, and gives the log and the sinks up to a second to deliver what is left.
+    pub fn stop(&self) {
+        let State { running, stations, .. } = mem::take(&mut *self.0.state.lock());
+        self.0.changed.notify_one();
+        stations.values().for_each(|station| station.close());
+        if let Some((outbox, flushed)) = running {
+            drop(outbox);
+            flushed.wait_until(Instant::now() + FLUSH_TIME);
+        }
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl fmt::Debug for Watchdog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watchdog").finish_non_exhaustive()
+    }
+}
+
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// `None` once stopped.
+    running: Option<(Outbox, Flushed)>,
+    stations: BTreeMap<u64, Arc<Station>>,
+    last_key: u64,
+}
+
+impl Shared {
+    fn patrol(&self, interval: Duration) {
+        let mut state = self.state.lock();
+        while state.running.is_some() {
+            if state.stations.is_empty() {
+                self.changed.wait(&mut state);
+                continue;
+            }
+            let mut ended = state.stations.clone();
+            MutexGuard::unlocked(&mut state, || ended.retain(|_, station| !station.check()));
+            state.stations.retain(|key, _| !ended.contains_key(key));
+            self.changed.wait_while_for(&mut state, |state| state.running.is_some(), interval);
+        }
+    }
+}

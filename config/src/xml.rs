@@ -52,12 +52,15 @@ pub(crate) fn parse(file: &Path, bytes: &[u8]) -> Result<Element, Diagnostic> {
 }
 
 /// Finds the first element of a name in a file that is not ours to judge, and may have a DTD.
+/// If the file is malformed, any mention of the name counts.
 pub(crate) fn find(file: &Path, bytes: &[u8], name: &str) -> Option<Place> {
     let text = decode(bytes);
-    let offset = Tokenizer::from(&*text).map_while(Result::ok).find_map(|token| match token {
-        Token::ElementStart { local, span, .. } if local.as_str() == name => Some(span.start()),
-        _ => None,
-    })?;
+    let found = Tokenizer::from(&*text).find_map(|token| match token {
+        Ok(Token::ElementStart { local, span, .. }) if local == name => Some(Some(span.start())),
+        Ok(_) => None,
+        Err(_) => Some(text.find(name)),
+    });
+    let offset = found.flatten()?;
     Some(Source::new(file, &text).at(offset))
 }
 
@@ -169,8 +172,7 @@ impl<'a> Source<'a> {
         error: &xmlparser::Error,
     ) -> Diagnostic {
         if let Some(tag) = open.iter().find(|tag| SECRET_ELEMENTS.contains(&tag.name)) {
-            let cause = format!("<{}> is not well-formed XML", tag.name);
-            return self.at(tag.offset).say(cause, format!("close it and, {ESCAPE_FIX}"));
+            return self.malformed_secret(tag.name, tag.offset);
         }
         let rest = self.text[offset..].trim_start_matches([' ', '\t', '\r', '\n']);
         let place = self.at(self.text.len() - rest.len());
@@ -195,9 +197,14 @@ impl<'a> Source<'a> {
         place.say(format!("the file is not well-formed XML: {error}"), fix)
     }
 
+    fn malformed_secret(&self, name: &str, offset: usize) -> Diagnostic {
+        let fix = format!("close it with </{name}> and, {ESCAPE_FIX}");
+        self.at(offset).say(format!("<{name}> is not well-formed XML"), fix)
+    }
+
     fn mismatch(&self, tag: &OpenTag<'_>, closed: &str, offset: usize) -> Diagnostic {
-        if SECRET_ELEMENTS.contains(&closed) {
-            return self.at(offset).say(format!("</{closed}> closes another tag"), ESCAPE_FIX);
+        if let Some(name) = [tag.name, closed].into_iter().find(|it| SECRET_ELEMENTS.contains(it)) {
+            return self.malformed_secret(name, offset);
         }
         let (name, line) = (shorten(tag.name), self.at(tag.offset).line);
         let cause = format!("</{}> does not match <{name}> of line {line}", shorten(closed));

@@ -54,25 +54,31 @@ impl<'a> Reader<'a> {
         Node { reader: self, element }
     }
 
-    /// Returns the root element of a file.
+    /// Returns the root element of a file that must exist.
     pub(crate) fn parse(&self, path: &Path) -> Option<Element> {
-        let bytes = self.files().read(path).map_err(|error| {
-            let fix = match error.kind() {
-                io::ErrorKind::IsADirectory => "name the XML file in it",
-                io::ErrorKind::FileTooLarge => "see that it is the right file",
-                _ => "check its path and permissions",
-            };
-            Place::whole(path).say(format!("the file cannot be read: {error}"), fix)
-        });
-        bytes.and_then(|bytes| xml::parse(path, &bytes)).map_err(|error| self.error(error)).ok()
+        let bytes = self.files().read(path).map_err(|error| self.unreadable(path, &error)).ok()?;
+        self.parse_bytes(path, &bytes)
     }
 
-    /// The same for a file that need not exist.
-    pub(crate) fn parse_if_present(&self, path: &Path) -> Option<Element> {
-        match self.files().kind(path) {
+    pub(crate) fn parse_bytes(&self, path: &Path, bytes: &[u8]) -> Option<Element> {
+        xml::parse(path, bytes).map_err(|error| self.error(error)).ok()
+    }
+
+    /// A file that is absent is no mistake, but one that cannot be read is.
+    pub(crate) fn read_if_present(&self, path: &Path) -> Option<Vec<u8>> {
+        match self.files().read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            _ => self.parse(path),
+            result => result.map_err(|error| self.unreadable(path, &error)).ok(),
         }
+    }
+
+    fn unreadable(&self, path: &Path, error: &io::Error) {
+        let fix = match error.kind() {
+            io::ErrorKind::IsADirectory => "name the XML file in it",
+            io::ErrorKind::FileTooLarge => "see that it is the right file",
+            _ => "check its path and permissions",
+        };
+        self.error(Place::whole(path).say(format!("the file cannot be read: {error}"), fix));
     }
 
     pub(crate) fn error(&self, diagnostic: Diagnostic) {

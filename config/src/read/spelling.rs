@@ -8,7 +8,7 @@ const MAX_COMPARED_CHARS: usize = 40;
 const MAX_LISTED: usize = 24;
 
 /// Letter case and the marks between words do not count as differences.
-fn letters(name: &str) -> Vec<char> {
+fn letters(name: &str) -> String {
     let letters = name.chars().take(MAX_COMPARED_CHARS).filter(|c| !matches!(c, '-' | '_'));
     letters.map(|c| c.to_ascii_lowercase()).collect()
 }
@@ -16,13 +16,12 @@ fn letters(name: &str) -> Vec<char> {
 pub(super) fn is_misspelling(word: &str, of: &str) -> bool {
     let (word, of) = (letters(word), letters(of));
     let allowed = if of.len() <= 5 { 1 } else { 2 };
-    word.len().abs_diff(of.len()) <= allowed
-        && strsim::generic_damerau_levenshtein(&word, &of) <= allowed
+    word.len().abs_diff(of.len()) <= allowed && strsim::osa_distance(&word, &of) <= allowed
 }
 
 pub(super) fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let word = String::from_iter(letters(word));
-    let likeness = |name: &str| strsim::jaro_winkler(&word, &String::from_iter(letters(name)));
+    let word = letters(word);
+    let likeness = |name: &str| strsim::jaro_winkler(&word, &letters(name));
     let scored = names.take(MAX_CANDIDATES).map(|name| (likeness(name), name));
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
 }

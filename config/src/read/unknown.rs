@@ -15,17 +15,25 @@ pub(crate) enum Others {
     Skip,
 }
 
-/// Settings that protect something, and where they belong. To skip one, misplaced or misspelt,
-/// would leave a server open that looks closed.
-const PROTECTIVE: [(&str, &str); 4] = [
-    ("ssl", "a <listener> or a connector"),
-    ("blocked-url-patterns", "<web-engine>"),
-    ("secret", "an <ajp13-listener> or a connector"),
-    ("security", "<smtp-handler>"),
+/// To skip one of these, misplaced or misspelt, would leave open a server that looks closed.
+const PROTECTIVE: [&str; 7] = [
+    "ssl",
+    "certificate-file",
+    "key-file",
+    "keystore-file",
+    "blocked-url-patterns",
+    "secret",
+    "security",
 ];
 
 /// Settings of ours that are easily put one level off, and where they belong.
-const HOMES: [(&str, &str); 18] = [
+const HOMES: [(&str, &str); 24] = [
+    ("ssl", "a <listener> or a connector"),
+    ("certificate-file", "the <ssl> of a <listener>"),
+    ("key-file", "the <ssl> of a <listener>"),
+    ("keystore-file", "the <ssl> of a <listener>"),
+    ("blocked-url-patterns", "<web-engine>"),
+    ("secret", "an <ajp13-listener> or a connector"),
     ("thread-pool", "a web connection, a <virtual-host> or <jeus-web-dd>"),
     ("thread-state-notify", "a pool"),
     ("max-queue", "a pool"),
@@ -47,7 +55,10 @@ const HOMES: [(&str, &str); 18] = [
 ];
 
 /// Real elements of JEUS that are spelt nearly like ours.
-const LOOKALIKES: [&str; 2] = ["ejb-engine", "security-switch"];
+const LOOKALIKES: [&str; 2] = ["ejb-engine", "read-timeout"];
+
+/// Other words for `<ssl>`.
+const SSL_SYNONYMS: [&str; 2] = ["tls", "secure"];
 
 impl Node<'_> {
     /// Deals with every child that is not in `known`.
@@ -72,10 +83,10 @@ impl Node<'_> {
     fn judge(self, child: Node<'_>, known: &[&str], others: Others) {
         let name = child.name();
         let cause = format!("<{}> has no setting <{}>", self.name(), shorten(name));
+        let name = if SSL_SYNONYMS.contains(&name) { "ssl" } else { name };
         let alike = known.iter().copied().filter(|known| is_misspelling(name, known));
         let meant = nearest(name, alike).filter(|_| !LOOKALIKES.contains(&name));
-        let mut homes = PROTECTIVE[..3].iter().chain(&HOMES);
-        let home = homes.find(|(ours, _)| ours.eq_ignore_ascii_case(name));
+        let home = HOMES.iter().find(|(ours, _)| ours.eq_ignore_ascii_case(name));
         let (subject, fix) = match (meant, home) {
             (Some(meant), _) => (meant, format!("change it to <{meant}>")),
             (None, Some((ours, home))) => (*ours, format!("move it into {home}")),
@@ -85,7 +96,7 @@ impl Node<'_> {
                 (name, format!("remove it, or change it to the nearest name, <{nearest}>"))
             }
         };
-        if others == Others::Refuse || PROTECTIVE.iter().any(|&(ours, _)| ours == subject) {
+        if others == Others::Refuse || PROTECTIVE.contains(&subject) {
             child.error(cause, fix);
         } else {
             child.warn(format!("{cause}, so it is ignored"), fix);

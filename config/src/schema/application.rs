@@ -18,7 +18,8 @@ pub(super) fn read(
     id: &str,
     context_path: Option<String>,
 ) -> Application {
-    let root = reader.parse_if_present(&folder.join("WEB-INF/jeus-web-dd.xml"));
+    let path = folder.join("WEB-INF/jeus-web-dd.xml");
+    let root = reader.read_if_present(&path).and_then(|bytes| reader.parse_bytes(&path, &bytes));
     let application = match root.as_ref().map(|root| reader.node(root)) {
         Some(root) if root.name() == "jeus-web-dd" => descriptor(root, id, context_path),
         Some(root) => {
@@ -99,7 +100,7 @@ fn refuse_security_constraints(reader: &Reader<'_>, folder: &Path, application: 
         return;
     }
     let path = folder.join("WEB-INF/web.xml");
-    let Ok(bytes) = reader.files().read(&path) else { return };
+    let Some(bytes) = reader.read_if_present(&path) else { return };
     if let Some(place) = xml::find(&path, &bytes, "security-constraint") {
         reader.error(place.say(
             "<security-constraint> cannot be honoured, so the files it guards would be public",

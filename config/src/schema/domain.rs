@@ -42,13 +42,13 @@ fn servers(domain: Node<'_>) -> Vec<Named<'_>> {
     let Some(list) = list else { return Vec::new() };
     list.allow(&["server"], Others::Skip);
     let mut names = Unique::default();
+    let is_alone = list.all("server").count() == 1;
     let named = list.all("server").filter_map(|server| {
-        let value = server.require("name", "server1");
-        let name = value.and_then(|value| {
+        let name = server.require("name", "server1").and_then(|value| {
             value.name().filter(|name| names.claim_name(name, value.node, "server name"))
         });
         // With no name to choose it by, a lone server is still worth reading for other mistakes.
-        Some((name.or_else(|| (list.all("server").nth(1).is_none()).then(|| "?".into()))?, server))
+        Some((name.or_else(|| is_alone.then(|| "?".to_owned()))?, server))
     });
     named.collect()
 }

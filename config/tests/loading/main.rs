@@ -1,0 +1,11 @@
+//! Loads and checks files through the public API.
+
+mod applications;
+mod connections;
+mod mail;
+mod manual;
+mod pools;
+mod robustness;
+mod samples;
+mod support;
+mod text;

@@ -100,10 +100,11 @@ pub(crate) fn shorten(text: &str) -> String {
     }
 }
 
-/// Characters that an editor does not show, and that come along when text is pasted.
+/// Characters that an editor does not show, and that come along when text is pasted. The two
+/// joiners are not among them, because Persian words and emoji are spelt with those.
 pub(crate) fn is_invisible(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 

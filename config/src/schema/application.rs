@@ -71,7 +71,7 @@ fn read_pools(list: Node<'_>, application: &mut Application) {
     let level = format!("context/{}", application.id);
     let mut names = Unique::default();
     if let Some(node) = list.child("base") {
-        let name = pool_name(node, &mut names).unwrap_or_else(|| "base".to_owned());
+        let name = pool_name(node, &mut names).unwrap_or_else(|| "?".to_owned());
         application.base = pool::read(node, &level, &name, &["name"], None);
     }
     let mut prefixes = Prefixes::new(&application.context_path);

@@ -119,3 +119,12 @@ fn moving_a_setting_leaves_the_model_equal() {
     let moved = Domain { server: "\n\n", pool: "<max>4</max>\n<min>2</min>", ..PLAIN };
     assert_eq!(moved.model(), PLAIN.model());
 }
+
+#[test]
+fn a_name_may_hold_a_joiner_but_no_other_invisible_character() {
+    assert!(check(KOREAN.replace("주문", "👩\u{200d}🔧")).ok);
+    assert_only(
+        &check(KOREAN.replace("주문", "a\u{200b}")).errors,
+        "`a\\u{200b}`, which cannot be",
+    );
+}

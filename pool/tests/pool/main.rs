@@ -3,8 +3,11 @@
 
 mod handles;
 mod interrupts;
+mod jdk;
 mod lifecycle;
+mod model;
 mod rejection;
+mod script;
 mod sizing;
 mod support;
 mod watching;

@@ -141,9 +141,11 @@ impl Readiness {
     }
 
     /// Makes the next read and write ask the kernel, whatever events have been seen.
+    ///
+    /// Waiters are woken, because the real event wakes nobody once a direction counts as ready.
     pub(crate) fn doubt(&self) {
-        self.read.set_ready(true);
-        self.write.set_ready(true);
+        self.read.signal();
+        self.write.signal();
         CALLS_LEFT.set(CALLS_LEFT.get().max(4));
     }
 
@@ -184,5 +186,32 @@ impl<S: Source> Drop for Registered<S> {
         REGISTRY
             .with_borrow(|registry| registry.as_ref().map(|it| it.deregister(&mut self.source)));
         SOURCES.with_borrow_mut(|sources| sources.remove(self.slot));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    use std::task::Wake;
+
+    use super::*;
+
+    struct Woken(AtomicBool);
+
+    impl Wake for Woken {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Relaxed);
+        }
+    }
+
+    #[test]
+    fn a_doubt_about_a_write_does_not_strand_a_waiting_reader() {
+        let (readiness, woken) = (Readiness::default(), Arc::new(Woken(false.into())));
+        let waker = Waker::from(Arc::clone(&woken));
+        assert!(readiness.read.poll(&Context::from_waker(&waker), || Ok(())).is_pending());
+        readiness.doubt();
+        readiness.read.signal();
+        assert!(woken.0.load(Relaxed));
     }
 }

@@ -103,6 +103,16 @@ impl Socket {
         &self.0.readiness
     }
 
+    /// Has the kernel probe a quiet peer, so that one that vanished is noticed within 30 s.
+    #[cfg(feature = "reverse")]
+    pub(crate) fn probe_when_quiet(&self) -> io::Result<()> {
+        let probes = socket2::TcpKeepalive::new()
+            .with_time(Duration::from_secs(15))
+            .with_interval(Duration::from_secs(5))
+            .with_retries(3);
+        SockRef::from(&self.0.source).set_tcp_keepalive(&probes)
+    }
+
     /// Makes the coming close a reset, which the peer cannot take for the end of a message.
     pub(crate) fn reset_on_close(&self) {
         // It fails only if the connection has already gone.

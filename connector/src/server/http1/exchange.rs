@@ -24,6 +24,8 @@ use crate::server::{Answer, Hangup, Inbound, Upload};
 
 /// Why a connection leaves its loop.
 pub(super) enum Ending {
+    /// No further request came.
+    Idle,
     Close {
         still_sending: bool,
     },
@@ -186,7 +188,8 @@ impl Future for Answering {
         exchange.ends_at_close = self.version == Version::HTTP_10 && length.is_none();
         *response.version_mut() = Version::HTTP_11;
         // A streamed response may yet read the rest of the upload, as an echo does.
-        let upload_refused = !exchange.upload_ended && response.body().as_bytes().is_some();
+        let upload_refused = !exchange.upload_ended
+            && (response.body().as_bytes().is_some() || self.session.announces_close);
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             exchange.takeover = takeover;
         } else if upload_refused || is_last_of_drain(&self.session, exchange.upload_ended, cx) {

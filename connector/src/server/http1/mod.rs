@@ -30,12 +30,28 @@ pub(crate) struct Session {
     exchange: RefCell<Exchange>,
     /// Whether the socket was read for pipelined requests since the drain began.
     swept: Cell<bool>,
+    /// Whether an answer must say so whenever the connection may close after it.
+    announces_close: bool,
 }
 
 impl Session {
     pub(crate) fn new(connection: Connection, dispatcher: Arc<dyn Dispatcher>) -> Rc<Self> {
+        Self::with(connection, dispatcher, false)
+    }
+
+    fn with(
+        connection: Connection,
+        dispatcher: Arc<dyn Dispatcher>,
+        announces_close: bool,
+    ) -> Rc<Self> {
         let (exchange, swept) = Default::default();
-        Rc::new(Self { connection: connection.into(), dispatcher, exchange, swept })
+        Rc::new(Self {
+            connection: connection.into(),
+            dispatcher,
+            exchange,
+            swept,
+            announces_close,
+        })
     }
 }
 
@@ -45,6 +61,24 @@ pub(crate) async fn serve(session: Rc<Session>) {
     let Some(session) = Rc::into_inner(session) else { return };
     drop(session.exchange);
     Box::pin(end(session.connection.into_inner(), session.dispatcher, ending)).await;
+}
+
+/// Like [`serve`], for a peer that must never find the connection closed under a request.
+///
+/// A connection that would be closed between two requests is returned instead.
+#[cfg(feature = "reverse")]
+pub(crate) async fn serve_until_idle(
+    connection: Connection,
+    dispatcher: Arc<dyn Dispatcher>,
+) -> Option<Connection> {
+    let session = Session::with(connection, dispatcher, true);
+    let ending = exchange_all(&session).await;
+    let Session { connection, dispatcher, .. } = Rc::into_inner(session)?;
+    if matches!(ending, Ending::Idle) {
+        return Some(connection.into_inner());
+    }
+    end(connection.into_inner(), dispatcher, ending).await;
+    None
 }
 
 async fn exchange_all(session: &Rc<Session>) -> Ending {
@@ -58,7 +92,7 @@ async fn exchange_all(session: &Rc<Session>) -> Ending {
                 codec = None;
                 continue;
             }
-            Arrival::End => return Ending::Close { still_sending: false },
+            Arrival::End => return Ending::Idle,
         }
         let length = match receive_head(session).await {
             Ok(Head::Whole(length)) => length,
@@ -101,6 +135,7 @@ fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>>
 #[cfg_attr(not(feature = "http2"), expect(unused_variables))]
 async fn end(mut connection: Connection, dispatcher: Arc<dyn Dispatcher>, ending: Ending) {
     match ending {
+        Ending::Idle => connection.finish(false).await,
         Ending::Close { still_sending } => connection.finish(still_sending).await,
         Ending::Refuse(status) => {
             tracing::debug!(client = %connection.peer.remote, %status, "refused a request head");

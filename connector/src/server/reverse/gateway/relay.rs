@@ -1,0 +1,131 @@
+//! Takes one public request to an engine, and brings the answer back.
+
+use std::error::Error as _;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_lite::FutureExt;
+use futures_lite::future::poll_once;
+use http::header::{CONNECTION, HeaderValue, RETRY_AFTER};
+use http::{Method, Request, Response, StatusCode};
+use hyper::body::Incoming;
+
+use super::headers;
+use super::link::Outcome;
+use super::switchboard::{Refusal, Switchboard};
+use crate::reactor::{LocalFuture, spawn_local};
+use crate::server::http::RequestBody;
+use crate::server::{Answer, Dispatcher, Hangup, Inbound};
+use crate::throttle::warn_throttled;
+use crate::{Body, BodyError, BodySender};
+
+pub(super) struct Relay(pub(super) Arc<Switchboard>);
+
+impl Dispatcher for Relay {
+    fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
+        let Inbound { head, upload, peer, hangup } = request;
+        let client_left = hangup.clone();
+        let relayed = async move {
+            if head.method == Method::CONNECT {
+                return Answer::error(StatusCode::NOT_IMPLEMENTED, "the gateway opens no tunnels");
+            }
+            // The beginning of the body comes first, so that a short one keeps no link waiting.
+            match upload.receive(None).await {
+                Ok(body) => self.relay(headers::for_engine(head, body, &peer), hangup).await,
+                Err(error) => Answer::error(error.status(), error),
+            }
+        };
+        Box::pin(relayed.or(async {
+            client_left.await;
+            Answer::error(StatusCode::BAD_REQUEST, "the client closed its side before the answer")
+        }))
+    }
+}
+
+impl Relay {
+    async fn relay(&self, mut request: Request<Body>, hangup: Hangup) -> Answer {
+        let (ticket, streams_upload) = (self.0.ticket(), request.body().as_bytes().is_none());
+        loop {
+            let turn = match self.0.turn(ticket).await {
+                Ok(turn) => turn,
+                Err(refusal) => return unavailable(refusal),
+            };
+            match turn.send(request).await {
+                Outcome::Answered(response) => {
+                    return for_client(response, streams_upload, hangup).await;
+                }
+                Outcome::Unsent(unsent) => request = unsent,
+                Outcome::Failed(error) => return failed(&error),
+            }
+        }
+    }
+}
+
+async fn for_client(response: Response<Incoming>, streams_upload: bool, hangup: Hangup) -> Answer {
+    let (mut head, source) = response.into_parts();
+    if head.status.is_informational() {
+        return Answer::error(StatusCode::BAD_GATEWAY, "the engine tried to switch protocols");
+    }
+    let link_closes = headers::connection_options(&head.headers).any(|option| option == "close");
+    headers::drop_hop_by_hop(&mut head.headers);
+    // The rest of the upload may have nowhere to go, and then the client's connection closes too.
+    if link_closes && streams_upload {
+        head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    let body = Body::wrap(RequestBody { source, at_end: None::<fn()> });
+    Response::from_parts(head, download(body, hangup).await).into()
+}
+
+/// A body that is still coming is watched, so that a client that leaves a quiet one frees its link.
+async fn download(mut source: Body, hangup: Hangup) -> Body {
+    let length = source.length();
+    let first = poll_once(source.chunk()).await;
+    if let (Some(Ok(whole)), Some(0)) = (&first, source.length()) {
+        return whole.clone().unwrap_or_default().into();
+    }
+    let (mut sender, body) = Body::pipe(length);
+    let pump = async move {
+        match forward(first, &mut source, &mut sender).await {
+            Ok(()) => sender.finish(),
+            Err(error) => sender.fail(error),
+        }
+    };
+    spawn_local(pump.or(hangup));
+    body
+}
+
+type Chunk = Result<Option<Bytes>, BodyError>;
+
+async fn forward(
+    first: Option<Chunk>,
+    source: &mut Body,
+    sender: &mut BodySender,
+) -> Result<(), BodyError> {
+    sender.send(first.transpose()?.flatten().unwrap_or_default()).await?;
+    loop {
+        let abandoned = async {
+            sender.closed().await;
+            Err(BodyError::Closed)
+        };
+        match source.chunk().or(abandoned).await? {
+            Some(chunk) => sender.send(chunk).await?,
+            None => return Ok(()),
+        }
+    }
+}
+
+fn unavailable(cause: Refusal) -> Answer {
+    warn_throttled!(%cause, "refused a request");
+    let mut answer = Answer::error(StatusCode::SERVICE_UNAVAILABLE, cause);
+    answer.response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+    answer
+}
+
+/// The engine may have acted on the request, so it is not sent again.
+fn failed(error: &hyper::Error) -> Answer {
+    if let Some(upload) = error.source().and_then(|cause| cause.downcast_ref::<BodyError>()) {
+        return Answer::error(upload.status(), upload);
+    }
+    warn_throttled!(%error, "a link broke under a request");
+    Answer::error(StatusCode::BAD_GATEWAY, "the link to the engine broke")
+}

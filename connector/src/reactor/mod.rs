@@ -8,13 +8,14 @@ mod selector;
 mod socket;
 mod time;
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io};
+use std::{fmt, io, ptr};
 
 use inbox::Inbox;
 pub use local::spawn_local;
@@ -23,6 +24,11 @@ use selector::Selector;
 pub use socket::{Socket, SocketOptions};
 pub(crate) use time::{after, poll_deadline};
 pub use time::{now, sleep, sleep_until, timeout};
+
+thread_local! {
+    /// Identifies the selector that this thread runs. It is only ever compared.
+    static OWN_INBOX: Cell<*const Inbox> = const { Cell::new(ptr::null()) };
+}
 
 /// A future that stays on the selector thread that made it.
 pub type LocalFuture<T> = Pin<Box<dyn Future<Output = T>>>;
@@ -109,6 +115,7 @@ impl ReactorBuilder {
             let thread = thread::Builder::new().name(format!("{}-{index}", self.name));
             reactor.threads.push(thread.spawn(move || {
                 local::enter(registry);
+                OWN_INBOX.set(Arc::as_ptr(&inbox));
                 Selector::new(poll, inbox, spin, interval).run();
             })?);
         }
@@ -142,6 +149,11 @@ impl Handle {
         F: Future<Output = ()> + 'static,
     {
         self.0.inboxes[index % self.io_threads()].spawn(Box::new(|| Box::pin(make())));
+    }
+
+    /// Returns the index of the calling thread, if it is one of these selectors.
+    pub fn current(&self) -> Option<usize> {
+        self.0.inboxes.iter().position(|inbox| Arc::as_ptr(inbox) == OWN_INBOX.get())
     }
 
     /// Returns the number of selector threads.

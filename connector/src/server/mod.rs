@@ -15,6 +15,8 @@ mod upload;
 pub use self::http::Http;
 pub use answer::{Answer, Delivery};
 pub use connection::{Connection, Protocol};
+#[cfg(fuzzing)]
+pub use http1::fuzzing as http1_fuzzing;
 pub use inbound::{Dispatcher, Hangup, Inbound, Peer};
 pub use limits::Limits;
 pub use listener::{Listener, Port, Service};

@@ -5,6 +5,8 @@
 //! while idle, and close during a drain without losing a request that was pipelined.
 
 mod exchange;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod gate;
 mod head;
 

@@ -1,0 +1,166 @@
+//! A request body, which the front server sends a packet at a time, when asked.
+//!
+//! Its reader may be another task, but a socket wakes only one. So the reader leaves a wish, and
+//! the connection's task fulfils it.
+
+use std::cell::RefCell;
+use std::mem;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+
+use bytes::{Bytes, BytesMut};
+use http_body::{Frame, SizeHint};
+
+use super::packet::{self, Fault};
+use super::response;
+use crate::BodyError;
+use crate::net::Wire;
+use crate::throttle::warn_throttled;
+
+#[derive(Default)]
+struct Handover {
+    data: Bytes,
+    end: Option<Result<(), BodyError>>,
+    /// Set while the reader waits for data.
+    reader: Option<Waker>,
+    connection: Option<Waker>,
+}
+
+/// Where the connection stands with the body's packets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Flow {
+    Settled,
+    /// The next packet is body data, whether or not anyone still wants it.
+    PacketDue,
+    /// What comes next cannot be trusted to be a request.
+    Broken,
+}
+
+/// The connection's end.
+pub(super) struct Intake {
+    handover: Rc<RefCell<Handover>>,
+    left: Option<u64>,
+    pub(super) flow: Flow,
+}
+
+/// The reader's end.
+pub(super) struct RequestBody {
+    handover: Rc<RefCell<Handover>>,
+    left: Option<u64>,
+}
+
+pub(super) fn open(length: Option<u64>) -> (Intake, RequestBody) {
+    let handover = Rc::default();
+    // The first packet of a body with a length comes unasked.
+    let flow = if length > Some(0) { Flow::PacketDue } else { Flow::Settled };
+    (
+        Intake { handover: Rc::clone(&handover), left: length, flow },
+        RequestBody { handover, left: length },
+    )
+}
+
+impl Intake {
+    /// If the reader waits, asks for a packet through `output` or hands over the one that came.
+    pub(super) fn advance(
+        &mut self,
+        cx: &mut Context<'_>,
+        wire: &mut Wire,
+        output: &mut BytesMut,
+        packet_size: usize,
+    ) {
+        self.handover.borrow_mut().connection.get_or_insert_with(|| cx.waker().clone());
+        if self.handover.borrow().reader.is_none() {
+            return;
+        }
+        if self.flow == Flow::Settled {
+            response::ask_for_body(output, packet_size);
+            self.flow = Flow::PacketDue;
+        }
+        if let Poll::Ready(data) = poll_data(cx, wire, packet_size) {
+            self.flow = Flow::Settled;
+            if let Err(error) = data.and_then(|data| self.accept(data)) {
+                self.flow = Flow::Broken;
+                self.handover.borrow_mut().end = Some(Err(error));
+            }
+            self.wake_reader();
+        }
+    }
+
+    fn accept(&mut self, data: Bytes) -> Result<(), BodyError> {
+        const TOO_LONG: Fault = Fault::Malformed("the body is longer than its Content-Length");
+        if let Some(left) = &mut self.left {
+            if data.is_empty() {
+                return Err(BodyError::Truncated);
+            }
+            *left = left.checked_sub(data.len() as u64).ok_or_else(|| reported(TOO_LONG))?;
+        }
+        let mut handover = self.handover.borrow_mut();
+        handover.end = (data.is_empty() || self.left == Some(0)).then_some(Ok(()));
+        handover.data = data;
+        Ok(())
+    }
+
+    fn wake_reader(&self) {
+        self.handover.borrow_mut().reader.take().into_iter().for_each(Waker::wake);
+    }
+}
+
+impl Drop for Intake {
+    fn drop(&mut self) {
+        self.handover.borrow_mut().end.get_or_insert(Err(BodyError::Truncated));
+        self.wake_reader();
+    }
+}
+
+fn poll_data(
+    cx: &mut Context<'_>,
+    wire: &mut Wire,
+    limit: usize,
+) -> Poll<Result<Bytes, BodyError>> {
+    loop {
+        if let Some(payload) = packet::split(&mut wire.input, limit).map_err(reported)? {
+            return Poll::Ready(packet::body_data(payload).map_err(reported));
+        }
+        if !matches!(ready!(wire.poll_fill(cx)), Ok(1..)) {
+            return Poll::Ready(Err(BodyError::Truncated));
+        }
+    }
+}
+
+fn reported(fault: Fault) -> BodyError {
+    warn_throttled!(cause = %fault, "an AJP request body broke off");
+    BodyError::failed(fault)
+}
+
+impl http_body::Body for RequestBody {
+    type Data = Bytes;
+    type Error = BodyError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        let this = self.get_mut();
+        let mut handover = this.handover.borrow_mut();
+        if !handover.data.is_empty() {
+            this.left = this.left.map(|left| left - handover.data.len() as u64);
+            return Poll::Ready(Some(Ok(Frame::data(mem::take(&mut handover.data)))));
+        }
+        if let Some(end) = handover.end.clone() {
+            return Poll::Ready(end.err().map(Err));
+        }
+        if handover.reader.replace(cx.waker().clone()).is_none() {
+            handover.connection.iter().for_each(Waker::wake_by_ref);
+        }
+        Poll::Pending
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.left == Some(0)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.left.map_or_else(SizeHint::new, SizeHint::with_exact)
+    }
+}

@@ -1,0 +1,197 @@
+//! One connection: frames come in while there is room, and answers go out in their order.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use futures_lite::AsyncWrite;
+
+use super::flight::Flight;
+use super::reader::FrameReader;
+use super::unfinished::Unfinished;
+use super::{BadFrame, Tcp};
+use crate::BUFFERED_BODY;
+use crate::reactor::{after, now};
+use crate::server::Connection;
+use crate::server::answer::Receipt;
+use crate::server::connection::Arrival;
+use crate::throttle::warn_throttled;
+
+/// More than a socket's receive buffer holds, so that only a client that goes on sending reaches it.
+const LARGEST_SWEEP: usize = 8 << 20;
+
+pub(super) struct Session {
+    tcp: Arc<Tcp>,
+    connection: Connection,
+    reader: FrameReader,
+    unfinished: Option<Unfinished>,
+    intake: Intake,
+    flights: VecDeque<Flight>,
+    output: Vec<u8>,
+    sent: usize,
+    /// The receipts of the answers in `output`.
+    receipts: Vec<Receipt>,
+}
+
+/// Which frames are still taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Intake {
+    All,
+    /// Those that begin within this many bytes. A drain leaves what had arrived when it began.
+    Within(usize),
+}
+
+const NO_MORE: Intake = Intake::Within(0);
+
+impl Session {
+    pub(super) fn new(tcp: Arc<Tcp>, connection: Connection) -> Self {
+        let (reader, unfinished, flights, output, sent, receipts) = Default::default();
+        Self {
+            tcp,
+            connection,
+            reader,
+            unfinished,
+            intake: Intake::All,
+            flights,
+            output,
+            sent,
+            receipts,
+        }
+    }
+
+    pub(super) async fn serve(mut self) {
+        while self.intake != NO_MORE && self.await_arrival().await {
+            if poll_fn(|cx| self.poll_busy(cx)).await.is_err() {
+                return;
+            }
+        }
+        let still_sending = self.intake == NO_MORE;
+        Box::pin(self.connection.finish(still_sending)).await;
+    }
+
+    /// Returns whether input came.
+    async fn await_arrival(&mut self) -> bool {
+        let mut idle = self.connection.begin_idle();
+        loop {
+            match poll_fn(|cx| self.connection.poll_arrival(cx, &mut idle)).await {
+                Arrival::Bytes => return true,
+                Arrival::Lull => (self.flights, self.output, self.receipts) = Default::default(),
+                Arrival::End => return false,
+            }
+        }
+    }
+
+    /// Ready when no frame is arriving, being handled or being answered.
+    fn poll_busy(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.heed_drain(cx);
+        loop {
+            self.take_frames(cx);
+            self.flights.iter_mut().for_each(|flight| flight.advance(cx));
+            ready!(self.poll_send(cx))?;
+            if !self.encode_answers() {
+                break;
+            }
+        }
+        if !self.flights.is_empty() {
+            let broken = self.connection.wire.readiness().poll_broken(cx);
+            return broken.map(|()| Err(io::ErrorKind::ConnectionReset.into()));
+        }
+        if self.intake == NO_MORE || self.connection.wire.input.is_empty() {
+            return Poll::Ready(Ok(()));
+        }
+        // Half a frame is no reason to keep a connection when the listener is full.
+        self.connection.seat.set_idle();
+        Poll::Pending
+    }
+
+    /// The wire has no way to ask a client to stop, so a drain draws the line at what has arrived.
+    fn heed_drain(&mut self, cx: &mut Context<'_>) {
+        if self.intake == Intake::All && self.connection.is_draining() {
+            let wire = &mut self.connection.wire;
+            while wire.input.len() < LARGEST_SWEEP && wire.fill_now(cx) {}
+            self.intake = Intake::Within(wire.input.len());
+        }
+    }
+
+    fn take_frames(&mut self, cx: &mut Context<'_>) {
+        while self.intake != NO_MORE && self.flights.len() < self.tcp.max_in_flight {
+            match self.poll_frame(cx) {
+                Poll::Pending => return,
+                Poll::Ready(Ok(Some(frame))) => self.start(frame),
+                Poll::Ready(Ok(None)) => self.intake = NO_MORE,
+                Poll::Ready(Err(cause)) => {
+                    let client = self.connection.peer.remote;
+                    warn_throttled!(%client, %cause, "closed a TCP connection");
+                    (self.intake, self.unfinished) = (NO_MORE, None);
+                    self.connection.wire.input = BytesMut::new();
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, frame: Bytes) {
+        if let Intake::Within(left) = &mut self.intake {
+            *left = left.saturating_sub(frame.len());
+        }
+        self.unfinished = None;
+        self.connection.seat.set_busy();
+        self.flights.push_back(Flight::start(&self.tcp, &self.connection, frame));
+    }
+
+    /// `None` is the end of the input.
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, BadFrame>> {
+        let wire = &mut self.connection.wire;
+        if ready!(wire.poll_input(cx)).is_err() || wire.input.is_empty() {
+            return Poll::Ready(Ok(None));
+        }
+        loop {
+            let input = &mut self.connection.wire.input;
+            if let Some(frame) = self.reader.split(&*self.tcp.framing, input)? {
+                return Poll::Ready(Ok(Some(frame)));
+            }
+            ready!(self.poll_rest_of_frame(cx))?;
+        }
+    }
+
+    fn poll_rest_of_frame(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BadFrame>> {
+        let unfinished =
+            self.unfinished.get_or_insert_with(|| Unfinished::new(&self.connection.terms));
+        unfinished.grow_to(self.connection.wire.input.len())?;
+        match self.connection.poll_more(cx, after(now(), Duration::MAX)) {
+            Poll::Ready(more) => {
+                Poll::Ready(more.map_err(|_| BadFrame::new("the input ended within a frame")))
+            }
+            Poll::Pending => unfinished.poll_too_slow().map(Err),
+        }
+    }
+
+    /// Ready when all output has left.
+    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while self.sent < self.output.len() {
+            let unsent = &self.output[self.sent..];
+            self.sent += ready!(Pin::new(&mut self.connection).poll_write(cx, unsent))?;
+        }
+        ready!(Pin::new(&mut self.connection).poll_flush(cx))?;
+        self.sent = 0;
+        self.output.clear();
+        self.receipts.drain(..).for_each(|mut receipt| receipt.delivery.complete = true);
+        Poll::Ready(Ok(()))
+    }
+
+    /// Moves the answers that are next in order to `output`. Returns whether there were any.
+    fn encode_answers(&mut self) -> bool {
+        while self.output.len() < BUFFERED_BODY
+            && let Some(flight) = self.flights.front_mut()
+            && let Some(receipt) = flight.encode(&*self.tcp.framing, &mut self.output)
+        {
+            self.receipts.push(receipt);
+            self.flights.pop_front();
+        }
+        !self.receipts.is_empty()
+    }
+}

@@ -120,6 +120,13 @@ impl ClientTls {
             .map_err(refused)
     }
 
+    #[cfg(feature = "client")]
+    pub(crate) fn offering(&self, protocols: &[&[u8]]) -> Self {
+        let mut config = ClientConfig::clone(&self.0);
+        config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
+        Self(config.into())
+    }
+
     #[allow(dead_code)]
     pub(crate) async fn connect(&self, name: &str, socket: Socket) -> io::Result<Stream> {
         let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;

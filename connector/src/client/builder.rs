@@ -1,0 +1,286 @@
+//! The client's settings.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use http::response;
+
+use super::dispatch::Shared;
+use super::ledger::Bounds;
+use super::resolve::Lookup;
+use super::strategy::{self, Attempt};
+use super::{Client, Owner};
+use crate::reactor::{Handle, Reactor, SocketOptions};
+
+/// Which version of HTTP the client speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HttpVersion {
+    /// HTTP/2 if a TLS server agrees to it, and otherwise HTTP/1.1.
+    #[default]
+    Negotiate,
+    /// HTTP/1.1 only.
+    Http1,
+    /// HTTP/2 only; without TLS, by prior knowledge.
+    #[cfg(feature = "http2")]
+    Http2,
+}
+
+impl HttpVersion {
+    pub(super) fn forces_http2(self) -> bool {
+        !matches!(self, Self::Negotiate | Self::Http1)
+    }
+}
+
+type ByResponse<T> = Arc<dyn Fn(&response::Parts) -> T + Send + Sync>;
+type Retry = Arc<dyn Fn(&Attempt<'_>) -> Option<Duration> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) bounds: Bounds,
+    pub(super) lease_timeout: Duration,
+    pub(super) connect_timeout: Duration,
+    pub(super) response_timeout: Duration,
+    pub(super) read_timeout: Duration,
+    pub(super) total_timeout: Option<Duration>,
+    pub(super) abandon_hold: Duration,
+    pub(super) idle_timeout: Duration,
+    pub(super) max_age: Duration,
+    pub(super) max_body_size: u64,
+    pub(super) max_decoded_size: Option<u64>,
+    pub(super) whole_bodies: bool,
+    pub(super) max_redirects: u32,
+    pub(super) version: HttpVersion,
+    pub(super) socket: SocketOptions,
+    pub(super) retry: Option<Retry>,
+    pub(super) keep_alive: ByResponse<Option<Duration>>,
+    pub(super) reuse: ByResponse<bool>,
+    pub(super) lookup: Lookup,
+    #[cfg(feature = "tls")]
+    pub(super) tls: Option<crate::ClientTls>,
+}
+
+/// Settings of a [`Client`]. For any time, `Duration::MAX` means no limit.
+#[derive(Clone)]
+#[must_use]
+pub struct ClientBuilder {
+    settings: Settings,
+    reactor: Option<Handle>,
+}
+
+impl Default for ClientBuilder {
+    fn default() -> Self {
+        let settings = Settings {
+            bounds: Bounds { total: 200, per_route: 200, waiters: 10_000, dial_singly: false },
+            lease_timeout: Duration::from_secs(5),
+            connect_timeout: Duration::from_secs(3),
+            response_timeout: Duration::from_secs(5),
+            read_timeout: Duration::from_secs(2),
+            total_timeout: None,
+            abandon_hold: Duration::ZERO,
+            idle_timeout: Duration::from_secs(30),
+            max_age: Duration::MAX,
+            max_body_size: 256 << 20,
+            max_decoded_size: None,
+            whole_bodies: false,
+            max_redirects: 0,
+            version: HttpVersion::default(),
+            socket: SocketOptions::default(),
+            retry: Some(Arc::new(strategy::retry(1, Duration::from_secs(1)))),
+            keep_alive: Arc::new(strategy::keep_alive),
+            reuse: Arc::new(|_| true),
+            lookup: Arc::new(|host, port| Ok((host, port).to_socket_addrs()?.collect())),
+            #[cfg(feature = "tls")]
+            tls: None,
+        };
+        Self { settings, reactor: None }
+    }
+}
+
+impl ClientBuilder {
+    /// Runs on the given selectors. By default the client starts its own, one a core.
+    pub fn reactor(mut self, reactor: &Handle) -> Self {
+        self.reactor = Some(reactor.clone());
+        self
+    }
+
+    /// Limits the connections in all, to at least one. Default: 200.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.settings.bounds.total = count.max(1);
+        self
+    }
+
+    /// Limits the connections to one scheme, host and port, to at least one. Default: 200.
+    pub fn max_connections_per_route(mut self, count: usize) -> Self {
+        self.settings.bounds.per_route = count.max(1);
+        self
+    }
+
+    /// Limits the calls that wait for a connection. Default: 10,000.
+    pub fn max_waiters(mut self, count: usize) -> Self {
+        self.settings.bounds.waiters = count;
+        self
+    }
+
+    /// Limits the wait for a place in the pool. Default: 5 s.
+    pub fn lease_timeout(mut self, limit: Duration) -> Self {
+        self.settings.lease_timeout = limit;
+        self
+    }
+
+    /// Limits resolving the name, connecting and the TLS handshake together. Default: 3 s.
+    pub fn connect_timeout(mut self, limit: Duration) -> Self {
+        self.settings.connect_timeout = limit;
+        self
+    }
+
+    /// Limits the wait for the response's head, from when the server last took some of the request.
+    /// Default: 5 s.
+    pub fn response_timeout(mut self, limit: Duration) -> Self {
+        self.settings.response_timeout = limit;
+        self
+    }
+
+    /// Limits the wait between packets of the response's body. Default: 2 s.
+    pub fn read_timeout(mut self, limit: Duration) -> Self {
+        self.settings.read_timeout = limit;
+        self
+    }
+
+    /// Limits a whole call, with its retries, redirects and body. Default: none.
+    pub fn total_timeout(mut self, limit: Duration) -> Self {
+        self.settings.total_timeout = Some(limit);
+        self
+    }
+
+    /// After a call that was sent times out or is cancelled, keeps its connection leased until the
+    /// server answers or closes, for at most `limit`. The pool then bounds what the server is doing.
+    /// See [`CallHandle::settled`](super::CallHandle::settled). Default: zero.
+    pub fn abandon_hold(mut self, limit: Duration) -> Self {
+        self.settings.abandon_hold = limit;
+        self
+    }
+
+    /// Closes a connection that has been idle this long. Default: 30 s.
+    pub fn idle_timeout(mut self, limit: Duration) -> Self {
+        self.settings.idle_timeout = limit;
+        self
+    }
+
+    /// Gives no more calls to a connection of this age. Default: none.
+    pub fn max_age(mut self, limit: Duration) -> Self {
+        self.settings.max_age = limit;
+        self
+    }
+
+    /// Limits the bytes of a response's body, as it is sent. Default: 256 MiB.
+    pub fn max_body_size(mut self, bytes: u64) -> Self {
+        self.settings.max_body_size = bytes;
+        self
+    }
+
+    /// Asks for gzip or deflate, and decodes either up to `max_decoded_size` bytes. Default: off.
+    pub fn decompress(mut self, max_decoded_size: u64) -> Self {
+        self.settings.max_decoded_size = Some(max_decoded_size);
+        self
+    }
+
+    /// Completes a call only once its body is in memory, for [`Body::as_bytes`](crate::Body::as_bytes).
+    /// By default that is so only for a plain body that announces at most 64 KiB.
+    pub fn whole_bodies(mut self, whole: bool) -> Self {
+        self.settings.whole_bodies = whole;
+        self
+    }
+
+    /// Follows up to `count` redirects a call. Default: zero, which returns them as responses.
+    pub fn max_redirects(mut self, count: u32) -> Self {
+        self.settings.max_redirects = count;
+        self
+    }
+
+    /// Sets the version of HTTP.
+    pub fn version(mut self, version: HttpVersion) -> Self {
+        self.settings.version = version;
+        self.settings.bounds.dial_singly = version.forces_http2();
+        self
+    }
+
+    /// Sets the options of each socket.
+    pub fn socket_options(mut self, options: SocketOptions) -> Self {
+        self.settings.socket = options;
+        self
+    }
+
+    /// Sets the roots that servers are verified against. Default: the system's.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, roots: &crate::ClientTls) -> Self {
+        self.settings.tls = Some(roots.clone());
+        self
+    }
+
+    /// Decides after each attempt whether to make another, and after what delay. It is not asked if
+    /// a streamed body is spent. Default: [`strategy::retry`], once after 1 s.
+    pub fn retry(
+        mut self,
+        strategy: impl Fn(&Attempt<'_>) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.retry = Some(Arc::new(strategy));
+        self
+    }
+
+    /// Never retries, which spares a copy of each request's head.
+    pub fn no_retry(mut self) -> Self {
+        self.settings.retry = None;
+        self
+    }
+
+    /// Decides from a response how long its connection may idle, within
+    /// [`idle_timeout`](Self::idle_timeout). Default: [`strategy::keep_alive`].
+    pub fn keep_alive(
+        mut self,
+        strategy: impl Fn(&response::Parts) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.keep_alive = Arc::new(strategy);
+        self
+    }
+
+    /// Decides from a response whether its connection is used again. One that the protocol ends, as
+    /// with `Connection: close`, never is. Default: yes.
+    pub fn reuse(
+        mut self,
+        strategy: impl Fn(&response::Parts) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.reuse = Arc::new(strategy);
+        self
+    }
+
+    /// Turns a host name and port into addresses, for each new connection. It may block, for it
+    /// runs on a thread of its own. Default: the system's resolver.
+    pub fn resolver(
+        mut self,
+        lookup: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.lookup = Arc::new(lookup);
+        self
+    }
+
+    /// Makes the client. It fails only if its own selectors cannot start.
+    pub fn build(self) -> io::Result<Client> {
+        let (handle, own) = match self.reactor {
+            Some(handle) => (handle, None),
+            None => {
+                let own = Reactor::builder().name("client").start()?;
+                (own.handle().clone(), Some(own))
+            }
+        };
+        Ok(Client(Arc::new(Owner(Shared::new(self.settings, handle, own)))))
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("pool", &self.settings.bounds).finish_non_exhaustive()
+    }
+}

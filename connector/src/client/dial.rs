@@ -1,0 +1,120 @@
+//! Makes a stream to a route: the name, the socket, and TLS.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use super::builder::Settings;
+use super::resolve::Resolver;
+use super::route::Route;
+use super::{Error, ErrorKind};
+use crate::net::Stream;
+use crate::reactor::{Socket, SocketOptions, now, timeout};
+
+pub(super) struct Dialler {
+    resolver: Resolver,
+}
+
+impl Dialler {
+    pub(super) fn new(settings: &Settings) -> Self {
+        Self { resolver: Resolver::new(settings.lookup.clone()) }
+    }
+
+    /// The caller enforces `deadline`. Here it only divides the time among the addresses.
+    pub(super) async fn dial(
+        &self,
+        route: &Route,
+        settings: &Settings,
+        deadline: Instant,
+    ) -> Result<Stream, Error> {
+        let addresses = self.resolver.resolve(route).await?;
+        let socket = connect(&addresses, &settings.socket, deadline).await?;
+        #[cfg(feature = "tls")]
+        if route.secure {
+            return secure::handshake(socket, route.host(), settings).await;
+        }
+        Ok(Stream::Plain(socket))
+    }
+}
+
+async fn connect(
+    addresses: &[SocketAddr],
+    options: &SocketOptions,
+    deadline: Instant,
+) -> Result<Socket, Error> {
+    let mut failure = Error::new(ErrorKind::Resolve).because("it has no address");
+    for (tried, &address) in addresses.iter().enumerate() {
+        let share = (deadline - now()) / (addresses.len() - tried) as u32;
+        failure = match timeout(share, Socket::connect(address, options)).await {
+            Some(Ok(socket)) => return Ok(socket),
+            Some(Err(cause)) => {
+                Error::new(ErrorKind::Connect).because(format!("{address}: {cause}"))
+            }
+            None => Error::new(ErrorKind::ConnectTimeout),
+        };
+    }
+    Err(failure)
+}
+
+#[cfg(feature = "http2")]
+pub(super) fn chose_h2(stream: &Stream) -> bool {
+    match stream {
+        Stream::Plain(_) => false,
+        #[cfg(feature = "tls")]
+        Stream::Tls(tls) => tls.get_ref().1.alpn_protocol() == Some(b"h2"),
+    }
+}
+
+#[cfg(feature = "tls")]
+mod secure {
+    use std::sync::LazyLock;
+    use std::{io, thread};
+
+    use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
+
+    use super::{Error, ErrorKind, Settings, Socket, Stream};
+    use crate::client::HttpVersion;
+    use crate::{ClientTls, TlsError};
+
+    pub(super) async fn handshake(
+        socket: Socket,
+        host: &str,
+        settings: &Settings,
+    ) -> Result<Stream, Error> {
+        let roots = match &settings.tls {
+            Some(roots) => roots,
+            None => system_roots().await.map_err(classify)?,
+        };
+        let protocols: &[&[u8]] = match settings.version {
+            version if version.forces_http2() => &[b"h2"],
+            HttpVersion::Negotiate if cfg!(feature = "http2") => &[b"h2", b"http/1.1"],
+            _ => &[b"http/1.1"],
+        };
+        roots.offering(protocols).connect(host, socket).await.map_err(classify)
+    }
+
+    /// Reads them once, when first needed, and off the selector.
+    async fn system_roots() -> io::Result<&'static ClientTls> {
+        static ROOTS: LazyLock<Result<ClientTls, TlsError>> =
+            LazyLock::new(ClientTls::system_roots);
+        if LazyLock::get(&ROOTS).is_none() {
+            let (sender, loaded) = oneshot::channel();
+            thread::Builder::new().name("tls-roots".into()).spawn(move || {
+                LazyLock::force(&ROOTS);
+                drop(sender.send(()));
+            })?;
+            loaded.await.map_err(io::Error::other)?;
+        }
+        ROOTS.as_ref().map_err(io::Error::other)
+    }
+
+    fn classify(error: io::Error) -> Error {
+        let kind = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(
+                NotValidForName | NotValidForNameContext { .. },
+            )) => ErrorKind::WrongName,
+            Some(rustls::Error::InvalidCertificate(_)) => ErrorKind::BadCertificate,
+            _ => ErrorKind::Tls,
+        };
+        Error::new(kind).because(error)
+    }
+}

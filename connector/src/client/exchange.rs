@@ -1,0 +1,182 @@
+//! One attempt at a job, over either version of HTTP.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use http::{Request, Response, StatusCode, response};
+use hyper::body::Incoming;
+use hyper::client::conn::TrySendError;
+
+use super::connection::Lease;
+use super::download::Download;
+use super::job::Job;
+use super::sequel::{self, Sequel};
+use super::upload::{Upload, UploadWatch};
+use super::{Error, ErrorKind};
+use crate::reactor::{after, timeout};
+use crate::{Body, BodyError};
+
+/// The most bytes in a response's head.
+pub(super) const MAX_HEAD_SIZE: usize = 64 * 1024;
+
+pub(super) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
+
+/// A connection, as one exchange sees it.
+pub(super) trait Link {
+    /// Polls something of hyper's, and whatever else must run for it to become ready.
+    fn drive<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T>;
+
+    /// Whether the protocol lets another exchange follow, if this one ends now.
+    fn survives(&mut self) -> impl Future<Output = bool>;
+
+    /// Whether the server has said that it did not act on the request.
+    fn was_declined(&self, _: &hyper::Error) -> bool {
+        false
+    }
+}
+
+/// The server agreed to another protocol. The connection is no longer the pool's.
+pub(super) struct Switched(pub(super) Box<Job>, pub(super) response::Parts);
+
+pub(super) struct Exchange<'a, L> {
+    pub(super) lease: Lease<'a>,
+    pub(super) link: &'a mut L,
+    pub(super) job: Box<Job>,
+}
+
+impl<L: Link> Exchange<'_, L> {
+    /// Runs the attempt that `send` starts, releases the connection, and ends or continues the job.
+    pub(super) async fn run<F: Future<Output = Sent>>(
+        mut self,
+        send: impl FnOnce(&mut L, &mut Job, Upload) -> F,
+    ) -> Option<Switched> {
+        if let Poll::Ready(error) = poll_fn(|cx| Poll::Ready(self.job.poll_ended(cx))).await {
+            self.lease.release(Some(self.lease.place.shared.settings.idle_timeout));
+            self.job.fail(error);
+            return None;
+        }
+        let (upload, watch) = Upload::new(self.job.lend_body());
+        let sent_before = std::mem::replace(&mut self.job.sent, true);
+        let mut sending = pin!(send(self.link, &mut self.job, upload));
+        match self.await_head(sending.as_mut(), &watch).await {
+            Ok(Ok(response)) if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
+                return Some(Switched(self.job, response.into_parts().0));
+            }
+            Ok(Ok(response)) => self.receive(response).await,
+            Ok(Err(failure)) => self.recover(failure, &watch, sent_before),
+            Err(error) => Box::pin(self.abandon(sending, error)).await,
+        }
+        None
+    }
+
+    fn await_head(
+        &mut self,
+        mut sending: Pin<&mut impl Future<Output = Sent>>,
+        watch: &UploadWatch,
+    ) -> impl Future<Output = Result<Sent, Error>> {
+        let limit = self.lease.place.shared.settings.response_timeout;
+        poll_fn(move |cx| {
+            if let Poll::Ready(sent) = self.link.drive(cx, |cx| sending.as_mut().poll(cx)) {
+                return Poll::Ready(Ok(sent));
+            }
+            let deadline = after(watch.waiting_since(), limit);
+            self.job.poll_ended_by(cx, deadline, ErrorKind::ResponseTimeout).map(Err)
+        })
+    }
+
+    /// The caller gave up, but the server may still be at work.
+    async fn abandon(mut self, mut sending: Pin<&mut impl Future<Output = Sent>>, error: Error) {
+        let settings = &self.lease.place.shared.settings;
+        // After silence, nothing shows that the connection still works.
+        let trusted = error.kind() == ErrorKind::Cancelled;
+        if settings.abandon_hold.is_zero() {
+            self.release(trusted.then_some(settings.idle_timeout)).await;
+            return sequel::after_failure(&self.lease.place.shared, self.job, error, true);
+        }
+        self.job.fail(error);
+        let answer = poll_fn(|cx| self.link.drive(cx, |cx| sending.as_mut().poll(cx)));
+        let answered = matches!(timeout(settings.abandon_hold, answer).await, Some(Ok(_)));
+        self.release(answered.then_some(settings.idle_timeout)).await;
+    }
+
+    fn recover(
+        mut self,
+        mut failure: TrySendError<Request<Upload>>,
+        watch: &UploadWatch,
+        sent_before: bool,
+    ) {
+        let (shared, returned) = (&self.lease.place.shared, failure.take_message());
+        let cause = failure.into_error();
+        let unsent = returned.is_some() || self.link.was_declined(&cause);
+        if let Some(request) = returned {
+            let (head, upload) = request.into_parts();
+            self.job.body = Some(upload.body);
+            if self.job.head.headers.is_empty() {
+                self.job.head.headers = head.headers;
+            }
+        }
+        let error = match watch.take_failure() {
+            Some(cause) => Error::new(ErrorKind::RequestBody).because(cause),
+            None if cause.is_user() => Error::new(ErrorKind::InvalidRequest).because(cause),
+            None if cause.is_parse() => Error::new(ErrorKind::Protocol).because(cause),
+            None => Error::new(ErrorKind::ConnectionLost).because(cause),
+        };
+        self.lease.release(None);
+        if unsent {
+            self.job.sent = sent_before;
+            return sequel::after_bounce(shared, self.job, error);
+        }
+        if error.kind() == ErrorKind::ConnectionLost {
+            self.lease.place.distrust_route();
+        }
+        sequel::after_failure(shared, self.job, error, true);
+    }
+
+    async fn receive(mut self, response: Response<Incoming>) {
+        let (shared, settings) = (&self.lease.place.shared, &self.lease.place.shared.settings);
+        let (mut head, source) = response.into_parts();
+        let keep_alive = (settings.reuse)(&head).then(|| {
+            (settings.keep_alive)(&head).unwrap_or(Duration::MAX).min(settings.idle_timeout)
+        });
+        let sequel = Sequel::to_response(&self.job, &head, settings);
+        let mut download = Download::new(&mut head, source, settings);
+        let beginning = download.gather(self.link, &self.job, sequel.is_none()).await;
+        match (sequel, beginning) {
+            (Some(sequel), _) => {
+                self.release(keep_alive).await;
+                sequel.pursue(shared, self.job);
+            }
+            (None, Err(error)) => {
+                self.release(keep_alive.filter(|_| error.kind() == ErrorKind::Cancelled)).await;
+                sequel::after_failure(shared, self.job, error, true);
+            }
+            (None, Ok(whole)) if download.has_ended() => {
+                // First, so that a call made by the callback finds this connection free.
+                self.release(keep_alive).await;
+                self.job.complete(Response::from_parts(head, whole.into()));
+            }
+            (None, Ok(beginning)) => {
+                let (mut sender, rest) = Body::pipe(download.remaining());
+                self.job.complete(Response::from_parts(head, rest.preceded_by(beginning)));
+                let outcome = Box::pin(download.pump(self.link, &self.job, &mut sender)).await;
+                let stalled = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::ReadTimeout);
+                self.release(keep_alive.filter(|_| !stalled)).await;
+                match outcome {
+                    Ok(()) => sender.finish(),
+                    Err(error) => sender.fail(BodyError::failed(error.sent(true))),
+                }
+            }
+        }
+    }
+
+    async fn release(&mut self, keep_alive: Option<Duration>) {
+        let survives = keep_alive.is_some() && self.link.survives().await;
+        self.lease.release(keep_alive.filter(|_| survives));
+    }
+}

@@ -1,0 +1,113 @@
+//! Models of the client's lease and cancel race, which run its own ledger. See `cargo xtask loom`.
+#![cfg(loom)]
+
+#[allow(dead_code, unreachable_pub, reason = "the models use a part")]
+#[path = "../src/client/ledger.rs"]
+mod ledger;
+#[path = "../src/client/switch.rs"]
+mod switch;
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use ledger::{Admission, Bounds, Ledger, SeatId, Ticket};
+use loom::future::block_on;
+use loom::thread;
+use switch::Switch;
+
+#[derive(Debug, Default)]
+struct Mutex<T>(loom::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    fn new(value: T) -> Self {
+        Self(loom::sync::Mutex::new(value))
+    }
+
+    fn lock(&self) -> loom::sync::MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+}
+
+/// A call is its cancel switch.
+type Call = Arc<Switch>;
+type Pool = Arc<Ledger<&'static str, Call>>;
+
+/// A pool of one connection, which is busy.
+fn busy_pool() -> (Pool, SeatId) {
+    let pool = Ledger::new(Bounds { total: 1, per_route: 1, waiters: 8, dial_singly: false });
+    let Admission::Open(opening) = pool.admit("a", Call::default(), None) else { panic!() };
+    assert!(pool.offer(opening.seat, 1, None).is_empty());
+    (pool.into(), opening.seat)
+}
+
+fn enqueue(pool: &Pool, route: &'static str) -> (Call, Ticket) {
+    let call = Call::default();
+    let Admission::Queued(ticket) = pool.admit(route, call.clone(), None) else { panic!() };
+    (call, ticket)
+}
+
+/// Cancels the call on one thread and watches its ticket on another, which tells if it got the call.
+fn cancel_and_watch(pool: &Pool, call: Call, ticket: Ticket) -> thread::JoinHandle<bool> {
+    let pool = pool.clone();
+    thread::spawn(move || call.flip());
+    thread::spawn(move || {
+        block_on(poll_fn(|cx| pool.poll_queued(ticket, cx, |call| call.poll(cx)))).is_some()
+    })
+}
+
+fn leased_and_pending(pool: &Pool) -> (usize, usize) {
+    (pool.stats().leased, pool.stats().pending)
+}
+
+#[test]
+fn a_call_cancelled_as_it_is_granted_ends_once_and_leaks_no_lease() {
+    loom::model(|| {
+        let (pool, seat) = busy_pool();
+        let (call, ticket) = enqueue(&pool, "a");
+        let watcher = cancel_and_watch(&pool, call, ticket);
+        pool.release(seat, true);
+        pool.close();
+        let granted = block_on(poll_fn(|cx| pool.poll_next(seat, cx)));
+        if let Some(call) = &granted {
+            // A lost wake-up shows here, as a deadlock.
+            block_on(poll_fn(|cx| call.poll(cx)));
+            pool.release(seat, true);
+        }
+        assert_ne!(watcher.join().unwrap(), granted.is_some());
+        assert_eq!(leased_and_pending(&pool), (0, 0));
+    });
+}
+
+#[test]
+fn a_place_that_a_cancelled_call_misses_goes_to_the_next() {
+    loom::model(|| {
+        let (pool, seat) = busy_pool();
+        let (call, ticket) = enqueue(&pool, "b");
+        enqueue(&pool, "c");
+        let watcher = cancel_and_watch(&pool, call, ticket);
+        pool.release(seat, true);
+        assert!(block_on(poll_fn(|cx| pool.poll_next(seat, cx))).is_none());
+        let routes: Vec<_> = pool.remove(seat).1.iter().map(|opening| opening.route).collect();
+        let expected = if watcher.join().unwrap() { ("c", 0) } else { ("b", 1) };
+        assert_eq!((routes, pool.stats().pending), (vec![expected.0], expected.1));
+    });
+}
+
+#[test]
+fn a_call_that_meets_a_closing_connection_is_not_lost() {
+    loom::model(|| {
+        let (pool, seat) = busy_pool();
+        pool.release(seat, true);
+        let caller = pool.clone();
+        let caller = thread::spawn(move || caller.admit("a", Call::default(), None));
+        pool.retire(seat);
+        let (untaken, openings) = pool.remove(seat);
+        let expected = match caller.join().unwrap() {
+            Admission::Granted => (1, 0),
+            Admission::Queued(_) => (0, 1),
+            Admission::Open(_) => (0, 0),
+            Admission::Refused(_) => panic!("there was room to wait"),
+        };
+        assert_eq!((untaken.len(), openings.len()), expected);
+    });
+}

@@ -1,1 +1,83 @@
-//! A web engine in which one stuck endpoint cannot sink the rest.
+//! A web engine for blocking handlers, in which one stuck endpoint cannot sink the rest.
+//!
+//! Selector threads read each request and hand it to a pool of [`Workers`] that is chosen by URI,
+//! [`App`], virtual [`Host`] or [`Listener`]. A full pool answers 503 and borrows from no other.
+//!
+//! ```
+//! use cofferdam::{App, Listener, RequestExt, Routes, Server, Workers, reply};
+//!
+//! let routes = Routes::new()
+//!     .get("/hello", |_| Ok(reply::text("Hello!")))
+//!     .get("/reports/{year}", |request| {
+//!         let year: u16 = request.param("year")?;
+//!         Ok(reply::text(format!("{year}, on {}", request.info().pool())))
+//!     });
+//! let shop = App::new("shop", "/")
+//!     .handler("/", routes)
+//!     .group("slow", ["/reports"], Workers::new(1..=4).queue(8));
+//! let builder = Server::builder()
+//!     .listener(Listener::http("web", "127.0.0.1:8080", Workers::new(4..=32)))
+//!     .app(shop);
+//!
+//! // `start` would bind the port. `test` runs the same routing and pools without one.
+//! let server = builder.test()?;
+//! assert_eq!(server.get("/reports/2026")?.body(), "2026, on context/shop/slow");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! It does not run Java or async handlers, and never kills a thread.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `json` | JSON bodies |
+//! | `signals` | `Server::run_until_signal` |
+//! | `tls`, `http2` | TLS and HTTP/2 |
+//! | `ajp`, `reverse` | AJP13 listeners; connectors that dial out to a gateway |
+//! | `client`, `proxy` | The HTTP client; the proxy handler and webhook alerts |
+//! | `mail` | Alerts by mail |
+//! | `admin` | The admin listener, metrics and the access log |
+//! | `xml` | `domain.xml` files, and all that they can ask for |
+//! | `cli` (default) | The `cofferdam` binary, and all of the above |
+
+mod engine;
+mod error;
+mod files;
+mod handler;
+mod plan;
+mod server;
+#[cfg(feature = "signals")]
+mod signals;
+mod testing;
+#[cfg(feature = "xml")]
+mod xml;
+
+#[cfg(feature = "admin")]
+mod admin;
+
+#[cfg(feature = "admin")]
+mod observe;
+
+#[cfg(feature = "proxy")]
+mod proxy;
+
+#[cfg(feature = "client")]
+pub use cofferdam_connector::client;
+pub use cofferdam_connector::reactor::SocketOptions;
+pub use cofferdam_connector::server::Limits;
+pub use cofferdam_monitor as monitor;
+pub use cofferdam_pool::task;
+pub use engine::{CutOff, Outcome};
+pub use error::ServerError;
+pub use files::Files;
+pub use handler::{
+    Body, BodyWriter, Error, Handler, Next, Request, RequestExt, RequestInfo, Responder, Response,
+    Result, Routes, handler_fn, reply,
+};
+pub use http;
+pub use plan::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
+pub use server::Server;
+#[cfg(feature = "signals")]
+pub use signals::Signals;
+pub use testing::TestServer;
+#[cfg(feature = "xml")]
+pub use xml::Domain;

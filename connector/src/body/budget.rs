@@ -16,6 +16,9 @@ struct Account {
 }
 
 impl Budget {
+    /// The limit of a default budget: 64 MiB.
+    pub const DEFAULT_LIMIT: usize = 64 << 20;
+
     /// Makes a budget of `limit` bytes.
     pub fn new(limit: usize) -> Self {
         Self(Arc::new(Account { limit: limit.into(), used: 0.into() }))
@@ -43,9 +46,8 @@ impl Budget {
 }
 
 impl Default for Budget {
-    /// 64 MiB.
     fn default() -> Self {
-        Self::new(64 << 20)
+        Self::new(Self::DEFAULT_LIMIT)
     }
 }
 

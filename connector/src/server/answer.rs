@@ -37,6 +37,11 @@ impl Answer {
         self
     }
 
+    /// Reports a whole delivery of `bytes`, for an answer that went out over no socket.
+    pub fn delivered(mut self, bytes: u64) {
+        self.receipt.delivery = Delivery { bytes, complete: true };
+    }
+
     /// Gives an HTTP/1.1 connection to `takeover` after a `101 Switching Protocols`.
     #[must_use]
     pub fn on_upgrade<F>(mut self, takeover: impl FnOnce(Connection) -> F + 'static) -> Self

@@ -1,0 +1,4 @@
+//! The admin listener.
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {}

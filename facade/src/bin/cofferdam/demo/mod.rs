@@ -1,0 +1,65 @@
+//! The built-in demo: its handler, its pools, and the same as files.
+
+mod handler;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use cofferdam::monitor::Policy;
+use cofferdam::{App, Domain, Listener, Server, ServerBuilder, Workers};
+use handler::Demo;
+
+pub(crate) const HANDLER_NAME: &str = "demo";
+const LISTENER: &str = "http1";
+
+/// What `init` writes. They describe the server of [`describe`].
+pub(crate) const FILES: [(&str, &str); 2] = [
+    ("domain.xml", include_str!("files/domain.xml")),
+    ("demo/WEB-INF/jeus-web-dd.xml", include_str!("files/jeus-web-dd.xml")),
+];
+
+/// Returns a domain whose applications can name the demo handler.
+pub(crate) fn domain(path: &Path, server: Option<String>) -> Domain {
+    server
+        .into_iter()
+        .fold(Domain::new(path).handler(HANDLER_NAME, Demo::default()), Domain::server)
+}
+
+pub(crate) fn describe(builder: ServerBuilder, port: u16) -> ServerBuilder {
+    let watch = |seconds| Policy::new(Duration::from_secs(seconds));
+    let app = App::new("demo", "/demo")
+        .base("base", Workers::new(8..=64).queue(1024).watch(watch(10)))
+        .group("slow", ["/slow"], Workers::new(2..=8).queue(16).watch(watch(10).interrupt(true)))
+        .group("stuck", ["/stuck"], Workers::new(2..=4).queue(8).watch(watch(3)))
+        .handler("/", Demo::default());
+    builder
+        .listener(Listener::http(
+            LISTENER,
+            format!("127.0.0.1:{port}"),
+            Workers::new(1..=8).queue(64),
+        ))
+        .app(app)
+}
+
+pub(crate) fn introduce(server: &Server) -> anyhow::Result<()> {
+    let url =
+        format!("http://{}/demo", server.address(LISTENER).context("the demo has no listener")?);
+    let mut out = io::stdout();
+    writeln!(out, "The demo is at {url}. Each of these runs on the pool beside it:\n")?;
+    for (path, effect) in [
+        ("/hello", "answers at once"),
+        ("/slow?ms=5000", "sleeps"),
+        ("/stuck?ms=9000", "blocks, and the watchdog reports it"),
+    ] {
+        let pool = server.explain(&format!("{url}{path}"), None)?;
+        writeln!(out, "  curl {:45} {:20} {effect}", format!("'{url}{path}'"), pool.pool())?;
+    }
+    writeln!(out, "\nFill one pool, and see /hello answer all the same:\n")?;
+    writeln!(
+        out,
+        "  curl -sZ --parallel-immediate '{url}/slow?ms=5000&n=[1-40]' & curl {url}/hello\n"
+    )?;
+    Ok(writeln!(out, "`cofferdam init DIR` writes this server out as files. Ctrl-C stops it.")?)
+}

@@ -1,0 +1,47 @@
+//! The `cofferdam` command.
+
+mod check;
+mod demo;
+mod explain;
+mod init;
+mod log;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A web engine in which one stuck endpoint cannot sink the rest.
+#[derive(Parser)]
+#[command(name = "cofferdam", version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 fine, 1 bad configuration or a failed operation, 2 bad usage, 3 requests were cut off.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve a domain.xml, or the built-in demo
+    Serve(serve::Args),
+    /// Report every mistake in configuration files
+    Check(check::Args),
+    /// Show which pool serves a URL, and why
+    Explain(explain::Args),
+    /// Write the demo's files into a folder, to edit
+    Init(init::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Serve(args) => serve::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Init(args) => init::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        format!("{error:#}").lines().for_each(|line| eprintln!("error: {line}"));
+        ExitCode::FAILURE
+    })
+}

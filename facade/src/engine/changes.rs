@@ -1,0 +1,109 @@
+//! The live changes, each as an edit of the running plan.
+
+use std::ops::RangeInclusive;
+
+use super::Engine;
+use super::apply::Renew;
+use crate::plan::{ConnectionPlan, Plan};
+use crate::{App, Host, ServerError};
+
+type Outcome = Result<(), ServerError>;
+
+impl Engine {
+    pub(crate) fn add_connection(&self, connection: ConnectionPlan) -> Outcome {
+        self.change(
+            format!("added {} {}", connection.kind, connection.name),
+            Renew::Nothing,
+            |plan| {
+                plan.connections.push(connection);
+                Ok(())
+            },
+        )
+    }
+
+    pub(crate) fn remove_connection(&self, name: &str) -> Outcome {
+        self.change(format!("removed connection {name}"), Renew::Nothing, |plan| {
+            remove(&mut plan.connections, |it| &it.name, "connection", name)
+        })
+    }
+
+    pub(crate) fn add_host(&self, host: Host) -> Outcome {
+        self.change(format!("added virtual host {}", host.name), Renew::Nothing, |plan| {
+            plan.hosts.push(host);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn remove_host(&self, name: &str) -> Outcome {
+        self.change(format!("removed virtual host {name}"), Renew::Nothing, |plan| {
+            if let Some(app) = plan.apps.iter().find(|app| app.host.as_deref() == Some(name)) {
+                return Err(ServerError::part(
+                    "virtual host",
+                    name,
+                    format!("undeploy `{}` first", app.id),
+                ));
+            }
+            remove(&mut plan.hosts, |it| &it.name, "virtual host", name)
+        })
+    }
+
+    pub(crate) fn deploy(&self, app: App) -> Outcome {
+        let id = app.id.clone();
+        self.change(format!("deployed {id}"), Renew::App(&id), |plan| {
+            match plan.apps.iter_mut().find(|it| it.id == id) {
+                Some(deployed) => *deployed = app,
+                None => plan.apps.push(app),
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn undeploy(&self, id: &str) -> Outcome {
+        self.change(format!("undeployed {id}"), Renew::Nothing, |plan| {
+            remove(&mut plan.apps, |it| &it.id, "application", id)
+        })
+    }
+
+    pub(crate) fn resize(&self, pool: &str, size: RangeInclusive<usize>) -> Outcome {
+        self.change(
+            format!("resized {pool} to min {}, max {}", size.start(), size.end()),
+            Renew::Nothing,
+            |plan| {
+                plan.pool_mut(pool)?.size = size;
+                Ok(())
+            },
+        )
+    }
+
+    pub(crate) fn reload(&self) -> Outcome {
+        let _one_at_a_time = self.changing.lock();
+        self.apply(self.settings.plan()?, Renew::Certificates)?;
+        tracing::info!("reloaded");
+        self.changes.lock().clear();
+        Ok(())
+    }
+
+    /// Applies the running plan as `edit` leaves it.
+    pub(crate) fn change(
+        &self,
+        description: String,
+        renew: Renew<'_>,
+        edit: impl FnOnce(&mut Plan) -> Outcome,
+    ) -> Outcome {
+        let _one_at_a_time = self.changing.lock();
+        let mut plan = self.running.load().plan.clone();
+        edit(&mut plan)?;
+        self.apply(plan, renew)?;
+        tracing::info!("{}", description.escape_debug());
+        let mut changes = self.changes.lock();
+        changes.retain(|earlier| *earlier != description);
+        changes.push(description);
+        Ok(())
+    }
+}
+
+fn remove<T>(parts: &mut Vec<T>, name_of: fn(&T) -> &String, kind: &str, name: &str) -> Outcome {
+    let position = parts.iter().position(|part| name_of(part) == name);
+    parts.remove(position.ok_or_else(|| ServerError::unknown(kind, name))?);
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! Runs a [`Plan`]: the pools, the routing table and the connections, and the changes to them.
+//!
+//! A request goes `front` → `dispatch` → `hand_off` → `bulkhead` → handler, and its answer comes back through
+//! the `rendezvous` of its `visit`. Every change, the start included, goes through `apply`.
+
+mod alerts;
+mod apply;
+mod arrival;
+mod bulkhead;
+mod changes;
+mod deployment;
+mod dispatch;
+mod flight;
+mod front;
+mod hand_off;
+mod refusal;
+mod rendezvous;
+mod retirement;
+mod shutdown;
+mod visit;
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use alerts::Alerts;
+pub(crate) use alerts::SharedSink;
+pub(crate) use apply::Renew;
+use arc_swap::ArcSwap;
+pub(crate) use arrival::Arrival;
+pub(crate) use bulkhead::Bulkhead;
+use cofferdam_connector::Budget;
+use cofferdam_connector::reactor::{Handle, Reactor};
+use cofferdam_pool::{Growth, Pool, Queue};
+use cofferdam_router::{BlockedPatterns, Router};
+pub(crate) use deployment::{Deployment, Mounted};
+pub(crate) use dispatch::canonical;
+pub(crate) use front::{Front, Open, Site, StartDialing};
+use parking_lot::Mutex;
+pub(crate) use refusal::Refusal;
+pub(crate) use rendezvous::{Reply, Urgency};
+use retirement::Retirement;
+use shutdown::Shutdown;
+pub use shutdown::{CutOff, Outcome};
+pub(crate) use visit::{Finished, Observer, Visit};
+
+use crate::ServerError;
+use crate::plan::{Plan, Settings};
+
+/// What requests need of the engine. It refers to no connection, so that they can refer to it.
+pub(crate) struct Shared {
+    table: ArcSwap<Table>,
+    pub(crate) reactor: Handle,
+    pub(crate) budget: Budget,
+    /// Runs what a selector must not: the closers of an interrupt are the user's code.
+    pub(crate) chores: Pool,
+    pub(crate) observer: OnceLock<Arc<dyn Observer>>,
+    pub(crate) in_flight: AtomicUsize,
+    pub(crate) draining: AtomicBool,
+    /// `Some` while a shutdown closes connections by force.
+    cut_off: Mutex<Option<Vec<CutOff>>>,
+}
+
+/// A context's data is the handler for what no other takes.
+struct Table {
+    router: Router<Arc<Bulkhead>, Option<Arc<Mounted>>, Arc<Mounted>>,
+    blocked: BlockedPatterns,
+}
+
+/// A plan, and the parts that carry it out.
+#[derive(Clone, Default)]
+pub(crate) struct Running {
+    pub(crate) plan: Plan,
+    /// In the order of the plan, as are `deployments`.
+    pub(crate) connections: Vec<Arc<Open>>,
+    pub(crate) deployments: Vec<Arc<Deployment>>,
+    pub(crate) bulkheads: BTreeMap<String, Arc<Bulkhead>>,
+}
+
+pub(crate) struct Engine {
+    pub(crate) settings: Settings,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) running: ArcSwap<Running>,
+    pub(crate) retirement: Retirement,
+    pub(crate) shutdown: Shutdown,
+    /// What was changed since the files were last read.
+    pub(crate) changes: Mutex<Vec<String>>,
+    /// Held throughout a change. Readers need not take it.
+    changing: Mutex<()>,
+    alerts: Alerts,
+    reactor: Mutex<Option<Reactor>>,
+    /// False in a test server.
+    uses_sockets: bool,
+}
+
+impl Engine {
+    pub(crate) fn start(settings: Settings, uses_sockets: bool) -> Result<Arc<Self>, ServerError> {
+        let plan = settings.plan()?;
+        // The workers need the other half: on two busy cores, a second selector only gets in the way.
+        let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
+        let reactor = Reactor::builder().io_threads(plan.io_threads.unwrap_or(half_the_cores));
+        let reactor = reactor.start().map_err(ServerError::server)?;
+        let engine = Arc::new(Self {
+            shared: Arc::new(Shared::new(reactor.handle())?),
+            running: ArcSwap::from_pointee(Running {
+                plan: Plan { io_threads: plan.io_threads, ..Plan::default() },
+                ..Running::default()
+            }),
+            retirement: Retirement::new(settings.grace),
+            shutdown: Shutdown::default(),
+            changes: Mutex::default(),
+            changing: Mutex::default(),
+            alerts: Alerts::start(&settings.sinks)?,
+            reactor: Mutex::new(Some(reactor)),
+            uses_sockets,
+            settings,
+        });
+        engine.apply(plan, Renew::Nothing)?;
+        Ok(engine)
+    }
+}
+
+impl Shared {
+    fn new(reactor: &Handle) -> Result<Self, ServerError> {
+        let table = Table {
+            router: Router::builder().build().map_err(ServerError::server)?,
+            blocked: BlockedPatterns::new(),
+        };
+        let chores = Pool::builder("chores")
+            .workers(0..=16)
+            .queue(Queue::Unbounded)
+            .growth(Growth::ThreadsFirst);
+        Ok(Self {
+            table: ArcSwap::from_pointee(table),
+            reactor: reactor.clone(),
+            budget: Budget::default(),
+            chores: chores
+                .keep_alive(Duration::from_secs(1))
+                .build()
+                .map_err(ServerError::server)?,
+            observer: OnceLock::new(),
+            in_flight: AtomicUsize::new(0),
+            draining: AtomicBool::new(false),
+            cut_off: Mutex::new(None),
+        })
+    }
+}

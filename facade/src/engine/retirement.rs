@@ -1,0 +1,151 @@
+//! Sees out what a change has replaced: connections, pools and versions of applications.
+//!
+//! Requests keep what they were routed to, so a part is finished when nothing else refers to it. It
+//! is then dropped here, because a handler's stop and drop must not run on a selector.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{Bulkhead, Deployment, Open, Running};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// What one change replaced, and is still in use.
+#[derive(Clone)]
+pub(crate) struct Retirees {
+    pub(crate) since: Instant,
+    /// Whether the grace period has passed, and the rest was told to stop.
+    pub(crate) overdue: bool,
+    pub(crate) connections: Vec<Arc<Open>>,
+    pub(crate) bulkheads: Vec<Arc<Bulkhead>>,
+    pub(crate) deployments: Vec<Arc<Deployment>>,
+}
+
+#[derive(Default)]
+struct Ward {
+    retirees: Vec<Retirees>,
+    tended: bool,
+}
+
+pub(crate) struct Retirement {
+    ward: Arc<Mutex<Ward>>,
+    grace: Duration,
+}
+
+fn left_out<T>(
+    old: impl IntoIterator<Item = Arc<T>>,
+    new: &mut dyn Iterator<Item = &Arc<T>>,
+) -> Vec<Arc<T>> {
+    let kept: std::collections::HashSet<_> = new.map(Arc::as_ptr).collect();
+    old.into_iter().filter(|part| !kept.contains(&Arc::as_ptr(part))).collect()
+}
+
+impl Retirement {
+    pub(super) fn new(grace: Duration) -> Self {
+        Self { ward: Arc::default(), grace }
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn retirees(&self) -> Vec<Retirees> {
+        self.ward.lock().retirees.clone()
+    }
+
+    pub(super) fn deployments(&self) -> Vec<Arc<Deployment>> {
+        self.ward.lock().retirees.iter().flat_map(|it| it.deployments.clone()).collect()
+    }
+
+    pub(super) fn retire(&self, old: Running, new: &Running) {
+        let retirees = Retirees {
+            since: Instant::now(),
+            overdue: false,
+            connections: left_out(old.connections, &mut new.connections.iter()),
+            bulkheads: left_out(old.bulkheads.into_values(), &mut new.bulkheads.values()),
+            deployments: left_out(old.deployments, &mut new.deployments.iter()),
+        };
+        if retirees.is_empty() {
+            return;
+        }
+        retirees.connections.iter().for_each(|open| open.close());
+        retirees
+            .deployments
+            .iter()
+            .for_each(|deployment| deployment.context.retired.store(true, Relaxed));
+        let mut ward = self.ward.lock();
+        ward.retirees.push(retirees);
+        if !ward.tended {
+            let (shared, grace) = (Arc::clone(&self.ward), self.grace);
+            // If the system refuses the thread, the next change tries again.
+            ward.tended = thread::Builder::new()
+                .name("retirement".into())
+                .spawn(move || tend(&shared, grace))
+                .is_ok();
+        }
+    }
+
+    /// Hands all that is left to a shutdown.
+    pub(super) fn take(&self) -> Vec<Retirees> {
+        std::mem::take(&mut self.ward.lock().retirees)
+    }
+}
+
+fn tend(ward: &Mutex<Ward>, grace: Duration) {
+    let mut tended = true;
+    while tended {
+        thread::sleep(CHECK_INTERVAL);
+        let mut ward = ward.lock();
+        let finished: Vec<_> = ward.retirees.iter_mut().map(Retirees::take_finished).collect();
+        ward.retirees.retain(|retirees| !retirees.is_empty());
+        let overdue =
+            ward.retirees.iter_mut().filter(|it| !it.overdue && it.since.elapsed() >= grace);
+        let overdue: Vec<_> = overdue.map(Retirees::mark_overdue).collect();
+        tended = !ward.retirees.is_empty();
+        ward.tended = tended;
+        // Both run the user's code.
+        drop(ward);
+        drop(finished);
+        overdue.iter().for_each(Retirees::cut_off);
+    }
+}
+
+impl Retirees {
+    fn is_empty(&self) -> bool {
+        self.connections.is_empty() && self.bulkheads.is_empty() && self.deployments.is_empty()
+    }
+
+    fn take_finished(&mut self) -> Self {
+        let is_closed =
+            |open: &mut Arc<Open>| open.connections.as_ref().is_none_or(|it| it.count() == 0);
+        Self {
+            connections: self.connections.extract_if(.., is_closed).collect(),
+            bulkheads: self
+                .bulkheads
+                .extract_if(.., |bulkhead| Arc::strong_count(bulkhead) == 1)
+                .collect(),
+            deployments: self
+                .deployments
+                .extract_if(.., |deployment| !deployment.is_in_use())
+                .collect(),
+            ..*self
+        }
+    }
+
+    fn mark_overdue(&mut self) -> Self {
+        self.overdue = true;
+        self.clone()
+    }
+
+    fn cut_off(&self) {
+        self.connections.iter().flat_map(|open| &open.connections).for_each(|it| it.abort());
+        for bulkhead in &self.bulkheads {
+            tracing::warn!(
+                pool = bulkhead.id(),
+                "a replaced pool has outlived the grace period; interrupting it"
+            );
+            bulkhead.pool.shutdown_now();
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! One routed request, as its selector, its worker and the watchdog all see it.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use cofferdam_connector::server::Delivery;
+use cofferdam_pool::Subject;
+use cofferdam_router::CanonicalPath;
+use http::StatusCode;
+use http::request::Parts;
+
+use super::rendezvous::Rendezvous;
+use super::{Arrival, Bulkhead, Front, Mounted, Shared};
+
+/// A report shows no more of a URL than this.
+const LONGEST_SHOWN_TARGET: usize = 300;
+
+pub(crate) struct Visit {
+    pub(crate) arrival: Arrival,
+    pub(crate) route: Routed,
+    pub(crate) front: Arc<Front>,
+    pub(crate) rendezvous: Rendezvous,
+    /// Set by a handler whose pool's size is what protects an upstream.
+    pub(crate) irreplaceable: AtomicBool,
+}
+
+/// What routing found. It keeps the pool and the handler alive through any change.
+pub(crate) struct Routed {
+    pub(crate) host: Box<str>,
+    pub(crate) path: CanonicalPath<'static>,
+    /// Where the handler's URI ends in `path`.
+    pub(crate) handler_end: usize,
+    pub(crate) bulkhead: Arc<Bulkhead>,
+    pub(crate) mounted: Arc<Mounted>,
+}
+
+impl Visit {
+    /// Returns the request that a running task serves.
+    pub(crate) fn of(subject: &dyn Subject) -> Option<&Self> {
+        (subject as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.front.shared
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.shared().draining.load(Relaxed) || self.route.mounted.app.retired.load(Relaxed)
+    }
+
+    /// Notes that nobody waits for the answer, and interrupts the handler if it asked for that.
+    pub(super) fn abandon(&self) {
+        if let Some(task) = self.rendezvous.abandon()
+            && let Err(rejected) = self.shared().chores.execute(move || _ = task.interrupt())
+        {
+            tracing::warn!(%rejected, "cannot interrupt {self}");
+        }
+    }
+}
+
+impl fmt::Display for Visit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Arrival { method, uri, id, .. } = &self.arrival;
+        let target = uri.path_and_query().map_or("/", |it| it.as_str()).as_bytes();
+        let shown = target[..target.len().min(LONGEST_SHOWN_TARGET)].escape_ascii();
+        write!(f, "{method} {}{shown} (request {id})", self.route.host)
+    }
+}
+
+/// Told of every request, on its selector.
+pub(crate) trait Observer: Send + Sync {
+    /// Returns what it wants to keep of the head until [`finished`](Self::finished).
+    fn arrived(&self, head: &Parts) -> Option<Box<dyn Any>>;
+
+    fn finished(&self, request: Finished<'_>);
+}
+
+/// A request whose last byte is out, or whose client has gone.
+#[allow(dead_code)]
+pub(crate) struct Finished<'a> {
+    pub(crate) arrival: &'a Arrival,
+    /// `None` if it was refused before it had a pool.
+    pub(crate) visit: Option<&'a Visit>,
+    /// `None` if the client went before there was an answer.
+    pub(crate) status: Option<StatusCode>,
+    pub(crate) delivery: Delivery,
+    pub(crate) kept: Option<Box<dyn Any>>,
+}

@@ -1,0 +1,94 @@
+//! Reads a file as its client takes it, so that no thread waits for a slow one.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use cofferdam_connector::{BUFFERED_BODY, Body, BodyError};
+use cofferdam_pool::{Growth, Handle, Pool, Queue};
+use http_body::{Frame, SizeHint};
+
+/// The threads that read long files. Each folder has its own, so that one hung disk stalls no other.
+#[derive(Debug)]
+pub(super) struct Downloads(Pool);
+
+impl Downloads {
+    pub(super) fn new() -> Self {
+        // Each download has one read outstanding, so the connection limit bounds the queue.
+        let pool = Pool::builder("download")
+            .workers(0..=4)
+            .queue(Queue::Unbounded)
+            .growth(Growth::ThreadsFirst);
+        Self(
+            pool.keep_alive(Duration::from_secs(5))
+                .build()
+                .expect("the sizes are valid, and no thread starts yet"),
+        )
+    }
+
+    pub(super) fn body(&self, file: File, range: Range<u64>) -> io::Result<Body> {
+        if range.end - range.start <= BUFFERED_BODY as u64 {
+            return Ok(read_next(&file, &range)?.into());
+        }
+        Ok(Body::wrap(Download {
+            pool: self.0.clone(),
+            file: Arc::new(file),
+            range,
+            reading: None,
+        }))
+    }
+}
+
+/// A file that shrinks while it is sent is an error, which aborts the response.
+fn read_next(file: &File, range: &Range<u64>) -> io::Result<Bytes> {
+    let mut chunk = vec![0; (range.end - range.start).min(BUFFERED_BODY as u64) as usize];
+    file.read_exact_at(&mut chunk, range.start)?;
+    Ok(chunk.into())
+}
+
+struct Download {
+    pool: Pool,
+    file: Arc<File>,
+    /// What is still to be sent.
+    range: Range<u64>,
+    reading: Option<Handle<io::Result<Bytes>>>,
+}
+
+impl http_body::Body for Download {
+    type Data = Bytes;
+    type Error = BodyError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        let this = self.get_mut();
+        if this.range.is_empty() {
+            return Poll::Ready(None);
+        }
+        let reading = match &mut this.reading {
+            Some(reading) => reading,
+            none => {
+                let (file, range) = (Arc::clone(&this.file), this.range.clone());
+                let submitted = this.pool.submit(move || read_next(&file, &range));
+                none.insert(submitted.map_err(|rejected| BodyError::failed(rejected.into_cause()))?)
+            }
+        };
+        let chunk = ready!(Pin::new(reading).poll(cx))
+            .map_err(|_| BodyError::Truncated)?
+            .map_err(BodyError::failed)?;
+        this.reading = None;
+        this.range.start += chunk.len() as u64;
+        Poll::Ready(Some(Ok(Frame::data(chunk))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.range.end - self.range.start)
+    }
+}

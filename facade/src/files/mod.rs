@@ -1,0 +1,150 @@
+//! Static files: which ones may be served, and how.
+
+mod conditions;
+mod download;
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use conditions::{Verdict, Version};
+use download::Downloads;
+use headers::{AcceptRanges, ContentLength, ContentRange, HeaderMapExt};
+use http::header::{CONTENT_TYPE, HeaderValue, LOCATION, X_CONTENT_TYPE_OPTIONS};
+use http::{Method, StatusCode};
+
+use crate::handler::method_not_allowed;
+use crate::{Error, Handler, Request, RequestExt, Responder, Result, reply};
+
+const INDEX_PAGES: [&str; 2] = ["index.html", "index.htm"];
+const PRIVATE_FOLDERS: [&str; 2] = ["WEB-INF", "META-INF"];
+const SOURCE_EXTENSIONS: [&str; 6] = ["jsp", "jspx", "jspf", "jsw", "tag", "tagx"];
+
+/// A [`Handler`] that serves a folder, with index pages, and conditional and range requests.
+///
+/// It never serves `WEB-INF`, `META-INF`, dotfiles, JSP source or anything outside the folder, under
+/// any name or link, and it lists no folder. A slow download holds no worker.
+#[derive(Debug)]
+pub struct Files {
+    folder: PathBuf,
+    downloads: Downloads,
+}
+
+impl Files {
+    /// Serves `folder`, which must exist when the server starts.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), downloads: Downloads::new() }
+    }
+
+    fn respond(&self, request: &Request) -> Result {
+        let info = request.info();
+        let named = Path::new(info.handler_path().trim_start_matches('/'));
+        let found = self.resolve(named)?;
+        if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return method_not_allowed(vec!["GET"]);
+        }
+        match (found.is_dir(), info.path().ends_with('/')) {
+            (false, false) => self.send(request, named, &found),
+            (false, true) => Err(not_found()),
+            (true, false) => redirect_to_folder(request),
+            (true, true) => {
+                let mut pages = INDEX_PAGES.iter().map(|page| named.join(page));
+                let (page, found) = pages
+                    .find_map(|page| self.resolve(&page).ok().map(|found| (page, found)))
+                    .ok_or_else(not_found)?;
+                self.send(request, &page, &found)
+            }
+        }
+    }
+
+    /// Follows links, and judges both the name that was asked for and the one that it leads to.
+    fn resolve(&self, named: &Path) -> Result<PathBuf> {
+        // Resolved each time, because a release is often switched by moving a link.
+        let root = self.folder.canonicalize()?;
+        let found = root.join(named).canonicalize().map_err(|_| not_found())?;
+        let inside = found.strip_prefix(&root).is_ok_and(is_public);
+        if inside && is_public(named) { Ok(found) } else { Err(not_found()) }
+    }
+
+    fn send(&self, request: &Request, named: &Path, found: &Path) -> Result {
+        // Opening a pipe would block.
+        if !found.is_file() {
+            return Err(not_found());
+        }
+        let file = File::open(found).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied | ErrorKind::NotFound => not_found(),
+            _ => error.into(),
+        })?;
+        let version = Version::of(&file.metadata()?)?;
+        let mut response = reply::status(StatusCode::OK);
+        version.describe(response.headers_mut());
+        let range = match version.judge(request) {
+            Verdict::Whole => 0..version.length,
+            Verdict::Part(range) => {
+                *response.status_mut() = StatusCode::PARTIAL_CONTENT;
+                response
+                    .headers_mut()
+                    .typed_insert(ContentRange::bytes(range.clone(), version.length)?);
+                range
+            }
+            Verdict::Nothing(status) => {
+                *response.status_mut() = status;
+                if status == StatusCode::RANGE_NOT_SATISFIABLE {
+                    response
+                        .headers_mut()
+                        .typed_insert(ContentRange::unsatisfied_bytes(version.length));
+                }
+                return Ok(response);
+            }
+        };
+        let headers = response.headers_mut();
+        headers.insert(
+            CONTENT_TYPE,
+            mime_guess::from_path(named).first_or_octet_stream().as_ref().try_into()?,
+        );
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.typed_insert(AcceptRanges::bytes());
+        headers.typed_insert(ContentLength(range.end - range.start));
+        if request.method() == Method::GET {
+            *response.body_mut() = self.downloads.body(file, range)?.into();
+        }
+        Ok(response)
+    }
+}
+
+impl Handler for Files {
+    fn handle(&self, request: Request, responder: Responder) {
+        responder.conclude(self.respond(&request));
+    }
+
+    fn start(&self) -> Result<()> {
+        let failure = |cause| {
+            Error::internal(format!("cannot serve the folder {}: {cause}", self.folder.display()))
+        };
+        fs::read_dir(&self.folder).map(drop).map_err(failure)
+    }
+}
+
+fn is_public(relative: &Path) -> bool {
+    let is_among = |name: &std::ffi::OsStr, list: &[&str]| {
+        list.iter().any(|entry| name.eq_ignore_ascii_case(entry))
+    };
+    let hidden = relative
+        .iter()
+        .any(|name| name.as_encoded_bytes().starts_with(b".") || is_among(name, &PRIVATE_FOLDERS));
+    !hidden
+        && !relative.extension().is_some_and(|extension| is_among(extension, &SOURCE_EXTENSIONS))
+}
+
+/// Relative links in an index page need the slash.
+fn redirect_to_folder(request: &Request) -> Result {
+    let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
+    let location = format!("{}/{query}", request.info().0.route.path.encoded());
+    let mut response = reply::status(StatusCode::MOVED_PERMANENTLY);
+    response.headers_mut().insert(LOCATION, location.try_into()?);
+    Ok(response)
+}
+
+fn not_found() -> Error {
+    Error::new(StatusCode::NOT_FOUND, "there is no such file")
+}

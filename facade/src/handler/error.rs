@@ -1,0 +1,92 @@
+//! The error of a handler, and the status that it stands for.
+
+use std::error::Error as StdError;
+use std::{fmt, io};
+
+use cofferdam_connector::BodyError;
+use cofferdam_connector::server::Answer;
+use cofferdam_pool::Interrupted;
+use http::StatusCode;
+
+use super::{Body, Response};
+
+/// Why a handler has no proper response.
+///
+/// `?` makes one of any error. That is a 500, whose cause goes to the log and not to the client;
+/// but an interrupt is a 503, and a bad upload its 4xx.
+pub struct Error {
+    status: StatusCode,
+    cause: Box<dyn StdError + Send + Sync>,
+    /// Whether the cause is meant for the client.
+    shown: bool,
+}
+
+impl Error {
+    /// Makes an error whose status and message the client sees, as plain text.
+    pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
+        Self { status, cause: message.to_string().into(), shown: true }
+    }
+
+    /// Makes a 500 of what `?` cannot convert, such as a boxed error, a string or an `anyhow::Error`.
+    pub fn internal(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self { status: StatusCode::INTERNAL_SERVER_ERROR, cause: cause.into(), shown: false }
+    }
+
+    /// Returns the status that answers it.
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    /// Returns the error that it was made of.
+    pub fn cause(&self) -> &(dyn StdError + Send + Sync + 'static) {
+        &*self.cause
+    }
+
+    /// Returns the response that answers it.
+    pub fn to_response(&self) -> Response {
+        let cause: &dyn fmt::Display = if self.shown { &self.cause } else { &"the handler failed" };
+        Answer::error(self.status, cause).response.map(Body::wire)
+    }
+
+    pub(crate) fn is_hidden(&self) -> bool {
+        !self.shown
+    }
+}
+
+impl<E: StdError + Send + Sync + 'static> From<E> for Error {
+    fn from(error: E) -> Self {
+        let status =
+            std::iter::successors(Some(&error as &dyn StdError), |error| underlying(*error))
+                .find_map(status_of);
+        let internal = Self::internal(error);
+        match status {
+            Some(status) => Self { status, shown: true, ..internal },
+            None => internal,
+        }
+    }
+}
+
+/// `io::Error::source` skips the error that it wraps.
+fn underlying<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    }
+}
+
+fn status_of(error: &(dyn StdError + 'static)) -> Option<StatusCode> {
+    let interrupted = error.is::<Interrupted>().then_some(StatusCode::SERVICE_UNAVAILABLE);
+    interrupted.or(error.downcast_ref().map(BodyError::status))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error").field("status", &self.status).field("cause", &self.cause).finish()
+    }
+}

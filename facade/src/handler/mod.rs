@@ -1,0 +1,86 @@
+//! What applications write: handlers, over the `http` crate's types.
+
+mod body;
+mod error;
+pub mod reply;
+mod request;
+mod responder;
+mod routes;
+mod writer;
+
+use std::sync::Arc;
+
+pub use body::Body;
+pub use error::Error;
+pub use request::{RequestExt, RequestInfo};
+pub use responder::Responder;
+pub(crate) use routes::method_not_allowed;
+pub use routes::{Next, Routes};
+pub use writer::BodyWriter;
+
+/// A request. [`RequestExt`] adds its parameters, and what routing found.
+pub type Request = http::Request<Body>;
+
+/// A response. [`reply`] makes the common ones.
+pub type Response = http::Response<Body>;
+
+/// What a handler in the common form returns.
+pub type Result<T = Response, E = Error> = std::result::Result<T, E>;
+
+/// Serves requests on a worker thread, where it may block.
+///
+/// Most handlers are [`Routes`] or a [`handler_fn`], which return their response. This general form
+/// is for streaming and for answering later, and any `Fn(Request, Responder)` has it:
+///
+/// ```
+/// use std::io::Write;
+/// use cofferdam::{App, Request, Responder, Server, http};
+///
+/// fn count(_: Request, responder: Responder) {
+///     let mut body = responder.stream(http::Response::new(()));
+///     if (1..=3).try_for_each(|number| write!(body, "{number} ")).is_ok() {
+///         let _client_gone = body.finish();
+///     }
+/// }
+///
+/// let server = Server::builder().app(App::new("app", "/").handler("/", count)).test()?;
+/// assert_eq!(server.get("/")?.body(), "1 2 3 ");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Handler: Send + Sync + 'static {
+    /// Serves one request. A panic is answered with 500, and costs no worker.
+    fn handle(&self, request: Request, responder: Responder);
+
+    /// Runs once, before the first request. An error fails the start or the deployment.
+    fn start(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs once, after the last request or the grace period, if [`start`](Self::start) succeeded.
+    fn stop(&self) {}
+}
+
+impl<F: Fn(Request, Responder) + Send + Sync + 'static> Handler for F {
+    fn handle(&self, request: Request, responder: Responder) {
+        self(request, responder);
+    }
+}
+
+impl<H: Handler + ?Sized> Handler for Arc<H> {
+    fn handle(&self, request: Request, responder: Responder) {
+        H::handle(self, request, responder);
+    }
+
+    fn start(&self) -> Result<()> {
+        H::start(self)
+    }
+
+    fn stop(&self) {
+        H::stop(self);
+    }
+}
+
+/// Makes a handler of a function that returns its response.
+pub fn handler_fn(function: impl Fn(Request) -> Result + Send + Sync + 'static) -> impl Handler {
+    move |request, responder: Responder| responder.conclude(function(request))
+}

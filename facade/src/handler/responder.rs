@@ -1,0 +1,171 @@
+//! The right to answer one request.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, thread};
+
+use cofferdam_connector::server::Answer;
+use cofferdam_connector::{BUFFERED_BODY, Body as WireBody, LogThrottle};
+use http::StatusCode;
+use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::response::Parts;
+
+use super::body::Content;
+use super::{BodyWriter, Error, Response, Result};
+use crate::engine::{Refusal, Reply, Urgency, Visit};
+
+static FAILURES: LogThrottle = LogThrottle::new();
+
+/// Answers one request.
+///
+/// Moving it to another thread and returning suspends the request: it stays in flight, and its worker
+/// is free. Dropping it unused answers 500.
+pub struct Responder(Option<Arc<Visit>>);
+
+impl Responder {
+    pub(crate) fn new(visit: Arc<Visit>) -> Self {
+        Self(Some(visit))
+    }
+
+    /// Sends `response`. It waits for the client only if the body is a reader, or is too large for
+    /// the memory budget.
+    pub fn send(self, response: Response) {
+        self.deliver(response, Urgency::Now);
+    }
+
+    /// Sends the response for `error`, and logs a cause that the client is not shown.
+    pub fn fail(self, error: impl Into<Error>) {
+        let response = self.explain(&error.into());
+        self.send(response);
+    }
+
+    /// Sends a head now, and returns the writer of its body. That is chunked unless the head has a
+    /// `Content-Length`.
+    pub fn stream(mut self, head: http::Response<()>) -> BodyWriter {
+        let (head, ()) = head.into_parts();
+        let length =
+            head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+        let (sender, body) = WireBody::pipe(length);
+        self.publish(Reply::streamed(framed(head, body)), Urgency::Now);
+        BodyWriter::new(sender, length)
+    }
+
+    /// Sets how long the request may stay suspended, from the handler's return, before it is answered
+    /// with 503. Default: 30 s.
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.visit().rendezvous.set_suspension_limit(timeout);
+    }
+
+    /// Returns whether nobody waits for the answer any more: the client has gone, or the time is up.
+    pub fn is_abandoned(&self) -> bool {
+        self.visit().rendezvous.is_abandoned()
+    }
+
+    /// Sends `outcome` as the handler returns, once its place in the pool is free. Prefer it as a
+    /// handler's last step: a client's next request then cannot find the pool full of its last one.
+    pub fn conclude(self, outcome: Result) {
+        let response = outcome.unwrap_or_else(|error| self.explain(&error));
+        self.deliver(response, Urgency::OnReturn);
+    }
+
+    pub(crate) fn visit(&self) -> &Arc<Visit> {
+        self.0.as_ref().expect("only publishing takes the visit, and that ends the responder")
+    }
+
+    pub(crate) fn publish(&mut self, reply: Reply, urgency: Urgency) {
+        if let Some(visit) = self.0.take() {
+            visit.rendezvous.publish(reply, urgency);
+        }
+    }
+
+    fn deliver(mut self, response: Response, urgency: Urgency) {
+        let (head, body) = response.into_parts();
+        let body = match body.0 {
+            Content::Reader(reader) => return self.copy(head, reader),
+            Content::Wire(body) => body,
+        };
+        let body = match body.as_bytes().filter(|bytes| bytes.len() > BUFFERED_BODY) {
+            None => body,
+            Some(large) => match self.visit().shared().budget.hold(large) {
+                Some(held) => held.into(),
+                None => {
+                    let mut head = head;
+                    head.headers.insert(CONTENT_LENGTH, large.len().into());
+                    return self.copy(head, body);
+                }
+            },
+        };
+        self.publish(Reply::new(framed(head, body)), urgency);
+    }
+
+    fn copy(self, head: Parts, mut reader: impl Read) {
+        let visit = Arc::clone(self.visit());
+        let mut writer = self.stream(http::Response::from_parts(head, ()));
+        let mut buffer = vec![0; BUFFERED_BODY];
+        let client_gone = loop {
+            match reader.read(&mut buffer) {
+                Ok(0) => break writer.finish(),
+                Ok(count) => match writer.write_all(&buffer[..count]).and_then(|()| writer.flush())
+                {
+                    Ok(()) => cofferdam_pool::task::progress(),
+                    failed => break failed,
+                },
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return log_failure(&visit, &error),
+            }
+        };
+        if let Err(error) = client_gone {
+            tracing::debug!(request = %visit, %error, "a response was not sent whole");
+        }
+    }
+
+    fn explain(&self, error: &Error) -> Response {
+        if error.is_hidden() {
+            log_failure(self.visit(), error);
+        }
+        error.to_response()
+    }
+}
+
+/// The body decides the framing. Only an empty one, as for `HEAD` or 304, may claim another length.
+fn framed(mut head: Parts, body: WireBody) -> http::Response<WireBody> {
+    // Extensions are the user's types, whose drop must not run on a selector.
+    head.extensions.clear();
+    head.headers.remove(TRANSFER_ENCODING);
+    if body.length() != Some(0) {
+        head.headers.remove(CONTENT_LENGTH);
+    }
+    http::Response::from_parts(head, body)
+}
+
+fn log_failure(visit: &Visit, cause: &dyn fmt::Display) {
+    if let Some(held_back) = FAILURES.admit() {
+        let held_back = (held_back > 0).then_some(held_back);
+        tracing::error!(pool = visit.route.bulkhead.id(), cause = ?cause.to_string(), held_back, "a handler failed on {visit}");
+    }
+}
+
+impl Drop for Responder {
+    fn drop(&mut self) {
+        let Some(visit) = &self.0 else { return };
+        let answer = if visit.rendezvous.times().0.is_some() {
+            if thread::panicking() || !visit.rendezvous.is_abandoned() {
+                log_failure(
+                    visit,
+                    &if thread::panicking() { "it panicked" } else { "it gave no answer" },
+                );
+            }
+            Answer::error(StatusCode::INTERNAL_SERVER_ERROR, "the handler failed")
+        } else {
+            Refusal::Stopped.answer()
+        };
+        self.publish(Reply::new(answer.response), Urgency::Now);
+    }
+}
+
+impl fmt::Debug for Responder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Responder").finish_non_exhaustive()
+    }
+}

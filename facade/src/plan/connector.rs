@@ -1,0 +1,1 @@
+//! Connectors that dial out to a gateway.

@@ -1,0 +1,1 @@
+//! Listeners that speak AJP13 or framed TCP.

@@ -1,0 +1,163 @@
+//! A running server: asking it, changing it, stopping it.
+
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fmt, thread};
+
+use crate::engine::Engine;
+use crate::plan::{Link, Settings};
+use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError};
+
+/// A running server. Dropping it is a [`shutdown`](Self::shutdown).
+///
+/// Any thread may change it, and each change applies whole or not at all.
+pub struct Server {
+    pub(crate) engine: Arc<Engine>,
+}
+
+impl Server {
+    /// Starts to describe a server.
+    pub fn builder() -> ServerBuilder {
+        ServerBuilder::new()
+    }
+
+    pub(crate) fn start(settings: Settings) -> Result<Self, ServerError> {
+        let engine = Engine::start(settings, true)?;
+        let running = engine.running.load();
+        for (plan, open) in running.plan.connections.iter().zip(&running.connections) {
+            match (&plan.link, open.address) {
+                (Link::Dial(dial), _) => {
+                    tracing::info!("{} {} dials {}", plan.kind, plan.name, dial.target())
+                }
+                (_, address) => address
+                    .iter()
+                    .for_each(|it| tracing::info!("{} {} listens on {it}", plan.kind, plan.name)),
+            }
+        }
+        Ok(Self { engine })
+    }
+
+    /// Returns the address that the listener of this name has bound.
+    pub fn address(&self, listener: &str) -> Option<SocketAddr> {
+        let running = self.engine.running.load();
+        running.connections[running.plan.connections.iter().position(|it| it.name == listener)?]
+            .address
+    }
+
+    /// Returns false once a shutdown has begun.
+    pub fn is_ready(&self) -> bool {
+        !self.engine.shutdown.has_begun()
+    }
+
+    /// Returns how many requests are uploading, queued, running, suspended or being answered.
+    pub fn in_flight(&self) -> usize {
+        self.engine.shared.in_flight.load(Relaxed)
+    }
+
+    /// Like [`in_flight`](Self::in_flight), for the current version of one application, or for only
+    /// its handler that is mounted at `uri`.
+    pub fn in_flight_in(&self, app: &str, uri: Option<&str>) -> Option<usize> {
+        let running = self.engine.running.load();
+        let deployment = running.deployments.iter().find(|it| it.plan.id == app)?;
+        let Some(uri) = uri else { return Some(deployment.in_flight()) };
+        let position = deployment
+            .plan
+            .mounts
+            .iter()
+            .position(|mount| mount.uris.iter().any(|it| it == uri))?;
+        Some(deployment.mounts[position].in_flight.load(Relaxed))
+    }
+
+    /// Like [`ServerBuilder::explain`], for the server as it is now.
+    pub fn explain(&self, url: &str, connection: Option<&str>) -> Result<Explanation, ServerError> {
+        self.engine.running.load().plan.explain(url, connection)
+    }
+
+    /// Opens one more listener.
+    pub fn add_listener(&self, listener: Listener) -> Result<(), ServerError> {
+        self.engine.add_connection(listener.0)
+    }
+
+    /// Closes a listener or a connector. Its requests in flight get the grace period.
+    pub fn remove_listener(&self, name: &str) -> Result<(), ServerError> {
+        self.engine.remove_connection(name)
+    }
+
+    /// Adds a virtual host.
+    pub fn add_host(&self, host: Host) -> Result<(), ServerError> {
+        self.engine.add_host(host)
+    }
+
+    /// Removes a virtual host that has no application.
+    pub fn remove_host(&self, name: &str) -> Result<(), ServerError> {
+        self.engine.remove_host(name)
+    }
+
+    /// Adds an application, or replaces the one with its id without a gap: new requests go to the new
+    /// version and its new pools, while the old one drains within the grace period.
+    pub fn deploy(&self, app: App) -> Result<(), ServerError> {
+        self.engine.deploy(app)
+    }
+
+    /// Removes an application. Its requests in flight get the grace period.
+    pub fn undeploy(&self, id: &str) -> Result<(), ServerError> {
+        self.engine.undeploy(id)
+    }
+
+    /// Sets the `min..=max` of the pool with this id.
+    pub fn resize(&self, pool: &str, size: RangeInclusive<usize>) -> Result<(), ServerError> {
+        self.engine.resize(pool, size)
+    }
+
+    /// Goes back to what the builder described, with its files and certificates as they are now.
+    /// Pools and ports that are still wanted keep running.
+    pub fn reload(&self) -> Result<(), ServerError> {
+        self.engine.reload()
+    }
+
+    /// Stops gracefully, and blocks until it has. Every request that has reached the machine is
+    /// answered, unless the grace period ends first.
+    ///
+    /// A handler would wait for itself here: it should call [`shutdown_then`](Self::shutdown_then).
+    pub fn shutdown(&self) -> Outcome {
+        if self.engine.shutdown.begin() {
+            self.engine.shut_down();
+        }
+        self.wait()
+    }
+
+    /// Begins a [`shutdown`](Self::shutdown) and returns. `report` runs on another thread, at its end.
+    ///
+    /// # Panics
+    /// If the system refuses that thread.
+    pub fn shutdown_then(&self, report: impl FnOnce(Outcome) + Send + 'static) {
+        self.engine.shutdown_then(report);
+    }
+
+    /// Makes a shutdown, under way or yet to come, wait for nothing.
+    pub fn abort(&self) {
+        self.engine.shutdown.abort();
+    }
+
+    /// Blocks until something else has shut the server down.
+    pub fn wait(&self) -> Outcome {
+        self.engine.shutdown.wait()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.abort();
+        }
+        self.shutdown();
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("in_flight", &self.in_flight()).finish_non_exhaustive()
+    }
+}

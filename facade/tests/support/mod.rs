@@ -1,0 +1,31 @@
+//! What the end-to-end tests share: files, the real binary, and a plain HTTP/1 client.
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
+
+mod client;
+mod gate;
+mod process;
+mod site;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use client::{Client, Reply, get};
+pub(crate) use gate::Gate;
+pub(crate) use process::{Process, cofferdam};
+pub(crate) use site::Site;
+
+/// Generous, because the tests must hold on a loaded machine.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A port that was free a moment ago, for a program that cannot be given port 0.
+pub(crate) fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}

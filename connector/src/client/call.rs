@@ -37,6 +37,7 @@ impl Outcome {
 #[derive(Debug, Default)]
 pub(super) struct Signals {
     pub(super) cancelled: Switch,
+    pub(super) aborted: Switch,
     pub(super) settled: Switch,
 }
 
@@ -48,6 +49,13 @@ impl CallHandle {
     /// Ends the call wherever it is. A body that is still arriving ends in an error.
     pub fn cancel(&self) {
         self.0.cancelled.flip();
+    }
+
+    /// Like [`cancel`](Self::cancel), and also ends an
+    /// [`abandon_hold`](super::ClientBuilder::abandon_hold).
+    pub fn abort(&self) {
+        self.0.aborted.flip();
+        self.cancel();
     }
 
     /// Waits until the call has its outcome and any

@@ -100,8 +100,13 @@ impl<L: Link> Exchange<'_, L> {
             return sequel::after_failure(&self.lease.place.shared, self.job, error, true);
         }
         self.job.fail(error);
-        let answer = poll_fn(|cx| self.link.drive(cx, |cx| sending.as_mut().poll(cx)));
-        let answered = matches!(timeout(settings.abandon_hold, answer).await, Some(Ok(_)));
+        let answer = poll_fn(|cx| match self.job.poll_aborted(cx) {
+            Poll::Ready(()) => Poll::Ready(false),
+            Poll::Pending => {
+                self.link.drive(cx, |cx| sending.as_mut().poll(cx)).map(|it| it.is_ok())
+            }
+        });
+        let answered = timeout(settings.abandon_hold, answer).await == Some(true);
         self.release(answered.then_some(settings.idle_timeout)).await;
     }
 

@@ -108,6 +108,10 @@ impl Job {
         }
     }
 
+    pub(super) fn poll_aborted(&self, cx: &Context<'_>) -> Poll<()> {
+        self.signals.aborted.poll(cx)
+    }
+
     pub(super) fn complete(&mut self, response: Response<Body>) {
         self.reply(Outcome::Completed(response));
         self.signals.settled.flip();

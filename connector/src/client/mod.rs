@@ -74,7 +74,11 @@ pub use ledger::PoolStats;
 use parking_lot::Mutex;
 pub use tunnel::into_tunnel;
 
-use crate::Body;
+#[cfg(feature = "tls")]
+#[doc(no_inline)]
+pub use crate::ClientTls;
+#[doc(no_inline)]
+pub use crate::{Body, BodyError, BodySender};
 
 /// Sends requests over its own pool of connections. Clones share the pool.
 ///

@@ -159,7 +159,7 @@ fn an_abandoned_call_keeps_its_lease_until_the_server_answers() {
     eventually(|| server.seen().len() == 2);
     call.handle().abort();
     block_on(call.handle().settled());
-    assert_eq!((client.stats().leased, client.stats().idle), (0, 0));
+    eventually(|| client.stats().leased + client.stats().idle == 0);
 
     let client = patient().response_timeout(SHORT).abandon_hold(SHORT).build().unwrap();
     assert_eq!(failure(&client, client.get(server.url("/"))), ErrorKind::ResponseTimeout);

@@ -47,6 +47,7 @@ mod plan;
 mod server;
 #[cfg(feature = "signals")]
 mod signals;
+pub mod tcp;
 mod testing;
 #[cfg(feature = "xml")]
 mod xml;
@@ -74,6 +75,8 @@ pub use handler::{
     Result, Routes, handler_fn, reply,
 };
 pub use http;
+#[cfg(feature = "ajp")]
+pub use plan::Ajp13;
 pub use plan::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
 pub use server::Server;
 #[cfg(feature = "signals")]

@@ -140,7 +140,7 @@ fn frames_are_posted_together_up_to_the_bound() {
                 .on_delivery(move |delivery| report.send(delivery.complete).unwrap())
         }
     };
-    let tcp = Tcp::new(Arc::new(count), Lines::new("/in")).max_in_flight(3);
+    let tcp = Tcp::new(Arc::new(count), Lines::new("/in").max_in_flight(3));
     let answers = converse(&Fixture::serving(Service::new(tcp)), "ab\n".repeat(10));
     assert_eq!((answers, MOST.load(SeqCst)), ("POST /in \"2\"\n".repeat(10), 3));
     assert_eq!(reports.iter().collect::<Vec<_>>(), [true; 10]);

@@ -7,13 +7,16 @@ mod host;
 mod listener;
 mod workers;
 
-mod listener_kinds;
+#[cfg(feature = "ajp")]
+mod ajp;
 
 #[cfg(feature = "reverse")]
 mod connector;
 
 use std::collections::HashSet;
 
+#[cfg(feature = "ajp")]
+pub use ajp::Ajp13;
 pub use app::{App, Mount};
 pub use builder::ServerBuilder;
 pub(crate) use builder::Settings;

@@ -11,7 +11,7 @@ pub(super) fn plan(model: &config::Connection) -> Result<ConnectionPlan, ServerE
     let mut plan = match &model.kind {
         ConnectionKind::Http(port) => on_port(Listener::http(name, port.address, workers), port),
         ConnectionKind::Ajp13(ajp) => {
-            on_port(listener_kinds::ajp13(name, ajp, workers)?, &ajp.listener)
+            on_port(listener_kinds::ajp13(name, ajp, workers), &ajp.listener)
         }
         ConnectionKind::Tcp(tcp) => {
             on_port(listener_kinds::tcp(name, tcp, workers)?, &tcp.listener)

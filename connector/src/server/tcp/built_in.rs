@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use http::StatusCode;
 
-use super::framing::{BadFrame, DEFAULT_MAX_FRAME_SIZE, Framing};
+use super::framing::{BadFrame, DEFAULT_MAX_FRAME_SIZE, DEFAULT_MAX_IN_FLIGHT, Framing};
 
 /// Each frame is a line that ends in `\n` or `\r\n`, and so is each answer.
 ///
@@ -15,17 +15,28 @@ use super::framing::{BadFrame, DEFAULT_MAX_FRAME_SIZE, Framing};
 pub struct Lines {
     path: String,
     max_frame_size: usize,
+    max_in_flight: usize,
 }
 
 impl Lines {
     /// Posts each line, without its ending, to `path`.
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), max_frame_size: DEFAULT_MAX_FRAME_SIZE }
+        Self {
+            path: path.into(),
+            max_frame_size: DEFAULT_MAX_FRAME_SIZE,
+            max_in_flight: DEFAULT_MAX_IN_FLIGHT,
+        }
     }
 
     /// Sets the longest line, not counting its ending. Default: 1 MiB.
     pub fn max_frame_size(mut self, bytes: usize) -> Self {
         self.max_frame_size = bytes;
+        self
+    }
+
+    /// Sets how many frames of one connection may be handled at once. Default: 16.
+    pub fn max_in_flight(mut self, frames: usize) -> Self {
+        self.max_in_flight = frames;
         self
     }
 }
@@ -58,6 +69,10 @@ impl Framing for Lines {
     fn max_frame_length(&self) -> usize {
         self.max_frame_size.saturating_add("\r\n".len())
     }
+
+    fn max_in_flight(&self) -> usize {
+        self.max_in_flight
+    }
 }
 
 fn without_ending(line: &[u8]) -> &[u8] {
@@ -73,6 +88,7 @@ fn without_ending(line: &[u8]) -> &[u8] {
 pub struct LengthPrefixed {
     path: String,
     max_frame_size: usize,
+    max_in_flight: usize,
 }
 
 const PREFIX: usize = size_of::<u32>();
@@ -80,12 +96,22 @@ const PREFIX: usize = size_of::<u32>();
 impl LengthPrefixed {
     /// Posts each frame, without its length, to `path`.
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), max_frame_size: DEFAULT_MAX_FRAME_SIZE }
+        Self {
+            path: path.into(),
+            max_frame_size: DEFAULT_MAX_FRAME_SIZE,
+            max_in_flight: DEFAULT_MAX_IN_FLIGHT,
+        }
     }
 
     /// Sets the largest length that a frame may give. Default: 1 MiB.
     pub fn max_frame_size(mut self, bytes: usize) -> Self {
         self.max_frame_size = bytes;
+        self
+    }
+
+    /// Sets how many frames of one connection may be handled at once. Default: 16.
+    pub fn max_in_flight(mut self, frames: usize) -> Self {
+        self.max_in_flight = frames;
         self
     }
 }
@@ -119,6 +145,10 @@ impl Framing for LengthPrefixed {
 
     fn max_frame_length(&self) -> usize {
         self.max_frame_size.saturating_add(PREFIX)
+    }
+
+    fn max_in_flight(&self) -> usize {
+        self.max_in_flight
     }
 }
 

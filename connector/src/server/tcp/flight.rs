@@ -68,10 +68,8 @@ impl Flight {
 fn dispatch(tcp: &Tcp, connection: &Connection, frame: &Bytes) -> LocalFuture<Answer> {
     let (mut head, ()) = Request::new(()).into_parts();
     head.uri = match Uri::try_from(&*tcp.framing.path(frame)) {
-        Ok(uri) => uri,
-        Err(cause) => {
-            return refusal(StatusCode::BAD_REQUEST, format!("the frame's path: {cause}"));
-        }
+        Ok(uri) if uri.path().starts_with('/') => uri,
+        _ => return refusal(StatusCode::BAD_REQUEST, "the frame's path is not valid in a URL"),
     };
     let payload = frame.slice_ref(tcp.framing.payload(frame));
     head.method = Method::POST;

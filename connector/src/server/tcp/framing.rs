@@ -7,6 +7,7 @@ use std::sync::Arc;
 use http::StatusCode;
 
 pub(super) const DEFAULT_MAX_FRAME_SIZE: usize = 1 << 20;
+pub(super) const DEFAULT_MAX_IN_FLIGHT: usize = 16;
 
 /// A message format. Its methods run on a selector thread, so they must not block.
 ///
@@ -44,7 +45,8 @@ pub trait Framing: Send + Sync + 'static {
     /// An error is logged, and closes the connection once the earlier frames are answered.
     fn frame_length(&self, input: &[u8], seen: usize) -> Result<Option<usize>, BadFrame>;
 
-    /// Returns the target that a whole frame is posted to, written as in a URL: `/shop/orders`.
+    /// Returns the target that a whole frame is posted to, written as in a URL: `/shop/orders`,
+    /// or `http://shop.test/orders` to name a host.
     fn path(&self, frame: &[u8]) -> Cow<'_, str>;
 
     /// Returns the part of a whole frame that becomes the request's body. Default: all of it.
@@ -60,6 +62,13 @@ pub trait Framing: Send + Sync + 'static {
     /// Returns the length past which the listener refuses a frame. Default: 1 MiB.
     fn max_frame_length(&self) -> usize {
         DEFAULT_MAX_FRAME_SIZE
+    }
+
+    /// Returns how many frames of one connection may be handled at once. Default: 16.
+    ///
+    /// Return 1 if a frame must not run before the previous one has been answered.
+    fn max_in_flight(&self) -> usize {
+        DEFAULT_MAX_IN_FLIGHT
     }
 }
 
@@ -82,6 +91,10 @@ impl<F: Framing + ?Sized> Framing for Arc<F> {
 
     fn max_frame_length(&self) -> usize {
         F::max_frame_length(self)
+    }
+
+    fn max_in_flight(&self) -> usize {
+        F::max_in_flight(self)
     }
 }
 

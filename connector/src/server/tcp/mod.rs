@@ -38,23 +38,15 @@ use crate::reactor::LocalFuture;
 ///
 /// A client may half-close after its last frame and still gets every answer. So only a reset
 /// tells that it has gone, and a request's [`Hangup`](super::Hangup) is never ready.
-#[must_use]
 pub struct Tcp {
     dispatcher: Arc<dyn Dispatcher>,
     framing: Box<dyn Framing>,
-    max_in_flight: usize,
 }
 
 impl Tcp {
     /// Hands each frame that `framing` finds to `dispatcher`.
     pub fn new(dispatcher: Arc<dyn Dispatcher>, framing: impl Framing) -> Self {
-        Self { dispatcher, framing: Box::new(framing), max_in_flight: 16 }
-    }
-
-    /// Sets how many frames of one connection may be handled at once, at least one. Default: 16.
-    pub fn max_in_flight(mut self, frames: usize) -> Self {
-        self.max_in_flight = frames.max(1);
-        self
+        Self { dispatcher, framing: Box::new(framing) }
     }
 }
 
@@ -66,6 +58,6 @@ impl Protocol for Tcp {
 
 impl fmt::Debug for Tcp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tcp").field("max_in_flight", &self.max_in_flight).finish_non_exhaustive()
+        f.debug_struct("Tcp").finish_non_exhaustive()
     }
 }

@@ -119,7 +119,8 @@ impl Session {
     }
 
     fn take_frames(&mut self, cx: &mut Context<'_>) {
-        while self.intake != NO_MORE && self.flights.len() < self.tcp.max_in_flight {
+        while self.intake != NO_MORE && self.flights.len() < self.tcp.framing.max_in_flight().max(1)
+        {
             match self.poll_frame(cx) {
                 Poll::Pending => return,
                 Poll::Ready(Ok(Some(frame))) => self.start(frame),

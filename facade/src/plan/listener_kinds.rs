@@ -1,1 +1,0 @@
-//! Listeners that speak AJP13 or framed TCP.

@@ -1,0 +1,154 @@
+//! Static files.
+
+mod support;
+
+use std::os::unix::fs::symlink;
+
+use cofferdam::{App, Listener, Server, TestServer, Workers, http};
+use support::{Client, Site, get};
+
+fn serving(site: &Site) -> TestServer {
+    Server::builder().app(App::new("app", "/app").files(site.path("www"))).test().unwrap()
+}
+
+#[test]
+fn files_come_with_their_media_type_and_folders_with_their_index() {
+    let site = Site::empty();
+    for name in ["index.html", "docs/index.htm", "style.css", "한 글.png", "bare/data"] {
+        site.write(format!("www/{name}"), name);
+    }
+    let server = serving(&site);
+    for (path, body, media_type) in [
+        ("/app/", "index.html", "text/html"),
+        ("/app/docs/", "docs/index.htm", "text/html"),
+        ("/app/style.css?v=2", "style.css", "text/css"),
+        ("/app/%ED%95%9C%20%EA%B8%80.png", "한 글.png", "image/png"),
+        ("/app/bare/data", "bare/data", "application/octet-stream"),
+    ] {
+        let response = server.get(path).unwrap();
+        assert_eq!(
+            (&**response.body(), response.headers()["content-type"].to_str().unwrap()),
+            (body, media_type)
+        );
+    }
+    assert_eq!(server.get("/app").unwrap().headers()["location"], "/app/");
+    assert_eq!(
+        server.get("http://a//app/docs?x=1").unwrap().headers()["location"],
+        "/app/docs/?x=1"
+    );
+    assert_eq!(
+        server.send(http::Request::post("/app/style.css").body("").unwrap()).unwrap().status(),
+        405
+    );
+    for path in ["/app/bare/", "/app/none", "/app/style.css/"] {
+        assert_eq!(server.get(path).unwrap().status(), 404, "{path}");
+    }
+}
+
+#[test]
+fn private_files_are_served_under_no_name() {
+    let site = Site::empty();
+    let private = [
+        "WEB-INF/web.xml",
+        "web-inf/a",
+        "sub/META-INF/b",
+        ".env",
+        ".git/config",
+        "page.jsp",
+        "page.JSPX",
+    ];
+    private.iter().for_each(|name| drop(site.write(format!("www/{name}"), "private")));
+    symlink(site.write("outside", "private"), site.path("www/out")).unwrap();
+    symlink("WEB-INF", site.path("www/alias")).unwrap();
+    symlink("page.jsp", site.path("www/index.html")).unwrap();
+    symlink(site.write("www/public", "public"), site.path("www/link")).unwrap();
+    let server = serving(&site);
+    let spellings = [
+        "out",
+        "alias/web.xml",
+        "",
+        "%57EB-INF/web.xml",
+        "WEB-INF;x/web.xml",
+        "page.jsp/",
+        "page.jsp;a",
+        "../outside",
+    ];
+    for name in private.iter().chain(&spellings) {
+        assert_eq!(server.get(&format!("/app/{name}")).unwrap().status(), 404, "{name}");
+    }
+    assert_eq!(server.get("/app/link").unwrap().body(), "public");
+}
+
+#[test]
+fn conditions_and_ranges_follow_the_rfc() {
+    const OLD: &str = "Sun, 06 Nov 1994 08:49:37 GMT";
+    let site = Site::empty();
+    site.write("www/digits", "0123456789");
+    let server = serving(&site);
+    let first = server.get("/app/digits").unwrap();
+    let [tag, date] = ["etag", "last-modified"].map(|name| first.headers()[name].to_str().unwrap());
+    let whole = (200, "0123456789", None);
+    for (headers, expected) in [
+        (&[("if-none-match", tag)][..], (304, "", None)),
+        (&[("if-modified-since", date)], (304, "", None)),
+        (&[("if-modified-since", OLD)], whole),
+        (&[("if-none-match", "\"other\""), ("if-modified-since", date)], whole),
+        (&[("if-match", "\"other\"")], (412, "", None)),
+        (&[("if-unmodified-since", OLD)], (412, "", None)),
+        (&[("range", "bytes=2-4")], (206, "234", Some("bytes 2-4/10"))),
+        (&[("range", "bytes=8-99")], (206, "89", Some("bytes 8-9/10"))),
+        (&[("range", "bytes=-3"), ("if-range", tag)], (206, "789", Some("bytes 7-9/10"))),
+        (&[("range", "bytes=-3"), ("if-range", "\"other\"")], whole),
+        (&[("range", "bytes=10-")], (416, "", Some("bytes */10"))),
+        (&[("range", "bytes=0-1,4-5")], whole),
+        (&[("range", "lines=1-2")], whole),
+    ] {
+        let request = headers
+            .iter()
+            .fold(http::Request::get("/app/digits"), |it, (name, value)| it.header(*name, *value));
+        let response = server.send(request.body("").unwrap()).unwrap();
+        let range = response.headers().get("content-range").map(|it| it.to_str().unwrap());
+        assert_eq!(
+            (response.status().as_u16(), str::from_utf8(response.body()).unwrap(), range),
+            expected,
+            "{headers:?}"
+        );
+    }
+}
+
+#[test]
+fn a_slow_download_holds_no_worker() {
+    let site = Site::empty();
+    let text: String = (0..3_000_000).map(|number| format!("{number}\n")).collect();
+    site.write("long", &text);
+    site.write("short", "short");
+    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=1).queue(0));
+    let server = Server::builder()
+        .listener(listener)
+        .app(App::new("app", "/").files(site.path("")))
+        .start()
+        .unwrap();
+    let address = server.address("web").unwrap();
+
+    let mut slow = Client::asking(address, "/long");
+    std::io::BufRead::fill_buf(&mut slow.0).unwrap();
+    assert_eq!(get(address, "/short").body, "short");
+    assert_eq!(server.in_flight_in("app", None).map(|count| count >= 1), Some(true));
+    assert!(slow.reply().body == text);
+
+    let head = slow.send("HEAD /long HTTP/1.1\r\nHost: a\r\n\r\n").head().unwrap();
+    assert_eq!(head.header("content-length").unwrap(), text.len().to_string());
+    assert_eq!(slow.ask("/short").reply().body, "short");
+}
+
+#[test]
+fn a_missing_folder_fails_the_start() {
+    let error =
+        Server::builder().app(App::new("app", "/").files("/no/such/folder")).test().unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .starts_with("application `app`: cannot serve the folder /no/such/folder: "),
+        "{error}"
+    );
+}

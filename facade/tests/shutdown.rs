@@ -1,0 +1,176 @@
+//! The graceful shutdown, by call and by real signals.
+
+mod support;
+
+use std::io::Write;
+use std::net::{SocketAddr, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use cofferdam::{App, Listener, Outcome, Server, ServerBuilder, Workers};
+use rustix::process::Signal;
+use support::{Client, Gate, Site, eventually, get};
+
+/// Longer than any test's patience, so that a shutdown that waits it out fails.
+const LONG_GRACE: [&str; 2] = ["--grace", "5m"];
+
+fn one_worker(builder: ServerBuilder, gate: &Gate) -> (Server, SocketAddr) {
+    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=1));
+    let server = builder
+        .listener(listener)
+        .app(App::new("app", "/").handler("/", gate.clone()))
+        .start()
+        .unwrap();
+    let address = server.address("web").unwrap();
+    (server, address)
+}
+
+fn await_refusal(address: SocketAddr) {
+    eventually("the listener has closed", || TcpStream::connect(address).is_err());
+}
+
+#[test]
+fn running_and_queued_requests_get_their_whole_answers() {
+    let gate = Gate::default();
+    let (server, address) = one_worker(Server::builder(), &gate);
+    let clients = [(); 2].map(|()| Client::asking(address, "/"));
+    eventually("one runs and one waits", || server.in_flight() == 2);
+    let (report, outcome) = mpsc::channel();
+    server.shutdown_then(move |outcome| report.send(outcome).unwrap());
+    await_refusal(address);
+    gate.open();
+    for mut client in clients {
+        let reply = client.reply();
+        assert_eq!((&*reply.body, reply.header("connection")), ("connection/web", Some("close")));
+    }
+    assert_eq!(outcome.recv(), Ok(Outcome::Idle));
+}
+
+#[test]
+fn the_delay_serves_on_while_readiness_is_false() {
+    let gate = Gate::default();
+    gate.open();
+    let (server, address) = one_worker(Server::builder().shutdown_delay(Duration::MAX), &gate);
+    assert!(server.is_ready());
+    server.shutdown_then(drop);
+    thread::sleep(Duration::from_millis(100));
+    assert_eq!((server.is_ready(), get(address, "/").status), (false, 200));
+    eventually("none is in flight", || server.in_flight() == 0);
+    server.abort();
+    assert_eq!(server.wait(), Outcome::Idle);
+}
+
+#[test]
+fn the_end_of_the_grace_period_lists_what_was_cut_off() {
+    let gate = Gate::default();
+    let (server, address) = one_worker(Server::builder().grace(Duration::from_millis(100)), &gate);
+    let gone = Client::asking(address, "/running");
+    gate.await_entered(1);
+    gone.reset();
+    eventually("its client has gone", || server.in_flight() == 0);
+    let mut queued = Client::asking(address, "/queued?a=1");
+    eventually("one waits", || server.in_flight() == 1);
+    let Outcome::RequestsActive(cut_off) = server.shutdown() else { panic!("it was not idle") };
+    let lines: Vec<_> = cut_off
+        .iter()
+        .map(|it| it.to_string().split(" (request").next().unwrap().to_owned())
+        .collect();
+    assert_eq!(
+        (lines, cut_off[0].pool()),
+        (vec!["GET localhost/queued?a=1".into(), "GET localhost/running".into()], "connection/web")
+    );
+    assert!(queued.is_closed());
+    gate.open();
+}
+
+#[test]
+fn idle_connections_and_endless_streams_do_not_hold_up_a_signal() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let site = Site::with_pool("<min>2</min><max>2</max>");
+        let mut server = site.serve(&LONG_GRACE);
+        let address = server.address("http1");
+        let (mut silent, mut idle) =
+            (Client::connect(address), Client::asking(address, "/demo/hello"));
+        idle.reply();
+        let mut suspended = Client::asking(address, "/demo/later?ms=500");
+        let mut endless = Client::asking(address, "/demo/stream?n=1000000&ms=10");
+        endless.head().unwrap();
+        server.signal(signal);
+        while endless.chunk().unwrap().is_some() {}
+        assert_eq!(suspended.reply().body, "Hello, World!");
+        assert!(silent.is_closed() && idle.is_closed());
+        assert_eq!(server.exit_code(), Some(0));
+    }
+}
+
+#[test]
+fn a_second_signal_ends_the_wait_with_status_3() {
+    let site = Site::with_pool("<min>1</min><max>1</max>");
+    let mut server = site.serve(&LONG_GRACE);
+    let address = server.address("http1");
+    let _stuck = Client::asking(address, "/demo/stuck?ms=600000");
+    server.signal(Signal::TERM);
+    await_refusal(address);
+    thread::sleep(Duration::from_millis(200));
+    server.signal(Signal::TERM);
+    assert_eq!(server.exit_code(), Some(3));
+    server.await_log("cut off: GET localhost/demo/stuck?ms=600000");
+}
+
+/// Sends until the server is gone. Returns how many requests were sent before the signal.
+fn load(address: SocketAddr, signalled: &AtomicBool, mut random: fastrand::Rng) -> usize {
+    let upload = format!(
+        "POST /demo/echo HTTP/1.1\r\nHost: a\r\nContent-Length: 3000\r\n\r\n{}",
+        "x".repeat(3000)
+    );
+    let plain = |target| format!("GET /demo/{target} HTTP/1.1\r\nHost: a\r\n\r\n");
+    let kinds = [
+        (plain("hello"), 13),
+        (plain("sleep?ms=5"), 13),
+        (plain("later?ms=5"), 13),
+        (upload, 3000),
+    ];
+    let mut owed = 0;
+    while let Ok(mut client) = Client::try_connect(address) {
+        for _ in 0..random.usize(1..10) {
+            let ((request, length), pipelined) =
+                (random.choice(&kinds).unwrap(), random.usize(1..3));
+            let sent = client.0.get_mut().write_all(request.repeat(pipelined).as_bytes());
+            // On loopback, what was written has reached the server.
+            if signalled.load(SeqCst) {
+                return owed;
+            }
+            sent.unwrap();
+            for _ in 0..pipelined {
+                let reply = client.reply();
+                assert_eq!((reply.status, reply.body.len()), (200, *length));
+                owed += 1;
+            }
+        }
+    }
+    owed
+}
+
+#[test]
+fn a_hundred_stops_under_load_lose_no_request() {
+    let site = Site::with_pool("<min>2</min><max>4</max>");
+    let (mut random, mut answered) = (fastrand::Rng::with_seed(4), 0);
+    for _ in 0..100 {
+        let mut server = site.serve(&LONG_GRACE);
+        let (address, signalled) = (server.address("http1"), &AtomicBool::new(false));
+        answered += thread::scope(|scope| {
+            let clients = [(); 12]
+                .map(|()| random.fork())
+                .map(|random| scope.spawn(move || load(address, signalled, random)));
+            thread::sleep(Duration::from_micros(random.u64(0..60_000)));
+            signalled.store(true, SeqCst);
+            server.signal(Signal::TERM);
+            clients.map(|client| client.join().unwrap()).iter().sum::<usize>()
+        });
+        assert_eq!(server.exit_code(), Some(0));
+    }
+    println!("{answered} requests were sent before a signal, and all were answered");
+    assert!(answered > 100);
+}

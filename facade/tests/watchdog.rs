@@ -79,7 +79,7 @@ fn four_stuck_workers_are_replaced_reported_once_and_retired_again() {
     assert!(workers() > 4);
 
     eventually("the mail arrives", || !mails(&smtp).is_empty());
-    server.await_log("restart is recommended");
+    server.await_log("a restart of the server is recommended");
     let [mail] = &mails(&smtp)[..] else { panic!("{}", smtp.log()) };
     assert!(mail.contains("Subject: Restart me") && mail.contains("connection/http1"), "{mail}");
     assert!(mail.contains("ignoring interrupts") && mail.contains("nanosleep"), "{mail}");

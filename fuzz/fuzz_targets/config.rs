@@ -4,13 +4,14 @@
 use cofferdam_config::{Loader, Report};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    // The folders are those that the example, which seeds the corpus, deploys.
-    let names = ["domain.xml", "apps/shop/WEB-INF/jeus-web-dd.xml", "apps/plain/index.html"];
+    // The other files are those that the seeds name.
+    let names =
+        ["domain.xml", "apps/shop/WEB-INF/jeus-web-dd.xml", "apps/plain/index.html", "a.pem"];
     let descriptor =
         include_bytes!("../../config/tests/fixtures/example/apps/shop/WEB-INF/jeus-web-dd.xml");
     let loader = Loader::new().environment(|name| (name != "UNSET").then(|| "1".into()));
 
-    let as_domain = loader.clone().in_memory(names.into_iter().zip([file, descriptor, b""]));
+    let as_domain = loader.clone().in_memory(names.into_iter().zip([file, descriptor, b"", b"x"]));
     let report = as_domain.check("domain.xml", None);
     check_report(&report, file.len().max(descriptor.len()));
     match as_domain.load("domain.xml", None) {

@@ -1,0 +1,19 @@
+<domain><servers><server><name>s</name>
+  <web-engine><alert-webhook>https://localhost:9/a?b</alert-webhook><web-connections>
+    <webtob-connector><name>w</name><secret>x</secret><registration-id>r</registration-id>
+      <network-address><ip-address>localhost</ip-address><port>9</port></network-address>
+      <use-nio>false</use-nio><connection-count>2</connection-count>
+      <ssl><ca-file>a.pem</ca-file><server-name>localhost</server-name></ssl>
+      <thread-pool><min>2</min><max>2</max></thread-pool></webtob-connector>
+    <tmax-connector><name>t</name><secret>x</secret><allow-plain-text>true</allow-plain-text>
+      <network-address><ip-address>::1</ip-address><port>9</port></network-address>
+      <thread-pool><number>2</number></thread-pool></tmax-connector>
+  </web-connections>
+  <blocked-url-patterns><encoded-pattern>%2e</encoded-pattern><decoded-pattern>::</decoded-pattern></blocked-url-patterns>
+  </web-engine>
+  <system-logging><name>jeus</name><handler><smtp-handler>
+    <smtp-host-address>localhost:25</smtp-host-address><security>starttls</security>
+    <from-address>A &lt;a@a.test&gt;</from-address><to-address>b@a.test,c@a.test</to-address>
+    <username>u</username><password-file>a.pem</password-file>
+  </smtp-handler></handler></system-logging>
+</server></servers></domain>

@@ -1,0 +1,16 @@
+<domain><servers><server><name>s</name>
+  <listeners>
+    <listener><name>a</name><listen-port>8009</listen-port><listen-address>::1</listen-address></listener>
+    <listener><name>t</name><listen-port>7000</listen-port><backlog>9</backlog><keep-alive-timeout>9</keep-alive-timeout>
+      <ssl><certificate-file>a.pem</certificate-file><key-file>a.pem</key-file></ssl></listener>
+  </listeners>
+  <web-engine><io-threads>2</io-threads><buffer-budget>65536</buffer-budget><web-connections>
+    <ajp13-listener><name>a</name><server-listener-ref>a</server-listener-ref>
+      <secret>${SECRET}</secret><secret-required>true</secret-required><packet-size>8192</packet-size>
+      <trusted-proxies>10.0.0.0/8,::1</trusted-proxies><max-post-size>-1</max-post-size>
+      <thread-pool><min>1</min><max>2</max><max-per-client>1</max-per-client></thread-pool></ajp13-listener>
+    <tcp-listener><name>t</name><server-listener-ref>t</server-listener-ref>
+      <framing>line</framing><dispatch-path>/a/%62</dispatch-path><max-frame-size>9</max-frame-size>
+      <thread-pool><min>1</min><max>2</max></thread-pool></tcp-listener>
+  </web-connections></web-engine>
+</server></servers></domain>

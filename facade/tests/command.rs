@@ -146,3 +146,29 @@ fn a_port_in_use_names_its_listener() {
     server
         .await_log(&format!("listener `http1` cannot listen on {address}: Address already in use"));
 }
+
+#[test]
+fn systemd_is_told_once_the_listeners_accept() {
+    let site = Site::with_pool("<min>1</min><max>1</max>");
+    let manager = std::os::unix::net::UnixDatagram::bind(site.path("notify")).unwrap();
+    manager.set_read_timeout(Some(support::PATIENCE)).unwrap();
+    let server = Process::spawn(
+        cofferdam()
+            .arg("serve")
+            .arg(site.path("domain.xml"))
+            .env("NOTIFY_SOCKET", site.path("notify")),
+    );
+    let mut message = [0; 64];
+    let length = manager.recv(&mut message).unwrap();
+    assert_eq!(&message[..length], b"READY=1\n");
+    assert_eq!(get(server.address("http1"), "/demo/hello").status, 200);
+}
+
+#[test]
+fn bash_completes_a_command() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(cofferdam expl); COMP_CWORD=1
+        _cofferdam cofferdam expl cofferdam; echo "${COMPREPLY[@]}""#;
+    let output =
+        Command::new("bash").args(["-c", script]).arg(cofferdam().get_program()).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "explain\n");
+}

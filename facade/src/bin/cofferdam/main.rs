@@ -1,6 +1,7 @@
 //! The `cofferdam` command.
 
 mod check;
+mod completions;
 mod demo;
 mod explain;
 mod init;
@@ -31,6 +32,8 @@ enum Command {
     Explain(explain::Args),
     /// Write the demo's files into a folder, to edit
     Init(init::Args),
+    /// Print a script that completes this command in a shell
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Init(args) => init::run(args),
+        Command::Completions(args) => completions::run(args),
     };
     outcome.unwrap_or_else(|error| {
         format!("{error:#}").lines().for_each(|line| eprintln!("error: {line}"));

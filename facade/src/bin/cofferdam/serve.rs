@@ -43,6 +43,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.domain_xml.is_none() {
         demo::introduce(&server)?;
     }
+    if let Err(error) = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]) {
+        tracing::warn!(%error, "cannot tell systemd that the server is ready");
+    }
     Ok(match signals.run(&server) {
         Outcome::Idle => ExitCode::SUCCESS,
         _ => REQUESTS_CUT_OFF.into(),

@@ -78,6 +78,8 @@ pub use http;
 #[cfg(feature = "ajp")]
 pub use plan::Ajp13;
 pub use plan::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
+#[cfg(feature = "proxy")]
+pub use proxy::{Proxy, Webhook};
 pub use server::Server;
 #[cfg(feature = "signals")]
 pub use signals::Signals;

@@ -23,6 +23,8 @@ pub(crate) struct Bulkhead {
     pub(crate) watch: Mutex<Option<Watch>>,
     /// Indexed by [`Refusal`].
     pub(crate) refusals: [AtomicU64; Refusal::COUNT],
+    #[cfg(feature = "proxy")]
+    pub(crate) upstreams: crate::proxy::Upstreams,
     clients: Mutex<HashMap<IpAddr, usize>>,
     refusal_log: LogThrottle,
 }
@@ -36,6 +38,8 @@ impl Bulkhead {
             settings: ArcSwap::from_pointee(workers.clone()),
             watch: Mutex::default(),
             refusals: Default::default(),
+            #[cfg(feature = "proxy")]
+            upstreams: Default::default(),
             clients: Mutex::default(),
             refusal_log: LogThrottle::new(),
         })

@@ -13,7 +13,7 @@ use super::{Body, Response};
 /// Why a handler has no proper response.
 ///
 /// `?` makes one of any error. That is a 500, whose cause goes to the log and not to the client;
-/// but an interrupt is a 503, and a bad upload its 4xx.
+/// but an interrupt is a 503, a bad upload its 4xx, and a failed HTTP call a 502 or 504.
 pub struct Error {
     status: StatusCode,
     cause: Box<dyn StdError + Send + Sync>,
@@ -60,7 +60,7 @@ impl<E: StdError + Send + Sync + 'static> From<E> for Error {
                 .find_map(status_of);
         let internal = Self::internal(error);
         match status {
-            Some(status) => Self { status, shown: true, ..internal },
+            Some(status) => Self { status, shown: !is_upstream_failure(status), ..internal },
             None => internal,
         }
     }
@@ -74,7 +74,35 @@ fn underlying<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdErr
     }
 }
 
+/// Its cause names addresses that are not the client's business.
+fn is_upstream_failure(status: StatusCode) -> bool {
+    matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT)
+}
+
+/// Returns `None` where the fault is not the upstream's.
+#[cfg(feature = "client")]
+pub(crate) fn status_of_call(error: &crate::client::Error) -> Option<StatusCode> {
+    use crate::client::ErrorKind as Kind;
+    match error.kind() {
+        Kind::InvalidRequest | Kind::RequestBody => None,
+        Kind::Interrupted => Some(StatusCode::SERVICE_UNAVAILABLE),
+        Kind::LeaseTimeout
+        | Kind::ConnectTimeout
+        | Kind::ResponseTimeout
+        | Kind::ReadTimeout
+        | Kind::TotalTimeout => Some(StatusCode::GATEWAY_TIMEOUT),
+        _ => Some(StatusCode::BAD_GATEWAY),
+    }
+}
+
 fn status_of(error: &(dyn StdError + 'static)) -> Option<StatusCode> {
+    #[cfg(feature = "client")]
+    if let Some(call) = match error.downcast_ref() {
+        Some(BodyError::Failed(cause)) => cause.downcast_ref(),
+        _ => error.downcast_ref(),
+    } {
+        return status_of_call(call);
+    }
     let interrupted = error.is::<Interrupted>().then_some(StatusCode::SERVICE_UNAVAILABLE);
     interrupted.or(error.downcast_ref().map(BodyError::status))
 }

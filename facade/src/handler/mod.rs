@@ -11,7 +11,11 @@ mod writer;
 use std::sync::Arc;
 
 pub use body::Body;
+#[cfg(feature = "proxy")]
+pub(crate) use body::Content;
 pub use error::Error;
+#[cfg(feature = "proxy")]
+pub(crate) use error::status_of_call;
 pub use request::{RequestExt, RequestInfo};
 pub use responder::Responder;
 pub(crate) use routes::method_not_allowed;

@@ -1,0 +1,48 @@
+//! The proxy and the webhook, against scripted servers, nginx and Tomcat.
+#![cfg(feature = "cli")]
+
+mod bulkheads;
+mod failures;
+mod messages;
+mod mock;
+mod nginx;
+#[path = "../support/mod.rs"]
+mod support;
+mod tomcat;
+mod tunnels;
+mod webhook;
+
+use std::net::SocketAddr;
+use std::process::Command;
+use std::time::Duration;
+
+use cofferdam::{App, Listener, Proxy, Server, Workers};
+
+const SHORT: Duration = Duration::from_millis(200);
+
+/// A server with `proxy` at the root, and `/slow` in a pool of one worker and no queue.
+fn front(proxy: Proxy) -> (Server, SocketAddr) {
+    front_with(proxy, Workers::new(1..=1).queue(0), |listener| listener)
+}
+
+fn front_with(
+    proxy: Proxy,
+    slow: Workers,
+    adjust: fn(Listener) -> Listener,
+) -> (Server, SocketAddr) {
+    let app = App::new("app", "/").handler("/", proxy).group("slow", ["/slow"], slow);
+    let listener = adjust(Listener::http("web", "127.0.0.1:0", Workers::new(1..=4)));
+    let server = Server::builder().listener(listener).app(app).start().unwrap();
+    let address = server.address("web").unwrap();
+    (server, address)
+}
+
+/// Runs a client to its end, and returns what it printed.
+fn run(program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).output().expect("it is installed");
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+fn curl(arguments: &[&str]) -> String {
+    run("curl", &[&["--silent", "--noproxy", "*", "--max-time", "30"], arguments].concat())
+}

@@ -1,0 +1,141 @@
+//! What the upstream and the client each get.
+
+use std::io::Read;
+
+use cofferdam::{App, Listener, Proxy, Server, Workers};
+
+use crate::mock::{FINE, Upstream, next_head};
+use crate::support::Client;
+use crate::{front, front_with};
+
+/// Returns the lines of the head that the upstream gets for `request`, the headers sorted.
+fn forwarded(adjust: fn(Listener) -> Listener, request: &str) -> Vec<String> {
+    let upstream = Upstream::new();
+    let (_server, address) = front_with(Proxy::new([upstream.url()]), Workers::new(1..=1), adjust);
+    let mut client = Client::connect(address);
+    client.send(request);
+    let (mut connection, head) = upstream.accept();
+    connection.send(FINE);
+    assert_eq!(client.reply().body, "fine");
+    let mut lines: Vec<_> = head.trim_end().lines().map(String::from).collect();
+    lines[1..].sort();
+    lines
+}
+
+const CLAIMS: &str = "GET / HTTP/1.1\r\nHost: Shop.test:8080\r\nForwarded: for=192.0.2.1\r\n\
+    X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\nX-Forwarded-Host: outer.test\r\n\
+    X_Forwarded_For: 192.0.2.2\r\nX-Real-Ip: 192.0.2.1\r\nX-Request-Id: given\r\n\r\n";
+
+#[test]
+fn a_strangers_forwarding_headers_are_replaced() {
+    let mut lines = forwarded(|listener| listener, CLAIMS);
+    let id = lines.pop().unwrap();
+    assert_eq!(id.strip_prefix("X-Request-Id: ").unwrap().len(), 16);
+    let expected = [
+        "Forwarded: for=127.0.0.1;host=\"Shop.test:8080\";proto=http",
+        "Host: Shop.test:8080",
+        "X-Forwarded-For: 127.0.0.1",
+        "X-Forwarded-Host: Shop.test:8080",
+        "X-Forwarded-Port: 8080",
+        "X-Forwarded-Proto: http",
+    ];
+    assert_eq!(lines[1..], expected);
+}
+
+#[test]
+fn a_trusted_proxys_forwarding_headers_are_added_to() {
+    let lines = forwarded(|listener| listener.trust_proxies([127, 0, 0, 1].into(), 32), CLAIMS);
+    let expected = [
+        "Forwarded: for=192.0.2.1, for=127.0.0.1;host=\"Shop.test:8080\";proto=http",
+        "Host: Shop.test:8080",
+        "X-Forwarded-For: 192.0.2.1, 127.0.0.1",
+        "X-Forwarded-Host: outer.test",
+        "X-Forwarded-Proto: https",
+        "X-Real-Ip: 192.0.2.1",
+        "X-Request-Id: given",
+    ];
+    assert_eq!(lines[1..], expected);
+}
+
+#[test]
+fn the_upstream_gets_the_host_and_path_that_were_routed() {
+    for (target, expected, host) in [
+        ("/a/b?x=%2f&y=|", "/a/b?x=%2f&y=|", "given.test"),
+        ("/x/..//%61/./b%20c;v=1?", "/a/b%20c?", "given.test"),
+        ("/%2541%3B%3f", "/%2541%3B%3F", "given.test"),
+        ("/cart;jsessionid=7F.n1?q", "/cart;jsessionid=7F.n1?q", "given.test"),
+        ("http://other.test?q", "/?q", "other.test"),
+    ] {
+        let lines =
+            forwarded(|it| it, &format!("GET {target} HTTP/1.1\r\nHost: given.test\r\n\r\n"));
+        assert_eq!(
+            [&lines[0], &lines[2]],
+            [&format!("GET {expected} HTTP/1.1"), &format!("Host: {host}")]
+        );
+    }
+}
+
+#[test]
+fn hop_by_hop_headers_stop_here_and_the_rest_pass() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]));
+    let mut client = Client::connect(address);
+    client.send(
+        "GET / HTTP/1.1\r\nHost: a\r\nConnection: hop, Host, X-Forwarded-For, upgrade\r\nHop: 1\r\n\
+         TE: hop\r\nKeep-Alive: hop\r\nProxy-Authorization: hop\r\nUpgrade: h2c\r\nEnd: 1\r\n\r\n",
+    );
+    let (mut connection, head) = upstream.accept();
+    assert!(["hop", "Hop", "h2c", "Connection"].iter().all(|it| !head.contains(it)), "{head}");
+    assert!(["End: 1", "Host: a", "X-Forwarded-For"].iter().all(|it| head.contains(it)), "{head}");
+    connection.send(
+        "HTTP/1.1 302 Found\r\nLocation: /there\r\nSet-Cookie: a=1\r\nConnection: hop\r\nHop: 1\r\n\
+         Set-Cookie: b=2\r\nKeep-Alive: timeout=99\r\nContent-Length: 0\r\n\r\n",
+    );
+    let reply = client.reply();
+    assert_eq!((reply.status, reply.header("location")), (302, Some("/there")));
+    assert!(reply.head.contains("Set-Cookie: a=1\r\nSet-Cookie: b=2\r\n"), "{reply:?}");
+    assert_eq!(["hop", "keep-alive"].map(|name| reply.header(name)), [None; 2]);
+
+    client.send("HEAD / HTTP/1.1\r\nHost: a\r\n\r\n");
+    next_head(&mut connection);
+    connection.send("HTTP/1.1 503 Busy\r\nContent-Length: 77\r\n\r\n");
+    let reply = client.head().unwrap();
+    assert_eq!((reply.status, reply.header("content-length")), (503, Some("77")));
+}
+
+#[test]
+fn bodies_stream_both_ways() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]));
+    let mut client = Client::connect(address);
+    client.send("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 70003\r\n\r\n").send([b'x'; 70_000]);
+    let (mut connection, head) = upstream.accept();
+    assert!(head.contains("Content-Length: 70003"), "{head}");
+    connection.0.read_exact(&mut [0; 70_000]).unwrap();
+    client.send("end");
+    connection.0.read_exact(&mut [0; 3]).unwrap();
+
+    connection.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    assert_eq!(client.head().unwrap().status, 200);
+    connection.send("5\r\nfirst\r\n");
+    assert_eq!(client.chunk().unwrap().unwrap(), "first");
+    connection.send("0\r\n\r\n");
+    assert_eq!(client.chunk().unwrap(), None);
+}
+
+#[test]
+fn a_mistake_in_the_settings_fails_the_start() {
+    for (proxy, cause) in [
+        (Proxy::new([""; 0]), "needs an upstream"),
+        (Proxy::new(["127.0.0.1:8081"]), "is not http://HOST"),
+        (Proxy::new(["http://127.0.0.1:8081/app"]), "is not http://HOST"),
+        (Proxy::new(["http://127.0.0.1:99999"]), "is not http://HOST"),
+        (Proxy::new(["http://me:secret@127.0.0.1"]), "no login"),
+        (Proxy::new(["http://127.0.0.1"]).jvm_routes(["a", "b"]), "one jvmRoute for each"),
+        (Proxy::new(["https://127.0.0.1"]).ca_file("missing.pem"), "missing.pem"),
+    ] {
+        let builder = Server::builder().app(App::new("app", "/").handler("/", proxy));
+        let error = builder.test().unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains("secret"), "{error}");
+    }
+}

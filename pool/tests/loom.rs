@@ -146,6 +146,8 @@ fn shrink_against_submit() {
         let pool = asleep(sized(2..=2, Queue::Bounded(1)));
         let ran = Latch::default();
         pool.resize(1..=1).unwrap();
+        // Lets the workers go first without spending a preemption.
+        thread::yield_now();
         pool.execute(ran.opener()).unwrap();
         ran.wait();
         finish(&pool);

@@ -34,7 +34,9 @@ pub(crate) fn outcome<T>(handle: Handle<T>) -> Result<T, JoinError> {
 #[track_caller]
 pub(crate) fn finish(pool: &Pool) {
     pool.shutdown();
+    let start = Instant::now();
     assert!(pool.await_termination(PATIENCE), "never terminated: {:?}", pool.stats());
+    assert!(start.elapsed() < PATIENCE, "the pool terminated without waking its waiter");
 }
 
 /// Holds tasks until it is opened, and counts those that came.

@@ -126,7 +126,8 @@ impl Builder {
     /// How long one worker that has run out of tasks may yield before it sleeps, which spares the
     /// next task a wake-up. The default is 50 µs, and zero turns it off.
     ///
-    /// It spins only while tasks have been coming about that soon, and never on one processor.
+    /// It spins only while tasks have been coming about that soon and the machine has processor
+    /// time to spare, and never on one processor. A join spins likewise, for up to 20 µs.
     pub fn spin(mut self, spin: Duration) -> Self {
         self.settings.spin = spin;
         self

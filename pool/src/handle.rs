@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use crate::JoinError;
 use crate::packet::Promise;
 use crate::shared::Shared;
-use crate::sync::{Parker, may_spin, yield_now};
+use crate::sync::Parker;
 use crate::wait::{self, GaveUp};
 
-/// How often a join yields before it sleeps, in case the task is a short one.
-const JOIN_YIELDS: usize = 16;
+/// How long a join may yield before it sleeps, in case the task is a short one.
+const LONGEST_JOIN_SPIN: Duration = Duration::from_micros(20);
 
 /// The result of a submitted task, which always comes: a value, a panic, cancelled or rejected.
 ///
@@ -76,14 +76,13 @@ impl<T> Handle<T> {
     }
 
     fn finishes_soon(&self, deadline: Option<Instant>) -> bool {
-        let spin = self.pool.settings.spin;
-        if !self.is_finished() && !spin.is_zero() && may_spin() {
-            let end = [wait::deadline_after(spin), deadline].into_iter().flatten().min();
-            let pending =
-                |_: &usize| !self.is_finished() && end.is_none_or(|end| Instant::now() < end);
-            (0..JOIN_YIELDS).take_while(pending).for_each(|_| yield_now());
-        }
-        self.is_finished()
+        let spin = || {
+            let now = Instant::now();
+            let left = deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(now));
+            let limit = self.pool.settings.spin.min(LONGEST_JOIN_SPIN).min(left);
+            self.pool.spin(now, limit, || self.is_finished().then_some(()))
+        };
+        self.is_finished() || spin().is_some()
     }
 }
 

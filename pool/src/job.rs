@@ -1,53 +1,86 @@
 //! A task with its type erased, in the queue or outside it.
 
 use std::fmt::{self, Debug};
-use std::sync::Arc;
 
 use crate::JoinError;
 use crate::error::contain;
 use crate::runner::Runner;
 
-pub(crate) enum Job {
-    /// From `execute`: nobody can cancel it or wait for it.
-    Plain(Box<dyn FnOnce() + Send>),
-    /// From `submit`: shared with a handle.
-    Tracked(Arc<dyn Tracked>),
+/// Two words, so that it travels in registers and takes little of the queue's cache lines.
+pub(crate) type Job = Box<dyn Queued>;
+
+pub(crate) trait Queued: Send {
+    fn run_on(self: Box<Self>, runner: &Runner);
+    fn run_here(self: Box<Self>);
+    fn ticket(&self) -> Option<&dyn Ticket>;
 }
 
-/// The pool's side of a task that has a handle. Each method does nothing if it was cancelled.
-pub(crate) trait Tracked: Send + Sync {
-    fn run_on(&self, runner: &Runner, queued_at: u64);
-    fn run_here(&self);
+/// A task from `execute`, or one from `submit`, which is shared with its handle.
+pub(crate) trait Work: Send + 'static {
+    fn run_on(self, runner: &Runner, queued_at: u64);
+    fn run_here(self);
+    fn ticket(&self) -> Option<&dyn Ticket>;
+}
+
+/// What the pool asks of a task that has a handle, and so may have been cancelled.
+pub(crate) trait Ticket {
     fn is_waiting(&self) -> bool;
     /// Returns whether the caller must now give back the task's place.
     fn give_up_place(&self) -> bool;
     fn abandon(&self, error: JoinError);
 }
 
-impl Job {
+/// When a job was queued, on the pool's clock. A pool without timing uses `()`, so that a closure
+/// that captures nothing needs no allocation.
+pub(crate) trait Stamp: Send + 'static {
+    fn nanos(self) -> u64;
+}
+
+impl Stamp for u64 {
+    fn nanos(self) -> u64 {
+        self
+    }
+}
+
+impl Stamp for () {
+    fn nanos(self) -> u64 {
+        0
+    }
+}
+
+#[inline]
+pub(crate) fn erase(work: impl Work, queued_at: impl Stamp) -> Job {
+    Box::new((work, queued_at))
+}
+
+impl<W: Work, S: Stamp> Queued for (W, S) {
+    fn run_on(self: Box<Self>, runner: &Runner) {
+        let (work, queued_at) = *self;
+        work.run_on(runner, queued_at.nanos());
+    }
+
+    fn run_here(self: Box<Self>) {
+        self.0.run_here();
+    }
+
+    fn ticket(&self) -> Option<&dyn Ticket> {
+        self.0.ticket()
+    }
+}
+
+impl<F: FnOnce() + Send + 'static> Work for F {
     #[inline]
-    pub(crate) fn run_on(self, runner: &Runner, queued_at: u64) {
-        match self {
-            Self::Plain(task) => {
-                runner.begin(queued_at);
-                drop(runner.perform(task));
-            }
-            Self::Tracked(task) => task.run_on(runner, queued_at),
-        }
+    fn run_on(self, runner: &Runner, queued_at: u64) {
+        runner.begin(queued_at);
+        drop(runner.perform(self));
     }
 
-    pub(crate) fn is_waiting(&self) -> bool {
-        match self {
-            Self::Plain(_) => true,
-            Self::Tracked(task) => task.is_waiting(),
-        }
+    fn run_here(self) {
+        contain(self);
     }
 
-    pub(crate) fn give_up_place(&self) -> bool {
-        match self {
-            Self::Plain(_) => true,
-            Self::Tracked(task) => task.give_up_place(),
-        }
+    fn ticket(&self) -> Option<&dyn Ticket> {
+        None
     }
 }
 
@@ -66,18 +99,18 @@ impl Task {
     /// Runs the task on this thread, without the pool's hooks. A panic in it goes to its handle,
     /// and not to the caller.
     pub fn run(mut self) {
-        match self.0.take() {
-            Some((Job::Plain(task), _)) => contain(task),
-            Some((Job::Tracked(task), _)) => task.run_here(),
-            None => {}
+        if let Some((job, _)) = self.0.take() {
+            job.run_here();
         }
     }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
-        if let Some((Job::Tracked(task), error)) = self.0.take() {
-            task.abandon(error);
+        if let Some((job, error)) = self.0.take()
+            && let Some(ticket) = job.ticket()
+        {
+            ticket.abandon(error);
         }
     }
 }

@@ -7,6 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use crate::sync::give_way;
 
 const CLOSED: u64 = 1;
 const ONE_WORKER: u64 = 1 << 1;
@@ -93,6 +94,7 @@ impl Ledger {
                 if word.compare_exchange(seen, next, AcqRel, Acquire).is_ok() {
                     return verdict;
                 }
+                give_way();
                 continue;
             }
             let fresh = self.released();

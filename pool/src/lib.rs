@@ -41,6 +41,7 @@ mod runner;
 mod shared;
 mod slot;
 mod snapshot;
+mod spin;
 mod stats;
 mod submit;
 mod sync;

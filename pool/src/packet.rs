@@ -1,13 +1,14 @@
-//! The one allocation that a submitted task shares with its handle: first the closure, then the
+//! What a submitted task shares with its handle: first the closure, then the
 //! result. Its lock decides between cancel and start.
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
-use crate::job::Tracked;
+use crate::job::{Ticket, Work};
 use crate::runner::Runner;
 use crate::shared::Shared;
 use crate::sync::{Mutex, MutexGuard};
@@ -80,25 +81,34 @@ impl<F, T> Packet<F, T> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Tracked for Packet<F, T> {
-    fn run_on(&self, runner: &Runner, queued_at: u64) {
-        let claimed = self.lock().claim(|| {
+/// The pool's side of a packet.
+pub(crate) struct Tracked<F, T>(pub(crate) Arc<Packet<F, T>>);
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Tracked<F, T> {
+    fn run_on(self, runner: &Runner, queued_at: u64) {
+        let claimed = self.0.lock().claim(|| {
             runner.begin(queued_at);
             Some(runner.interrupter())
         });
         if let Some(task) = claimed {
-            self.finish(runner.perform(task).map_err(JoinError::Panicked));
+            self.0.finish(runner.perform(task).map_err(JoinError::Panicked));
         }
     }
 
-    fn run_here(&self) {
-        let claimed = self.lock().claim(task::interrupter);
+    fn run_here(self) {
+        let claimed = self.0.lock().claim(task::interrupter);
         if let Some(task) = claimed {
             let outcome = catch_unwind(AssertUnwindSafe(task));
-            self.finish(outcome.map_err(|payload| JoinError::Panicked(Panic::new(payload))));
+            self.0.finish(outcome.map_err(|payload| JoinError::Panicked(Panic::new(payload))));
         }
     }
 
+    fn ticket(&self) -> Option<&dyn Ticket> {
+        Some(&*self.0)
+    }
+}
+
+impl<F, T> Ticket for Packet<F, T> {
     fn is_waiting(&self) -> bool {
         matches!(self.lock().stage, Stage::Waiting(_))
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
 
-use crate::job::Job;
+use crate::job::{Job, Ticket};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{Fifo, Mutex};
@@ -13,17 +13,11 @@ use crate::sync::{Fifo, Mutex};
 /// How far cancelled entries may outnumber live tasks before they are swept out.
 const SWEEP_SLACK: u64 = if cfg!(loom) { 0 } else { 64 };
 
-pub(crate) struct Entry {
-    pub(crate) job: Job,
-    /// On the pool's clock, or 0 if the pool does not time tasks.
-    pub(crate) queued_at: u64,
-}
-
 /// A `Fifo` cannot remove from its middle, so a cancelled job stays in it as an empty shell. A
 /// sweep drops the shells and moves the rest to `swept`, which is served first.
 pub(crate) struct JobQueue {
-    fresh: Fifo<Entry>,
-    swept: Mutex<VecDeque<Entry>>,
+    fresh: Fifo<Job>,
+    swept: Mutex<VecDeque<Job>>,
     has_swept: AtomicBool,
     cancels_since_sweep: CachePadded<AtomicU64>,
 }
@@ -39,18 +33,18 @@ impl JobQueue {
     }
 
     #[inline]
-    pub(crate) fn push(&self, entry: Entry) {
-        self.fresh.push(entry);
+    pub(crate) fn push(&self, job: Job) {
+        self.fresh.push(job);
     }
 
     #[inline]
-    pub(crate) fn pop(&self) -> Option<Entry> {
+    pub(crate) fn pop(&self) -> Option<Job> {
         if self.has_swept.load(Acquire) { self.pop_in_turn() } else { self.fresh.pop() }
     }
 
     /// Like `pop`, but cannot miss a job that a sweep is moving.
     #[cold]
-    pub(crate) fn pop_in_turn(&self) -> Option<Entry> {
+    pub(crate) fn pop_in_turn(&self) -> Option<Job> {
         let mut swept = self.swept.lock();
         let oldest = swept.pop_front();
         self.has_swept.store(!swept.is_empty(), Release);
@@ -77,7 +71,7 @@ impl JobQueue {
         let mut swept = self.swept.lock();
         self.has_swept.store(true, Release);
         swept.extend((0..self.fresh.len()).map_while(|_| self.fresh.pop()));
-        swept.retain(|entry| entry.job.is_waiting());
+        swept.retain(|job| job.ticket().is_none_or(Ticket::is_waiting));
         self.has_swept.store(!swept.is_empty(), Release);
     }
 }

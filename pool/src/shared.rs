@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::Cause;
 use crate::builder::Settings;
 use crate::idle::Idle;
-use crate::job::Job;
+use crate::job::{Job, Ticket, Work, erase};
 use crate::ledger::{Ledger, Verdict};
 use crate::limits::{Limits, Sizes};
-use crate::queue::{Entry, JobQueue};
+use crate::queue::JobQueue;
 use crate::roster::Roster;
+use crate::spin::Pause;
 use crate::stats::Counters;
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
@@ -34,6 +35,7 @@ pub(crate) struct Shared {
     pub(crate) counters: CachePadded<Counters>,
     /// Task ids are handed to workers a block at a time.
     pub(crate) id_blocks: AtomicU64,
+    pub(crate) spin_pause: Pause,
     pub(crate) clock: Clock,
 }
 
@@ -54,6 +56,7 @@ impl Shared {
             termination: WaitList::default(),
             counters: CachePadded::default(),
             id_blocks: AtomicU64::new(0),
+            spin_pause: Pause::default(),
             clock: Clock(Instant::now()),
         }
     }
@@ -71,9 +74,9 @@ impl Shared {
 
     /// S2 and S3.
     #[inline]
-    pub(crate) fn enqueue(&self, job: Job) {
-        let queued_at = if self.settings.timing { self.clock.now() } else { 0 };
-        self.queue.push(Entry { job, queued_at });
+    pub(crate) fn enqueue(&self, work: impl Work) {
+        let timing = self.settings.timing;
+        self.queue.push(if timing { erase(work, self.clock.now()) } else { erase(work, ()) });
         self.idle.announce_job();
     }
 
@@ -95,8 +98,8 @@ impl Shared {
 
     /// Takes the oldest task that has not started out of the pool.
     pub(crate) fn evict_oldest(&self) -> Option<Job> {
-        let mut jobs = std::iter::from_fn(|| self.queue.pop_in_turn()).map(|entry| entry.job);
-        let job = jobs.find(Job::give_up_place)?;
+        let mut jobs = std::iter::from_fn(|| self.queue.pop_in_turn());
+        let job = jobs.find(|job| job.ticket().is_none_or(Ticket::give_up_place))?;
         self.withdraw();
         Some(job)
     }
@@ -113,10 +116,14 @@ pub(crate) struct Clock(Instant);
 
 impl Clock {
     pub(crate) fn now(self) -> u64 {
-        self.0.elapsed().as_nanos() as u64
+        self.nanos(Instant::now())
+    }
+
+    pub(crate) fn nanos(self, instant: Instant) -> u64 {
+        instant.saturating_duration_since(self.0).as_nanos() as u64
     }
 
     pub(crate) fn instant(self, nanos: u64) -> Instant {
-        self.0 + std::time::Duration::from_nanos(nanos)
+        self.0 + Duration::from_nanos(nanos)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use crate::histogram::Recorder;
 use crate::shared::Shared;
@@ -25,6 +26,8 @@ pub struct Stats {
     pub max: usize,
     /// The kind and size of the queue.
     pub queue: Queue,
+    /// How long a spare worker may idle.
+    pub keep_alive: Duration,
     /// The count last given to [`Pool::set_replacements`](crate::Pool::set_replacements).
     pub replacements: usize,
     /// Live workers.
@@ -58,6 +61,7 @@ impl Stats {
             core: sizes.core,
             max: sizes.max,
             queue: sizes.queue,
+            keep_alive: sizes.keep_alive,
             replacements: sizes.replacements,
             workers: census.workers as usize,
             active: census.load.min(census.workers) as usize,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::job::Job;
-use crate::packet::Packet;
+use crate::job::{Work, erase};
+use crate::packet::{Packet, Tracked};
 use crate::wait::GaveUp;
 use crate::{Cause, Handle, JoinError, Policy, Pool, Rejected, Task};
 
@@ -72,7 +72,7 @@ impl Pool {
         F: FnOnce() + Send + 'static,
     {
         match route {
-            Ok(route) => self.send(route, Job::Plain(Box::new(task))),
+            Ok(route) => self.send(route, task),
             Err(cause) => return Err(Rejected::new(cause, task)),
         }
         Ok(())
@@ -93,15 +93,15 @@ impl Pool {
         };
         let packet = Arc::new(Packet::new(task, route == Route::Queue));
         let handle = Handle::new(packet.clone(), Arc::clone(self.shared()));
-        self.send(route, Job::Tracked(packet));
+        self.send(route, Tracked(packet));
         Ok(handle)
     }
 
     #[inline]
-    fn send(&self, route: Route, job: Job) {
+    fn send(&self, route: Route, work: impl Work) {
         match route {
-            Route::Queue => self.shared().enqueue(job),
-            Route::Policy => self.apply_policy(Task::new(job, JoinError::Rejected)),
+            Route::Queue => self.shared().enqueue(work),
+            Route::Policy => self.apply_policy(Task::new(erase(work, ()), JoinError::Rejected)),
         }
     }
 

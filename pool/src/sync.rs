@@ -16,7 +16,9 @@ mod real;
 #[cfg(not(loom))]
 use real as chosen;
 
-pub(crate) use chosen::{Fifo, MutexGuard, atomic, may_spin, spawn, thread_local, yield_now};
+pub(crate) use chosen::{
+    Fifo, MutexGuard, atomic, give_way, may_spin, spawn, thread_local, yield_now,
+};
 
 /// A mutex that ignores poison: no critical section leaves its data half changed.
 #[derive(Default)]

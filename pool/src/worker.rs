@@ -1,17 +1,17 @@
 //! The life of a worker thread: take a job, or search, sleep and at last retire.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::error::contain;
 use crate::idle::Seeker;
-use crate::queue::Entry;
+use crate::job::Job;
 use crate::roster::Retirement;
 use crate::runner::Runner;
 use crate::shared::Shared;
 use crate::slot::Slot;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
-use crate::sync::{may_spin, yield_now};
+use crate::sync::yield_now;
 
 pub(crate) fn run(shared: &Arc<Shared>, slot: Arc<Slot>) {
     slot.record_os_thread();
@@ -19,9 +19,9 @@ pub(crate) fn run(shared: &Arc<Shared>, slot: Arc<Slot>) {
     let hooks = &shared.settings.hooks;
     contain(|| hooks.thread_start.iter().for_each(|hook| hook()));
     let mut finder = Finder { shared, slot, seeker: Seeker::new(&shared.idle), spin_pays: true };
-    while let Some(Entry { job, queued_at }) = finder.next() {
+    while let Some(job) = finder.next() {
         // The runner catches the task's panic. This catches one from dropping what it left.
-        contain(|| job.run_on(&runner, queued_at));
+        contain(|| job.run_on(&runner));
     }
     contain(|| hooks.thread_stop.iter().for_each(|hook| hook()));
     shared.sign_off();
@@ -38,7 +38,7 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// The next job, or `None` once this worker has retired.
     #[inline]
-    fn next(&mut self) -> Option<Entry> {
+    fn next(&mut self) -> Option<Job> {
         if self.shared.surplus.load(Relaxed) && self.retire(false) == Retirement::Granted {
             return None;
         }
@@ -46,31 +46,22 @@ impl Finder<'_> {
     }
 
     #[cold]
-    fn wait(&mut self) -> Option<Entry> {
+    fn wait(&mut self) -> Option<Job> {
         let since = Instant::now();
-        let entry = self.spin(since).or_else(|| self.sleep(since));
+        let job = self.spin(since).or_else(|| self.sleep(since));
         self.seeker.end_search(|| !self.shared.queue.is_empty());
         // Twice, because a wait that ended in a sleep includes the time that waking takes.
         self.spin_pays = since.elapsed() < self.shared.settings.spin.saturating_mul(2);
-        entry
+        job
     }
 
-    fn spin(&mut self, since: Instant) -> Option<Entry> {
-        if !self.seeker.start_search() {
-            return None;
-        }
-        let limit =
-            if self.spin_pays && may_spin() { self.shared.settings.spin } else { Duration::ZERO };
-        while since.elapsed() < limit {
-            yield_now();
-            if let Some(entry) = self.shared.queue.pop() {
-                return Some(entry);
-            }
-        }
-        None
+    fn spin(&mut self, since: Instant) -> Option<Job> {
+        let shared = self.shared;
+        let should_spin = self.seeker.start_search() && self.spin_pays;
+        should_spin.then(|| shared.spin(since, shared.settings.spin, || shared.queue.pop()))?
     }
 
-    fn sleep(&mut self, since: Instant) -> Option<Entry> {
+    fn sleep(&mut self, since: Instant) -> Option<Job> {
         let shared = self.shared;
         let mut kept_at = None;
         loop {
@@ -90,9 +81,9 @@ impl Finder<'_> {
                 }
             }
             if !shared.surplus.load(Relaxed)
-                && let Some(entry) = shared.queue.pop()
+                && let Some(job) = shared.queue.pop()
             {
-                return Some(entry);
+                return Some(job);
             }
         }
     }

@@ -34,6 +34,9 @@ pub(crate) fn may_spin() -> bool {
     false
 }
 
+/// loom would take a yield as leave to skip the schedules in which this thread goes on.
+pub(crate) fn give_way() {}
+
 pub(crate) struct Signal {
     raised: Mutex<bool>,
     changed: Condvar,

@@ -7,7 +7,6 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_deque::{Injector, Steal};
-use crossbeam_utils::Backoff;
 
 pub(crate) use std::sync::{Mutex, MutexGuard, atomic};
 pub(crate) use std::thread::yield_now;
@@ -26,6 +25,13 @@ pub(crate) fn may_spin() -> bool {
     static SEVERAL_CORES: LazyLock<bool> =
         LazyLock::new(|| thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
     *SEVERAL_CORES
+}
+
+/// Called on losing a race for a cache line. Two threads that take turns with one are slower than
+/// either alone, so the loser offers its core to a thread at the queue's other end.
+#[cold]
+pub(crate) fn give_way() {
+    yield_now();
 }
 
 pub(crate) struct Signal(Thread);
@@ -61,12 +67,11 @@ impl<T> Fifo<T> {
 
     #[inline]
     pub(crate) fn pop(&self) -> Option<T> {
-        let backoff = Backoff::new();
         loop {
             match self.0.steal() {
                 Steal::Success(item) => return Some(item),
                 Steal::Empty => return None,
-                Steal::Retry => backoff.snooze(),
+                Steal::Retry => give_way(),
             }
         }
     }

@@ -12,6 +12,11 @@ use slab::Slab;
 use super::inbox::{Inbox, Message, TaskWaker};
 use super::{LocalFuture, local, time};
 
+/// A yield that takes this long has given a time slice to a busy neighbour, ahead of which a sleeping
+/// selector would have been woken. So spinning pauses.
+const LOST_SLICE: Duration = Duration::from_millis(1);
+const SPIN_PAUSE: Duration = Duration::from_millis(100);
+
 struct Task {
     future: LocalFuture<()>,
     signal: Arc<TaskWaker>,
@@ -28,6 +33,7 @@ pub(super) struct Selector {
     spin: Duration,
     /// Whether the last wait was short enough for a spin to have spared the sleep.
     spin_pays: bool,
+    spin_resumes: Instant,
     select_interval: Option<Duration>,
 }
 
@@ -40,7 +46,17 @@ impl Selector {
     ) -> Self {
         let events = mio::Events::with_capacity(1024);
         let (tasks, alarms) = (Slab::new(), BTreeSet::new());
-        Self { poll, events, inbox, tasks, alarms, spin, spin_pays: false, select_interval }
+        Self {
+            poll,
+            events,
+            inbox,
+            tasks,
+            alarms,
+            spin,
+            spin_pays: false,
+            spin_resumes: Instant::now(),
+            select_interval,
+        }
     }
 
     pub(super) fn run(mut self) {
@@ -63,7 +79,7 @@ impl Selector {
             return self.select(Some(Duration::ZERO));
         }
         let began = Instant::now();
-        if self.spin_pays && self.spin_until(began + self.spin) {
+        if self.spin_pays && began >= self.spin_resumes && self.spin_from(began) {
             return;
         }
         let next_alarm = self.alarms.first().map(|(at, _)| at.saturating_duration_since(began));
@@ -73,15 +89,17 @@ impl Selector {
     }
 
     /// Returns whether work came.
-    fn spin_until(&mut self, end: Instant) -> bool {
+    fn spin_from(&mut self, began: Instant) -> bool {
         loop {
             thread::yield_now();
             self.select(Some(Duration::ZERO));
-            if !self.events.is_empty() || !self.inbox.messages.is_empty() {
-                return true;
+            let spent = began.elapsed();
+            if spent > self.spin.saturating_add(LOST_SLICE) {
+                self.spin_resumes = began + SPIN_PAUSE;
             }
-            if Instant::now() >= end {
-                return false;
+            let work_came = !self.events.is_empty() || !self.inbox.messages.is_empty();
+            if work_came || spent >= self.spin {
+                return work_came;
             }
         }
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use cofferdam_connector::LogThrottle;
@@ -72,12 +73,14 @@ impl Bulkhead {
     }
 
     /// Submits the work of one request. Without a bound of its own, the pool holds at most `share`.
+    ///
+    /// Returns its handle, and how long it may wait for a worker.
     pub(super) fn admit(
         self: &Arc<Self>,
         client: IpAddr,
         share: usize,
         work: impl FnOnce(Option<ClientPlace>) + Send + 'static,
-    ) -> Result<Handle<()>, Refusal> {
+    ) -> Result<(Handle<()>, Duration), Refusal> {
         let settings = self.settings.load();
         if settings.max_queue.is_none()
             && self.pool.queued() >= share.saturating_sub(*settings.size.end()).max(1)
@@ -91,7 +94,11 @@ impl Bulkhead {
         };
         let place =
             settings.max_per_client.map(|limit| self.seat_client(client, limit)).transpose()?;
-        self.pool.submit(move || work(place)).map_err(|rejected| refusal(rejected.into_cause()))
+        let handle = self
+            .pool
+            .submit(move || work(place))
+            .map_err(|rejected| refusal(rejected.into_cause()))?;
+        Ok((handle, settings.max_queue_wait))
     }
 
     /// Counts a refusal, and returns its answer.

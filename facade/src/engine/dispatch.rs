@@ -29,7 +29,17 @@ impl Dispatcher for Front {
                 let (share, rendezvous) = (terms.share, Rendezvous::default());
                 let visit =
                     Visit { arrival, route, front: self, rendezvous, irreplaceable: false.into() };
-                Box::pin(serve(Flight::new(visit, kept), head, upload, hangup, share))
+                let flight = Flight::new(visit, kept);
+                if upload.is_empty() {
+                    hand_off::submit(
+                        flight,
+                        Request::from_parts(head, Body::empty()),
+                        hangup,
+                        share,
+                    )
+                } else {
+                    Box::pin(receive_and_submit(flight, head, upload, hangup, share))
+                }
             }
             Err(answer) => {
                 let status = Some(answer.response.status());
@@ -103,30 +113,25 @@ fn route(shared: &Shared, terms: &Terms, head: &Parts) -> Result<Routed, Box<Ans
     })
 }
 
-async fn serve(
-    mut flight: Flight,
+async fn receive_and_submit(
+    flight: Flight,
     head: Parts,
     upload: Upload,
     hangup: Hangup,
     share: usize,
 ) -> Answer {
-    let visit = &flight.visit;
-    let answer = match upload.receive(visit.route.mounted.max_body_size).await {
+    match upload.receive(flight.visit.route.mounted.max_body_size).await {
         Ok(body) => {
-            match hand_off::run(visit, Request::from_parts(head, Body::wire(body)), &hangup, share)
+            hand_off::submit(flight, Request::from_parts(head, Body::wire(body)), hangup, share)
                 .await
-            {
-                Ok(reply) => flight.accept(reply, hangup),
-                Err(refusal) => {
-                    visit.abandon();
-                    visit.route.bulkhead.refuse(refusal)
-                }
-            }
         }
-        Err(error) if error.status() == StatusCode::SERVICE_UNAVAILABLE => {
-            retry_soon(Answer::error(error.status(), error))
+        Err(error) => {
+            let answer = Answer::error(error.status(), &error);
+            flight.carry(if error.status() == StatusCode::SERVICE_UNAVAILABLE {
+                retry_soon(answer)
+            } else {
+                answer
+            })
         }
-        Err(error) => Answer::error(error.status(), error),
-    };
-    flight.carry(answer)
+    }
 }

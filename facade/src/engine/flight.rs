@@ -9,7 +9,7 @@ use cofferdam_connector::server::{Answer, Delivery, Hangup};
 use futures_lite::FutureExt;
 use http::StatusCode;
 
-use super::{CutOff, Finished, Reply, Visit};
+use super::{CutOff, Finished, Refusal, Reply, Visit};
 
 /// Counts a routed request as in flight until its last byte is out, and then reports it.
 pub(super) struct Flight {
@@ -44,21 +44,28 @@ impl Flight {
         self.delivery = delivery;
     }
 
-    pub(super) fn accept(&mut self, reply: Reply, hangup: Hangup) -> Answer {
+    pub(super) fn refuse(self, refusal: Refusal) -> Answer {
+        self.visit.abandon();
+        let answer = self.visit.route.bulkhead.refuse(refusal);
+        self.carry(answer)
+    }
+
+    pub(super) fn accept(mut self, reply: Reply, hangup: &Hangup) -> Answer {
         if reply.streamed {
             // A stream that has nothing to write would otherwise never learn that its client went.
             let ((streaming, ended), visit) = (oneshot::channel(), Arc::clone(&self.visit));
             self.streaming = Some(streaming);
+            let hangup = hangup.clone();
             spawn_local(async { ended.await.unwrap_or_default() }.or(async move {
                 hangup.await;
                 visit.abandon();
             }));
         }
         let answer = Answer::from(reply.response);
-        match reply.takeover {
+        self.carry(match reply.takeover {
             Some(takeover) => answer.on_upgrade(takeover),
             None => answer,
-        }
+        })
     }
 }
 

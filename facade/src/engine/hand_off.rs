@@ -2,79 +2,92 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
-use cofferdam_connector::reactor::{now, sleep};
-use cofferdam_connector::server::Hangup;
+use cofferdam_connector::reactor::{LocalFuture, now, sleep_until};
+use cofferdam_connector::server::{Answer, Hangup};
 use cofferdam_pool::{Handle, task};
 use futures_lite::FutureExt;
 
 use super::bulkhead::ClientPlace;
+use super::flight::Flight;
 use super::rendezvous::Stage;
 use super::{Refusal, Reply, Visit};
 use crate::{Request, RequestInfo, Responder};
 
-/// Submits the request to its pool. The future ends with the reply, and dropping it withdraws the request.
-pub(super) fn run<'a>(
-    visit: &'a Arc<Visit>,
+/// Submits the request to its pool at once. Dropping the future withdraws it.
+pub(super) fn submit(
+    flight: Flight,
     request: Request,
-    hangup: &Hangup,
+    hangup: Hangup,
     share: usize,
-) -> impl Future<Output = Result<Reply, Refusal>> + use<'a> {
-    let (bulkhead, queued_at, mut hangup) = (&visit.route.bulkhead, now(), hangup.clone());
-    let max_queue_wait = bulkhead.settings.load().max_queue_wait;
-    let responder = Responder::new(Arc::clone(visit));
-    let admitted = bulkhead
-        .admit(visit.arrival.client.address.ip(), share, |place| work(request, responder, place));
-    let mut ticket = admitted.map(|handle| Ticket { handle: Some(handle), visit });
-    poll_fn(move |cx| {
-        let ticket = ticket.as_mut().map_err(|refusal| *refusal)?;
-        let stage = visit.rendezvous.stage(cx);
-        if let Stage::Replied(reply) = stage {
-            ticket.handle = None;
-            return Poll::Ready(Ok(reply));
-        }
-        let hung_up = hangup.poll(cx).is_ready();
-        if hung_up {
-            visit.abandon();
-        }
-        let mut has_passed = |since: Instant, limit: Duration| {
-            sleep(limit.saturating_sub(now().saturating_duration_since(since))).poll(cx).is_ready()
+) -> LocalFuture<Answer> {
+    let visit = Arc::clone(&flight.visit);
+    let responder = Responder::new(Arc::clone(&visit));
+    let (bulkhead, client) = (&visit.route.bulkhead, visit.arrival.client.address.ip());
+    let (handle, max_queue_wait) =
+        match bulkhead.admit(client, share, |place| work(request, responder, place)) {
+            Ok(admitted) => admitted,
+            Err(refusal) => return Box::pin(std::future::ready(flight.refuse(refusal))),
         };
-        let refusal = match stage {
-            // With nothing queued a worker is on its way, and the client may only have half-closed.
-            Stage::Queued if hung_up && bulkhead.pool.queued() > 0 && ticket.cancel() => {
-                Refusal::ClientGone
-            }
-            Stage::Queued if has_passed(queued_at, max_queue_wait) && ticket.cancel() => {
-                Refusal::QueueWait
-            }
-            Stage::Suspended { since, limit } if has_passed(since, limit) => Refusal::Suspended,
-            _ => return Poll::Pending,
-        };
-        Poll::Ready(Err(refusal))
-    })
+    let queue_deadline = now().checked_add(max_queue_wait);
+    let mut waiting =
+        Some((Ticket { visit, handle, hangup, queue_deadline, replied: false }, flight));
+    Box::pin(poll_fn(move |cx| {
+        let (ticket, _) = waiting.as_mut().expect("polled after its answer");
+        let outcome = ready!(ticket.poll_reply(cx));
+        let (ticket, flight) = waiting.take().expect("it was there a moment ago");
+        Poll::Ready(match outcome {
+            Ok(reply) => flight.accept(reply, &ticket.hangup),
+            Err(refusal) => flight.refuse(refusal),
+        })
+    }))
 }
 
 /// A request's place in its pool.
-struct Ticket<'a> {
-    /// `None` once there is a reply.
-    handle: Option<Handle<()>>,
-    visit: &'a Visit,
+struct Ticket {
+    visit: Arc<Visit>,
+    handle: Handle<()>,
+    hangup: Hangup,
+    queue_deadline: Option<Instant>,
+    replied: bool,
 }
 
-impl Ticket<'_> {
-    fn cancel(&self) -> bool {
-        self.handle.as_ref().is_some_and(Handle::cancel)
+impl Ticket {
+    fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Result<Reply, Refusal>> {
+        let stage = self.visit.rendezvous.stage(cx);
+        if let Stage::Replied(reply) = stage {
+            self.replied = true;
+            return Poll::Ready(Ok(reply));
+        }
+        let hung_up = self.hangup.poll(cx).is_ready();
+        if hung_up {
+            self.visit.abandon();
+        }
+        let mut has_passed = |deadline: Option<Instant>| {
+            deadline.is_some_and(|it| sleep_until(it).poll(cx).is_ready())
+        };
+        // With nothing queued a worker is on its way, and the client may only have half-closed.
+        let is_gone = hung_up && self.visit.route.bulkhead.pool.queued() > 0;
+        Poll::Ready(Err(match stage {
+            Stage::Queued if is_gone && self.handle.cancel() => Refusal::ClientGone,
+            Stage::Queued if has_passed(self.queue_deadline) && self.handle.cancel() => {
+                Refusal::QueueWait
+            }
+            Stage::Suspended { since, limit } if has_passed(since.checked_add(limit)) => {
+                Refusal::Suspended
+            }
+            _ => return Poll::Pending,
+        }))
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for Ticket {
     fn drop(&mut self) {
-        if self.handle.is_some() {
+        if !self.replied {
             self.visit.rendezvous.close();
-            self.cancel();
+            self.handle.cancel();
         }
     }
 }

@@ -22,6 +22,8 @@ use crate::server::answer::{Receipt, Takeover};
 use crate::server::http::{Progress, RequestBody, ResponseBody};
 use crate::server::{Answer, Hangup, Inbound, Upload};
 
+const HYPERS_HEADER_COUNT: usize = 100;
+
 /// Why a connection leaves its loop.
 pub(super) enum Ending {
     /// No further request came.
@@ -78,8 +80,11 @@ impl Codec {
         let mut builder = http1::Builder::new();
         builder.half_close(true).title_case_headers(true).writev(false).header_read_timeout(None);
         builder.max_buf_size(limits.max_header_size.saturating_add(2 * BUFFERED_BODY));
-        // An `http::HeaderMap` holds no more, and hyper makes room for this many on each request.
-        builder.max_headers(limits.max_header_count.min(16_384));
+        // Once it is given a count, hyper fills a table of that size for each request.
+        if limits.max_header_count != HYPERS_HEADER_COUNT {
+            // An `http::HeaderMap` holds no more.
+            builder.max_headers(limits.max_header_count.min(16_384));
+        }
         Self(Box::new(
             builder.serve_connection(Gate(Rc::clone(session)), Service(Rc::clone(session))),
         ))

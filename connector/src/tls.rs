@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use futures_rustls::{TlsAcceptor, TlsConnector};
+use futures_rustls::TlsAcceptor;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 use crate::net::Stream;
@@ -91,6 +91,7 @@ impl ServerTls {
 
 /// The roots against which servers are verified.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(any(feature = "client", feature = "reverse")), expect(dead_code))]
 pub struct ClientTls(Arc<ClientConfig>);
 
 impl ClientTls {
@@ -127,10 +128,12 @@ impl ClientTls {
         Self(config.into())
     }
 
-    #[allow(dead_code)]
+    #[cfg(any(feature = "client", feature = "reverse"))]
     pub(crate) async fn connect(&self, name: &str, socket: Socket) -> io::Result<Stream> {
-        let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
-        let tls = TlsConnector::from(Arc::clone(&self.0)).connect(name, socket).await?;
+        let name =
+            rustls::pki_types::ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
+        let tls =
+            futures_rustls::TlsConnector::from(Arc::clone(&self.0)).connect(name, socket).await?;
         Ok(Stream::Tls(Box::new(tls.into())))
     }
 }

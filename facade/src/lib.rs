@@ -77,6 +77,8 @@ pub use handler::{
 pub use http;
 #[cfg(feature = "ajp")]
 pub use plan::Ajp13;
+#[cfg(feature = "reverse")]
+pub use plan::Connector;
 pub use plan::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
 #[cfg(feature = "proxy")]
 pub use proxy::{Proxy, Webhook};

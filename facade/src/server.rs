@@ -80,6 +80,12 @@ impl Server {
         self.engine.add_connection(listener.0)
     }
 
+    /// Starts one more connector. It returns before the gateway has answered.
+    #[cfg(feature = "reverse")]
+    pub fn add_connector(&self, connector: crate::Connector) -> Result<(), ServerError> {
+        self.engine.add_connection(connector.into_plan())
+    }
+
     /// Closes a listener or a connector. Its requests in flight get the grace period.
     pub fn remove_listener(&self, name: &str) -> Result<(), ServerError> {
         self.engine.remove_connection(name)

@@ -34,9 +34,8 @@ pub(super) struct Terms {
 }
 
 /// What a connector that dials out is given.
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "reverse"), expect(dead_code))]
 pub(crate) struct Site {
-    pub(crate) name: String,
     pub(crate) reactor: Handle,
     pub(crate) dispatcher: Arc<dyn Dispatcher>,
     pub(crate) limits: Limits,
@@ -59,6 +58,8 @@ pub(crate) struct Open {
     /// `None` in a test server.
     pub(crate) connections: Option<Connections>,
     source: Mutex<Option<Source>>,
+    /// What a connector was started from.
+    recipe: Option<String>,
 }
 
 impl Open {
@@ -78,7 +79,8 @@ pub(super) enum Opening {
     /// With the service for its new connections, if that changes.
     Kept(Arc<Open>, Option<Service>),
     Bound(Arc<Front>, Port, Service),
-    Dialing(Arc<Front>, StartDialing),
+    /// With its recipe.
+    Dialing(Arc<Front>, StartDialing, String),
     Unconnected(Arc<Front>),
 }
 
@@ -91,7 +93,8 @@ impl Opening {
     ) -> Result<Vec<Self>, ServerError> {
         let mut unclaimed: Vec<_> = old.plan.connections.iter().zip(&old.connections).collect();
         let prepare = |wanted| {
-            let position = unclaimed.iter().position(|(had, _)| can_keep(had, wanted));
+            let position =
+                unclaimed.iter().position(|(had, open)| can_keep(had, open, wanted, renew));
             match position.map(|position| unclaimed.swap_remove(position)) {
                 Some((had, open)) => Self::keep(engine, had, wanted, open, renew),
                 None => Self::new(engine, wanted),
@@ -132,13 +135,15 @@ impl Opening {
             }
             Link::Dial(dial) => {
                 let site = Site {
-                    name: wanted.name.clone(),
                     reactor: shared.reactor.clone(),
                     dispatcher: Arc::clone(&front) as _,
                     limits: wanted.limits.clone(),
                     budget: shared.budget.clone(),
                 };
-                Ok(Self::Dialing(front, dial.prepare(site).map_err(|cause| wanted.error(cause))?))
+                // First, so that a file that changes in between is read again at the next reload.
+                let recipe = dial.recipe();
+                let start = dial.prepare(site).map_err(|cause| wanted.error(cause))?;
+                Ok(Self::Dialing(front, start, recipe))
             }
         }
     }
@@ -151,7 +156,7 @@ impl Opening {
     ) -> Arc<Open> {
         let front = Arc::clone(match &self {
             Self::Kept(open, _) => &open.front,
-            Self::Bound(front, ..) | Self::Dialing(front, _) | Self::Unconnected(front) => front,
+            Self::Bound(front, ..) | Self::Dialing(front, ..) | Self::Unconnected(front) => front,
         });
         front.terms.store(Some(Arc::new(Terms {
             bulkhead: Arc::clone(&bulkheads[&wanted.pool_id()]),
@@ -159,7 +164,7 @@ impl Opening {
             trusted_proxies: wanted.trusted_proxies.clone(),
             share: within_descriptors(&wanted.limits).max_connections / 4,
         })));
-        let (address, connections, source) = match self {
+        let (address, connections, source, recipe) = match self {
             Self::Kept(open, service) => {
                 if let (Some(Source::Port(listener)), Some(service)) =
                     (&*open.source.lock(), service)
@@ -174,26 +179,28 @@ impl Opening {
                     Some(listener.address()),
                     Some(listener.connections().clone()),
                     Some(Source::Port(listener)),
+                    None,
                 )
             }
-            Self::Dialing(_, start) => {
+            Self::Dialing(_, start, recipe) => {
                 let (connections, stop) = start();
-                (None, Some(connections), Some(Source::Dialer(stop)))
+                (None, Some(connections), Some(Source::Dialer(stop)), Some(recipe))
             }
-            Self::Unconnected(_) => (None, None, None),
+            Self::Unconnected(_) => (None, None, None, None),
         };
-        Arc::new(Open { front, address, connections, source: source.into() })
+        Arc::new(Open { front, address, connections, source: source.into(), recipe })
     }
 }
 
 /// A port stays bound whatever else changes, because it cannot be bound twice.
-fn can_keep(had: &ConnectionPlan, wanted: &ConnectionPlan) -> bool {
+fn can_keep(had: &ConnectionPlan, open: &Open, wanted: &ConnectionPlan, renew: bool) -> bool {
     match (&had.link, &wanted.link) {
         (Link::Port(old), Link::Port(new)) => {
             old.address == new.address && (had.name == wanted.name || !new.address.ends_with(":0"))
         }
         (Link::Dial(old), Link::Dial(new)) => {
-            (&had.name, &had.limits, old.recipe()) == (&wanted.name, &wanted.limits, new.recipe())
+            (&had.name, &had.limits) == (&wanted.name, &wanted.limits)
+                && ((!renew && Arc::ptr_eq(old, new)) || open.recipe == Some(new.recipe()))
         }
         _ => false,
     }

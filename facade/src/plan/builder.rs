@@ -65,6 +65,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Adds a connector, which dials out to a gateway.
+    #[cfg(feature = "reverse")]
+    pub fn connector(mut self, connector: super::Connector) -> Self {
+        self.0.own.connections.push(connector.into_plan());
+        self
+    }
+
     /// Adds a virtual host.
     pub fn host(mut self, host: Host) -> Self {
         self.0.own.hosts.push(host);

@@ -28,7 +28,7 @@ pub(crate) struct ConnectionPlan {
 #[derive(Clone)]
 pub(crate) enum Link {
     Port(Arc<PortPlan>),
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "reverse"), expect(dead_code))]
     Dial(Arc<dyn Dial>),
 }
 
@@ -49,7 +49,8 @@ pub(crate) trait Dial: Send + Sync {
     /// Returns where it dials, for people to read.
     fn target(&self) -> String;
 
-    /// Returns all its settings, secrets too. A connector whose recipe is unchanged keeps running.
+    /// Returns all its settings, with its secret and what its files now hold. A connector whose
+    /// recipe is unchanged keeps running.
     fn recipe(&self) -> String;
 
     /// Judges its settings together with those of its pool.

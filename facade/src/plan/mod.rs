@@ -12,6 +12,8 @@ mod ajp;
 
 #[cfg(feature = "reverse")]
 mod connector;
+#[cfg(feature = "reverse")]
+mod dialing;
 
 use std::collections::HashSet;
 
@@ -21,6 +23,8 @@ pub use app::{App, Mount};
 pub use builder::ServerBuilder;
 pub(crate) use builder::Settings;
 use cofferdam_router::{BlockedPatterns, Context, Router, VirtualHost};
+#[cfg(feature = "reverse")]
+pub use connector::Connector;
 pub use explain::Explanation;
 pub use host::Host;
 pub use listener::Listener;

@@ -16,8 +16,8 @@ pub(super) fn plan(model: &config::Connection) -> Result<ConnectionPlan, ServerE
         ConnectionKind::Tcp(tcp) => {
             on_port(listener_kinds::tcp(name, tcp, workers)?, &tcp.listener)
         }
-        ConnectionKind::Webtob(reverse) => connector::webtob(name, reverse, workers)?,
-        ConnectionKind::Tmax(reverse) => connector::tmax(name, reverse, workers)?,
+        ConnectionKind::Webtob(reverse) => connector::webtob(name, reverse, workers),
+        ConnectionKind::Tmax(reverse) => connector::tmax(name, reverse, workers),
         _ => return Err(ServerError::part("connection", name, "this kind is not supported")),
     };
     let (given, limits) = (&model.limits, &mut plan.limits);

@@ -1,10 +1,12 @@
 //! The engine's side as its owner sees it: settings, start and close.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_lite::FutureExt;
+use rustls::pki_types::ServerName;
 
 use super::dialer::Dialer;
 use super::resolver::Resolver;
@@ -127,21 +129,15 @@ impl ConnectorBuilder {
         reactor: &Handle,
         dispatcher: Arc<dyn Dispatcher>,
     ) -> Result<Connector, Error> {
-        let count = self.connection_count;
-        if count == 0 {
-            return Err(Error::NoConnections);
+        Ok(self.prepare(dispatcher)?.start(reactor))
+    }
+
+    /// Does the part of [`start`](Self::start) that can fail, and dials nothing.
+    pub fn prepare(self, dispatcher: Arc<dyn Dispatcher>) -> Result<PreparedConnector, Error> {
+        match self.connection_count {
+            0 => Err(Error::NoConnections),
+            count => Ok(PreparedConnector { dialer: self.into_dialer(dispatcher)?.into(), count }),
         }
-        let dialer = Arc::new(self.into_dialer(dispatcher)?);
-        let dial = |_| {
-            let (dialer, (dialling, stopped)) = (Arc::clone(&dialer), oneshot::channel());
-            reactor.spawn(|| dialer.keep_link().or(async { stopped.await.unwrap_or_default() }));
-            dialling
-        };
-        Ok(Connector {
-            _dialling: (0..count).map(dial).collect(),
-            connections: dialer.connections.clone(),
-            registered: Arc::clone(&dialer.registered),
-        })
     }
 
     fn into_dialer(mut self, dispatcher: Arc<dyn Dispatcher>) -> Result<Dialer, Error> {
@@ -157,12 +153,16 @@ impl ConnectorBuilder {
             self.registration_id,
             self.secret.authorization(),
         );
+        let server_name = self.server_name.unwrap_or_else(|| self.host.clone());
+        if self.tls.is_some() && ServerName::try_from(server_name.as_str()).is_err() {
+            return Err(Error::ServerName(server_name));
+        }
         self.terms.limits.idle_timeout = Duration::MAX;
         Ok(Dialer {
             resolver: Resolver::new(&self.host, self.port).map_err(Error::Resolver)?,
             gateway,
             registration,
-            tls: self.tls.map(|roots| (roots, self.server_name.unwrap_or(self.host))),
+            tls: self.tls.map(|roots| (roots, server_name)),
             socket_options: self.socket_options,
             terms: self.terms.into(),
             dispatcher,
@@ -170,5 +170,36 @@ impl ConnectorBuilder {
             registered: Arc::default(),
             reachable: false.into(),
         })
+    }
+}
+
+/// A [`Connector`] whose start can no longer fail. Dropping it leaves nothing behind.
+#[must_use]
+pub struct PreparedConnector {
+    dialer: Arc<Dialer>,
+    count: usize,
+}
+
+impl PreparedConnector {
+    /// Begins to dial, and returns at once.
+    pub fn start(self, reactor: &Handle) -> Connector {
+        let dial = |_| {
+            let (dialer, (dialling, stopped)) = (Arc::clone(&self.dialer), oneshot::channel());
+            reactor.spawn(|| dialer.keep_link().or(async { stopped.await.unwrap_or_default() }));
+            dialling
+        };
+        Connector {
+            _dialling: (0..self.count).map(dial).collect(),
+            connections: self.dialer.connections.clone(),
+            registered: Arc::clone(&self.dialer.registered),
+        }
+    }
+}
+
+impl fmt::Debug for PreparedConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PreparedConnector")
+            .field("gateway", &self.dialer.gateway)
+            .finish_non_exhaustive()
     }
 }

@@ -38,7 +38,7 @@ mod gateway;
 mod resolver;
 mod wire;
 
-pub use connector::{Connector, ConnectorBuilder};
+pub use connector::{Connector, ConnectorBuilder, PreparedConnector};
 pub use gateway::{Gateway, GatewayBuilder};
 pub use wire::Secret;
 
@@ -54,6 +54,9 @@ pub enum Error {
     /// The connection count is zero.
     #[error("a connector needs a connection-count of at least 1")]
     NoConnections,
+    /// The name by which TLS is to know the gateway is neither a DNS name nor an IP address.
+    #[error("no certificate can bear the name {0:?}; give a DNS name or an IP address")]
+    ServerName(String),
     /// The thread that looks up the gateway's name did not start.
     #[error("cannot start a thread to look up the gateway's name: {0}")]
     Resolver(std::io::Error),

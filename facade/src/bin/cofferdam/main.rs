@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod demo;
 mod explain;
+mod gateway;
 mod init;
 mod log;
 mod serve;
@@ -32,6 +33,8 @@ enum Command {
     Explain(explain::Args),
     /// Write the demo's files into a folder, to edit
     Init(init::Args),
+    /// Run the front server that WebtoB- and Tmax-style connectors dial
+    Gateway(gateway::Args),
     /// Print a script that completes this command in a shell
     Completions(completions::Args),
 }
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Init(args) => init::run(args),
+        Command::Gateway(args) => gateway::run(args),
         Command::Completions(args) => completions::run(args),
     };
     outcome.unwrap_or_else(|error| {

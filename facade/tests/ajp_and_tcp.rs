@@ -7,14 +7,14 @@ mod support;
 
 use std::io::{BufRead, Read};
 use std::net::{Shutdown, SocketAddr};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::thread;
 
 use cofferdam::tcp::Lines;
 use cofferdam::{Ajp13, App, Host, Listener, RequestExt, Server, Workers, handler_fn, reply};
 use httpd::Httpd;
-use rustix::process::Signal;
-use support::{Client, Gate, Process, Site, cofferdam, eventually, free_port, get};
+use support::{
+    Client, Gate, Process, Reply, Site, cofferdam, eventually, free_port, get,
+    restart_in_turn_under_load,
+};
 
 const ANY_PORT: &str = "127.0.0.1:0";
 const SECRET: &str = "<secret>s3cret</secret>";
@@ -190,22 +190,10 @@ fn two_engines_behind_a_balancer_restart_in_turn_with_no_failed_request() {
         engine.address("ajp");
         engine
     };
-    let mut engines = sites.each_ref().map(start);
+    let engines = sites.each_ref().map(start);
     let httpd = balancer(ports);
-    let load = Load::default();
-    thread::scope(|scope| {
-        let _stop = StopOnDrop(&load);
-        (0..6).for_each(|_| drop(scope.spawn(|| load.run(httpd.address))));
-        for turn in [0, 1, 0, 1] {
-            load.await_answers_from(0);
-            load.await_answers_from(1);
-            engines[turn].signal(Signal::TERM);
-            assert_eq!(engines[turn].exit_code(), Some(0));
-            load.await_answers_from(1 - turn);
-            engines[turn] = start(&sites[turn]);
-        }
-        load.await_answers_from(1);
-    });
+    let engine_of = |reply: &Reply| reply.header("x-engine").unwrap().parse().unwrap();
+    restart_in_turn_under_load(httpd.address, engines, |turn| start(&sites[turn]), engine_of);
 }
 
 /// The settings that the manual gives, and a header that tells which engine answered.
@@ -224,42 +212,4 @@ fn balancer(ports: [u16; 2]) -> Httpd {
     let modules =
         ["proxy", "proxy_ajp", "proxy_balancer", "lbmethod_byrequests", "slotmem_shm", "headers"];
     Httpd::start(&modules, &directives, &[])
-}
-
-#[derive(Default)]
-struct Load {
-    answers: [AtomicUsize; 2],
-    stopped: AtomicBool,
-}
-
-struct StopOnDrop<'a>(&'a Load);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.stopped.store(true, SeqCst);
-    }
-}
-
-impl Load {
-    /// Sends only `POST`s, which httpd cannot make good by sending them again.
-    fn run(&self, front: SocketAddr) {
-        let _stop = StopOnDrop(self);
-        let cases = [("/shop/echo", "order"), ("/shop/sleep?ms=20", "Hello, World!")];
-        for (target, expected) in cases.iter().cycle().take_while(|_| !self.stopped.load(SeqCst)) {
-            let request =
-                format!("POST {target} HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\n\r\norder");
-            let reply = Client::connect(front).send(request).reply();
-            assert!(reply.status == 200 && reply.body == *expected, "{reply:?}");
-            let engine: usize = reply.header("x-engine").unwrap().parse().unwrap();
-            self.answers[engine].fetch_add(1, SeqCst);
-        }
-    }
-
-    fn await_answers_from(&self, engine: usize) {
-        let goal = self.answers[engine].load(SeqCst) + 30;
-        eventually("the engine has answered", || {
-            assert!(!self.stopped.load(SeqCst), "a request failed");
-            self.answers[engine].load(SeqCst) >= goal
-        });
-    }
 }

@@ -3,6 +3,7 @@
 
 mod client;
 mod gate;
+mod load;
 mod process;
 mod site;
 
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use client::{Client, Reply, get};
 pub(crate) use gate::Gate;
+pub(crate) use load::restart_in_turn_under_load;
 pub(crate) use process::{Process, cofferdam};
 pub(crate) use site::Site;
 

@@ -95,14 +95,14 @@ fn use_nio(node: Node<'_>) -> bool {
     use_nio
 }
 
-/// On a blocking connector, one worker holds each connection.
+/// On a blocking connector, each connection needs a worker.
 fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
     let Pool { name, min, max, .. } = pool;
     let place = node.all("connection-count").next().unwrap_or(node);
     if is_tmax(node) && count > *max {
         place.error(
             format!("connector `{name}` has connection-count {count}, but max {max} workers"),
-            "make <max> at least <connection-count>: one worker holds each connection",
+            "make <max> at least <connection-count>: each connection needs a worker",
         );
     } else if !is_tmax(node) && (count != *min || count != *max) {
         place.error(
@@ -110,7 +110,7 @@ fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
                 "connector `{name}` has use-nio false with connection-count {count}, min {min} \
                  and max {max}"
             ),
-            "make the three equal, as one worker holds each connection, or set <use-nio> to true",
+            "make the three equal, as each connection needs a worker, or set <use-nio> to true",
         );
     }
 }

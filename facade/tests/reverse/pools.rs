@@ -43,7 +43,7 @@ fn every_level([nio, blocking, tmax]: [SocketAddr; 3]) -> Server {
         .app(App::new("blog", "/blog").on_host("store").handler("/", tell_pool()))
         .app(App::new("plain", "/page").handler("/", tell_pool()));
     for (row, (host, path, _)) in REQUESTS.iter().enumerate() {
-        let framing = Lines::new(&format!("http://{host}{path}"));
+        let framing = Lines::new(format!("http://{host}{path}"));
         builder =
             builder.listener(Listener::tcp(format!("tcp{row}"), ANY_PORT, workers(), framing));
     }

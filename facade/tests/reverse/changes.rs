@@ -1,5 +1,7 @@
 //! Connectors that are added, kept, replaced and removed while the server runs.
 
+use std::thread;
+
 use cofferdam::{App, Connector, RequestExt, Server, Workers, handler_fn, reply};
 use rustix::process::Signal;
 
@@ -76,4 +78,33 @@ fn a_connector_has_its_own_limits_and_trusted_proxies() {
     };
     assert_eq!(post("four").body, "203.0.113.7");
     assert_eq!(post("large").status, 413);
+}
+
+#[test]
+fn the_only_connector_is_replaced_under_load_with_no_failed_request() {
+    let gateway = Gateway::start(&[]);
+    let connector = |size: usize| {
+        let settings = format!("<use-nio>false</use-nio><number>{size}</number>");
+        gateway.connector(WEBTOB, "front", &settings)
+    };
+    let site = shop(&connector(1));
+    let engine = site.serve(&[]);
+    gateway.await_engine();
+    thread::scope(|scope| {
+        let reloads = scope.spawn(|| {
+            for (earlier, size) in [3, 1, 4, 2].repeat(5).into_iter().enumerate() {
+                site.write_domain(&web_engine(&connector(size)), &["shop"]);
+                engine.signal(Signal::HUP);
+                eventually("it has reloaded", || {
+                    engine.log().matches("reloaded").count() > earlier
+                });
+            }
+        });
+        let order = "POST /shop/echo HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\n\r\norder";
+        let mut clients = [(); 6].map(|()| Client::connect(gateway.public));
+        while !reloads.is_finished() {
+            clients.iter_mut().for_each(|client| _ = client.send(order));
+            clients.iter_mut().for_each(|client| assert_eq!(client.reply().body, "order"));
+        }
+    });
 }

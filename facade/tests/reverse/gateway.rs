@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use cofferdam::{App, Connector, Server, Workers};
 use rustix::process::Signal;
@@ -91,6 +92,8 @@ fn a_signal_closes_the_port_and_lets_running_and_queued_requests_finish() {
         gateway.process.signal(signal);
         gateway.process.await_log("shutting down");
         eventually("the port is closed", || Client::try_connect(gateway.public).is_err());
+        // Long enough for a gateway that does not wait to have gone.
+        thread::sleep(Duration::from_millis(300));
         gate.open();
         for mut client in [running, queued] {
             let reply = client.reply();

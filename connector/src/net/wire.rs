@@ -89,10 +89,14 @@ impl Wire {
         // slow reader a long time.
         self.readiness().doubt();
         match attempt(Pin::new(&mut self.stream)) {
-            Poll::Pending => Poll::Ready(Err(io::Error::new(
-                io::ErrorKind::TimedOut,
-                "the peer reads too slowly",
-            ))),
+            Poll::Pending => {
+                // After an orderly close the kernel would hold its megabytes for as long as they are sipped.
+                self.stream.socket().reset_on_close();
+                Poll::Ready(Err(io::Error::new(
+                    io::ErrorKind::TimedOut,
+                    "the peer reads too slowly",
+                )))
+            }
             done => done,
         }
     }

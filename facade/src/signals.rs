@@ -49,7 +49,14 @@ fn act(server: &Server, signal: i32) {
             });
         }
         SIGUSR1 => {}
-        _ if server.is_ready() => server.shutdown_then(drop),
+        _ if server.is_ready() => {
+            // Elsewhere, so that a second signal is heard. With no thread to be had, here is better than never.
+            if engine.shutdown.begin()
+                && thread::Builder::new().spawn(move || engine.shut_down()).is_err()
+            {
+                server.engine.shut_down();
+            }
+        }
         _ => server.abort(),
     }
 }

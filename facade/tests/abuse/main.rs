@@ -1,0 +1,10 @@
+//! The real binary under hostile clients and a hostile machine. Each test starts its own on loopback.
+#![cfg(all(feature = "cli", target_os = "linux"))]
+
+mod exhaustion;
+mod framing;
+mod http2;
+mod slow;
+mod subject;
+#[path = "../support/mod.rs"]
+mod support;

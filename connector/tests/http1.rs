@@ -46,6 +46,16 @@ fn http_1_0_closes_unless_asked_to_keep_alive() {
 }
 
 #[test]
+fn http_1_0_is_not_promised_a_connection_that_will_close() {
+    let server = Fixture::start();
+    for request in ["POST /refuse HTTP/1.0\r\nContent-Length: 5", "GET /endless HTTP/1.0"] {
+        let reply =
+            server.connect().send(format!("{request}\r\nConnection: keep-alive\r\n\r\n")).reply();
+        assert!(!reply.head.contains("keep-alive"), "{reply:?}");
+    }
+}
+
+#[test]
 fn head_gives_the_length_and_no_body() {
     let server = Fixture::start();
     let answer =
@@ -88,7 +98,8 @@ fn a_bad_request_gets_its_status_and_disturbs_no_other_connection() {
         (with(&"Many: a\r\n".repeat(100)), 431),
     ] {
         let sample = &request[..request.len().min(100)];
-        assert_eq!(server.connect().send(&request).reply().status, status, "{sample:?}");
+        let reply = server.connect().send(&request).reply();
+        assert_eq!((reply.status, reply.head.contains("\nDate: ")), (status, true), "{sample:?}");
         assert_eq!(bystander.send(get("/well")).reply().body, "/well");
     }
     assert_eq!(server.connect().send(get("/panic")).rest(), "");

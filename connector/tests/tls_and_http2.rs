@@ -72,6 +72,14 @@ fn http2_carries_bodies_cookies_and_failures() {
 }
 
 #[test]
+fn http2_sends_no_malformed_response() {
+    let server = Fixture::start();
+    assert_eq!(h2c(&server, "/claims-a-length", &[]), (true, String::new()));
+    assert!(h2c(&server, "/claims-a-length", &["--head"]).1.contains("content-length: 5"));
+    assert!(h2c(&server, "/switch", &[]).1.starts_with("500"));
+}
+
+#[test]
 fn many_streams_share_a_connection() {
     let server = Fixture::start();
     let url = format!("http://{}/", server.listener.address());
@@ -98,4 +106,36 @@ fn a_drain_sends_goaway_and_finishes_open_streams() {
     let frames = String::from_utf8(client.wait_with_output().unwrap().stdout).unwrap();
     assert!(frames.contains("recv GOAWAY") && frames.contains(":status: 200"), "{frames}");
     assert!(connections.wait_closed(PATIENCE));
+}
+
+fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u32).to_be_bytes();
+    [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+#[test]
+fn a_drain_does_not_destroy_the_end_of_a_slow_download() {
+    const DATA: u8 = 0;
+    let widen = |by: u32| frame(8, 0, 0, &by.to_be_bytes());
+    let wide_streams = frame(4, 0, 0, b"\0\x04\x01\0\0\0");
+    let get_large = frame(1, 5, 1, b"\x82\x86\x04\x06/large\x01\x01a");
+    let server = Fixture::start();
+    let mut client = server.connect();
+    client.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+    client.send([wide_streams, widen(1 << 24), get_large].concat());
+    let _connections = server.listener.close();
+    // Each of these would draw a reset from a closed socket, which discards what it has not sent.
+    for _ in 0..80 {
+        client.send(widen(1));
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    let mut input = Vec::new();
+    std::io::Read::read_to_end(&mut client.0, &mut input).unwrap();
+    let (mut rest, mut received) = (&input[..], 0);
+    while let [high, middle, low, kind, ..] = *rest {
+        let length = u32::from_be_bytes([0, high, middle, low]) as usize;
+        received += if kind == DATA { length } else { 0 };
+        rest = &rest[9 + length..];
+    }
+    assert_eq!(received, support::LARGE);
 }

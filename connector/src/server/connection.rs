@@ -90,6 +90,7 @@ impl Connection {
     /// Begins a wait between messages, during which the connection may be evicted.
     pub(crate) fn begin_idle(&self) -> Idle {
         self.seat.set_idle();
+        self.seat.arriving_from.set(None);
         Idle { since: now(), lulled: false }
     }
 
@@ -124,7 +125,9 @@ impl Connection {
         cx: &mut Context<'_>,
         deadline: Instant,
     ) -> Poll<io::Result<()>> {
-        match self.wire.poll_fill(cx)? {
+        let filled = self.wire.poll_fill(cx);
+        self.seat.arriving_from.set(filled.is_pending().then_some(self.peer.remote));
+        match filled? {
             Poll::Ready(0) => Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into())),
             Poll::Ready(_) => Poll::Ready(Ok(())),
             Poll::Pending
@@ -142,24 +145,30 @@ impl Connection {
     /// peer is or may be `still_sending`, this half-closes and discards its input, within bounds.
     pub(crate) async fn finish(mut self, still_sending: bool) {
         self.seat.set_idle();
+        self.seat.arriving_from.set(None);
         let unread = still_sending
             || !self.wire.input.is_empty()
             || poll_fn(|cx| Poll::Ready(self.wire.fill_now(cx))).await;
         if self.wire.close().await.is_ok() && unread {
-            self.discard_input().or(sleep(LINGER_TOTAL)).await;
+            let began = now();
+            let is_overdue = || self.seat.order() >= Order::Drain && now() > began + LINGER_PAUSE;
+            linger(&mut self.wire, is_overdue).await;
         }
     }
+}
 
-    async fn discard_input(&mut self) {
-        let began = now();
+/// Discards input until the peer closes or pauses, or `is_overdue`.
+pub(super) async fn linger(wire: &mut Wire, is_overdue: impl Fn() -> bool) {
+    let discard = async {
         loop {
-            self.wire.input.clear();
-            let more = matches!(timeout(LINGER_PAUSE, self.wire.fill()).await, Some(Ok(1..)));
-            if !more || (self.is_draining() && now() > began + LINGER_PAUSE) {
+            wire.input.clear();
+            let more = matches!(timeout(LINGER_PAUSE, wire.fill()).await, Some(Ok(1..)));
+            if !more || is_overdue() {
                 return;
             }
         }
-    }
+    };
+    discard.or(sleep(LINGER_TOTAL)).await;
 }
 
 impl AsyncRead for Connection {

@@ -10,7 +10,7 @@ use std::task::{Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
-use futures_lite::FutureExt;
+use futures_lite::{AsyncWriteExt, FutureExt};
 use http::header::{CONTENT_LENGTH, COOKIE, HeaderValue};
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
@@ -18,12 +18,13 @@ use hyper::body::Incoming;
 use hyper::server::conn::http2::Builder;
 
 use super::answer::Receipt;
+use super::connection::linger;
 use super::http::{Progress, RequestBody, ResponseBody};
 use super::listener::Terms;
 use super::seats::{Order, Seat};
 use super::{Answer, Connection, Dispatcher, Hangup, Inbound, Peer, Upload};
 use crate::net::Pace;
-use crate::reactor::{LocalFuture, after, now, poll_deadline, spawn_local};
+use crate::reactor::{LocalFuture, after, now, poll_deadline, spawn_local, timeout};
 use crate::{BUFFERED_BODY, Body};
 
 /// How long a client with no open stream has to acknowledge a GOAWAY.
@@ -45,7 +46,7 @@ struct Session {
 }
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {
-    let Connection { wire, seat, terms, peer } = connection;
+    let Connection { mut wire, seat, terms, peer } = connection;
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let (open, working, starting) = Default::default();
     let session = Rc::new(Session {
@@ -72,21 +73,26 @@ pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher
         .initial_connection_window_size(
             stream_window.saturating_mul(limits.max_concurrent_streams).min(i32::MAX as u32),
         );
-    let mut codec = pin!(builder.serve_connection(wire, Streams(Rc::clone(&session))));
-
-    let ended = async { drop(codec.as_mut().await) };
-    if async {
-        ended.await;
-        true
-    }
-    .or(poll_fn(|_| session.poll_unwanted().map(|()| false)))
-    .await
     {
-        return;
+        let mut codec = pin!(builder.serve_connection(&mut wire, Streams(Rc::clone(&session))));
+        let unwanted = poll_fn(|_| session.poll_unwanted().map(|()| None));
+        match async { Some(codec.as_mut().await) }.or(unwanted).await {
+            Some(Ok(())) => {}
+            Some(Err(_)) => return,
+            None => {
+                codec.as_mut().graceful_shutdown();
+                let farewell_began = now();
+                let quiet = poll_fn(|_| session.poll_quiet(farewell_began));
+                async { drop(codec.await) }.or(quiet).await;
+            }
+        }
     }
-    codec.as_mut().graceful_shutdown();
-    let farewell_began = now();
-    async { drop(codec.await) }.or(poll_fn(|_| session.poll_quiet(farewell_began))).await;
+    // A client that still reads sends window updates. A closed socket would answer them with a
+    // reset, and discard the ends of responses that it has not sent yet.
+    let must_leave = || session.seat.order() >= Order::Leave;
+    if !must_leave() && matches!(timeout(FAREWELL, wire.close()).await, Some(Ok(()))) {
+        linger(&mut wire, must_leave).await;
+    }
 }
 
 impl Session {
@@ -172,18 +178,31 @@ impl hyper::service::Service<Request<Incoming>> for Streams {
         Box::pin(async move {
             let head_only = request.method() == Method::HEAD;
             let Answer { mut response, mut receipt, .. } = dispatch(&stream.session, request).await;
-            if head_only
-                || matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED)
-            {
-                let length = std::mem::take(response.body_mut()).length();
-                if let Some(length @ 1..) = length.filter(|_| head_only) {
-                    response.headers_mut().insert(CONTENT_LENGTH, length.into());
-                }
-            }
+            make_well_formed(&mut response, head_only);
             receipt.delivery.complete = true;
             stream.receipt.replace(receipt);
             Ok(response.map(|body: Body| ResponseBody::new(body, stream)))
         })
+    }
+}
+
+/// RFC 9113, sections 8.1 and 8.1.1: what hyper sees to for HTTP/1, and not for HTTP/2.
+fn make_well_formed(response: &mut Response<Body>, head_only: bool) {
+    if response.status().is_informational() {
+        let cause = format_args!("HTTP/2 cannot end with a {}", response.status());
+        *response = Answer::error(StatusCode::INTERNAL_SERVER_ERROR, cause).response;
+    }
+    let (status, length) = (response.status(), response.body().length());
+    if head_only || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
+        *response.body_mut() = Body::empty();
+    }
+    let headers = response.headers_mut();
+    match (status, length) {
+        (StatusCode::NO_CONTENT, _) => drop(headers.remove(CONTENT_LENGTH)),
+        (StatusCode::NOT_MODIFIED, _) => {}
+        (_, Some(length @ 1..)) if head_only => drop(headers.insert(CONTENT_LENGTH, length.into())),
+        (_, Some(0)) if !head_only => drop(headers.remove(CONTENT_LENGTH)),
+        _ => {}
     }
 }
 

@@ -1,5 +1,7 @@
 //! The open connections of one listener: counting them, evicting one, draining all.
 
+use std::cell::Cell;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
@@ -46,6 +48,7 @@ struct Room {
     standing_order: Order,
     /// Idle occupants as of the last scan, longest idle last, so that a flood costs few scans.
     longest_idle: Vec<(u64, usize)>,
+    cut_short: Vec<SocketAddr>,
 }
 
 #[derive(Debug)]
@@ -61,8 +64,12 @@ pub struct Connections(Arc<Shared>);
 
 impl Connections {
     pub(crate) fn new() -> Self {
-        let room =
-            Room { occupants: Slab::new(), standing_order: Order::Serve, longest_idle: Vec::new() };
+        let room = Room {
+            occupants: Slab::new(),
+            standing_order: Order::Serve,
+            longest_idle: Vec::new(),
+            cut_short: Vec::new(),
+        };
         Self(Arc::new(Shared {
             room: Mutex::new(room),
             emptied: Condvar::new(),
@@ -83,6 +90,12 @@ impl Connections {
     /// Closes all of them, whatever they are doing.
     pub fn abort(&self) {
         self.tell_all(Order::Abort);
+    }
+
+    /// Returns the peers that an [`abort`](Self::abort) closed with a request begun and not yet
+    /// dispatched.
+    pub fn cut_short(&self) -> Vec<SocketAddr> {
+        self.0.room.lock().cut_short.clone()
     }
 
     /// Blocks until none is open, for at most `limit`. Returns whether none is.
@@ -110,7 +123,7 @@ impl Connections {
             waker: Mutex::new(None),
         });
         let slot = room.occupants.insert(Arc::clone(&occupant));
-        Seat { connections: self.clone(), occupant, slot }
+        Seat { connections: self.clone(), occupant, slot, arriving_from: Cell::new(None) }
     }
 
     /// Tells the longest idle connection to leave. Returns false if all are busy.
@@ -151,6 +164,8 @@ pub(crate) struct Seat {
     connections: Connections,
     occupant: Arc<Occupant>,
     slot: usize,
+    /// Set while the connection waits for the rest of a message.
+    pub(super) arriving_from: Cell<Option<SocketAddr>>,
 }
 
 impl Seat {
@@ -208,6 +223,7 @@ impl Drop for Seat {
     fn drop(&mut self) {
         let mut room = self.connections.0.room.lock();
         room.occupants.remove(self.slot);
+        room.cut_short.extend(self.arriving_from.get().filter(|_| self.order() == Order::Abort));
         if room.occupants.is_empty() {
             self.connections.0.emptied.notify_all();
         }

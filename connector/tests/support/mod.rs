@@ -13,6 +13,8 @@ use cofferdam_connector::server::{Answer, Http, Inbound, Limits, Listener, Port,
 use http::{Response, StatusCode};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+/// More than a client's kernel takes unread, and less than the server's holds for it.
+pub(crate) const LARGE: usize = 500_000;
 
 pub(crate) struct Fixture {
     pub(crate) listener: Listener,
@@ -62,6 +64,15 @@ pub(crate) async fn routes(request: Inbound) -> Answer {
             sleep(Duration::from_millis(400)).await;
             "slow".into()
         }
+        "/large" => vec![b'x'; LARGE].into(),
+        "/claims-a-length" => {
+            return Response::builder()
+                .header("content-length", 5)
+                .body(Body::empty())
+                .unwrap()
+                .into();
+        }
+        "/switch" => return Response::builder().status(101).body(Body::empty()).unwrap().into(),
         "/broken" => repeated("half", 1),
         "/endless" => repeated(Bytes::from(vec![b'x'; 50_000]), usize::MAX),
         path => path.to_owned().into(),

@@ -197,7 +197,12 @@ impl Future for Answering {
             && (response.body().as_bytes().is_some() || self.session.announces_close);
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             exchange.takeover = takeover;
-        } else if upload_refused || is_last_of_drain(&self.session, exchange.upload_ended, cx) {
+        } else if upload_refused
+            || exchange.ends_at_close
+            || is_last_of_drain(&self.session, exchange.upload_ended, cx)
+        {
+            // To an HTTP/1.1 response for an HTTP/1.0 client, hyper would add `keep-alive`.
+            *response.version_mut() = self.version;
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Poll::Ready(Ok(

@@ -15,6 +15,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::SystemTime;
 
 use exchange::{Codec, Ending, Exchange};
 use futures_lite::AsyncWriteExt;
@@ -141,8 +142,10 @@ async fn end(mut connection: Connection, dispatcher: Arc<dyn Dispatcher>, ending
         Ending::Close { still_sending } => connection.finish(still_sending).await,
         Ending::Refuse(status) => {
             tracing::debug!(client = %connection.peer.remote, %status, "refused a request head");
-            let answer =
-                format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+            let date = httpdate::fmt_http_date(SystemTime::now());
+            let answer = format!(
+                "HTTP/1.1 {status}\r\nDate: {date}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+            );
             if connection.write_all(answer.as_bytes()).await.is_ok() {
                 // A client that timed out is given no more time.
                 connection.wire.input.clear();

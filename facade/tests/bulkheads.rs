@@ -161,6 +161,8 @@ fn no_spelling_of_a_url_changes_its_pool() {
         "/x/%2e%2e/stuck",
         "/x/..;/stuck",
         "/../stuck",
+        "stuck",
+        "*",
         "/stuck%00",
         "/x\\..\\stuck",
     ] {

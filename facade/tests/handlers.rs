@@ -254,3 +254,22 @@ fn an_interrupt_ends_a_wait_for_the_client_which_is_itself_not_blocked_time() {
         assert_eq!(reports.recv().unwrap(), "interrupted while waiting for the body");
     }
 }
+
+#[test]
+fn a_stream_that_lost_a_write_cannot_be_finished() {
+    let (interrupters, tasks) = mpsc::channel();
+    let (report, reports) = mpsc::channel();
+    let (_server, address) = serve(move |_: Request, responder: Responder| {
+        interrupters.send(task::interrupter().unwrap()).unwrap();
+        let mut body = responder.stream(http::Response::new(()));
+        while body.write_all(&[b'x'; 50_000]).is_ok() {}
+        report.send(body.finish().is_ok()).unwrap();
+    });
+    let mut client = Client::asking(address, "/");
+    let task = tasks.recv().unwrap();
+    // By then it usually waits for the client, which is the case that matters.
+    std::thread::sleep(Duration::from_millis(500));
+    task.interrupt();
+    assert_eq!(reports.recv(), Ok(false));
+    assert_eq!(client.try_reply().err().map(|it| it.kind()), Some(io::ErrorKind::UnexpectedEof));
+}

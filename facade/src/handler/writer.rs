@@ -21,11 +21,13 @@ pub struct BodyWriter {
     gathered: Vec<u8>,
     /// What remains of an announced length.
     remaining: Option<u64>,
+    /// Once bytes were lost, the body can never be whole.
+    failure: Option<BodyError>,
 }
 
 impl BodyWriter {
     pub(super) fn new(sender: BodySender, length: Option<u64>) -> Self {
-        Self { sender, gathered: Vec::new(), remaining: length }
+        Self { sender, gathered: Vec::new(), remaining: length, failure: None }
     }
 
     /// Sends what is left, and ends the response.
@@ -55,12 +57,13 @@ impl Write for BodyWriter {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.gathered.is_empty() {
-            return Ok(());
+        let chunk = mem::take(&mut self.gathered);
+        if self.failure.is_none() && !chunk.is_empty() {
+            self.failure = match task::is_interrupted() {
+                true => Some(BodyError::Interrupted),
+                false => self.sender.send_blocking(chunk.into()).err(),
+            };
         }
-        if task::is_interrupted() {
-            return Err(BodyError::Interrupted.into());
-        }
-        Ok(self.sender.send_blocking(mem::take(&mut self.gathered).into())?)
+        self.failure.clone().map_or(Ok(()), |failure| Err(failure.into()))
     }
 }

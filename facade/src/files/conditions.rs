@@ -8,7 +8,7 @@ use headers::{
     ETag, HeaderMapExt, IfMatch, IfModifiedSince, IfNoneMatch, IfRange, IfUnmodifiedSince,
     LastModified,
 };
-use http::header::RANGE;
+use http::header::{IF_RANGE, RANGE};
 use http::{HeaderMap, Method, StatusCode};
 use http_range::{HttpRange, HttpRangeParseError};
 
@@ -60,12 +60,15 @@ impl Version {
         }
     }
 
+    /// A date must match exactly (section 13.1.5): a rollback puts an older file in a newer one's place.
+    fn is_named_by(&self, validator: &IfRange) -> bool {
+        *validator == IfRange::date(self.modified) || !validator.is_modified(Some(&self.tag), None)
+    }
+
     /// Several ranges at once get the whole file, which the RFC allows.
     fn range(&self, headers: &HeaderMap) -> Verdict {
-        let modified = LastModified::from(self.modified);
-        let stale = headers
-            .typed_get::<IfRange>()
-            .is_some_and(|it| it.is_modified(Some(&self.tag), Some(&modified)));
+        let stale = headers.contains_key(IF_RANGE)
+            && !headers.typed_get().is_some_and(|validator| self.is_named_by(&validator));
         let Some(asked) = headers.get(RANGE).filter(|_| !stale) else { return Verdict::Whole };
         match HttpRange::parse_bytes(asked.as_bytes(), self.length).as_deref() {
             Ok([part]) if part.length > 0 => Verdict::Part(part.start..part.start + part.length),

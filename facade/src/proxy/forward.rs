@@ -12,9 +12,9 @@ use cofferdam_connector::server::Answer;
 use cofferdam_connector::{Body as WireBody, BodyError, LogThrottle};
 use cofferdam_pool::task;
 use futures_lite::FutureExt;
-use http::StatusCode;
 use http::header::SET_COOKIE;
 use http::uri::PathAndQuery;
+use http::{Method, StatusCode};
 
 use super::balance::Trouble;
 use super::hold::hold;
@@ -47,7 +47,13 @@ struct Forwarding<'a> {
     client_left: Option<Instant>,
 }
 
-pub(super) fn serve(proxy: &Proxy, checked: &Checked, request: Request, responder: Responder) {
+pub(super) fn serve(proxy: &Proxy, checked: &Checked, mut request: Request, responder: Responder) {
+    if !headers::spend_hop(&request.method().clone(), request.headers_mut()) {
+        return responder.conclude(match *request.method() {
+            Method::OPTIONS => Ok(Response::default()),
+            _ => Err(Error::new(StatusCode::NOT_IMPLEMENTED, "the proxy echoes no request")),
+        });
+    }
     let visit = &Arc::clone(responder.visit());
     visit.irreplaceable.store(true, Relaxed);
     visit.rendezvous.interrupt_when_abandoned();
@@ -164,6 +170,10 @@ impl<'a> Forwarding<'a> {
         let upstream = &self.checked.upstreams[index];
         let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         self.lane.balancer.report(index, None);
+        if headers::has_foreign_coding(response.headers()) {
+            self.log(index, &"it used a transfer coding other than chunked");
+            return responder.conclude(Ok(failure(StatusCode::BAD_GATEWAY)));
+        }
         headers::prepare_response(response.headers_mut(), switches);
         if let Some(cookie) = self.affinity.cookie_for(index, upstream) {
             response.headers_mut().append(SET_COOKIE, cookie);

@@ -5,10 +5,11 @@ use std::net::IpAddr;
 
 use bytes::BytesMut;
 use http::header::{
-    CONNECTION, CONTENT_LENGTH, EXPECT, FORWARDED, HOST, HeaderName, HeaderValue, UPGRADE,
+    CONNECTION, CONTENT_LENGTH, EXPECT, FORWARDED, HOST, HeaderName, HeaderValue, MAX_FORWARDS,
+    TRANSFER_ENCODING, UPGRADE, VIA,
 };
 use http::uri::{InvalidUri, PathAndQuery};
-use http::{HeaderMap, Version, request};
+use http::{HeaderMap, Method, Version, request};
 
 use crate::engine::Visit;
 
@@ -45,12 +46,37 @@ pub(super) fn prepare_request(head: &mut request::Parts, visit: &Visit) -> bool 
     // The body gives its own length, and the listener has dealt with `Expect`.
     let is_ours = |name: &HeaderName| matches!(*name, CONTENT_LENGTH | EXPECT | HOST);
     drop_hop_by_hop(headers, |name| is_ours(name) || is_unbelievable(name.as_str(), trusted));
-    headers.reserve(8);
+    headers.reserve(9);
+    headers.append(VIA, via(head.version));
     if let Some(host) = &host {
         headers.insert(HOST, host.clone());
     }
     add_forwarding(headers, host, visit);
     upgrade.map(|protocol| set_upgrade(headers, protocol)).is_some()
+}
+
+/// RFC 9110, section 7.6.3.
+fn via(received: Version) -> HeaderValue {
+    match received {
+        Version::HTTP_10 => const { HeaderValue::from_static("1.0 cofferdam") },
+        Version::HTTP_2 => const { HeaderValue::from_static("2 cofferdam") },
+        _ => const { HeaderValue::from_static("1.1 cofferdam") },
+    }
+}
+
+/// Counts this hop against `Max-Forwards` (RFC 9110, section 7.6.2). Returns false if none is left.
+pub(super) fn spend_hop(method: &Method, headers: &mut HeaderMap) -> bool {
+    let counted = matches!(*method, Method::OPTIONS | Method::TRACE);
+    let left = counted.then(|| headers.get(MAX_FORWARDS)?.to_str().ok()?.parse::<u64>().ok());
+    if let Some(left @ 1..) = left.flatten() {
+        headers.insert(MAX_FORWARDS, (left - 1).into());
+    }
+    left != Some(Some(0))
+}
+
+/// No other coding was asked for, and the header that names it would stop here.
+pub(super) fn has_foreign_coding(headers: &HeaderMap) -> bool {
+    members(headers, TRANSFER_ENCODING).any(|coding| !coding.eq_ignore_ascii_case(b"chunked"))
 }
 
 pub(super) fn prepare_response(headers: &mut HeaderMap, switches: bool) {

@@ -6,7 +6,7 @@ use cofferdam::{App, Listener, Proxy, Server, Workers};
 
 use crate::mock::{FINE, Upstream, next_head};
 use crate::support::Client;
-use crate::{front, front_with};
+use crate::{SHORT, front, front_with};
 
 /// Returns the lines of the head that the upstream gets for `request`, the headers sorted.
 fn forwarded(adjust: fn(Listener) -> Listener, request: &str) -> Vec<String> {
@@ -34,6 +34,7 @@ fn a_strangers_forwarding_headers_are_replaced() {
     let expected = [
         "Forwarded: for=127.0.0.1;host=\"Shop.test:8080\";proto=http",
         "Host: Shop.test:8080",
+        "Via: 1.1 cofferdam",
         "X-Forwarded-For: 127.0.0.1",
         "X-Forwarded-Host: Shop.test:8080",
         "X-Forwarded-Port: 8080",
@@ -48,6 +49,7 @@ fn a_trusted_proxys_forwarding_headers_are_added_to() {
     let expected = [
         "Forwarded: for=192.0.2.1, for=127.0.0.1;host=\"Shop.test:8080\";proto=http",
         "Host: Shop.test:8080",
+        "Via: 1.1 cofferdam",
         "X-Forwarded-For: 192.0.2.1, 127.0.0.1",
         "X-Forwarded-Host: outer.test",
         "X-Forwarded-Proto: https",
@@ -101,6 +103,41 @@ fn hop_by_hop_headers_stop_here_and_the_rest_pass() {
     connection.send("HTTP/1.1 503 Busy\r\nContent-Length: 77\r\n\r\n");
     let reply = client.head().unwrap();
     assert_eq!((reply.status, reply.header("content-length")), (503, Some("77")));
+}
+
+#[test]
+fn an_empty_post_keeps_its_length() {
+    for (method, has_length) in [("POST", true), ("PUT", true), ("GET", false)] {
+        let request = format!("{method} / HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\n\r\n");
+        let lines = forwarded(|it| it, &request);
+        assert_eq!(lines.contains(&"Content-Length: 0".into()), has_length, "{lines:?}");
+    }
+}
+
+#[test]
+fn each_hop_is_named_and_counted() {
+    let lines = forwarded(|it| it, "OPTIONS / HTTP/1.0\r\nVia: 2 edge\r\nMax-Forwards: 1\r\n\r\n");
+    for line in ["Via: 2 edge", "Via: 1.0 cofferdam", "Max-Forwards: 0"] {
+        assert!(lines.contains(&line.into()), "{lines:?}");
+    }
+    let spent = |method| format!("{method} / HTTP/1.1\r\nHost: a\r\nMax-Forwards: 0\r\n\r\n");
+    assert!(forwarded(|it| it, &spent("GET")).contains(&"Max-Forwards: 0".into()));
+
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]).response_timeout(SHORT));
+    let mut client = Client::connect(address);
+    assert_eq!(["OPTIONS", "TRACE"].map(|it| client.send(spent(it)).reply().status), [200, 501]);
+    assert!(upstream.try_accept().is_none());
+}
+
+#[test]
+fn a_body_in_a_transfer_coding_that_nobody_asked_for_is_not_passed_off_as_plain() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]));
+    let mut client = Client::asking(address, "/");
+    let coded = "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n";
+    upstream.accept().0.send(coded);
+    assert_eq!(client.reply().status, 502);
 }
 
 #[test]

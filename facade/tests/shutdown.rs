@@ -5,24 +5,24 @@ mod support;
 use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use cofferdam::{App, Listener, Outcome, Server, ServerBuilder, Workers};
+use cofferdam::{
+    App, Handler, Listener, Outcome, Request, Responder, Server, ServerBuilder, Workers,
+    handler_fn, reply,
+};
 use rustix::process::Signal;
-use support::{Client, Gate, Site, eventually, get};
+use support::{Client, Gate, PATIENCE, Site, eventually, get};
 
 /// Longer than any test's patience, so that a shutdown that waits it out fails.
 const LONG_GRACE: [&str; 2] = ["--grace", "5m"];
 
-fn one_worker(builder: ServerBuilder, gate: &Gate) -> (Server, SocketAddr) {
+fn one_worker(builder: ServerBuilder, handler: impl Handler) -> (Server, SocketAddr) {
     let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=1));
-    let server = builder
-        .listener(listener)
-        .app(App::new("app", "/").handler("/", gate.clone()))
-        .start()
-        .unwrap();
+    let server =
+        builder.listener(listener).app(App::new("app", "/").handler("/", handler)).start().unwrap();
     let address = server.address("web").unwrap();
     (server, address)
 }
@@ -34,7 +34,7 @@ fn await_refusal(address: SocketAddr) {
 #[test]
 fn running_and_queued_requests_get_their_whole_answers() {
     let gate = Gate::default();
-    let (server, address) = one_worker(Server::builder(), &gate);
+    let (server, address) = one_worker(Server::builder(), gate.clone());
     let clients = [(); 2].map(|()| Client::asking(address, "/"));
     eventually("one runs and one waits", || server.in_flight() == 2);
     let (report, outcome) = mpsc::channel();
@@ -52,7 +52,8 @@ fn running_and_queued_requests_get_their_whole_answers() {
 fn the_delay_serves_on_while_readiness_is_false() {
     let gate = Gate::default();
     gate.open();
-    let (server, address) = one_worker(Server::builder().shutdown_delay(Duration::MAX), &gate);
+    let (server, address) =
+        one_worker(Server::builder().shutdown_delay(Duration::MAX), gate.clone());
     assert!(server.is_ready());
     server.shutdown_then(drop);
     thread::sleep(Duration::from_millis(100));
@@ -65,7 +66,8 @@ fn the_delay_serves_on_while_readiness_is_false() {
 #[test]
 fn the_end_of_the_grace_period_lists_what_was_cut_off() {
     let gate = Gate::default();
-    let (server, address) = one_worker(Server::builder().grace(Duration::from_millis(100)), &gate);
+    let (server, address) =
+        one_worker(Server::builder().grace(Duration::from_millis(100)), gate.clone());
     let gone = Client::asking(address, "/running");
     gate.await_entered(1);
     gone.reset();
@@ -83,6 +85,55 @@ fn the_end_of_the_grace_period_lists_what_was_cut_off() {
     );
     assert!(queued.is_closed());
     gate.open();
+}
+
+#[test]
+fn a_request_is_cut_off_from_its_first_byte() {
+    let hello = handler_fn(|_| Ok(reply::text("hello")));
+    let (server, address) = one_worker(Server::builder().grace(Duration::ZERO), hello);
+    let [mut idle, mut halfway] = [(); 2].map(|()| Client::connect(address));
+    idle.send("GET / HTTP/1.1\r\n");
+    halfway.send("GET / HTTP/1.1\r\nHost: a\r\n\r\nGET / HT").reply();
+    idle.send("Host: a\r\n\r\n").reply();
+    eventually("both are answered", || server.in_flight() == 0);
+    let Outcome::RequestsActive(cut_off) = server.shutdown() else { panic!("it was idle") };
+    let client = halfway.0.get_ref().local_addr().unwrap();
+    assert_eq!(
+        cut_off.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        [format!("a request still arriving from {client} in connection/web")]
+    );
+}
+
+#[test]
+fn a_request_is_cut_off_until_its_last_byte() {
+    let large: &[u8] = vec![0; 32 << 20].leak();
+    for _ in 0..50 {
+        let download = handler_fn(move |_| Ok(reply::text(large)));
+        let (server, address) = one_worker(Server::builder().grace(Duration::ZERO), download);
+        let mut not_reading = Client::asking(address, "/");
+        not_reading.head().unwrap();
+        assert!(
+            matches!(server.shutdown(), Outcome::RequestsActive(cut_off) if cut_off.len() == 1)
+        );
+    }
+}
+
+#[test]
+fn a_handler_that_hangs_as_it_stops_does_not_outlast_the_grace_period() {
+    struct Hanging(Arc<Mutex<()>>);
+    impl Handler for Hanging {
+        fn handle(&self, _: Request, _: Responder) {}
+
+        fn stop(&self) {
+            drop(self.0.lock());
+        }
+    }
+    let database = Arc::new(Mutex::new(()));
+    let (server, _) =
+        one_worker(Server::builder().grace(Duration::ZERO), Hanging(Arc::clone(&database)));
+    let (_stuck_query, (report, outcome)) = (database.lock(), mpsc::channel());
+    server.shutdown_then(move |outcome| report.send(outcome).unwrap());
+    assert_eq!(outcome.recv_timeout(PATIENCE), Ok(Outcome::Idle));
 }
 
 #[test]

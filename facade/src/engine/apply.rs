@@ -34,8 +34,7 @@ impl Engine {
         }
         let openings = Opening::prepare_all(self, &plan, &old, renew == Renew::Certificates)?;
         let bulkheads = prepare_bulkheads(&plan, &old, renew)?;
-        let mut starter =
-            Starter::new(old.deployments.iter().chain(&self.retirement.deployments()));
+        let mut starter = Starter::new(&self.lives);
         let deployments = prepare_deployments(&plan, &old, renew, &mut starter)?;
         let router = plan.router(
             |id| Arc::clone(&bulkheads[&id]),
@@ -53,7 +52,7 @@ impl Engine {
         let connections = openings.into_iter().zip(&plan.connections).map(open).collect();
         let new = Arc::new(Running { plan, connections, deployments, bulkheads });
         self.running.store(Arc::clone(&new));
-        self.retirement.retire(Arc::unwrap_or_clone(old), &new);
+        self.retirement.retire(Arc::unwrap_or_clone(old), &new, &self.shared);
         Ok(())
     }
 }
@@ -81,7 +80,7 @@ fn prepare_deployments(
     plan: &Plan,
     old: &Running,
     renew: Renew<'_>,
-    starter: &mut Starter,
+    starter: &mut Starter<'_>,
 ) -> Result<Vec<Arc<Deployment>>, ServerError> {
     let running: BTreeMap<_, _> = old.deployments.iter().map(|it| (&it.plan.id, it)).collect();
     plan.apps

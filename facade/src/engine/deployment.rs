@@ -1,12 +1,11 @@
 //! One running version of an application, and the start and stop of its handlers.
 
-use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use super::lives::{Life, Lives};
 use crate::plan::App;
-use crate::{Error, Handler, ServerError};
+use crate::{Error, Mount, ServerError};
 
 pub(crate) struct Deployment {
     /// Its pools may since have changed: the running plan has those.
@@ -24,31 +23,25 @@ pub(crate) struct Context {
 
 pub(crate) struct Mounted {
     pub(crate) app: Arc<Context>,
-    pub(super) started: Arc<Started>,
+    pub(super) life: Arc<Life>,
+    /// Set when the grace period of a replaced version is over. No request of it starts after that.
+    pub(super) expired: AtomicBool,
+    released: AtomicBool,
     pub(super) max_body_size: Option<u64>,
     pub(super) watched: bool,
     pub(crate) in_flight: AtomicUsize,
 }
 
 impl Deployment {
-    pub(super) fn start(app: &App, starter: &mut Starter) -> Result<Self, ServerError> {
+    pub(super) fn start(app: &App, starter: &mut Starter<'_>) -> Result<Self, ServerError> {
         let context_path =
             format!("/{}", app.context_path.trim_end_matches("/*").trim_matches('/'));
         let context = Arc::new(Context { context_path, retired: AtomicBool::new(false) });
-        let mounts = app.mounts.iter().map(|mount| {
-            let started = starter
-                .start(&mount.handler)
-                .map_err(|cause| ServerError::part("application", &app.id, cause.to_string()))?;
-            let (max_body_size, watched) = (mount.max_body_size, mount.watched);
-            Ok(Arc::new(Mounted {
-                app: Arc::clone(&context),
-                started,
-                max_body_size,
-                watched,
-                in_flight: 0.into(),
-            }))
-        });
-        Ok(Self { mounts: mounts.collect::<Result<_, ServerError>>()?, context, plan: app.clone() })
+        let mounts = app.mounts.iter().map(|mount| starter.start(mount, &context));
+        let mounts = mounts
+            .collect::<Result<_, _>>()
+            .map_err(|cause| ServerError::part("application", &app.id, cause.to_string()))?;
+        Ok(Self { mounts, context, plan: app.clone() })
     }
 
     pub(super) fn fallback(&self) -> Option<Arc<Mounted>> {
@@ -68,69 +61,58 @@ impl Deployment {
         self.mounts.iter().any(|mounted| Arc::strong_count(mounted) > 1)
     }
 
-    /// Stops its handlers, whoever else uses them.
+    /// Stops the handlers that no other version uses, last first.
     pub(super) fn stop(&self) {
-        self.mounts.iter().rev().for_each(|mounted| mounted.started.stop());
+        self.mounts.iter().rev().for_each(|mounted| mounted.release());
     }
 }
 
 impl Drop for Deployment {
-    /// A handler stops with its last mount, in the reverse order of the start.
     fn drop(&mut self) {
         while self.mounts.pop().is_some() {}
     }
 }
 
-/// A handler between its start and its stop. All its mounts share one.
-pub(super) struct Started {
-    pub(super) handler: Arc<dyn Handler>,
-    stopped: AtomicBool,
-}
-
-impl Started {
-    fn stop(&self) {
-        if !self.stopped.swap(true, Relaxed)
-            && catch_unwind(AssertUnwindSafe(|| self.handler.stop())).is_err()
-        {
-            tracing::error!("a handler panicked as it stopped");
+impl Mounted {
+    fn release(&self) {
+        if !self.released.swap(true, Relaxed) {
+            self.life.unmount(1);
         }
     }
 }
 
-impl Drop for Started {
+impl Drop for Mounted {
     fn drop(&mut self) {
-        self.stop();
+        self.release();
     }
 }
 
-/// Starts each handler once. Dropped before `commit`, it stops the ones that it started, last first.
-pub(super) struct Starter {
-    known: HashMap<*const (), Arc<Started>>,
-    uncommitted: Vec<Arc<Started>>,
+/// Mounts the handlers of one change. Dropped before `commit`, it undoes that, last first.
+pub(super) struct Starter<'a> {
+    lives: &'a Lives,
+    uncommitted: Vec<Arc<Mounted>>,
 }
 
-impl Starter {
-    pub(super) fn new<'a>(existing: impl Iterator<Item = &'a Arc<Deployment>>) -> Self {
-        let started =
-            existing.flat_map(|deployment| &deployment.mounts).map(|mounted| &mounted.started);
-        Self {
-            known: started.map(|it| (Arc::as_ptr(&it.handler).cast(), Arc::clone(it))).collect(),
-            uncommitted: Vec::new(),
-        }
+impl<'a> Starter<'a> {
+    pub(super) fn new(lives: &'a Lives) -> Self {
+        lives.forget_ended();
+        Self { lives, uncommitted: Vec::new() }
     }
 
-    fn start(&mut self, handler: &Arc<dyn Handler>) -> Result<Arc<Started>, Error> {
-        let identity = Arc::as_ptr(handler).cast();
-        if let Some(started) = self.known.get(&identity) {
-            return Ok(Arc::clone(started));
-        }
-        catch_unwind(AssertUnwindSafe(|| handler.start()))
-            .map_err(|_| Error::internal("a handler panicked as it started"))??;
-        let started =
-            Arc::new(Started { handler: Arc::clone(handler), stopped: AtomicBool::new(false) });
-        self.known.insert(identity, Arc::clone(&started));
-        self.uncommitted.push(Arc::clone(&started));
-        Ok(started)
+    fn start(&mut self, mount: &Mount, app: &Arc<Context>) -> Result<Arc<Mounted>, Error> {
+        let life = self.lives.of(&mount.handler);
+        life.mount()?;
+        let mounted = Arc::new(Mounted {
+            app: Arc::clone(app),
+            life,
+            expired: false.into(),
+            released: false.into(),
+            max_body_size: mount.max_body_size,
+            watched: mount.watched,
+            in_flight: 0.into(),
+        });
+        self.uncommitted.push(Arc::clone(&mounted));
+        Ok(mounted)
     }
 
     pub(super) fn commit(mut self) {
@@ -138,8 +120,8 @@ impl Starter {
     }
 }
 
-impl Drop for Starter {
+impl Drop for Starter<'_> {
     fn drop(&mut self) {
-        self.uncommitted.iter().rev().for_each(|started| started.stop());
+        self.uncommitted.iter().rev().for_each(|mounted| mounted.release());
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arc_swap::ArcSwapOption;
 use cofferdam_connector::Budget;
@@ -22,6 +23,13 @@ pub(crate) struct Front {
     pub(super) shared: Arc<Shared>,
     /// Set before the first connection is accepted.
     pub(super) terms: ArcSwapOption<Terms>,
+    pub(super) closed: AtomicBool,
+}
+
+impl Front {
+    pub(super) fn pool_id(&self) -> String {
+        self.terms.load().as_ref().map_or("", |terms| terms.bulkhead.id()).into()
+    }
 }
 
 /// What can change under a connection that stays open.
@@ -65,6 +73,7 @@ pub(crate) struct Open {
 impl Open {
     /// Takes no more connections, and begins to drain the open ones.
     pub(super) fn close(&self) {
+        self.front.closed.store(true, Relaxed);
         let source = self.source.lock().take();
         match source {
             Some(Source::Port(listener)) => drop(listener.close()),
@@ -121,7 +130,11 @@ impl Opening {
 
     fn new(engine: &Engine, wanted: &ConnectionPlan) -> Result<Self, ServerError> {
         let shared = &engine.shared;
-        let front = Arc::new(Front { shared: Arc::clone(shared), terms: ArcSwapOption::empty() });
+        let front = Arc::new(Front {
+            shared: Arc::clone(shared),
+            terms: ArcSwapOption::empty(),
+            closed: false.into(),
+        });
         match &wanted.link {
             _ if !engine.uses_sockets => Ok(Self::Unconnected(front)),
             Link::Port(port) => {

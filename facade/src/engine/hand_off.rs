@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
@@ -107,9 +108,13 @@ fn work(mut request: Request, responder: Responder, place: Option<ClientPlace>) 
 
     let epilogue = Epilogue(Arc::clone(responder.visit()), place);
     let visit = &epilogue.0;
-    visit.rendezvous.handler_starts();
+    // In this order, so that a retirement either finds the task or is seen by it.
     task::set_subject(Arc::clone(visit) as _);
+    if visit.route.mounted.expired.load(Relaxed) {
+        return drop(responder);
+    }
+    visit.rendezvous.handler_starts();
     let _exempt = (!visit.route.mounted.watched).then(task::unwatched);
     request.extensions_mut().insert(RequestInfo(Arc::clone(visit)));
-    visit.route.mounted.started.handler.handle(request, responder);
+    visit.route.mounted.life.handler.handle(request, responder);
 }

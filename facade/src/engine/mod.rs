@@ -13,6 +13,7 @@ mod dispatch;
 mod flight;
 mod front;
 mod hand_off;
+mod lives;
 mod refusal;
 mod rendezvous;
 mod retirement;
@@ -39,6 +40,7 @@ use cofferdam_router::{BlockedPatterns, Router};
 pub(crate) use deployment::{Deployment, Mounted};
 pub(crate) use dispatch::canonical;
 pub(crate) use front::{Front, Open, Site, StartDialing};
+use lives::Lives;
 use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;
 pub(crate) use rendezvous::{Reply, Urgency};
@@ -90,6 +92,7 @@ pub(crate) struct Engine {
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
     changing: Mutex<()>,
+    lives: Lives,
     alerts: Alerts,
     reactor: Mutex<Option<Reactor>>,
     /// False in a test server.
@@ -113,6 +116,7 @@ impl Engine {
             shutdown: Shutdown::default(),
             changes: Mutex::default(),
             changing: Mutex::default(),
+            lives: Lives::default(),
             alerts: Alerts::start(&settings.sinks)?,
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
@@ -124,6 +128,11 @@ impl Engine {
 }
 
 impl Shared {
+    /// Runs the user's code on a thread where it may hang, or here if the system refuses one.
+    fn aside(&self, chore: impl FnOnce() + Send + 'static) -> Option<cofferdam_pool::Handle<()>> {
+        self.chores.submit(chore).map_err(|rejected| rejected.into_task()()).ok()
+    }
+
     fn new(reactor: &Handle) -> Result<Self, ServerError> {
         let table = Table {
             router: Router::builder().build().map_err(ServerError::server)?,

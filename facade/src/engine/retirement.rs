@@ -1,16 +1,17 @@
 //! Sees out what a change has replaced: connections, pools and versions of applications.
 //!
 //! Requests keep what they were routed to, so a part is finished when nothing else refers to it. It
-//! is then dropped here, because a handler's stop and drop must not run on a selector.
+//! is then dropped as a chore, because a handler's stop and drop must not run on a selector.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Bulkhead, Deployment, Open, Running};
+use super::shutdown::UNWIND;
+use super::{Bulkhead, Deployment, Open, Running, Shared, Visit};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -23,6 +24,8 @@ pub(crate) struct Retirees {
     pub(crate) connections: Vec<Arc<Open>>,
     pub(crate) bulkheads: Vec<Arc<Bulkhead>>,
     pub(crate) deployments: Vec<Arc<Deployment>>,
+    /// Every pool that may run a request of `deployments`, whether it was replaced or not.
+    hosts: Vec<Weak<Bulkhead>>,
 }
 
 #[derive(Default)]
@@ -54,17 +57,15 @@ impl Retirement {
         self.ward.lock().retirees.clone()
     }
 
-    pub(super) fn deployments(&self) -> Vec<Arc<Deployment>> {
-        self.ward.lock().retirees.iter().flat_map(|it| it.deployments.clone()).collect()
-    }
-
-    pub(super) fn retire(&self, old: Running, new: &Running) {
+    pub(super) fn retire(&self, old: Running, new: &Running, shared: &Arc<Shared>) {
+        let hosts = old.bulkheads.values().map(Arc::downgrade).collect();
         let retirees = Retirees {
             since: Instant::now(),
             overdue: false,
             connections: left_out(old.connections, &mut new.connections.iter()),
             bulkheads: left_out(old.bulkheads.into_values(), &mut new.bulkheads.values()),
             deployments: left_out(old.deployments, &mut new.deployments.iter()),
+            hosts,
         };
         if retirees.is_empty() {
             return;
@@ -77,11 +78,11 @@ impl Retirement {
         let mut ward = self.ward.lock();
         ward.retirees.push(retirees);
         if !ward.tended {
-            let (shared, grace) = (Arc::clone(&self.ward), self.grace);
+            let (own, shared, grace) = (Arc::clone(&self.ward), Arc::clone(shared), self.grace);
             // If the system refuses the thread, the next change tries again.
             ward.tended = thread::Builder::new()
                 .name("retirement".into())
-                .spawn(move || tend(&shared, grace))
+                .spawn(move || tend(&own, &shared, grace))
                 .is_ok();
         }
     }
@@ -92,7 +93,7 @@ impl Retirement {
     }
 }
 
-fn tend(ward: &Mutex<Ward>, grace: Duration) {
+fn tend(ward: &Mutex<Ward>, shared: &Shared, grace: Duration) {
     let mut tended = true;
     while tended {
         thread::sleep(CHECK_INTERVAL);
@@ -104,10 +105,14 @@ fn tend(ward: &Mutex<Ward>, grace: Duration) {
         let overdue: Vec<_> = overdue.map(Retirees::mark_overdue).collect();
         tended = !ward.retirees.is_empty();
         ward.tended = tended;
-        // Both run the user's code.
         drop(ward);
-        drop(finished);
-        overdue.iter().for_each(Retirees::cut_off);
+        // Both run the user's code, which must hold up no other retirement.
+        for finished in finished.into_iter().filter(|it| !it.is_empty()) {
+            shared.aside(move || drop(finished));
+        }
+        for overdue in overdue {
+            shared.aside(move || overdue.cut_off());
+        }
     }
 }
 
@@ -129,6 +134,7 @@ impl Retirees {
                 .deployments
                 .extract_if(.., |deployment| !deployment.is_in_use())
                 .collect(),
+            hosts: Vec::new(),
             ..*self
         }
     }
@@ -140,12 +146,28 @@ impl Retirees {
 
     fn cut_off(&self) {
         self.connections.iter().flat_map(|open| &open.connections).for_each(|it| it.abort());
+        let mounts = self.deployments.iter().flat_map(|deployment| &deployment.mounts);
+        mounts.for_each(|mounted| mounted.expired.store(true, Relaxed));
         for bulkhead in &self.bulkheads {
             tracing::warn!(
                 pool = bulkhead.id(),
                 "a replaced pool has outlived the grace period; interrupting it"
             );
             bulkhead.pool.shutdown_now();
+        }
+        self.interrupt_expired_requests();
+        thread::sleep(UNWIND);
+        self.deployments.iter().rev().for_each(|deployment| deployment.stop());
+    }
+
+    fn interrupt_expired_requests(&self) {
+        let workers = self.hosts.iter().filter_map(Weak::upgrade).flat_map(|it| it.pool.workers());
+        for task in workers.filter_map(|worker| worker.task()) {
+            if let Some(visit) = task.subject().as_deref().and_then(Visit::of)
+                && visit.route.mounted.expired.load(Relaxed)
+            {
+                task.interrupt();
+            }
         }
     }
 }

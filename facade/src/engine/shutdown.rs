@@ -6,16 +6,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use cofferdam_connector::server::Connections;
 use cofferdam_pool::Pool;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Engine, Visit};
+use super::{Engine, Open, Visit};
 
 /// How often a wait looks whether it was aborted.
 const SLICE: Duration = Duration::from_millis(20);
 /// How long what was cut off or interrupted gets to unwind.
-const UNWIND: Duration = Duration::from_millis(200);
+pub(super) const UNWIND: Duration = Duration::from_millis(200);
+/// How long closing connections by force may take, and stopping the handlers, whatever the grace.
+const LAST_STEP: Duration = Duration::from_secs(2);
 
 /// How a shutdown ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +28,8 @@ pub enum Outcome {
     RequestsActive(Vec<CutOff>),
 }
 
-/// A request that a shutdown did not let finish. It displays as method, URL, id and pool.
+/// A request that a shutdown did not let finish. It displays as method, URL, id and pool, or
+/// as the client and the connection's pool if its head had not arrived whole.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CutOff {
     request: String,
@@ -37,6 +39,14 @@ pub struct CutOff {
 impl CutOff {
     pub(super) fn of(visit: &Visit) -> Self {
         Self { request: visit.to_string(), pool: visit.route.bulkhead.id().into() }
+    }
+
+    fn still_arriving(open: &Open) -> impl Iterator<Item = Self> {
+        let clients = open.connections.iter().flat_map(|connections| connections.cut_short());
+        clients.map(|client| Self {
+            request: format!("a request still arriving from {client}"),
+            pool: open.front.pool_id(),
+        })
     }
 
     /// Returns the id of its pool.
@@ -125,15 +135,12 @@ impl Engine {
 
         let opens =
             running.connections.iter().chain(retirees.iter().flat_map(|it| &it.connections));
-        let mut cut_off =
-            self.drain(&opens.flat_map(|open| &open.connections).collect::<Vec<_>>(), began);
+        let mut cut_off = self.drain(&opens.collect::<Vec<_>>(), began);
         let bulkheads =
             running.bulkheads.values().chain(retirees.iter().flat_map(|it| &it.bulkheads));
         cut_off.extend(self.stop_pools(&bulkheads.map(|it| &it.pool).collect::<Vec<_>>(), began));
 
-        let deployments =
-            retirees.iter().flat_map(|it| &it.deployments).chain(&running.deployments);
-        deployments.rev().for_each(|deployment| deployment.stop());
+        self.stop_handlers(began);
         self.alerts.watchdog.stop();
         drop(self.reactor.lock().take());
 
@@ -142,13 +149,34 @@ impl Engine {
     }
 
     /// Waits for the connections to close, and returns the requests on those that had to be closed.
-    fn drain(&self, all: &[&Connections], began: Instant) -> Vec<CutOff> {
+    fn drain(&self, opens: &[&Arc<Open>], began: Instant) -> Vec<CutOff> {
+        let all: Vec<_> = opens.iter().flat_map(|open| &open.connections).collect();
         self.shutdown
             .persist(began, self.settings.grace, || all.iter().all(|it| it.wait_closed(SLICE)));
         *self.shared.cut_off.lock() = Some(Vec::new());
         all.iter().for_each(|connections| connections.abort());
-        all.iter().for_each(|connections| _ = connections.wait_closed(10 * UNWIND));
-        self.shared.cut_off.lock().take().unwrap_or_default()
+        all.iter().for_each(|connections| _ = connections.wait_closed(LAST_STEP));
+        // A connection may count as closed a moment before its requests have reported.
+        let closed = Instant::now();
+        while self.shared.in_flight.load(Relaxed) > 0 && closed.elapsed() < LAST_STEP {
+            thread::sleep(Duration::from_millis(1));
+        }
+        let mut cut_off = self.shared.cut_off.lock().take().unwrap_or_default();
+        cut_off.extend(opens.iter().flat_map(|open| CutOff::still_arriving(open)));
+        cut_off
+    }
+
+    /// A stop may wait for what a stuck request holds, so it is not waited for without end.
+    fn stop_handlers(&self, began: Instant) {
+        let Some(stops) = self.shared.aside(self.lives.stopper()) else { return };
+        let Err(stops) = stops.join_timeout(LAST_STEP) else { return };
+        self.shutdown.persist(began, self.settings.grace, || {
+            thread::sleep(SLICE);
+            stops.is_finished()
+        });
+        if !stops.is_finished() {
+            tracing::warn!("a handler has not stopped within the grace period; leaving it");
+        }
     }
 
     /// Waits for handlers that outlast their clients, and returns those that had to be interrupted.

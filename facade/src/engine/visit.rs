@@ -47,7 +47,9 @@ impl Visit {
     }
 
     pub(crate) fn is_draining(&self) -> bool {
-        self.shared().draining.load(Relaxed) || self.route.mounted.app.retired.load(Relaxed)
+        self.shared().draining.load(Relaxed)
+            || self.front.closed.load(Relaxed)
+            || self.route.mounted.app.retired.load(Relaxed)
     }
 
     /// Notes that nobody waits for the answer, and interrupts the handler if it asked for that.

@@ -112,7 +112,7 @@ impl RequestInfo {
         self.0.arrival.peer.user.as_deref()
     }
 
-    /// Returns whether the server, or this version of the application, is draining.
+    /// Returns whether the server, the listener or this version of the application is draining.
     /// An endless stream should then finish.
     pub fn is_draining(&self) -> bool {
         self.0.is_draining()

@@ -2,6 +2,7 @@
 
 mod bench;
 mod loom;
+mod soak;
 mod tools;
 
 use clap::Parser;
@@ -14,11 +15,14 @@ enum Chore {
     Bench(bench::Options),
     /// Check the concurrency models with loom
     Loom,
+    /// Run a seeded mix of requests and faults, and account for every request
+    Soak(soak::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Bench(options) => bench::run(&options),
         Chore::Loom => loom::run(),
+        Chore::Soak(options) => soak::run(options),
     }
 }

@@ -9,7 +9,7 @@ mod lab;
 mod load;
 mod peers;
 mod pool;
-mod report;
+pub(crate) mod report;
 mod stats;
 mod suites;
 

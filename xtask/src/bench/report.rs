@@ -33,21 +33,21 @@ pub(super) fn times(ratio: f64) -> String {
 }
 
 /// A Markdown table whose columns also line up in a terminal.
-pub(super) struct Table(Vec<Vec<String>>);
+pub(crate) struct Table(Vec<Vec<String>>);
 
 impl Table {
-    pub(super) fn new(header: impl IntoIterator<Item = impl ToString>) -> Self {
+    pub(crate) fn new(header: impl IntoIterator<Item = impl ToString>) -> Self {
         let mut table = Self(Vec::new());
         table.row(header);
         table
     }
 
-    pub(super) fn row(&mut self, cells: impl IntoIterator<Item = impl ToString>) {
+    pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl ToString>) {
         self.0.push(cells.into_iter().map(|cell| cell.to_string()).collect());
     }
 
     /// Prints nothing if `--only` left no row.
-    pub(super) fn print(&self, title: &str) {
+    pub(crate) fn print(&self, title: &str) {
         if self.0.len() > 1 {
             println!("### {title}\n\n{self}");
         }

@@ -95,6 +95,13 @@ fn a_doubtful_chunk_is_refused_and_nothing_after_it_is_read() {
     assert_answers(bodies.map(|body| post(CHUNKED, body)), &[400]);
 }
 
+#[test]
+fn extensions_and_trailers_are_bounded() {
+    let padding = "x".repeat(17 * 1024);
+    let bodies = [format!("1;{padding}\r\na\r\n0\r\n\r\n"), format!("0\r\nT: {padding}\r\n\r\n")];
+    assert_answers(bodies.map(|body| post(CHUNKED, &body)), &[400]);
+}
+
 /// Otherwise the tests above would pass on a server that never reads a second request.
 #[test]
 fn an_odd_but_clear_framing_is_served_with_the_request_behind_it() {

@@ -87,6 +87,17 @@ fn a_drain_closes_idle_connections_and_answers_all_that_has_arrived() {
 }
 
 #[test]
+fn a_drain_answers_a_pipelined_request_that_is_still_unread() {
+    let server = Fixture::start();
+    let mut client = server.connect();
+    // Once the first is answered, the second has been read and the socket is left alone.
+    client.send(get("/") + &get("/slow")).reply();
+    client.send(get("/unread"));
+    let _connections = server.listener.close();
+    assert_eq!([(); 2].map(|()| client.reply().body), ["slow", "/unread"]);
+}
+
+#[test]
 fn an_abort_ends_a_connection_that_a_drain_waits_for() {
     let server = Fixture::start();
     let mut client = server.connect();

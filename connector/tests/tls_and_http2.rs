@@ -80,6 +80,17 @@ fn http2_sends_no_malformed_response() {
 }
 
 #[test]
+fn http2_keeps_the_limits_on_streams_and_headers() {
+    let server = Fixture::with_limits(|limits| {
+        (limits.max_concurrent_streams, limits.max_header_count) = (7, 3);
+    });
+    let (_, frames) = run("nghttp", &["-nv", &format!("http://{}/", server.listener.address())]);
+    assert!(frames.contains("SETTINGS_MAX_CONCURRENT_STREAMS(0x03):7]"), "{frames}");
+    assert_eq!(h2c(&server, "/", &["-H", "a: 1"]).1, "/");
+    assert!(h2c(&server, "/", &["-H", "a: 1", "-H", "b: 2"]).1.starts_with("431"));
+}
+
+#[test]
 fn many_streams_share_a_connection() {
     let server = Fixture::start();
     let url = format!("http://{}/", server.listener.address());

@@ -64,6 +64,25 @@ fn a_queued_request_whose_client_has_gone_never_runs() {
     }
 }
 
+#[cfg(all(feature = "client", feature = "http2"))]
+#[test]
+fn a_queued_http2_stream_that_is_reset_frees_its_place() {
+    use cofferdam::client::{Client as Caller, HttpVersion};
+    let gate = Gate::default();
+    let (server, address) = start(&gate, Workers::new(1..=1).queue(1), |it| it);
+    let _running = hold(&server, address, 1);
+    gate.await_entered(1);
+    let caller = Caller::builder().version(HttpVersion::Http2).response_timeout(support::PATIENCE);
+    let caller = caller.build().unwrap();
+    let call = caller.get(format!("http://{address}/stuck"));
+    eventually("it waits", || server.in_flight() == 2);
+    call.handle().abort();
+    eventually("it has gone", || server.in_flight() == 1);
+    let mut fresh = hold(&server, address, 1);
+    gate.open();
+    assert_eq!((fresh[0].reply().status, gate.entered()), (200, 2));
+}
+
 #[test]
 fn a_request_that_waits_too_long_is_refused_while_every_worker_is_stuck() {
     let gate = Gate::default();
@@ -115,6 +134,18 @@ fn one_client_gets_only_its_share_even_if_it_hangs_up() {
     assert_eq!(ask_for("192.0.2.1").reply().status, 429);
     gate.open();
     assert_eq!((other.reply().status, ask_for("192.0.2.2").reply().status), (200, 200));
+}
+
+#[test]
+fn a_client_gets_its_whole_share_back() {
+    let gate = Gate::default();
+    let (server, address) = start(&gate, Workers::new(2..=2).max_per_client(2), |it| it);
+    let held = hold(&server, address, 2);
+    gate.await_entered(2);
+    assert_eq!(get(address, "/stuck").status, 429);
+    gate.open();
+    held.into_iter().for_each(|mut client| assert_eq!(client.reply().status, 200));
+    assert_eq!(get(address, "/stuck").status, 200);
 }
 
 #[test]

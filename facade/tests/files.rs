@@ -62,8 +62,10 @@ fn private_files_are_served_under_no_name() {
     symlink("WEB-INF", site.path("www/alias")).unwrap();
     symlink("page.jsp", site.path("www/index.html")).unwrap();
     symlink(site.write("www/public", "public"), site.path("www/link")).unwrap();
+    symlink("public", site.path("www/.hidden-link")).unwrap();
     let server = serving(&site);
     let spellings = [
+        ".hidden-link",
         "out",
         "alias/web.xml",
         "",

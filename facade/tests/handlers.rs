@@ -117,6 +117,18 @@ fn a_failure_after_the_head_aborts_the_response() {
 }
 
 #[test]
+fn a_stream_cannot_outgrow_its_length() {
+    let (_server, address) = serve(|_: Request, responder: Responder| {
+        let head = http::Response::builder().header("content-length", 7).body(()).unwrap();
+        let mut body = responder.stream(head);
+        if body.write_all(b"far too long").is_err() {
+            body.write_all(b"refused").and_then(|()| body.finish()).unwrap();
+        }
+    });
+    assert_eq!(get(address, "/").body, "refused");
+}
+
+#[test]
 fn a_reader_runs_on_the_worker_and_a_wrong_length_is_not_believed() {
     struct ThreadName(bool);
     impl Read for ThreadName {
@@ -132,19 +144,34 @@ fn a_reader_runs_on_the_worker_and_a_wrong_length_is_not_believed() {
         .get("/reader", |_| Ok(Response::new(Body::from_reader(ThreadName(false)))))
         .get("/length", |_| {
             Ok(http::Response::builder().header("content-length", 2).body("four".into())?)
+        })
+        .get("/coding", |_| {
+            Ok(http::Response::builder().header("transfer-encoding", "gzip").body("x".into())?)
         });
     let (_server, address) = serve(routes);
     assert_eq!(get(address, "/reader").body, "connection/web-1");
     assert_eq!(get(address, "/length").body, "four");
+    assert_eq!(get(address, "/coding").header("transfer-encoding"), None);
 }
 
 #[test]
-fn a_large_body_arrives_whole_within_the_budget_or_beyond_it() {
-    for budget in [1 << 30, 0] {
-        let app =
-            App::new("app", "/").handler("/", handler_fn(|_| Ok(reply::text("x".repeat(1 << 20)))));
-        let server = Server::builder().buffer_budget(budget).app(app).test().unwrap();
-        assert_eq!(server.get("/").unwrap().body().len(), 1 << 20);
+fn a_large_body_arrives_whole_and_holds_its_worker_only_beyond_the_budget() {
+    const LENGTH: usize = 32 << 20;
+    for (budget, next_status) in [(1 << 30, 200), (0, 503)] {
+        let routes = Routes::new()
+            .get("/large", |_| Ok(reply::text("x".repeat(LENGTH))))
+            .get("/next", |_| Ok(Response::default()));
+        let server = Server::builder()
+            .buffer_budget(budget)
+            .listener(Listener::http("web", "127.0.0.1:0", Workers::new(1..=1).queue(0)))
+            .app(App::new("app", "/").handler("/", routes))
+            .start()
+            .unwrap();
+        let address = server.address("web").unwrap();
+        let mut slow = Client::asking(address, "/large");
+        io::BufRead::fill_buf(&mut slow.0).unwrap();
+        assert_eq!(get(address, "/next").status, next_status);
+        assert_eq!(slow.reply().body.len(), LENGTH);
     }
 }
 

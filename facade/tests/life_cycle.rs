@@ -207,6 +207,20 @@ fn sighup_applies_the_files_whole_or_not_at_all_and_keeps_running_requests() {
 }
 
 #[test]
+fn a_pool_that_a_reload_keeps_takes_its_new_queue() {
+    let pool = |queue| format!("<min>1</min><max>1</max><max-queue>{queue}</max-queue>");
+    let site = Site::with_pool(&pool(10));
+    let server = site.serve(&[]);
+    let address = server.address("http1");
+    let mut streaming = Client::asking(address, "/demo/stream?n=100000&ms=10");
+    streaming.head().unwrap();
+    site.write_domain(&Site::http_server(&pool(0)), &["demo"]);
+    server.signal(Signal::HUP);
+    server.await_log("reloaded");
+    assert!(get(address, "/demo/hello").body.contains("the pool is full"));
+}
+
+#[test]
 fn a_reload_reads_the_certificate_again() {
     let site = Site::empty();
     let issue = || {

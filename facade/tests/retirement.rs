@@ -132,15 +132,28 @@ fn a_handler_that_the_new_version_shares_is_not_stopped_with_the_old() {
 }
 
 #[test]
-fn an_endless_stream_learns_that_its_listener_was_removed() {
+fn an_endless_stream_learns_that_its_listener_or_application_was_removed() {
     let endless = |request: Request, responder: Responder| {
         let mut body = responder.stream(http::Response::new(()));
         eventually("it drains", || request.info().is_draining());
         body.write_all(b"goodbye").and_then(|()| body.finish()).unwrap();
     };
-    let (server, address) = start(2 * PATIENCE, [App::new("app", "/").handler("/", endless)]);
+    for remove in [Server::remove_listener, Server::undeploy] {
+        let (server, address) = start(2 * PATIENCE, [App::new("web", "/").handler("/", endless)]);
+        let mut client = Client::asking(address, "/");
+        client.head().unwrap();
+        remove(&server, "web").unwrap();
+        assert_eq!([(); 2].map(|()| client.chunk().unwrap()), [Some("goodbye".into()), None]);
+    }
+}
+
+#[test]
+fn a_removed_listeners_connections_close_after_the_grace_period() {
+    let gate = Gate::default();
+    let (server, address) = start(SHORT, [App::new("app", "/").handler("/", gate.clone())]);
     let mut client = Client::asking(address, "/");
-    client.head().unwrap();
+    gate.await_entered(1);
     server.remove_listener("web").unwrap();
-    assert_eq!([(); 2].map(|()| client.chunk().unwrap()), [Some("goodbye".into()), None]);
+    assert!(client.is_closed());
+    gate.open();
 }

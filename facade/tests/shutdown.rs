@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use cofferdam::{
     App, Handler, Listener, Outcome, Request, Responder, Server, ServerBuilder, Workers,
-    handler_fn, reply,
+    handler_fn, reply, task,
 };
 use rustix::process::Signal;
 use support::{Client, Gate, PATIENCE, Site, eventually, get};
@@ -85,6 +85,20 @@ fn the_end_of_the_grace_period_lists_what_was_cut_off() {
     );
     assert!(queued.is_closed());
     gate.open();
+}
+
+#[test]
+fn the_end_of_the_grace_period_interrupts_the_handlers() {
+    let (report, reports) = mpsc::channel();
+    let sleeper = move |_: Request, _responder: Responder| {
+        report.send("sleeping").unwrap();
+        report.send(if task::sleep(PATIENCE).is_err() { "interrupted" } else { "slept" }).unwrap();
+    };
+    let (server, address) = one_worker(Server::builder().grace(Duration::ZERO), sleeper);
+    let _client = Client::asking(address, "/");
+    assert_eq!(reports.recv(), Ok("sleeping"));
+    assert_ne!(server.shutdown(), Outcome::Idle);
+    assert_eq!(reports.recv(), Ok("interrupted"));
 }
 
 #[test]

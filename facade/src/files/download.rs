@@ -60,6 +60,13 @@ struct Download {
     reading: Option<Handle<io::Result<Bytes>>>,
 }
 
+impl Drop for Download {
+    /// Behind a hung disk, the reads of clients that gave up would pile up, each with its file.
+    fn drop(&mut self) {
+        self.reading.iter().for_each(|reading| _ = reading.cancel());
+    }
+}
+
 impl http_body::Body for Download {
     type Data = Bytes;
     type Error = BodyError;
@@ -90,5 +97,27 @@ impl http_body::Body for Download {
 
     fn size_hint(&self) -> SizeHint {
         SizeHint::with_exact(self.range.end - self.range.start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_lite::future::{block_on, poll_once};
+
+    use super::*;
+
+    #[test]
+    fn an_abandoned_download_leaves_no_read_behind_a_hung_disk() {
+        let downloads = Downloads::new();
+        let _hung = [(); 4].map(|()| {
+            let (release, released) = std::sync::mpsc::channel::<()>();
+            downloads.0.execute(move || _ = released.recv()).unwrap();
+            release
+        });
+        let mut body = downloads.body(tempfile::tempfile().unwrap(), 0..1 << 20).unwrap();
+        assert!(block_on(poll_once(body.chunk())).is_none());
+        assert_eq!(downloads.0.queued(), 1);
+        drop(body);
+        assert_eq!(downloads.0.queued(), 0);
     }
 }

@@ -35,15 +35,21 @@
 //! | `ajp`, `reverse` | AJP13 listeners; connectors that dial out to a gateway |
 //! | `client`, `proxy` | The HTTP client; the proxy handler and webhook alerts |
 //! | `mail` | Alerts by mail |
-//! | `admin` | The admin listener, metrics and the access log |
 //! | `xml` | `domain.xml` files, and all that they can ask for |
+//! | `admin` | The admin listener, metrics and the access log; and `xml` |
 //! | `cli` (default) | The `cofferdam` binary, and all of the above |
 
+#[cfg(feature = "admin")]
+mod admin;
 mod engine;
 mod error;
 mod files;
 mod handler;
+#[cfg(feature = "admin")]
+mod observe;
 mod plan;
+#[cfg(feature = "proxy")]
+mod proxy;
 mod server;
 #[cfg(feature = "signals")]
 mod signals;
@@ -53,21 +59,14 @@ mod testing;
 mod xml;
 
 #[cfg(feature = "admin")]
-mod admin;
-
-#[cfg(feature = "admin")]
-mod observe;
-
-#[cfg(feature = "proxy")]
-mod proxy;
-
+pub use admin::Admin;
 #[cfg(feature = "client")]
 pub use cofferdam_connector::client;
 pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
 pub use cofferdam_monitor as monitor;
 pub use cofferdam_pool::task;
-pub use engine::{CutOff, Outcome};
+pub use engine::{CutOff, Outcome, RunningRequest, ThreadInfo};
 pub use error::ServerError;
 pub use files::Files;
 pub use handler::{
@@ -75,6 +74,8 @@ pub use handler::{
     Result, Routes, handler_fn, reply,
 };
 pub use http;
+#[cfg(feature = "admin")]
+pub use observe::AccessLog;
 #[cfg(feature = "ajp")]
 pub use plan::Ajp13;
 #[cfg(feature = "reverse")]

@@ -8,7 +8,7 @@ use std::{fmt, thread};
 
 use crate::engine::Engine;
 use crate::plan::{Link, Settings};
-use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError};
+use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError, ThreadInfo};
 
 /// A running server. Dropping it is a [`shutdown`](Self::shutdown).
 ///
@@ -41,9 +41,7 @@ impl Server {
 
     /// Returns the address that the listener of this name has bound.
     pub fn address(&self, listener: &str) -> Option<SocketAddr> {
-        let running = self.engine.running.load();
-        running.connections[running.plan.connections.iter().position(|it| it.name == listener)?]
-            .address
+        self.engine.running.load().address(listener)
     }
 
     /// Returns false once a shutdown has begun.
@@ -114,13 +112,29 @@ impl Server {
 
     /// Sets the `min..=max` of the pool with this id.
     pub fn resize(&self, pool: &str, size: RangeInclusive<usize>) -> Result<(), ServerError> {
-        self.engine.resize(pool, size)
+        self.engine.resize(pool, size, None)
     }
 
     /// Goes back to what the builder described, with its files and certificates as they are now.
     /// Pools and ports that are still wanted keep running.
     pub fn reload(&self) -> Result<(), ServerError> {
-        self.engine.reload()
+        self.engine.reload().map(drop)
+    }
+
+    /// Returns what a [`reload`](Self::reload) would change, a line for each difference. It reads the
+    /// files and the certificates, but binds no port and starts no handler.
+    pub fn reload_dry_run(&self) -> Result<Vec<String>, ServerError> {
+        self.engine.reload_dry_run()
+    }
+
+    /// Returns every worker: the blocked ones first, and then by the age of their requests.
+    pub fn threads(&self) -> Vec<ThreadInfo> {
+        self.engine.threads()
+    }
+
+    /// [Interrupts](crate::task) the running request with this id, and does not wait for it.
+    pub fn interrupt(&self, request_id: &str) -> Result<(), ServerError> {
+        self.engine.interrupt(request_id)
     }
 
     /// Stops gracefully, and blocks until it has. Every request that has reached the machine is

@@ -48,7 +48,10 @@ fn act(server: &Server, signal: i32) {
                 }
             });
         }
-        SIGUSR1 => {}
+        SIGUSR1 => {
+            #[cfg(feature = "admin")]
+            server.reopen_access_log();
+        }
         _ if server.is_ready() => {
             // Elsewhere, so that a second signal is heard. With no thread to be had, here is better than never.
             if engine.shutdown.begin()

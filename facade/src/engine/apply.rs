@@ -23,15 +23,20 @@ pub(crate) enum Renew<'a> {
 }
 
 impl Engine {
-    pub(super) fn apply(&self, plan: Plan, renew: Renew<'_>) -> Result<(), ServerError> {
+    /// Finds the objections to `plan` that need nothing to be started.
+    pub(super) fn check(&self, plan: &Plan) -> Result<(), ServerError> {
         if self.shutdown.has_begun() {
             return Err(ServerError::Stopping);
         }
-        let old = self.running.load_full();
-        plan.check()?;
-        if plan.io_threads != old.plan.io_threads {
+        if plan.io_threads != self.running.load().plan.io_threads {
             return Err(ServerError::server("io-threads can change only with a restart"));
         }
+        plan.check()
+    }
+
+    pub(super) fn apply(&self, plan: Plan, renew: Renew<'_>) -> Result<(), ServerError> {
+        self.check(&plan)?;
+        let old = self.running.load_full();
         let openings = Opening::prepare_all(self, &plan, &old, renew == Renew::Certificates)?;
         let bulkheads = prepare_bulkheads(&plan, &old, renew)?;
         let mut starter = Starter::new(&self.lives);

@@ -25,7 +25,6 @@ pub(crate) struct Arrival {
     pub(crate) uri: Uri,
     pub(crate) peer: Peer,
     pub(crate) client: Client,
-    #[allow(dead_code)]
     pub(crate) at: Instant,
 }
 

@@ -11,7 +11,7 @@ use arc_swap::ArcSwap;
 use cofferdam_connector::LogThrottle;
 use cofferdam_connector::blocking::{self, Abort, WaitingOn};
 use cofferdam_connector::server::Answer;
-use cofferdam_monitor::{Watch, Watchdog, WatchedPool};
+use cofferdam_monitor::{Status, Watch, Watchdog, WatchedPool};
 use cofferdam_pool::{Cause, Handle, Pool, task};
 use parking_lot::Mutex;
 
@@ -21,11 +21,13 @@ use crate::{ServerError, Workers};
 pub(crate) struct Bulkhead {
     pub(crate) pool: Pool,
     pub(crate) settings: ArcSwap<Workers>,
-    pub(crate) watch: Mutex<Option<Watch>>,
+    watch: Mutex<Option<Watch>>,
     /// Indexed by [`Refusal`].
-    pub(crate) refusals: [AtomicU64; Refusal::COUNT],
+    pub(crate) refusals: [AtomicU64; Refusal::ALL.len()],
     #[cfg(feature = "proxy")]
     pub(crate) upstreams: crate::proxy::Upstreams,
+    #[cfg(feature = "admin")]
+    pub(crate) traffic: crate::observe::Traffic,
     clients: Mutex<HashMap<IpAddr, usize>>,
     refusal_log: LogThrottle,
 }
@@ -41,6 +43,8 @@ impl Bulkhead {
             refusals: Default::default(),
             #[cfg(feature = "proxy")]
             upstreams: Default::default(),
+            #[cfg(feature = "admin")]
+            traffic: Default::default(),
             clients: Mutex::default(),
             refusal_log: LogThrottle::new(),
         })
@@ -48,6 +52,11 @@ impl Bulkhead {
 
     pub(crate) fn id(&self) -> &str {
         self.pool.name()
+    }
+
+    /// Returns what the watchdog last found, which is nothing if the pool is not watched.
+    pub(crate) fn status(&self) -> Status {
+        self.watch.lock().as_ref().map(Watch::status).unwrap_or_default()
     }
 
     /// Takes on `workers`, which the plan has checked.

@@ -4,8 +4,12 @@ use std::ops::RangeInclusive;
 
 use super::Engine;
 use super::apply::Renew;
+use super::front::Opening;
 use crate::plan::{ConnectionPlan, Plan};
 use crate::{App, Host, ServerError};
+
+/// How many changes `admin status` lists.
+const REMEMBERED: usize = 1000;
 
 type Outcome = Result<(), ServerError>;
 
@@ -64,27 +68,50 @@ impl Engine {
         })
     }
 
-    pub(crate) fn resize(&self, pool: &str, size: RangeInclusive<usize>) -> Outcome {
+    /// With no `max_queue`, the queue stays as it is.
+    pub(crate) fn resize(
+        &self,
+        pool: &str,
+        size: RangeInclusive<usize>,
+        max_queue: Option<usize>,
+    ) -> Outcome {
+        let queue = max_queue.map(|places| format!(", max-queue {places}")).unwrap_or_default();
         self.change(
-            format!("resized {pool} to min {}, max {}", size.start(), size.end()),
+            format!("resized {pool} to min {}, max {}{queue}", size.start(), size.end()),
             Renew::Nothing,
             |plan| {
-                plan.pool_mut(pool)?.size = size;
+                let workers = plan.pool_mut(pool)?;
+                (workers.size, workers.max_queue) = (size, max_queue.or(workers.max_queue));
                 Ok(())
             },
         )
     }
 
-    pub(crate) fn reload(&self) -> Outcome {
+    /// Returns the difference that it made.
+    pub(crate) fn reload(&self) -> Result<Vec<String>, ServerError> {
         let _one_at_a_time = self.changing.lock();
-        self.apply(self.settings.plan()?, Renew::Certificates)?;
+        let plan = self.settings.plan()?;
+        let difference = self.running.load().plan.difference(&plan);
+        #[cfg(feature = "admin")]
+        let renew_admin_certificate = self.console.prepare_renewal()?;
+        self.apply(plan, Renew::Certificates)?;
+        #[cfg(feature = "admin")]
+        renew_admin_certificate();
+        difference.iter().for_each(|line| tracing::info!("reload: {}", line.escape_debug()));
         tracing::info!("reloaded");
         self.changes.lock().clear();
-        Ok(())
+        Ok(difference)
+    }
+
+    pub(crate) fn reload_dry_run(&self) -> Result<Vec<String>, ServerError> {
+        let plan = self.settings.plan()?;
+        self.check(&plan)?;
+        Opening::rehearse(self, &plan)?;
+        Ok(self.running.load().plan.difference(&plan))
     }
 
     /// Applies the running plan as `edit` leaves it.
-    pub(crate) fn change(
+    fn change(
         &self,
         description: String,
         renew: Renew<'_>,
@@ -98,6 +125,8 @@ impl Engine {
         let mut changes = self.changes.lock();
         changes.retain(|earlier| *earlier != description);
         changes.push(description);
+        let surplus = changes.len().saturating_sub(REMEMBERED);
+        changes.drain(..surplus);
         Ok(())
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Deployment {
 
 /// What a request keeps of the version that it was routed to.
 pub(crate) struct Context {
+    #[cfg(feature = "admin")]
+    pub(crate) id: String,
     pub(crate) context_path: String,
     pub(crate) retired: AtomicBool,
 }
@@ -36,7 +38,12 @@ impl Deployment {
     pub(super) fn start(app: &App, starter: &mut Starter<'_>) -> Result<Self, ServerError> {
         let context_path =
             format!("/{}", app.context_path.trim_end_matches("/*").trim_matches('/'));
-        let context = Arc::new(Context { context_path, retired: AtomicBool::new(false) });
+        let context = Arc::new(Context {
+            #[cfg(feature = "admin")]
+            id: app.id.clone(),
+            context_path,
+            retired: AtomicBool::new(false),
+        });
         let mounts = app.mounts.iter().map(|mount| starter.start(mount, &context));
         let mounts = mounts
             .collect::<Result<_, _>>()

@@ -23,7 +23,7 @@ impl Dispatcher for Front {
         let terms = self.terms.load();
         let terms = terms.as_deref().expect("a front has terms before it has connections");
         let arrival = Arrival::new(&head, peer, &terms.trusted_proxies);
-        let kept = self.shared.observer.get().and_then(|observer| observer.arrived(&head));
+        let kept = self.shared.observer.as_ref().and_then(|observer| observer.arrived(&head));
         match route(&self.shared, terms, &head) {
             Ok(route) => {
                 let (share, rendezvous) = (terms.share, Rendezvous::default());
@@ -44,7 +44,7 @@ impl Dispatcher for Front {
             Err(answer) => {
                 let status = Some(answer.response.status());
                 Box::pin(std::future::ready(answer.on_delivery(move |delivery| {
-                    if let Some(observer) = self.shared.observer.get() {
+                    if let Some(observer) = &self.shared.observer {
                         observer.finished(Finished {
                             arrival: &arrival,
                             visit: None,

@@ -80,7 +80,7 @@ impl Drop for Flight {
         }
         visit.route.mounted.in_flight.fetch_sub(1, Relaxed);
         shared.in_flight.fetch_sub(1, Relaxed);
-        if let Some(observer) = shared.observer.get() {
+        if let Some(observer) = &shared.observer {
             let (status, delivery, kept) = (self.status, self.delivery, self.kept.take());
             observer.finished(Finished {
                 arrival: &visit.arrival,

@@ -16,7 +16,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::{Bulkhead, Engine, Running, Shared};
 use crate::plan::{ConnectionPlan, Link, Plan, PortPlan};
-use crate::{Limits, ServerError};
+use crate::{Limits, ServerError, SocketOptions};
 
 /// The dispatcher of one listener or connector.
 pub(crate) struct Front {
@@ -29,6 +29,14 @@ pub(crate) struct Front {
 impl Front {
     pub(super) fn pool_id(&self) -> String {
         self.terms.load().as_ref().map_or("", |terms| terms.bulkhead.id()).into()
+    }
+
+    fn new(engine: &Engine) -> Arc<Self> {
+        Arc::new(Self {
+            shared: Arc::clone(&engine.shared),
+            terms: ArcSwapOption::empty(),
+            closed: false.into(),
+        })
     }
 }
 
@@ -71,6 +79,11 @@ pub(crate) struct Open {
 }
 
 impl Open {
+    /// Returns how many connections are open.
+    pub(crate) fn count(&self) -> usize {
+        self.connections.as_ref().map_or(0, Connections::count)
+    }
+
     /// Takes no more connections, and begins to drain the open ones.
     pub(super) fn close(&self) {
         self.front.closed.store(true, Relaxed);
@@ -112,6 +125,14 @@ impl Opening {
         plan.connections.iter().map(prepare).collect()
     }
 
+    /// Finds what would fail in the plan's certificates and protocol settings, and binds nothing.
+    pub(super) fn rehearse(engine: &Engine, plan: &Plan) -> Result<(), ServerError> {
+        plan.connections.iter().try_for_each(|wanted| match &wanted.link {
+            Link::Port(port) => service(engine, wanted, port, &Front::new(engine)).map(drop),
+            Link::Dial(_) => Ok(()),
+        })
+    }
+
     fn keep(
         engine: &Engine,
         had: &ConnectionPlan,
@@ -129,22 +150,12 @@ impl Opening {
     }
 
     fn new(engine: &Engine, wanted: &ConnectionPlan) -> Result<Self, ServerError> {
-        let shared = &engine.shared;
-        let front = Arc::new(Front {
-            shared: Arc::clone(shared),
-            terms: ArcSwapOption::empty(),
-            closed: false.into(),
-        });
+        let (shared, front) = (&engine.shared, Front::new(engine));
         match &wanted.link {
             _ if !engine.uses_sockets => Ok(Self::Unconnected(front)),
             Link::Port(port) => {
                 let service = service(engine, wanted, port, &front)?;
-                let failure = |cause| ServerError::Bind {
-                    listener: wanted.name.clone(),
-                    address: port.address.clone(),
-                    cause,
-                };
-                Ok(Self::Bound(front, bind(port).map_err(failure)?, service))
+                Ok(Self::Bound(front, bind(&wanted.name, &port.address, &port.options)?, service))
             }
             Link::Dial(dial) => {
                 let site = Site {
@@ -219,9 +230,19 @@ fn can_keep(had: &ConnectionPlan, open: &Open, wanted: &ConnectionPlan, renew: b
     }
 }
 
-fn bind(port: &PortPlan) -> io::Result<Port> {
-    let address = port.address.to_socket_addrs()?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
-    Port::bind(address, &port.options)
+pub(crate) fn bind(
+    listener: &str,
+    address: &str,
+    options: &SocketOptions,
+) -> Result<Port, ServerError> {
+    let bound = address.to_socket_addrs().and_then(|mut found| {
+        Port::bind(found.next().ok_or(io::ErrorKind::AddrNotAvailable)?, options)
+    });
+    bound.map_err(|cause| ServerError::Bind {
+        listener: listener.into(),
+        address: address.into(),
+        cause,
+    })
 }
 
 fn service(

@@ -14,24 +14,29 @@ mod flight;
 mod front;
 mod hand_off;
 mod lives;
+mod observer;
 mod refusal;
 mod rendezvous;
 mod retirement;
 mod shutdown;
+mod threads;
 mod visit;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::num::NonZero;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use alerts::Alerts;
 pub(crate) use alerts::SharedSink;
-pub(crate) use apply::Renew;
+use apply::Renew;
 use arc_swap::ArcSwap;
 pub(crate) use arrival::Arrival;
+#[cfg(feature = "admin")]
+pub(crate) use arrival::RequestId;
 pub(crate) use bulkhead::Bulkhead;
 use cofferdam_connector::Budget;
 use cofferdam_connector::reactor::{Handle, Reactor};
@@ -39,15 +44,23 @@ use cofferdam_pool::{Growth, Pool, Queue};
 use cofferdam_router::{BlockedPatterns, Router};
 pub(crate) use deployment::{Deployment, Mounted};
 pub(crate) use dispatch::canonical;
+#[cfg(feature = "admin")]
+pub(crate) use front::bind;
 pub(crate) use front::{Front, Open, Site, StartDialing};
 use lives::Lives;
+#[cfg(feature = "admin")]
+pub(crate) use observer::Timing;
+pub(crate) use observer::{Finished, Observer};
 use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;
 pub(crate) use rendezvous::{Reply, Urgency};
 use retirement::Retirement;
 use shutdown::Shutdown;
 pub use shutdown::{CutOff, Outcome};
-pub(crate) use visit::{Finished, Observer, Visit};
+#[cfg(feature = "admin")]
+pub(crate) use threads::with_visit;
+pub use threads::{RunningRequest, ThreadInfo};
+pub(crate) use visit::Visit;
 
 use crate::ServerError;
 use crate::plan::{Plan, Settings};
@@ -59,7 +72,7 @@ pub(crate) struct Shared {
     pub(crate) budget: Budget,
     /// Runs what a selector must not: the closers of an interrupt are the user's code.
     pub(crate) chores: Pool,
-    pub(crate) observer: OnceLock<Arc<dyn Observer>>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
     pub(crate) in_flight: AtomicUsize,
     pub(crate) draining: AtomicBool,
     /// `Some` while a shutdown closes connections by force.
@@ -82,12 +95,21 @@ pub(crate) struct Running {
     pub(crate) bulkheads: BTreeMap<String, Arc<Bulkhead>>,
 }
 
+impl Running {
+    /// Returns the address that the listener of this name has bound.
+    pub(crate) fn address(&self, listener: &str) -> Option<SocketAddr> {
+        self.connections[self.plan.connections.iter().position(|it| it.name == listener)?].address
+    }
+}
+
 pub(crate) struct Engine {
     pub(crate) settings: Settings,
     pub(crate) shared: Arc<Shared>,
     pub(crate) running: ArcSwap<Running>,
     pub(crate) retirement: Retirement,
     pub(crate) shutdown: Shutdown,
+    #[cfg(feature = "admin")]
+    pub(crate) console: crate::admin::Console,
     /// What was changed since the files were last read.
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
@@ -106,8 +128,17 @@ impl Engine {
         let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
         let reactor = Reactor::builder().io_threads(plan.io_threads.unwrap_or(half_the_cores));
         let reactor = reactor.start().map_err(ServerError::server)?;
+        #[cfg(feature = "admin")]
+        let console = crate::admin::Console::prepare(&settings, uses_sockets)?;
+        let shared = Shared {
+            #[cfg(feature = "admin")]
+            observer: console.observer(),
+            ..Shared::new(reactor.handle())?
+        };
         let engine = Arc::new(Self {
-            shared: Arc::new(Shared::new(reactor.handle())?),
+            shared: Arc::new(shared),
+            #[cfg(feature = "admin")]
+            console,
             running: ArcSwap::from_pointee(Running {
                 plan: Plan { io_threads: plan.io_threads, ..Plan::default() },
                 ..Running::default()
@@ -123,6 +154,8 @@ impl Engine {
             settings,
         });
         engine.apply(plan, Renew::Nothing)?;
+        #[cfg(feature = "admin")]
+        engine.console.open(&engine);
         Ok(engine)
     }
 }
@@ -150,7 +183,7 @@ impl Shared {
                 .keep_alive(Duration::from_secs(1))
                 .build()
                 .map_err(ServerError::server)?,
-            observer: OnceLock::new(),
+            observer: None,
             in_flight: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
             cut_off: Mutex::new(None),

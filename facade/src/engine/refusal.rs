@@ -16,7 +16,28 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
-    pub(crate) const COUNT: usize = Self::Suspended as usize + 1;
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Full,
+        Self::QueueWait,
+        Self::PerClient,
+        Self::ClientGone,
+        Self::NoThread,
+        Self::Stopped,
+        Self::Suspended,
+    ];
+
+    #[cfg(feature = "admin")]
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::QueueWait => "queue_wait",
+            Self::PerClient => "per_client",
+            Self::ClientGone => "client_gone",
+            Self::NoThread => "no_thread",
+            Self::Stopped => "stopped",
+            Self::Suspended => "suspended",
+        }
+    }
 
     pub(super) fn cause(self) -> &'static str {
         match self {

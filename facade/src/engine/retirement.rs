@@ -52,7 +52,6 @@ impl Retirement {
         Self { ward: Arc::default(), grace }
     }
 
-    #[allow(dead_code)]
     pub(crate) fn retirees(&self) -> Vec<Retirees> {
         self.ward.lock().retirees.clone()
     }
@@ -122,10 +121,8 @@ impl Retirees {
     }
 
     fn take_finished(&mut self) -> Self {
-        let is_closed =
-            |open: &mut Arc<Open>| open.connections.as_ref().is_none_or(|it| it.count() == 0);
         Self {
-            connections: self.connections.extract_if(.., is_closed).collect(),
+            connections: self.connections.extract_if(.., |open| open.count() == 0).collect(),
             bulkheads: self
                 .bulkheads
                 .extract_if(.., |bulkhead| Arc::strong_count(bulkhead) == 1)

@@ -144,7 +144,10 @@ impl Engine {
         self.alerts.watchdog.stop();
         drop(self.reactor.lock().take());
 
-        shutdown.progress.lock().outcome = Some(conclude(cut_off));
+        let outcome = conclude(cut_off);
+        #[cfg(feature = "admin")]
+        self.console.close(&outcome);
+        shutdown.progress.lock().outcome = Some(outcome);
         shutdown.changed.notify_all();
     }
 

@@ -5,11 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use cofferdam_connector::server::Delivery;
 use cofferdam_pool::Subject;
 use cofferdam_router::CanonicalPath;
-use http::StatusCode;
-use http::request::Parts;
 
 use super::rendezvous::Rendezvous;
 use super::{Arrival, Bulkhead, Front, Mounted, Shared};
@@ -46,6 +43,13 @@ impl Visit {
         &self.front.shared
     }
 
+    /// Returns its host and target, safe to show anywhere.
+    pub(crate) fn url(&self) -> impl fmt::Display {
+        let target = self.arrival.uri.path_and_query().map_or("/", |it| it.as_str()).as_bytes();
+        let shown = &target[..target.len().min(LONGEST_SHOWN_TARGET)];
+        fmt::from_fn(move |f| write!(f, "{}{}", self.route.host, shown.escape_ascii()))
+    }
+
     pub(crate) fn is_draining(&self) -> bool {
         self.shared().draining.load(Relaxed)
             || self.front.closed.load(Relaxed)
@@ -64,29 +68,6 @@ impl Visit {
 
 impl fmt::Display for Visit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Arrival { method, uri, id, .. } = &self.arrival;
-        let target = uri.path_and_query().map_or("/", |it| it.as_str()).as_bytes();
-        let shown = target[..target.len().min(LONGEST_SHOWN_TARGET)].escape_ascii();
-        write!(f, "{method} {}{shown} (request {id})", self.route.host)
+        write!(f, "{} {} (request {})", self.arrival.method, self.url(), self.arrival.id)
     }
-}
-
-/// Told of every request, on its selector.
-pub(crate) trait Observer: Send + Sync {
-    /// Returns what it wants to keep of the head until [`finished`](Self::finished).
-    fn arrived(&self, head: &Parts) -> Option<Box<dyn Any>>;
-
-    fn finished(&self, request: Finished<'_>);
-}
-
-/// A request whose last byte is out, or whose client has gone.
-#[allow(dead_code)]
-pub(crate) struct Finished<'a> {
-    pub(crate) arrival: &'a Arrival,
-    /// `None` if it was refused before it had a pool.
-    pub(crate) visit: Option<&'a Visit>,
-    /// `None` if the client went before there was an answer.
-    pub(crate) status: Option<StatusCode>,
-    pub(crate) delivery: Delivery,
-    pub(crate) kept: Option<Box<dyn Any>>,
 }

@@ -17,14 +17,12 @@ pub(crate) struct Settings {
     #[cfg(feature = "xml")]
     pub(crate) domain: Option<crate::Domain>,
     #[cfg(feature = "admin")]
-    #[allow(dead_code)]
-    pub(crate) admin: crate::admin::Options,
+    pub(crate) admin: Option<crate::Admin>,
     pub(crate) grace: Duration,
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,
     #[cfg(feature = "admin")]
-    #[allow(dead_code)]
-    pub(crate) observe: crate::observe::Options,
+    pub(crate) access_log: Option<crate::AccessLog>,
 }
 
 impl Settings {
@@ -53,9 +51,9 @@ impl ServerBuilder {
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
             #[cfg(feature = "admin")]
-            admin: Default::default(),
+            admin: None,
             #[cfg(feature = "admin")]
-            observe: Default::default(),
+            access_log: None,
         })
     }
 
@@ -88,6 +86,20 @@ impl ServerBuilder {
     #[cfg(feature = "xml")]
     pub fn domain(mut self, domain: crate::Domain) -> Self {
         self.0.domain = Some(domain);
+        self
+    }
+
+    /// Serves the probes, the metrics, the admin API and the dashboard.
+    #[cfg(feature = "admin")]
+    pub fn admin(mut self, admin: crate::Admin) -> Self {
+        self.0.admin = Some(admin);
+        self
+    }
+
+    /// Writes a line for each request.
+    #[cfg(feature = "admin")]
+    pub fn access_log(mut self, log: crate::AccessLog) -> Self {
+        self.0.access_log = Some(log);
         self
     }
 

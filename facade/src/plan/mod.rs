@@ -2,6 +2,7 @@
 
 mod app;
 mod builder;
+mod difference;
 mod explain;
 mod host;
 mod listener;
@@ -46,6 +47,9 @@ pub(crate) struct Plan {
     /// The sinks that files configure, which a reload replaces.
     pub(crate) mail: Option<SharedSink>,
     pub(crate) webhook: Option<SharedSink>,
+    /// What the files said when they were last read.
+    #[cfg(feature = "xml")]
+    pub(crate) files: Option<std::sync::Arc<cofferdam_config::Server>>,
 }
 
 impl Plan {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 use std::{io, ptr};
 
-use cofferdam_connector::client::{Client, ClientBuilder, PoolStats};
+use cofferdam_connector::client::{Client, ClientBuilder};
 use parking_lot::{Mutex, RwLock};
 
 use super::balance::Balancer;
@@ -26,8 +26,8 @@ pub(crate) struct Upstreams {
 
 impl Upstreams {
     /// Returns the state of each proxy's connections.
-    #[allow(dead_code)]
-    pub(crate) fn connections(&self) -> Vec<PoolStats> {
+    #[cfg(feature = "admin")]
+    pub(crate) fn connections(&self) -> Vec<crate::client::PoolStats> {
         self.lanes.lock().iter().filter_map(|lane| Some(lane.upgrade()?.client.stats())).collect()
     }
 

@@ -8,7 +8,19 @@ use super::{Domain, proxy, workers};
 use crate::{App, Mount, ServerError};
 
 impl Domain {
-    pub(crate) fn app(&self, model: &Application) -> Result<App, ServerError> {
+    /// Reads the application in `folder`, for a live deploy.
+    #[cfg(feature = "admin")]
+    pub(crate) fn read_app(
+        &self,
+        folder: &std::path::Path,
+        id: &str,
+        context_path: Option<&str>,
+    ) -> Result<App, ServerError> {
+        let loaded = self.loader().load_application(folder, id, context_path);
+        self.app(&super::logging_warnings(loaded)?)
+    }
+
+    pub(super) fn app(&self, model: &Application) -> Result<App, ServerError> {
         let mut app =
             App { host: model.virtual_host.clone(), ..App::new(&model.id, &model.context_path) };
         if let Some(base) = &model.base {

@@ -2,20 +2,19 @@
 
 mod application;
 mod connection;
-mod watchdog;
-
-mod listener_kinds;
-
 mod connector;
-
+mod difference;
+mod listener_kinds;
 mod proxy;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cofferdam_config::{self as config, Diagnostic, Loader};
+use cofferdam_config::{self as config, Diagnostics, Loaded, Loader};
+pub(crate) use difference::unshown_differences;
 
 use crate::plan::Plan;
 use crate::{Handler, Host, ServerError, Workers};
@@ -29,10 +28,12 @@ use crate::{Handler, Host, ServerError, Workers};
 /// let server = Server::builder().domain(domain).start()?;
 /// # Ok::<(), cofferdam::ServerError>(())
 /// ```
-#[derive(Clone)]
+///
+/// The default one has no file. Its handlers are for the folders that an admin deploys.
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Domain {
-    path: PathBuf,
+    path: Option<PathBuf>,
     server: Option<String>,
     handlers: BTreeMap<String, Arc<dyn Handler>>,
 }
@@ -40,7 +41,7 @@ pub struct Domain {
 impl Domain {
     /// Names the file. It is read when the server starts, and its warnings go to the log.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), server: None, handlers: BTreeMap::new() }
+        Self { path: Some(path.into()), ..Self::default() }
     }
 
     /// Picks one of the file's several servers.
@@ -54,18 +55,14 @@ impl Domain {
         self
     }
 
-    pub(crate) fn loader(&self) -> Loader {
+    fn loader(&self) -> Loader {
         Loader::new().handlers(self.handlers.keys())
     }
 
     /// Reads the files, and adds what they describe to `plan`.
     pub(crate) fn extend(&self, mut plan: Plan) -> Result<Plan, ServerError> {
-        let loaded = self
-            .loader()
-            .load(&self.path, self.server.as_deref())
-            .inspect_err(|it| warn(&it.warnings))?;
-        warn(&loaded.warnings);
-        let model = loaded.model;
+        let Some(path) = &self.path else { return Ok(plan) };
+        let model = logging_warnings(self.loader().load(path, self.server.as_deref()))?;
         for connection in &model.connections {
             plan.connections.push(connection::plan(connection)?);
         }
@@ -90,12 +87,15 @@ impl Domain {
         plan.mail = model.smtp.as_ref().map(watchdog::mail).transpose()?;
         plan.webhook =
             model.alert_webhook.as_ref().map(|url| proxy::webhook(url.expose())).transpose()?;
+        plan.files = Some(Arc::new(model));
         Ok(plan)
     }
 }
 
-pub(crate) fn warn(warnings: &[Diagnostic]) {
+fn logging_warnings<T>(loaded: Result<Loaded<T>, Diagnostics>) -> Result<T, Diagnostics> {
+    let warnings = loaded.as_ref().map_or_else(|it| &it.warnings, |it| &it.warnings);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    loaded.map(|it| it.model)
 }
 
 fn workers(pool: &config::Pool) -> Result<Workers, ServerError> {

@@ -12,14 +12,13 @@ use cofferdam_connector::ServerTls;
 use cofferdam_connector::reactor::Reactor;
 use cofferdam_connector::server::Port;
 use cofferdam_connector::server::reverse::{Gateway, GatewayBuilder, Secret};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::log;
+use crate::{log, process};
 
 const SECRET: &str = "COFFERDAM_GATEWAY_SECRET";
-const REQUESTS_CUT_OFF: u8 = 3;
 /// How often a drain looks for a second signal.
 const SLICE: Duration = Duration::from_millis(20);
 
@@ -76,9 +75,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let gateway = builder.start(reactor.handle(), public, registration);
     tracing::info!("gateway listens on {}", gateway.public_address());
     tracing::info!("gateway registers engines on {}", gateway.registration_address());
-    if let Err(error) = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]) {
-        tracing::warn!(%error, "cannot tell systemd that the gateway is ready");
-    }
+    process::announce_readiness();
     for _ in signals.forever().take_while(|signal| *signal == SIGHUP) {
         tracing::warn!("a gateway does not reload; restart it to change its settings");
     }
@@ -117,10 +114,7 @@ fn describe(args: &Args) -> anyhow::Result<GatewayBuilder> {
 
 /// Raises the limit on open files, and keeps half of it from clients, so that each can have a link.
 fn within_descriptors() -> Limits {
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::warn!(%error, "cannot raise the limit on open files");
-    }
+    process::allow_all_descriptors();
     let half = getrlimit(Resource::Nofile).current.and_then(|all| usize::try_from(all / 2).ok());
     let mut limits = Limits::default();
     limits.max_connections = limits.max_connections.min(half.unwrap_or(usize::MAX));
@@ -140,7 +134,7 @@ fn shut_down(mut gateway: Gateway, grace: Duration, signals: &mut Signals) -> Ex
         if began.elapsed() >= grace || signals.pending().any(|signal| signal != SIGHUP) {
             tracing::warn!("stopped: RequestsActive, {} connections cut off", clients.count());
             clients.abort();
-            return REQUESTS_CUT_OFF.into();
+            return process::REQUESTS_CUT_OFF.into();
         }
     }
     tracing::info!("stopped: Idle");

@@ -1,5 +1,6 @@
 //! The `cofferdam` command.
 
+mod admin;
 mod check;
 mod completions;
 mod demo;
@@ -7,6 +8,7 @@ mod explain;
 mod gateway;
 mod init;
 mod log;
+mod process;
 mod serve;
 
 use std::process::ExitCode;
@@ -33,6 +35,8 @@ enum Command {
     Explain(explain::Args),
     /// Write the demo's files into a folder, to edit
     Init(init::Args),
+    /// Ask or change a running server
+    Admin(admin::Args),
     /// Run the front server that WebtoB- and Tmax-style connectors dial
     Gateway(gateway::Args),
     /// Print a script that completes this command in a shell
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Init(args) => init::run(args),
+        Command::Admin(args) => admin::run(args),
         Command::Gateway(args) => gateway::run(args),
         Command::Completions(args) => completions::run(args),
     };

@@ -1,15 +1,17 @@
 //! `cofferdam serve`.
 
+use std::env;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use cofferdam::{Outcome, Server, Signals};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use cofferdam::{AccessLog, Admin, Outcome, Server, ServerBuilder, Signals};
 
-use crate::{demo, log};
+use crate::admin::{DEFAULT_ADDRESS, TOKEN};
+use crate::{demo, log, process};
 
-const REQUESTS_CUT_OFF: u8 = 3;
+const DEMO_PORT: u16 = 8080;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", requires = "domain_xml")]
     server: Option<String>,
     /// The demo's port
-    #[arg(long, default_value_t = 8080, conflicts_with = "domain_xml")]
+    #[arg(long, default_value_t = DEMO_PORT, conflicts_with = "domain_xml")]
     port: u16,
     /// How long requests in flight get to finish, at a shutdown or a redeploy
     #[arg(long, default_value = "25s", value_parser = humantime::parse_duration, value_name = "TIME")]
@@ -27,35 +29,107 @@ pub(crate) struct Args {
     /// How long to go on serving, unready, before a shutdown closes the listeners
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration, value_name = "TIME")]
     shutdown_delay: Duration,
+    /// Append a line for each request to this file. SIGUSR1 reopens it
+    #[arg(long, value_name = "FILE")]
+    access_log: Option<PathBuf>,
+    /// The form of those lines
+    #[arg(long, default_value = "combined", value_name = "FORM", requires = "access_log")]
+    access_log_format: LogFormat,
     #[command(flatten)]
     log: log::Args,
+    #[command(flatten, next_help_heading = "Admin listener")]
+    admin: AdminArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Combined,
+    Json,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+struct AdminArgs {
+    /// Serve the probes, metrics, API and dashboard here, with the token in COFFERDAM_ADMIN_TOKEN
+    /// or a new one
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<String>,
+    /// Require TLS, with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires_all = ["admin", "admin_key"])]
+    admin_cert: Option<PathBuf>,
+    /// The PEM private key of --admin-cert
+    #[arg(long, value_name = "FILE", requires = "admin_cert")]
+    admin_key: Option<PathBuf>,
+    /// Take the token from other machines without TLS, on a network that you trust
+    #[arg(long, requires = "admin", conflicts_with = "admin_cert")]
+    admin_allow_plain_text: bool,
+    /// Fail /healthz while the watchdog recommends a restart
+    #[arg(long, requires = "admin")]
+    admin_strict_health: bool,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _log = args.log.start();
-    allow_all_descriptors();
+    process::allow_all_descriptors();
     let signals = Signals::install()?;
-    let builder = Server::builder().grace(args.grace).shutdown_delay(args.shutdown_delay);
+    let mut builder = Server::builder().grace(args.grace).shutdown_delay(args.shutdown_delay);
+    if let Some(path) = &args.access_log {
+        builder = builder.access_log(match args.access_log_format {
+            LogFormat::Combined => AccessLog::combined(path),
+            LogFormat::Json => AccessLog::json(path),
+        });
+    }
+    let (admin, address) = (&args.admin, args.admin.admin.as_deref());
     let server = match &args.domain_xml {
-        Some(path) => builder.domain(demo::domain(path, args.server)).start()?,
-        None => demo::describe(builder, args.port).start()?,
+        Some(path) => {
+            let builder = builder.domain(demo::domain(path, args.server));
+            address
+                .map(|it| admin.on(it))
+                .into_iter()
+                .fold(builder, ServerBuilder::admin)
+                .start()?
+        }
+        None => {
+            // Several demos can then run side by side.
+            let default = if args.port == DEMO_PORT { DEFAULT_ADDRESS } else { "127.0.0.1:0" };
+            demo::start(builder, args.port, admin.on(address.unwrap_or(default)))?
+        }
     };
-    if args.domain_xml.is_none() {
-        demo::introduce(&server)?;
-    }
-    if let Err(error) = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]) {
-        tracing::warn!(%error, "cannot tell systemd that the server is ready");
-    }
+    admin.introduce(&server)?;
+    process::announce_readiness();
     Ok(match signals.run(&server) {
         Outcome::Idle => ExitCode::SUCCESS,
-        _ => REQUESTS_CUT_OFF.into(),
+        _ => process::REQUESTS_CUT_OFF.into(),
     })
 }
 
-/// The usual soft limit of 1,024 exists for programs that use `select`.
-fn allow_all_descriptors() {
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::warn!(%error, "cannot raise the limit on open files");
+impl AdminArgs {
+    fn on(&self, address: &str) -> Admin {
+        let mut admin = Admin::new(address)
+            .allow_plain_text(self.admin_allow_plain_text)
+            .strict_health(self.admin_strict_health);
+        if let Some(token) = env::var_os(TOKEN) {
+            admin = admin.token(token.to_string_lossy());
+        }
+        if let (Some(chain), Some(key)) = (&self.admin_cert, &self.admin_key) {
+            admin = admin.tls(chain, key);
+        }
+        admin
+    }
+
+    /// Shows a token that the server made. It goes past the log, whose level could hide it.
+    fn introduce(&self, server: &Server) -> io::Result<()> {
+        let Some((address, token)) = server.admin_address().zip(server.admin_token()) else {
+            return Ok(());
+        };
+        let url = format!("http{}://{address}", if self.admin_cert.is_some() { "s" } else { "" });
+        let text = match env::var_os(TOKEN) {
+            Some(_) => format!("The dashboard is at {url}/\n"),
+            None => format!(
+                "The dashboard is at {url}/#token={token}\n\
+                 In a terminal: {TOKEN}={token} cofferdam admin --admin {url} pools --watch\n"
+            ),
+        };
+        io::stderr().write_all(text.as_bytes())
     }
 }

@@ -1,14 +1,17 @@
 //! The built-in demo: its handler, its pools, and the same as files.
 
+mod flood;
 mod handler;
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use cofferdam::monitor::Policy;
-use cofferdam::{App, Domain, Listener, Server, ServerBuilder, Workers};
+use cofferdam::{Admin, App, Domain, Listener, Server, ServerBuilder, Workers};
+use flood::Flood;
 use handler::Demo;
 
 pub(crate) const HANDLER_NAME: &str = "demo";
@@ -27,7 +30,20 @@ pub(crate) fn domain(path: &Path, server: Option<String>) -> Domain {
         .fold(Domain::new(path).handler(HANDLER_NAME, Demo::default()), Domain::server)
 }
 
-pub(crate) fn describe(builder: ServerBuilder, port: u16) -> ServerBuilder {
+pub(crate) fn start(builder: ServerBuilder, port: u16, admin: Admin) -> anyhow::Result<Server> {
+    let flood = Arc::new(Flood::default());
+    let pressed = Arc::clone(&flood);
+    let builder =
+        describe(builder, port).admin(admin.button(Flood::LABEL, move || pressed.begin()));
+    let server =
+        builder.domain(Domain::default().handler(HANDLER_NAME, Demo::default())).start()?;
+    let address = server.address(LISTENER).context("the demo has no listener")?;
+    flood.target.get_or_init(|| address);
+    introduce(&server, &format!("http://{address}/demo"))?;
+    Ok(server)
+}
+
+fn describe(builder: ServerBuilder, port: u16) -> ServerBuilder {
     let watch = |seconds| Policy::new(Duration::from_secs(seconds));
     let app = App::new("demo", "/demo")
         .base("base", Workers::new(8..=64).queue(1024).watch(watch(10)))
@@ -43,9 +59,7 @@ pub(crate) fn describe(builder: ServerBuilder, port: u16) -> ServerBuilder {
         .app(app)
 }
 
-pub(crate) fn introduce(server: &Server) -> anyhow::Result<()> {
-    let url =
-        format!("http://{}/demo", server.address(LISTENER).context("the demo has no listener")?);
+fn introduce(server: &Server, url: &str) -> anyhow::Result<()> {
     let mut out = io::stdout();
     writeln!(out, "The demo is at {url}. Each of these runs on the pool beside it:\n")?;
     for (path, effect) in [
@@ -56,10 +70,13 @@ pub(crate) fn introduce(server: &Server) -> anyhow::Result<()> {
         let pool = server.explain(&format!("{url}{path}"), None)?;
         writeln!(out, "  curl {:45} {:20} {effect}", format!("'{url}{path}'"), pool.pool())?;
     }
-    writeln!(out, "\nFill one pool, and see /hello answer all the same:\n")?;
+    writeln!(
+        out,
+        "\nFill one pool, here or from the dashboard, and see /hello answer all the same:\n"
+    )?;
     writeln!(
         out,
         "  curl -sZ --parallel-immediate '{url}/slow?ms=5000&n=[1-40]' & curl {url}/hello\n"
     )?;
-    Ok(writeln!(out, "`cofferdam init DIR` writes this server out as files. Ctrl-C stops it.")?)
+    Ok(writeln!(out, "`cofferdam init DIR` writes this server out as files. Ctrl-C stops it.\n")?)
 }

@@ -1,0 +1,152 @@
+//! The changes that the admin API takes, as their JSON describes them.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Admin;
+use super::new_connection::NewConnection;
+use crate::engine::Engine;
+use crate::{App, Host, ServerError, Workers};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(super) enum Command {
+    Interrupt {
+        request_id: String,
+    },
+    Resize {
+        pool: String,
+        min: usize,
+        max: usize,
+        max_queue: Option<usize>,
+    },
+    Deploy(Deploy),
+    Undeploy {
+        id: String,
+    },
+    AddListener(NewConnection),
+    RemoveListener {
+        name: String,
+    },
+    AddHost {
+        name: String,
+        host_names: Vec<String>,
+        pool: Option<NewPool>,
+    },
+    RemoveHost {
+        name: String,
+    },
+    Reload {
+        #[serde(default)]
+        dry_run: bool,
+    },
+    Press {
+        button: String,
+    },
+}
+
+const NAMES: [&str; 10] = [
+    "interrupt",
+    "resize",
+    "deploy",
+    "undeploy",
+    "add-listener",
+    "remove-listener",
+    "add-host",
+    "remove-host",
+    "reload",
+    "press",
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewPool {
+    min: usize,
+    max: usize,
+    max_queue: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Deploy {
+    id: String,
+    path: PathBuf,
+    context_path: Option<String>,
+    host: Option<String>,
+    /// One more context pool: a service group if it has `uris`, and else the base.
+    pool: Option<NewPool>,
+    pool_name: Option<String>,
+    #[serde(default)]
+    uris: Vec<String>,
+}
+
+impl Command {
+    /// Returns `None` if no command has this name.
+    pub(super) fn parse(name: &str, arguments: Value) -> Option<serde_json::Result<Self>> {
+        NAMES.contains(&name).then(|| serde_json::from_value(json!({ name: arguments })))
+    }
+
+    pub(super) fn run(self, engine: &Engine, admin: &Admin) -> Result<Value, ServerError> {
+        match self {
+            Self::Interrupt { request_id } => engine.interrupt(&request_id)?,
+            Self::Resize { pool, min, max, max_queue } => {
+                engine.resize(&pool, min..=max, max_queue)?
+            }
+            Self::Deploy(deploy) => engine.deploy(deploy.app(engine)?)?,
+            Self::Undeploy { id } => engine.undeploy(&id)?,
+            Self::AddListener(connection) => {
+                let connection = connection.plan()?;
+                let name = connection.name.clone();
+                engine.add_connection(connection)?;
+                return Ok(json!({ "ok": true, "address": engine.running.load().address(&name) }));
+            }
+            Self::RemoveListener { name } => engine.remove_connection(&name)?,
+            Self::AddHost { name, host_names, pool } => {
+                engine.add_host(Host {
+                    workers: pool.map(Workers::from),
+                    ..Host::new(name, host_names)
+                })?;
+            }
+            Self::RemoveHost { name } => engine.remove_host(&name)?,
+            Self::Reload { dry_run } => {
+                let difference = if dry_run { engine.reload_dry_run() } else { engine.reload() }?;
+                return Ok(json!({ "ok": true, "dry_run": dry_run, "difference": difference }));
+            }
+            Self::Press { button } => {
+                let found = admin.buttons.iter().find(|it| it.label == button);
+                (found.ok_or_else(|| ServerError::unknown("button", &button))?.action)();
+            }
+        }
+        Ok(json!({ "ok": true }))
+    }
+}
+
+impl Deploy {
+    /// A redeploy stays on its host and at its context path, unless it is told otherwise.
+    fn app(self, engine: &Engine) -> Result<App, ServerError> {
+        let running = engine.running.load_full();
+        let deployed = running.plan.apps.iter().find(|app| app.id == self.id);
+        let context_path = self.context_path.or(deployed.map(|app| app.context_path.clone()));
+        let domain = engine.settings.domain.clone().unwrap_or_default();
+        let mut app = domain.read_app(&self.path, &self.id, context_path.as_deref())?;
+        app.host = self.host.or(deployed.and_then(|app| app.host.clone()));
+        match (self.pool, self.pool_name) {
+            (None, None) if self.uris.is_empty() => Ok(app),
+            (Some(pool), Some(name)) if self.uris.is_empty() => Ok(app.base(name, pool.into())),
+            (Some(pool), Some(name)) => Ok(app.group(name, self.uris, pool.into())),
+            _ => Err(ServerError::part(
+                "application",
+                &self.id,
+                "an extra pool needs a name, a min and a max",
+            )),
+        }
+    }
+}
+
+impl From<NewPool> for Workers {
+    fn from(pool: NewPool) -> Self {
+        Self { max_queue: pool.max_queue, ..Self::new(pool.min..=pool.max) }
+    }
+}

@@ -1,0 +1,168 @@
+//! The admin listener's routes, and the form of its answers.
+
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
+
+use cofferdam_connector::Body;
+use cofferdam_connector::reactor::LocalFuture;
+use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Upload};
+use cofferdam_pool::Pool;
+use http::header::{self, HeaderValue};
+use http::{Method, Response, StatusCode};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::commands::Command;
+use super::console::Farewell;
+use super::guard::Guard;
+use super::{Admin, dashboard, views};
+use crate::engine::Engine;
+use crate::observe::{Observatory, advise, scrape};
+use crate::{Error, Outcome, ServerError};
+
+type Result<T = Response<Body>> = std::result::Result<T, Error>;
+
+pub(super) struct Api {
+    pub(super) settings: Admin,
+    pub(super) guard: Guard,
+    pub(super) observatory: Arc<Observatory>,
+    pub(super) changes: Pool,
+    /// Set before the first request.
+    pub(super) engine: OnceLock<Weak<Engine>>,
+    pub(super) farewell: Farewell,
+    pub(super) started: Instant,
+}
+
+impl Dispatcher for Api {
+    fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
+        Box::pin(async move {
+            let mut response = self.route(request).await.unwrap_or_else(|error| explain(&error));
+            let is_unauthorized = response.status() == StatusCode::UNAUTHORIZED;
+            let headers = response.headers_mut();
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+            if is_unauthorized {
+                headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            }
+            response.into()
+        })
+    }
+}
+
+impl Api {
+    async fn route(&self, request: Inbound) -> Result {
+        let Inbound { head, upload, peer, .. } = request;
+        let engine = self.engine.get().and_then(Weak::upgrade);
+        let engine = engine.ok_or_else(|| refused(ServerError::Stopping))?;
+        let (path, only_looks) =
+            (head.uri.path(), matches!(head.method, Method::GET | Method::HEAD));
+        let admitted = self.guard.admit(&head.headers, &peer);
+        match path {
+            "/healthz" if only_looks => return Ok(probe(self.ailment(&engine))),
+            "/readyz" if only_looks => {
+                return Ok(probe(engine.shutdown.has_begun().then(|| "shutting down".into())));
+            }
+            "/metrics" if only_looks => {
+                let media_type = "text/plain; version=0.0.4; charset=utf-8";
+                return Ok(typed(media_type, scrape(&engine, &self.observatory)?));
+            }
+            "/" if only_looks => return dashboard::page(admitted),
+            _ => admitted?,
+        }
+        let name = path.strip_prefix("/api/").unwrap_or_default();
+        let unknown =
+            || Error::new(StatusCode::NOT_FOUND, format!("there is no {} {path}", head.method));
+        match name {
+            "status" if only_looks => reply(&views::status(&engine, self)),
+            "pools" if only_looks => reply(&views::pools(&engine)),
+            "threads" if only_looks => reply(&views::threads(&engine)),
+            "advice" if only_looks => reply(&json!({ "advice": advise(&engine.running.load()) })),
+            "explain" if only_looks => reply(
+                &views::explain(&engine, head.uri.query().unwrap_or_default()).map_err(refused)?,
+            ),
+            _ if head.method != Method::POST => Err(unknown()),
+            "shutdown" => self.shut_down(&engine).await,
+            _ => {
+                let command = Command::parse(name, arguments(upload).await?).ok_or_else(unknown)?;
+                self.run(command.map_err(bad_request)?, engine).await
+            }
+        }
+    }
+
+    fn ailment(&self, engine: &Engine) -> Option<String> {
+        let running = engine.running.load();
+        let mut bulkheads = running.bulkheads.values().filter(|_| self.settings.strict_health);
+        let sick = bulkheads.find(|it| it.status().restart_recommended())?;
+        Some(format!("a restart is recommended for {}", sick.id()))
+    }
+
+    async fn run(&self, command: Command, engine: Arc<Engine>) -> Result {
+        // It cannot block, and may be what a change that hangs is waiting for.
+        if let Command::Interrupt { .. } = command {
+            return reply(&command.run(&engine, &self.settings).map_err(refused)?);
+        }
+        let settings = self.settings.clone();
+        let running = self.changes.submit(move || command.run(&engine, &settings));
+        let busy = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "too many changes are waiting");
+        reply(&running.map_err(busy)?.await?.map_err(refused)?)
+    }
+
+    async fn shut_down(&self, engine: &Arc<Engine>) -> Result {
+        let outcome = self.farewell.listen();
+        if !engine.shutdown.has_begun() {
+            engine.shutdown_then(drop);
+        }
+        reply(&match outcome.await? {
+            Outcome::Idle => json!({ "outcome": "Idle", "cut_off": [] }),
+            Outcome::RequestsActive(requests) => {
+                let cut_off: Value = requests.iter().map(ToString::to_string).collect();
+                json!({ "outcome": "RequestsActive", "cut_off": cut_off })
+            }
+        })
+    }
+}
+
+async fn arguments(upload: Upload) -> Result<Value> {
+    // The listener's limit is below the size that arrives whole.
+    match upload.receive(None).await?.as_bytes().filter(|bytes| !bytes.is_empty()) {
+        Some(bytes) => serde_json::from_slice(bytes).map_err(bad_request),
+        None => Ok(json!({})),
+    }
+}
+
+fn probe(ailment: Option<String>) -> Response<Body> {
+    match ailment {
+        Some(cause) => Answer::error(StatusCode::SERVICE_UNAVAILABLE, cause).response,
+        None => typed("text/plain; charset=utf-8", "ok\n".into()),
+    }
+}
+
+fn bad_request(cause: serde_json::Error) -> Error {
+    Error::new(StatusCode::BAD_REQUEST, cause)
+}
+
+fn refused(cause: ServerError) -> Error {
+    let status = match cause {
+        ServerError::Unknown(_) => StatusCode::NOT_FOUND,
+        ServerError::Stopping => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::UNPROCESSABLE_ENTITY,
+    };
+    Error::new(status, cause)
+}
+
+fn explain(error: &Error) -> Response<Body> {
+    let mut response =
+        typed("application/json", format!("{}\n", json!({ "error": error.to_string() })));
+    *response.status_mut() = error.status();
+    response
+}
+
+fn reply(value: &impl Serialize) -> Result {
+    Ok(typed("application/json", serde_json::to_string(value)? + "\n"))
+}
+
+pub(super) fn typed(media_type: &'static str, text: String) -> Response<Body> {
+    let mut response = Response::new(text.into());
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+    response
+}

@@ -1,0 +1,137 @@
+//! What the admin API says of the server. Nothing here waits for a pool or for a change.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cofferdam_monitor::kernel_wait;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::routes::Api;
+use crate::engine::Engine;
+use crate::observe::Census;
+use crate::plan::Link;
+use crate::{Explanation, ServerError, ThreadInfo};
+
+/// The kernel is asked about no more threads than this, the longest running ones.
+const KERNEL_WAITS: usize = 100;
+
+pub(super) fn status(engine: &Engine, api: &Api) -> Value {
+    let running = engine.running.load();
+    let connections =
+        running.plan.connections.iter().zip(&running.connections).map(|(it, open)| {
+            let address = match &it.link {
+                Link::Port(_) => open.address.map(|address| address.to_string()),
+                Link::Dial(dial) => Some(dial.target()),
+            };
+            json!({ "name": it.name, "type": it.kind, "address": address, "open": open.count() })
+        });
+    let hosts = running.plan.hosts.iter();
+    let applications = running.deployments.iter().map(|it| {
+        json!({
+            "id": it.plan.id,
+            "context_path": it.context.context_path,
+            "host": it.plan.host,
+            "in_flight": it.in_flight(),
+        })
+    });
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "ready": !engine.shutdown.has_begun(),
+        "uptime_seconds": api.started.elapsed().as_secs(),
+        "in_flight": engine.shared.in_flight.load(Relaxed),
+        "connections": connections.collect::<Value>(),
+        "hosts": hosts.map(|it| json!({ "name": it.name, "host_names": it.host_names })).collect::<Value>(),
+        "applications": applications.collect::<Value>(),
+        "changes": *engine.changes.lock(),
+        "draining": draining(engine),
+        "buttons": api.settings.buttons.iter().map(|it| it.label.as_str()).collect::<Value>(),
+    })
+}
+
+/// The pools that a change has replaced, with the threads that keep them alive.
+fn draining(engine: &Engine) -> Value {
+    let mut pools = Vec::new();
+    for retirees in engine.retirement.retirees() {
+        pools.extend(retirees.bulkheads.iter().map(|bulkhead| {
+            let busy = bulkhead.threads().into_iter().filter(|it| it.request.is_some());
+            json!({
+                "pool": bulkhead.id(),
+                "seconds": retirees.since.elapsed().as_secs(),
+                "overdue": retirees.overdue,
+                "threads": describe_threads(busy),
+            })
+        }));
+    }
+    pools.into()
+}
+
+#[derive(Serialize)]
+struct PlacedPool<'a> {
+    #[serde(flatten)]
+    census: Census,
+    #[serde(flatten)]
+    place: Place<'a>,
+}
+
+/// Where a pool stands in the hierarchy.
+#[derive(Clone, Copy, Default, Serialize)]
+struct Place<'a> {
+    level: &'static str,
+    host: Option<&'a str>,
+    application: Option<&'a str>,
+    uris: &'a [String],
+}
+
+pub(super) fn pools(engine: &Engine) -> Value {
+    let running = engine.running.load();
+    let plan = &running.plan;
+    let outside = |level| Place { level, ..Place::default() };
+    let connections = plan.connections.iter().map(|it| (it.pool_id(), outside("connection")));
+    let hosts = plan.hosts.iter().filter(|it| it.workers.is_some());
+    let hosts = hosts.map(|it| (it.pool_id(), Place { host: Some(&it.name), ..outside("host") }));
+    let contexts = plan.apps.iter().flat_map(|app| {
+        app.pools.iter().map(|pool| {
+            let place = Place {
+                level: if pool.uris.is_some() { "service-group" } else { "base" },
+                host: app.host.as_deref(),
+                application: Some(&app.id),
+                uris: pool.uris.as_deref().unwrap_or_default(),
+            };
+            (app.pool_id(&pool.name), place)
+        })
+    });
+    let placed = |(id, place)| PlacedPool { census: Census::of(&running.bulkheads[&id]), place };
+    json!({ "pools": connections.chain(hosts).chain(contexts).map(placed).collect::<Vec<_>>() })
+}
+
+pub(super) fn threads(engine: &Engine) -> Value {
+    json!({ "threads": describe_threads(engine.threads()) })
+}
+
+fn describe_threads(threads: impl IntoIterator<Item = ThreadInfo>) -> Value {
+    let describe = |(rank, thread): (usize, ThreadInfo)| {
+        let request = thread.request.as_ref();
+        let state = request.map_or("idle", |it| if it.blocked { "blocked" } else { "busy" });
+        let worth_asking = request.is_some() && rank < KERNEL_WAITS;
+        json!({
+            "name": thread.name,
+            "pool": thread.pool,
+            "state": state,
+            "request_id": request.map(|it| &it.id),
+            "method": request.map(|it| it.method.as_str()),
+            "url": request.map(|it| &it.url),
+            "activity": request.map(|it| &it.activity),
+            "age_ms": request.map(|it| it.age.as_millis() as u64),
+            "kernel_wait": thread.os_thread_id.filter(|_| worth_asking).and_then(kernel_wait),
+        })
+    };
+    threads.into_iter().enumerate().map(describe).collect()
+}
+
+pub(super) fn explain(engine: &Engine, query: &str) -> Result<Explanation, ServerError> {
+    let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
+    let value = |name| query.get(name).map(|it| &**it).filter(|it| !it.is_empty());
+    let url = value("url").ok_or_else(|| ServerError::server("the query needs a `url`"))?;
+    engine.running.load().plan.explain(url, value("connection"))
+}

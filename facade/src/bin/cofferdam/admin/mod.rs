@@ -1,0 +1,86 @@
+//! `cofferdam admin`.
+
+mod changes;
+mod remote;
+mod tables;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::thread;
+use std::time::Duration;
+
+use changes::Change;
+use remote::Remote;
+use serde_json::{Value, json};
+
+use crate::process::REQUESTS_CUT_OFF;
+
+pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:9990";
+pub(crate) const TOKEN: &str = "COFFERDAM_ADMIN_TOKEN";
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+#[command(after_help = format!("The token comes from {TOKEN}."))]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    remote: remote::Args,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show the connections, the applications, and what has changed since the last reload
+    Status,
+    /// Show each pool's workers, queue and counts
+    Pools {
+        /// Show them again each second
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Show what each worker is doing, the blocked ones first
+    Threads,
+    /// Suggest sizes and service groups from the recent traffic
+    Advice,
+    #[command(flatten)]
+    Change(Box<Change>),
+    /// Stop the server gracefully, and wait for the outcome
+    Shutdown,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let remote = Remote::new(&args.remote)?;
+    let show = |answer: &Value, as_text: fn(&Value) -> String| {
+        let text = if args.json { format!("{answer}\n") } else { as_text(answer) };
+        io::stdout().write_all(text.as_bytes())
+    };
+    match &args.command {
+        Command::Status => show(&remote.get("status")?, tables::status)?,
+        Command::Pools { watch: false } => show(&remote.get("pools")?, tables::pools)?,
+        Command::Pools { watch: true } => loop {
+            let pools = remote.get("pools")?;
+            if !args.json && io::stdout().is_terminal() {
+                write!(io::stdout(), "{CLEAR_SCREEN}")?;
+            }
+            show(&pools, tables::pools)?;
+            thread::sleep(Duration::from_secs(1));
+        },
+        Command::Threads => show(&remote.get("threads")?, tables::threads)?,
+        Command::Advice => show(&remote.get("advice")?, tables::advice)?,
+        Command::Change(change) => {
+            let (route, arguments) = change.to_request()?;
+            show(&remote.post(&route, &arguments)?, tables::change)?;
+        }
+        Command::Shutdown => {
+            let answer = remote.post("shutdown", &json!({}))?;
+            show(&answer, tables::outcome)?;
+            if answer["outcome"] != "Idle" {
+                return Ok(REQUESTS_CUT_OFF.into());
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

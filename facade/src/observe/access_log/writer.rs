@@ -1,0 +1,171 @@
+//! Appends lines to a file from a thread of its own, and drops what the disk does not take.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use parking_lot::{Condvar, Mutex};
+
+/// Bytes that may wait to be written.
+const BACKLOG: usize = 4 << 20;
+/// How long lines gather before a write.
+const GATHER: Duration = Duration::from_millis(20);
+/// How long a close waits for the disk.
+const LAST_WRITE: Duration = Duration::from_secs(2);
+
+pub(super) struct Writer(Arc<Desk>);
+
+#[derive(Default)]
+struct Desk {
+    tray: Mutex<Tray>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Tray {
+    lines: Vec<u8>,
+    dropped: u64,
+    reopen: bool,
+    closing: bool,
+    closed: bool,
+}
+
+impl Writer {
+    pub(super) fn start(path: PathBuf) -> io::Result<Self> {
+        let output = Output { file: open(&path)?, path, is_failing: false, is_mid_line: false };
+        let desk = Arc::new(Desk::default());
+        let writer = Self(Arc::clone(&desk));
+        thread::Builder::new().name("access-log".into()).spawn(move || desk.work(output))?;
+        Ok(writer)
+    }
+
+    pub(super) fn append(&self, line: &[u8]) {
+        let mut tray = self.0.tray.lock();
+        if tray.lines.len() + line.len() > BACKLOG {
+            tray.dropped += 1;
+            return;
+        }
+        if tray.lines.is_empty() {
+            self.0.changed.notify_all();
+        }
+        tray.lines.extend_from_slice(line);
+    }
+
+    pub(super) fn dropped(&self) -> u64 {
+        self.0.tray.lock().dropped
+    }
+
+    pub(super) fn reopen(&self) {
+        self.0.tray.lock().reopen = true;
+        self.0.changed.notify_all();
+    }
+
+    pub(super) fn close(&self) {
+        let mut tray = self.0.tray.lock();
+        if !mem::replace(&mut tray.closing, true) {
+            self.0.changed.notify_all();
+            self.0.changed.wait_while_for(&mut tray, |tray| !tray.closed, LAST_WRITE);
+        }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Desk {
+    fn work(&self, mut output: Output) {
+        let (mut lines, mut closing) = (Vec::new(), false);
+        while !closing {
+            let mut tray = self.tray.lock();
+            self.changed
+                .wait_while(&mut tray, |it| it.lines.is_empty() && !it.reopen && !it.closing);
+            self.changed.wait_while_for(&mut tray, |it| !it.reopen && !it.closing, GATHER);
+            mem::swap(&mut lines, &mut tray.lines);
+            let reopen = mem::take(&mut tray.reopen);
+            closing = tray.closing;
+            drop(tray);
+
+            let lost = output.write(&lines);
+            self.tray.lock().dropped += lost;
+            lines.clear();
+            if reopen {
+                output.reopen();
+            }
+        }
+        self.tray.lock().closed = true;
+        self.changed.notify_all();
+    }
+}
+
+struct Output<F = File> {
+    path: PathBuf,
+    file: F,
+    is_failing: bool,
+    /// Whether the disk filled up in the middle of a line.
+    is_mid_line: bool,
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path)
+}
+
+impl Output {
+    fn reopen(&mut self) {
+        match open(&self.path) {
+            Ok(file) => self.file = file,
+            Err(error) => {
+                tracing::error!(path = ?self.path, %error, "cannot reopen the access log")
+            }
+        }
+    }
+}
+
+impl<F: Write> Output<F> {
+    /// Returns how many of the lines were lost.
+    fn write(&mut self, mut lines: &[u8]) -> u64 {
+        let outcome = self.write_rest(&mut lines);
+        if let Err(error) = &outcome
+            && !self.is_failing
+        {
+            tracing::error!(path = ?self.path, %error, "cannot write the access log; dropping lines");
+        }
+        self.is_failing = outcome.is_err();
+        lines.iter().filter(|byte| **byte == b'\n').count() as u64
+    }
+
+    /// Unlike `write_all`, it leaves in `rest` what was not written.
+    fn write_rest(&mut self, rest: &mut &[u8]) -> io::Result<()> {
+        if self.is_mid_line {
+            self.file.write_all(b"\n")?;
+            self.is_mid_line = false;
+        }
+        while !rest.is_empty() {
+            let (written, left) = rest.split_at(self.file.write(rest)?);
+            self.is_mid_line = *written.last().ok_or(io::ErrorKind::WriteZero)? != b'\n';
+            *rest = left;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_a_full_disk_cut_short_is_counted_and_spoils_no_other() {
+        let (mut small, mut roomy) = ([0; 6], [0; 6]);
+        let (path, file) = (PathBuf::new(), &mut small[..]);
+        let mut output = Output { path, file, is_failing: false, is_mid_line: false };
+        assert_eq!(output.write(b"one\ntwo\nthree\n"), 2);
+        output.file = &mut roomy[..];
+        assert_eq!(output.write(b"four\n"), 0);
+        assert_eq!([&small, &roomy], [b"one\ntw", b"\nfour\n"]);
+    }
+}

@@ -223,10 +223,7 @@ fn a_pool_that_a_reload_keeps_takes_its_new_queue() {
 #[test]
 fn a_reload_reads_the_certificate_again() {
     let site = Site::empty();
-    let issue = || {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        site.write("server.pem", identity.cert.pem() + &identity.signing_key.serialize_pem())
-    };
+    let issue = || site.identity("server.pem", "127.0.0.1");
     let pem = issue();
     let server = Server::builder().listener(web("127.0.0.1:0").tls(&pem, &pem)).start().unwrap();
     let url = format!("https://{}/", server.address("web").unwrap());

@@ -20,8 +20,7 @@ struct Nginx {
 impl Nginx {
     fn start() -> Self {
         let (site, [plain, secure]) = (Site::empty(), [free_port(), free_port()]);
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        site.write("server.pem", identity.cert.pem() + &identity.signing_key.serialize_pem());
+        site.identity("server.pem", "127.0.0.1");
         site.write("slow/long", vec![b'x'; LONG]);
         let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let paths = paths.map(|name| format!("{name}_temp_path temp;")).concat();

@@ -1,18 +1,12 @@
 //! TLS on the link, and on the gateway's public port.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use rustix::process::Signal;
 
 use crate::support::{Site, get};
 use crate::{ANY_PORT, Gateway, TWO_WORKERS, WEBTOB, shop};
-
-/// Writes a self-signed certificate for `host`, with its key, into one file.
-fn identity(site: &Site, file: &str, host: &str) -> PathBuf {
-    let identity = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
-    site.write(file, identity.cert.pem() + &identity.signing_key.serialize_pem())
-}
 
 fn with_tls(port: &str, identity: &Path) -> Gateway {
     let mut command = Gateway::command(ANY_PORT, ANY_PORT);
@@ -23,10 +17,10 @@ fn with_tls(port: &str, identity: &Path) -> Gateway {
 #[test]
 fn an_engine_registers_over_tls_once_a_reload_has_given_it_the_right_roots() {
     let keys = Site::empty();
-    let gateway = with_tls("register", &identity(&keys, "gateway.pem", "front.test"));
+    let gateway = with_tls("register", &keys.identity("gateway.pem", "front.test"));
     let ssl = "<ssl><ca-file>roots.pem</ca-file><server-name>front.test</server-name></ssl>";
     let site = shop(&gateway.connector(WEBTOB, "front", &format!("{ssl}{TWO_WORKERS}")));
-    identity(&site, "roots.pem", "front.test");
+    site.identity("roots.pem", "front.test");
     let engine = site.serve(&[]);
     engine.await_log("invalid peer certificate");
     assert_eq!(get(gateway.public, "/shop/hello").status, 503);
@@ -40,7 +34,7 @@ fn an_engine_registers_over_tls_once_a_reload_has_given_it_the_right_roots() {
 #[test]
 fn an_engine_without_tls_is_told_that_the_ends_may_differ() {
     let keys = Site::empty();
-    let gateway = with_tls("register", &identity(&keys, "gateway.pem", "front.test"));
+    let gateway = with_tls("register", &keys.identity("gateway.pem", "front.test"));
     let site = shop(&gateway.connector(WEBTOB, "front", TWO_WORKERS));
     site.serve(&[]).await_log("do both ends use TLS or neither?");
     assert_eq!(gateway.registrations("front"), 0);
@@ -49,7 +43,7 @@ fn an_engine_without_tls_is_told_that_the_ends_may_differ() {
 #[test]
 fn the_public_port_takes_tls() {
     let keys = Site::empty();
-    let identity = identity(&keys, "gateway.pem", "127.0.0.1");
+    let identity = keys.identity("gateway.pem", "127.0.0.1");
     let gateway = with_tls("listen", &identity);
     let site = shop(&gateway.connector(WEBTOB, "front", TWO_WORKERS));
     let _engine = site.serve(&[]);

@@ -64,6 +64,12 @@ impl Site {
         path
     }
 
+    /// Writes a self-signed certificate for `host`, with its key, into one file.
+    pub(crate) fn identity(&self, name: &str, host: &str) -> PathBuf {
+        let identity = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
+        self.write(name, identity.cert.pem() + &identity.signing_key.serialize_pem())
+    }
+
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
     }

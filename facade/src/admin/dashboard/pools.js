@@ -48,7 +48,7 @@ class PoolRow {
     for (const { state, bar } of this.bars) bar.style.width = `${(100 * pool[state]) / Math.max(pool.max, working + pool.idle)}%`;
     this.use.add(working, pool.max, `${working} of ${pool.max} busy`);
     this.queue.add(pool.queued, pool.max_queue || 1, `${pool.queued}${pool.max_queue === null ? "" : ` of ${pool.max_queue}`} queued`);
-    this.latency.add(latency, 0.001, latency ? `${duration(latency)} mean` : "none finished");
+    this.latency.add(latency, 0.1, latency ? `${duration(latency)} mean` : "none finished");
     const [textContent, className] = PoolRow.health(pool, refused);
     Object.assign(this.health, { textContent, className: `badge ${className}` });
     [this.last, this.sampledAt] = [pool, now];

@@ -89,3 +89,7 @@ pub use signals::Signals;
 pub use testing::TestServer;
 #[cfg(feature = "xml")]
 pub use xml::Domain;
+
+#[cfg(all(doctest, feature = "signals"))]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;

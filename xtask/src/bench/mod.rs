@@ -36,6 +36,8 @@ enum Suite {
     Overload,
     /// What the watchdog, metrics and access log cost
     Overhead,
+    /// The admin listener with every pool stuck, and what its advice restores
+    Incident,
     /// Routing and loading time with 10,000 service-group URIs
     Routing,
     /// The proxy's CPU against nginx's, and as a bulkhead in front of Tomcat
@@ -70,9 +72,6 @@ pub(crate) struct Options {
     /// Measure this cofferdam binary instead of building one
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// Run cofferdam without its admin listener
-    #[arg(long)]
-    no_admin: bool,
     /// Where `matrix` writes its SVG chart
     #[arg(long, value_name = "PATH")]
     chart: Option<PathBuf>,
@@ -109,6 +108,7 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Matrix => suites::matrix::run(lab),
         Suite::Overload => suites::overload::run(lab),
         Suite::Overhead => suites::overhead::run(lab),
+        Suite::Incident => suites::incident::run(lab),
         Suite::Routing => suites::routing::run(lab),
         Suite::Proxy => suites::proxy::run(lab),
         Suite::Ajp => suites::ajp::run(lab),

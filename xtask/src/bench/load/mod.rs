@@ -7,5 +7,5 @@ mod wrk;
 
 pub(super) use self::crowd::{Crowd, Manner, STUCK_REQUESTS};
 pub(super) use self::fleet::{Fleet, Outcome};
-pub(super) use self::wire::{connect, get, get_on};
+pub(super) use self::wire::{ask, connect, get, get_on};
 pub(super) use self::wrk::{Load, Run, Runs};

@@ -45,9 +45,16 @@ pub(crate) fn connect(address: SocketAddr) -> Result<TcpStream> {
 
 /// The body of a 200 answer, on a new connection.
 pub(crate) fn get(address: SocketAddr, path: &str) -> Result<String> {
+    ask(address, "GET", path, "")
+}
+
+/// Like [`get`], with any method and more header lines.
+pub(crate) fn ask(address: SocketAddr, method: &str, path: &str, headers: &str) -> Result<String> {
     let (mut stream, mut input) = (connect(address)?, String::new());
     // The answer to HTTP/1.0 is never chunked, and ends with its connection.
-    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
+    stream.write_all(
+        format!("{method} {path} HTTP/1.0\r\nHost: {address}\r\n{headers}\r\n").as_bytes(),
+    )?;
     stream.read_to_string(&mut input)?;
     match answer(input.as_bytes())? {
         Some(Answer { status: 200, body, .. }) => Ok(str::from_utf8(body)?.to_owned()),

@@ -10,6 +10,7 @@ use super::{AJP_SECRET, STUCK_WORKERS, WORKERS};
 
 /// The access log's name in the server's folder.
 pub(crate) const ACCESS_LOG: &str = "access.log";
+pub(crate) const DESCRIPTOR: &str = "demo/WEB-INF/jeus-web-dd.xml";
 
 /// One listener, and one application at `/demo`.
 pub(crate) struct Domain {
@@ -48,7 +49,7 @@ impl Domain {
     /// Writes the files into `folder`, and returns the path of `domain.xml`.
     pub(super) fn write(&self, folder: &Path, address: SocketAddr) -> Result<PathBuf> {
         fs::create_dir_all(folder.join("demo/WEB-INF"))?;
-        fs::write(folder.join("demo/WEB-INF/jeus-web-dd.xml"), self.descriptor())?;
+        fs::write(folder.join(DESCRIPTOR), self.descriptor())?;
         let file = folder.join("domain.xml");
         fs::write(&file, self.domain(address))?;
         Ok(file)

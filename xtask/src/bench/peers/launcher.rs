@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::server::free_address;
+use super::server::{free_address, token_of};
 use super::{ACCESS_LOG, AJP_SECRET, Domain, Peer, STUCK_WORKERS, Server, WORKERS};
 use crate::bench::Options;
 use crate::bench::java::Java;
@@ -67,20 +67,16 @@ impl<'a> Launcher<'a> {
             None => self.build("cofferdam", "--package cofferdam")?,
         };
         let version = output(Command::new(command.get_program()).arg("--version"))?;
-        let admin = if self.options.no_admin { "off" } else { "on" };
-        let settings = format!("{WORKERS} workers, watchdog on, `--admin` {admin}");
+        let settings = format!("{WORKERS} workers, watchdog and `--admin` on");
         self.describe("cofferdam", version.trim().trim_start_matches("cofferdam "), &settings);
 
         let (folder, address) = (TempDir::new()?, free_address()?);
         command.arg("serve").arg(domain.write(folder.path(), address)?);
-        let admin = (domain.admin && !self.options.no_admin).then(free_address).transpose()?;
+        let admin = domain.admin.then(free_address).transpose()?;
         if let Some(admin) = admin {
-            // The folder's name is random, and so serves as a token that nobody needs to know.
-            let token = format!(
-                "benchmark-token{}",
-                folder.path().file_name().unwrap_or_default().display()
-            );
-            command.args(["--admin", &admin.to_string()]).env("COFFERDAM_ADMIN_TOKEN", token);
+            command
+                .args(["--admin", &admin.to_string()])
+                .env("COFFERDAM_ADMIN_TOKEN", token_of(folder.path()));
         }
         if domain.access_log {
             command.args(["--access-log", ACCESS_LOG]);

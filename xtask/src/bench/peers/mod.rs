@@ -6,7 +6,7 @@ mod server;
 
 use std::fmt;
 
-pub(super) use self::domain::{ACCESS_LOG, Domain};
+pub(super) use self::domain::{ACCESS_LOG, DESCRIPTOR, Domain};
 pub(super) use self::launcher::{Launcher, debian_version};
 pub(super) use self::server::Server;
 

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::Peer;
-use crate::bench::load::{Load, get};
+use crate::bench::load::{Load, ask, get};
 
 const LONGEST_START: Duration = Duration::from_secs(60);
 const LOG: &str = "output.log";
@@ -21,6 +21,11 @@ const LOG: &str = "output.log";
 /// A loopback address that nothing listens on.
 pub(super) fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
+
+/// A temporary folder's name is random, and so serves as the admin token of the server in it.
+pub(super) fn token_of(folder: &Path) -> String {
+    format!("benchmark-token{}", folder.file_name().unwrap_or_default().display())
 }
 
 /// Every server runs as one process, so one id measures it and stops it.
@@ -79,6 +84,12 @@ impl Server {
         let body = get(self.address, Load::HELLO.path).with_context(failed)?;
         ensure!(body == "Hello, World!", "{} answered {body:?}", self.peer);
         Ok(self.started.elapsed())
+    }
+
+    /// Returns the body of a 200 answer from its admin listener.
+    pub(crate) fn ask_admin(&self, method: &str, path: &str) -> Result<String> {
+        let credentials = format!("Authorization: Bearer {}\r\n", token_of(self.folder()));
+        ask(self.admin.context("it has no admin listener")?, method, path, &credentials)
     }
 
     pub(crate) fn ensure_running(&self) -> Result<()> {

@@ -5,6 +5,7 @@ pub(super) mod bulkhead;
 pub(super) mod client;
 pub(super) mod footprint;
 pub(super) mod http;
+pub(super) mod incident;
 pub(super) mod matrix;
 pub(super) mod overhead;
 pub(super) mod overload;

@@ -21,8 +21,7 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
         return Ok(());
     }
     let [bare, watched, observed] = measure(lab)?;
-    let observing =
-        if lab.options.no_admin { "The access log" } else { "Scraped metrics and the access log" };
+    let observing = "Scraped metrics and the access log";
     let mut table =
         Table::new(["Feature", "Rate without", "Rate with", "Cost, %", "95% interval", "Pairs"]);
     let mut targets = Targets::new();

@@ -52,14 +52,7 @@ fn act(server: &Server, signal: i32) {
             #[cfg(feature = "admin")]
             server.reopen_access_log();
         }
-        _ if server.is_ready() => {
-            // Elsewhere, so that a second signal is heard. With no thread to be had, here is better than never.
-            if engine.shutdown.begin()
-                && thread::Builder::new().spawn(move || engine.shut_down()).is_err()
-            {
-                server.engine.shut_down();
-            }
-        }
+        _ if server.is_ready() => engine.begin_shutdown(|engine| engine.shut_down()),
         _ => server.abort(),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::LocalFuture;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Upload};
-use cofferdam_pool::Pool;
+use cofferdam_pool::{Pool, Queue};
 use http::header::{self, HeaderValue};
 use http::{Method, Response, StatusCode};
 use serde::Serialize;
@@ -81,7 +81,7 @@ impl Api {
                 &views::explain(&engine, head.uri.query().unwrap_or_default()).map_err(refused)?,
             ),
             _ if head.method != Method::POST => Err(unknown()),
-            "shutdown" => self.shut_down(&engine).await,
+            "shutdown" => self.shut_down(engine).await,
             _ => {
                 let command = Command::parse(name, arguments(upload).await?).ok_or_else(unknown)?;
                 self.run(command.map_err(bad_request)?, engine).await
@@ -107,11 +107,13 @@ impl Api {
         reply(&running.map_err(busy)?.await?.map_err(refused)?)
     }
 
-    async fn shut_down(&self, engine: &Arc<Engine>) -> Result {
+    async fn shut_down(&self, engine: Arc<Engine>) -> Result {
         let outcome = self.farewell.listen();
-        if !engine.shutdown.has_begun() {
-            engine.shutdown_then(drop);
-        }
+        engine.begin_shutdown(|engine| {
+            // The shutdown closes this selector, and so cannot run on it.
+            self.changes.set_queue(Queue::Unbounded);
+            _ = self.changes.execute(move || engine.shut_down());
+        });
         reply(&match outcome.await? {
             Outcome::Idle => json!({ "outcome": "Idle", "cut_off": [] }),
             Outcome::RequestsActive(requests) => {

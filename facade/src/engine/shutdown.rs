@@ -116,6 +116,18 @@ impl Engine {
         });
     }
 
+    /// Shuts down on a new thread, unless that has begun. With no thread to be had, it falls to
+    /// `instead` to call [`shut_down`](Self::shut_down).
+    #[cfg(any(feature = "signals", feature = "admin"))]
+    pub(crate) fn begin_shutdown(self: Arc<Self>, instead: impl FnOnce(Arc<Self>)) {
+        let engine = Arc::clone(&self);
+        if self.shutdown.begin()
+            && thread::Builder::new().spawn(move || engine.shut_down()).is_err()
+        {
+            instead(self);
+        }
+    }
+
     /// Runs the shutdown that the caller has [begun](Shutdown::begin).
     pub(crate) fn shut_down(&self) {
         let (shutdown, settings) = (&self.shutdown, &self.settings);

@@ -39,6 +39,7 @@ impl Rig {
         let gateways = gateways.collect::<Result<_>>()?;
         let mut serve = Command::new(&binary);
         serve.arg("serve").arg(site.path("domain.xml"));
+        serve.args(["--admin", "127.0.0.1:0", "--access-log", "/dev/null"]);
         // Each of glibc's arenas, up to eight a core, keeps its own peak, which would look like a leak.
         serve.env("MALLOC_ARENA_MAX", "1");
         let engine =

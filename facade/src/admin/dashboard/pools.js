@@ -21,13 +21,16 @@ class PoolRow {
     name,
     input: element("input", { name, type: "number", min: "0", required: name !== "max_queue" }),
   }));
+  form = document.createElement("form");
   sampledAt = 0;
 
   /** @param {Pool} pool */
   constructor(pool) {
     this.last = pool;
     const labels = this.fields.map(({ name, input }) => element("label", {}, `${name.replace("_", "-")} `, input));
-    this.form = element("form", { hidden: true, onsubmit: (event) => this.resize(event) }, ...labels, element("button", {}, "Apply"));
+    this.form.hidden = true;
+    this.form.append(...labels, element("button", {}, "Apply"));
+    this.form.addEventListener("submit", (event) => this.resize(event));
     const workers = element("div", { className: "workers" }, ...this.bars.map(({ bar }) => bar));
     const title = element("div", {}, element("strong", {}, pool.id), this.health, workers, this.rates);
     const button = element("button", { onclick: () => this.toggleForm() }, "Resize");

@@ -67,14 +67,20 @@ impl Service {
         self
     }
 
-    async fn serve(self, stream: TcpStream, remote: SocketAddr, seat: Seat) {
-        match Box::pin(self.open(stream, remote, seat)).await {
-            Ok(connection) => self.protocol.serve(connection).await,
-            // Health checks connect and hang up.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
-            Err(error) => {
-                warn_throttled!(client = %remote, %error, "closed a connection before its first request")
-            }
+    /// The opening is boxed, so that an idle connection does not keep the room that it took.
+    fn serve(self, stream: TcpStream, remote: SocketAddr, seat: Seat) -> impl Future<Output = ()> {
+        let opening = Box::pin(async move {
+            let opened = self.open(stream, remote, seat).await.inspect_err(|error| {
+                // Health checks connect and hang up.
+                if error.kind() != io::ErrorKind::UnexpectedEof {
+                    warn_throttled!(client = %remote, %error, "closed a connection before its first request")
+                }
+            });
+            opened.ok().map(|connection| self.protocol.serve(connection))
+        });
+        async move {
+            let Some(serving) = opening.await else { return };
+            serving.await;
         }
     }
 

@@ -206,16 +206,19 @@ impl Seat {
     }
 
     /// Runs what `serve` makes of this seat until it ends or is aborted.
-    pub(crate) async fn guard<F: Future<Output = ()>>(self, serve: impl FnOnce(Self) -> F) {
-        let occupant = Arc::clone(&self.occupant);
-        let waker = std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-        *occupant.waker.lock() = Some(waker);
-        let aborted =
-            std::future::poll_fn(|_| match occupant.order.load(Acquire) == Order::Abort as u8 {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
-            });
-        aborted.or(serve(self)).await;
+    pub(crate) fn guard<F: Future<Output = ()>>(
+        self,
+        serve: impl FnOnce(Self) -> F,
+    ) -> impl Future<Output = ()> {
+        let (occupant, mut reachable) = (Arc::clone(&self.occupant), false);
+        let aborted = std::future::poll_fn(move |cx| {
+            if !std::mem::replace(&mut reachable, true) {
+                *occupant.waker.lock() = Some(cx.waker().clone());
+            }
+            let is_aborted = occupant.order.load(Acquire) == Order::Abort as u8;
+            if is_aborted { Poll::Ready(()) } else { Poll::Pending }
+        });
+        aborted.or(serve(self))
     }
 }
 

@@ -9,6 +9,7 @@ mod exchange;
 pub mod fuzzing;
 mod gate;
 mod head;
+mod spare;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -21,6 +22,7 @@ use exchange::{Codec, Ending, Exchange};
 use futures_lite::AsyncWriteExt;
 use head::{Head, HeadScanner};
 use http::StatusCode;
+use spare::Spare;
 
 use super::connection::Arrival;
 use super::{Connection, Dispatcher};
@@ -61,9 +63,11 @@ impl Session {
 pub(crate) async fn serve(session: Rc<Session>) {
     let ending = exchange_all(&session).await;
     // Only an upload that is winding down can still hold the session, and it holds it weakly.
-    let Some(session) = Rc::into_inner(session) else { return };
-    drop(session.exchange);
-    Box::pin(end(session.connection.into_inner(), session.dispatcher, ending)).await;
+    let closing = Rc::into_inner(session)
+        .map(|session| Box::pin(end(session.connection.into_inner(), session.dispatcher, ending)));
+    if let Some(closing) = closing {
+        closing.await;
+    }
 }
 
 /// Like [`serve`], for a peer that must never find the connection closed under a request.
@@ -85,14 +89,14 @@ pub(crate) async fn serve_until_idle(
 }
 
 async fn exchange_all(session: &Rc<Session>) -> Ending {
-    let mut codec = None;
+    let mut spare = None;
     let mut first = true;
     let mut idle = session.connection.borrow().begin_idle();
     loop {
         match poll_fn(|cx| session.connection.borrow_mut().poll_arrival(cx, &mut idle)).await {
             Arrival::Bytes => {}
             Arrival::Lull => {
-                codec = None;
+                spare = None;
                 continue;
             }
             Arrival::End => return Ending::Idle,
@@ -106,10 +110,11 @@ async fn exchange_all(session: &Rc<Session>) -> Ending {
         };
         first = false;
         session.connection.borrow().seat.set_busy();
-        let codec = codec.get_or_insert_with(|| Codec::new(session));
+        let mut codec = spare.take().map_or_else(|| Codec::new(session), Spare::into_inner);
         if let Some(ending) = codec.exchange(session, length).await {
             return ending;
         }
+        spare = Spare::keep(codec);
         idle = session.connection.borrow().begin_idle();
     }
 }

@@ -1,0 +1,44 @@
+//! Bounds the codecs that a selector's connections keep between two requests.
+//!
+//! Each holds 16 KiB of buffers, and the allocator keeps a peak. Without a bound, a burst of clients
+//! that ask once and fall silent would cost that for every one of them that came within a lull.
+
+use std::rc::Rc;
+
+const SPARES_A_SELECTOR: usize = 512;
+
+thread_local! {
+    static TALLY: Rc<()> = Rc::new(());
+}
+
+pub(super) struct Spare<T> {
+    value: T,
+    _counted: Rc<()>,
+}
+
+impl<T> Spare<T> {
+    /// Drops `value` instead if this selector has its fill.
+    pub(super) fn keep(value: T) -> Option<Self> {
+        TALLY.with(|tally| {
+            let has_room = Rc::strong_count(tally) <= SPARES_A_SELECTOR;
+            has_room.then(|| Self { value, _counted: Rc::clone(tally) })
+        })
+    }
+
+    pub(super) fn into_inner(self) -> T {
+        self.value
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_are_kept_and_using_one_makes_room() {
+        let mut kept: Vec<_> = (0..1000).filter_map(Spare::keep).collect();
+        assert_eq!(kept.len(), SPARES_A_SELECTOR);
+        let used = kept.pop().map(Spare::into_inner);
+        assert!(Spare::keep(used).is_some());
+    }
+}

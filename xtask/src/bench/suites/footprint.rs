@@ -33,7 +33,7 @@ struct Idle {
 pub(crate) fn run(lab: &Lab) -> Result<()> {
     let (peers, rounds) = (lab.chosen(&[Cofferdam, Tomcat]), lab.options.rounds);
     let (echo_mib, connections, watch) =
-        if lab.options.quick { (64, 1_000, 1) } else { (1024, 10_000, 5) };
+        if lab.options.quick { (64, 1_000, 1) } else { (1024, 10_000, 20) };
     let loaded = lab.measure(&peers, Load::HELLO, rounds)?;
     let starts = interleave("start to first answer", rounds, &peers, |&peer| {
         lab.launcher.start(peer)?.first_answer()
@@ -91,7 +91,7 @@ fn judge(ours: &Footprint, tomcat: Option<&Footprint>) -> Targets {
     }
     targets.check("Growth through `/echo`", ours.echo_growth_mb, Under(16.0), " MB");
     targets.check("Memory of an idle connection", ours.idle.bytes_each, AtMost(2000.0), " B");
-    // /proc counts in ticks of 10 ms, so one stray tick has to pass as none.
+    // The watchdog's patrol takes up to 0.2% with no connection open, and /proc counts in ticks.
     targets.check("CPU with idle connections, of one core", ours.idle.cpu_percent, Under(0.3), "%");
     targets
 }

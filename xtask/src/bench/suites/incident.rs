@@ -6,7 +6,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::bench::lab::Lab;
+use crate::bench::lab::{Lab, interleave};
 use crate::bench::load::{Crowd, Load, Manner, STUCK_REQUESTS};
 use crate::bench::peers::{DESCRIPTOR, Domain, Server};
 use crate::bench::report::Bound::{AtLeast, Under};
@@ -17,8 +17,8 @@ const CALLS: usize = 200;
 /// Past the watchdog's limit, so that its replacements are stuck too.
 const UNTIL_BLOCKED: Duration = Duration::from_secs(11);
 const SLOW: &str = "/demo/slow?ms=500";
-/// Long enough for the shared pool to work off the slow requests in its queue.
-const UNTIL_DRAINED: Duration = Duration::from_secs(5);
+/// Long enough for the slow requests of a crowd that has left to end.
+const UNTIL_DRAINED: Duration = Duration::from_secs(1);
 
 pub(crate) fn run(lab: &Lab) -> Result<()> {
     if !lab.options.wants("cofferdam") {
@@ -57,16 +57,19 @@ fn answer_times(lab: &Lab, targets: &mut Targets) -> Result<()> {
 
 fn advice(lab: &Lab, targets: &mut Targets) -> Result<()> {
     let server = lab.warmed(lab.launcher.cofferdam(&Domain::default())?)?;
-    let rate = || {
-        let run = |_| Ok(Load::HELLO.run(&server, lab.options.seconds)?.rate);
-        (0..lab.options.rounds).map(run).collect::<Result<Samples>>()
-    };
-    let quiet = rate()?;
-    let _slow = Crowd::gather(&server, SLOW, Manner::Retry)?;
-    let crowded = rate()?;
+    let rate = || Ok(Load::HELLO.run(&server, lab.options.seconds)?.rate);
+    let slow = Crowd::gather(&server, SLOW, Manner::Retry)?;
+    let crowded = (0..lab.options.rounds).map(|_| rate()).collect::<Result<Samples>>()?;
     let prefix = take_advice(&server)?;
-    thread::sleep(UNTIL_DRAINED);
-    let restored = rate()?;
+    slow.leave()?;
+    let rounds = interleave("advice", lab.options.rounds, &[false, true], |&with_crowd| {
+        thread::sleep(UNTIL_DRAINED);
+        let slow = with_crowd.then(|| Crowd::gather(&server, SLOW, Manner::Retry)).transpose()?;
+        let rate = rate();
+        slow.map(Crowd::leave).transpose()?;
+        rate
+    })?;
+    let [quiet, restored] = [0, 1].map(|subject| Samples::of(&rounds[subject], |rate| *rate));
 
     let mut table = Table::new(["Quiet", "Crowded", "The advice names", "With its service group"]);
     table.row([

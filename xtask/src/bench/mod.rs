@@ -11,6 +11,7 @@ mod peers;
 mod pool;
 pub(crate) mod report;
 mod stats;
+mod steal;
 mod suites;
 
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 
 use self::lab::Lab;
+use self::steal::Ticks;
 
 const PEERS: [&str; 7] = ["cofferdam", "tomcat", "jetty", "axum", "nginx", "httpclient", "reqwest"];
 
@@ -94,7 +96,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     let lab = Lab::new(options)?;
     let outcome = options.suites.iter().try_for_each(|&suite| {
-        run_suite(suite, &lab).with_context(|| format!("the {suite:?} suite stopped"))
+        let before = Ticks::now()?;
+        run_suite(suite, &lab).with_context(|| format!("the {suite:?} suite stopped"))?;
+        let stolen = Ticks::now()?.percent_stolen_since(&before);
+        println!("The host took {stolen:.1}% of the processors during the {suite:?} suite.\n");
+        Ok(())
     });
     lab.print_setup()?;
     outcome

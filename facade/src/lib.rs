@@ -41,52 +41,56 @@
 
 #[cfg(feature = "admin")]
 mod admin;
-mod engine;
+mod builtin;
+mod bulkhead;
 mod error;
-mod files;
 mod handler;
-#[cfg(feature = "admin")]
-mod observe;
-mod plan;
-#[cfg(feature = "proxy")]
-mod proxy;
+mod request;
+mod runtime;
 mod server;
 #[cfg(feature = "signals")]
 mod signals;
+mod spec;
 pub mod tcp;
+#[cfg(feature = "admin")]
+mod telemetry;
 mod testing;
+#[cfg(feature = "proxy")]
+mod webhook;
 #[cfg(feature = "xml")]
 mod xml;
 
 #[cfg(feature = "admin")]
 pub use admin::Admin;
+pub use builtin::files::Files;
+#[cfg(feature = "proxy")]
+pub use builtin::proxy::Proxy;
 #[cfg(feature = "client")]
 pub use cofferdam_connector::client;
 pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
 pub use cofferdam_monitor as monitor;
 pub use cofferdam_pool::task;
-pub use engine::{CutOff, Outcome, RunningRequest, ThreadInfo};
 pub use error::ServerError;
-pub use files::Files;
 pub use handler::{
     Body, BodyWriter, Error, Handler, Next, Request, RequestExt, RequestInfo, Responder, Response,
     Result, Routes, handler_fn, reply,
 };
 pub use http;
-#[cfg(feature = "admin")]
-pub use observe::AccessLog;
-#[cfg(feature = "ajp")]
-pub use plan::Ajp13;
-#[cfg(feature = "reverse")]
-pub use plan::Connector;
-pub use plan::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
-#[cfg(feature = "proxy")]
-pub use proxy::{Proxy, Webhook};
+pub use runtime::{CutOff, Outcome, RunningRequest, ThreadInfo};
 pub use server::Server;
 #[cfg(feature = "signals")]
 pub use signals::Signals;
+#[cfg(feature = "ajp")]
+pub use spec::Ajp13;
+#[cfg(feature = "reverse")]
+pub use spec::Connector;
+pub use spec::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
+#[cfg(feature = "admin")]
+pub use telemetry::AccessLog;
 pub use testing::TestServer;
+#[cfg(feature = "proxy")]
+pub use webhook::Webhook;
 #[cfg(feature = "xml")]
 pub use xml::Domain;
 

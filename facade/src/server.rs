@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, thread};
 
-use crate::engine::Engine;
-use crate::plan::{Link, Settings};
+use crate::runtime::Engine;
+use crate::spec::{Link, Settings};
 use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError, ThreadInfo};
 
 /// A running server. Dropping it is a [`shutdown`](Self::shutdown).

@@ -9,8 +9,8 @@ use bytes::Bytes;
 use cofferdam_connector::BodyError;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Peer};
 
-use crate::engine::Engine;
-use crate::plan::Settings;
+use crate::runtime::Engine;
+use crate::spec::Settings;
 use crate::{Listener, Server, ServerError, Workers};
 
 /// A [`Server`] that takes requests from function calls, from [`ServerBuilder::test`](crate::ServerBuilder::test).

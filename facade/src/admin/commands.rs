@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Admin;
 use super::new_connection::NewConnection;
-use crate::engine::Engine;
+use crate::runtime::Engine;
 use crate::{App, Host, ServerError, Workers};
 
 #[derive(Deserialize)]

@@ -4,11 +4,11 @@
 //! there. A change may wait on a disk or a handler, so it goes to another thread.
 
 mod commands;
-mod console;
 mod dashboard;
 mod guard;
 mod new_connection;
 mod routes;
+mod service;
 mod views;
 
 use std::fmt;
@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use console::Console;
+pub(crate) use service::Console;
 
 use crate::Server;
 

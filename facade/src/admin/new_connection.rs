@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::commands::NewPool;
-use crate::plan::ConnectionPlan;
+use crate::spec::ConnectionPlan;
 use crate::tcp::{LengthPrefixed, Lines};
 use crate::{Ajp13, Connector, Listener, ServerError, Workers};
 

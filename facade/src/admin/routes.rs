@@ -13,11 +13,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::commands::Command;
-use super::console::Farewell;
 use super::guard::Guard;
+use super::service::Farewell;
 use super::{Admin, dashboard, views};
-use crate::engine::Engine;
-use crate::observe::{Observatory, advise, scrape};
+use crate::runtime::Engine;
+use crate::telemetry::{Observatory, advise, scrape};
 use crate::{Error, Outcome, ServerError};
 
 type Result<T = Response<Body>> = std::result::Result<T, Error>;

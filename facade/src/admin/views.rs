@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::routes::Api;
-use crate::engine::Engine;
-use crate::observe::Census;
-use crate::plan::Link;
+use crate::runtime::Engine;
+use crate::spec::Link;
+use crate::telemetry::Census;
 use crate::{Explanation, ServerError, ThreadInfo};
 
 /// The kernel is asked about no more threads than this, the longest running ones.

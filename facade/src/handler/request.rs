@@ -9,7 +9,7 @@ use http::StatusCode;
 
 use super::routes::Params;
 use super::{Error, Request, Result};
-use crate::engine::Visit;
+use crate::request::Visit;
 
 mod sealed {
     pub trait Sealed {}

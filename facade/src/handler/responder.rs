@@ -13,7 +13,8 @@ use http::response::Parts;
 
 use super::body::Content;
 use super::{BodyWriter, Error, Response, Result};
-use crate::engine::{Refusal, Reply, Urgency, Visit};
+use crate::bulkhead::Refusal;
+use crate::request::{Reply, Urgency, Visit};
 
 static FAILURES: LogThrottle = LogThrottle::new();
 

@@ -3,7 +3,7 @@
 use cofferdam_config::{self as config, ConnectionKind};
 
 use super::{connector, listener_kinds, workers};
-use crate::plan::ConnectionPlan;
+use crate::spec::ConnectionPlan;
 use crate::{Listener, ServerError};
 
 pub(super) fn plan(model: &config::Connection) -> Result<ConnectionPlan, ServerError> {

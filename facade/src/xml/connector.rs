@@ -2,7 +2,7 @@
 
 use cofferdam_config::Reverse;
 
-use crate::plan::ConnectionPlan;
+use crate::spec::ConnectionPlan;
 use crate::{Connector, Workers};
 
 pub(super) fn webtob(name: &str, model: &Reverse, workers: Workers) -> ConnectionPlan {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use cofferdam_config::{self as config, Diagnostics, Loaded, Loader};
 pub(crate) use difference::unshown_differences;
 
-use crate::plan::Plan;
+use crate::spec::Plan;
 use crate::{Handler, Host, ServerError, Workers};
 
 /// A JEUS-style `domain.xml`, and the Rust handlers that its applications may name.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cofferdam_config::Sticky;
 
-use crate::engine::SharedSink;
+use crate::runtime::SharedSink;
 use crate::{Handler, Proxy, ServerError, Webhook};
 
 pub(super) fn handler(model: &cofferdam_config::Proxy) -> Result<Arc<dyn Handler>, String> {

@@ -4,7 +4,7 @@ use cofferdam_config::{Smtp, SmtpSecurity, Watchdog};
 use cofferdam_monitor::{Mail, MailBuilder, Policy, RatioError, Security, Threshold};
 
 use crate::ServerError;
-use crate::engine::SharedSink;
+use crate::runtime::SharedSink;
 
 pub(super) fn policy(model: &Watchdog) -> Result<Policy, RatioError> {
     let threshold = |ratio, subject: &Option<String>| {

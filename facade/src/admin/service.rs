@@ -1,0 +1,172 @@
+//! Starts and stops the admin listener and the access log with their server.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use cofferdam_connector::ServerTls;
+use cofferdam_connector::reactor::Reactor;
+use cofferdam_connector::server::{Http, Listener, Port, Service};
+use cofferdam_pool::{Pool, Queue};
+use parking_lot::Mutex;
+
+use super::Admin;
+use super::guard::Guard;
+use super::routes::Api;
+use crate::request::Observer;
+use crate::runtime::{Engine, bind};
+use crate::spec::Settings;
+use crate::telemetry::Observatory;
+use crate::{Limits, Outcome, ServerError, SocketOptions};
+
+const MAX_CONNECTIONS: usize = 128;
+const MAX_BODY_SIZE: u64 = 16 * 1024;
+const WAITING_CHANGES: usize = 16;
+/// How long the last answers get to leave.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+pub(crate) struct Console {
+    /// `None` if nothing would read it.
+    observatory: Option<Arc<Observatory>>,
+    admin: Option<AdminListener>,
+}
+
+struct AdminListener {
+    api: Arc<Api>,
+    address: SocketAddr,
+    state: Mutex<State>,
+}
+
+enum State {
+    Bound(Reactor, Port, Service),
+    Serving(Reactor, Listener),
+    Closed,
+}
+
+impl Console {
+    /// Does all that can fail.
+    pub(crate) fn prepare(settings: &Settings, uses_sockets: bool) -> Result<Self, ServerError> {
+        let admin = settings.admin.as_ref().filter(|_| uses_sockets);
+        if admin.is_none() && settings.access_log.is_none() {
+            return Ok(Self { observatory: None, admin: None });
+        }
+        let observatory = Arc::new(Observatory::start(settings.access_log.as_ref())?);
+        let admin = admin.map(|admin| AdminListener::bind(admin, &observatory)).transpose()?;
+        Ok(Self { observatory: Some(observatory), admin })
+    }
+
+    pub(crate) fn observer(&self) -> Option<Arc<dyn Observer>> {
+        self.observatory.clone().map(|it| it as _)
+    }
+
+    pub(crate) fn open(&self, engine: &Arc<Engine>) {
+        let Some(admin) = &self.admin else { return };
+        admin.api.engine.get_or_init(|| Arc::downgrade(engine));
+        let mut state = admin.state.lock();
+        if let State::Bound(reactor, port, service) = std::mem::replace(&mut *state, State::Closed)
+        {
+            let listener = port.serve(reactor.handle(), service);
+            *state = State::Serving(reactor, listener);
+            tracing::info!("the admin listens on {}", admin.address);
+        }
+    }
+
+    /// Reads the certificate again, and returns what puts it to use.
+    pub(crate) fn prepare_renewal(&self) -> Result<impl FnOnce(), ServerError> {
+        let service = self.admin.as_ref().map(|admin| service(&admin.api)).transpose()?;
+        Ok(move || {
+            if let Some((admin, service)) = self.admin.as_ref().zip(service)
+                && let State::Serving(_, listener) = &*admin.state.lock()
+            {
+                listener.replace_service(service);
+            }
+        })
+    }
+
+    /// Tells the outcome to whoever asked for the shutdown, and stops.
+    pub(crate) fn close(&self, outcome: &Outcome) {
+        self.observatory.iter().flat_map(|it| &it.access_log).for_each(|log| log.close());
+        let Some(admin) = &self.admin else { return };
+        admin.api.farewell.tell(outcome);
+        let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
+        if let State::Serving(_reactor, listener) = state {
+            listener.close().wait_closed(LAST_WORDS);
+        }
+        admin.api.changes.shutdown();
+    }
+
+    pub(super) fn address(&self) -> Option<SocketAddr> {
+        self.admin.as_ref().map(|admin| admin.address)
+    }
+
+    pub(super) fn token(&self) -> Option<&str> {
+        self.admin.as_ref().map(|admin| admin.api.guard.token())
+    }
+
+    pub(super) fn reopen_access_log(&self) {
+        self.observatory.iter().flat_map(|it| &it.access_log).for_each(|log| log.reopen());
+    }
+}
+
+impl AdminListener {
+    fn bind(settings: &Admin, observatory: &Arc<Observatory>) -> Result<Self, ServerError> {
+        // Its thread is there from the start, because an incident may leave none to be had.
+        let changes = Pool::builder("admin-change").workers(1..=1).prestart(true);
+        let changes = changes.queue(Queue::Bounded(WAITING_CHANGES)).build();
+        let api = Arc::new(Api {
+            guard: Guard::new(settings).map_err(|cause| failure(settings, cause))?,
+            settings: settings.clone(),
+            observatory: Arc::clone(observatory),
+            changes: changes.map_err(|cause| failure(settings, cause))?,
+            engine: OnceLock::new(),
+            farewell: Farewell::default(),
+            started: Instant::now(),
+        });
+        let service = service(&api)?;
+        let port = bind("admin", &settings.address, &SocketOptions::default())?;
+        let reactor = Reactor::builder().name("admin").io_threads(1).spin(Duration::ZERO).start();
+        let reactor = reactor.map_err(|cause| failure(settings, cause))?;
+        Ok(Self {
+            api,
+            address: port.address(),
+            state: State::Bound(reactor, port, service).into(),
+        })
+    }
+}
+
+fn service(api: &Arc<Api>) -> Result<Service, ServerError> {
+    let mut limits = Limits::default();
+    (limits.max_connections, limits.max_body_size) = (MAX_CONNECTIONS, MAX_BODY_SIZE);
+    let service = Service::new(Http::new(Arc::clone(api) as _)).limits(limits);
+    let Some((chain, key)) = &api.settings.tls else { return Ok(service) };
+    let tls = ServerTls::from_pem_files(chain, key);
+    Ok(service.tls(&tls.map_err(|cause| failure(&api.settings, cause))?))
+}
+
+fn failure(
+    admin: &Admin,
+    cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+) -> ServerError {
+    ServerError::part("admin listener", &admin.address, cause)
+}
+
+/// The outcome of the shutdown, for requests that wait for it.
+#[derive(Default)]
+pub(super) struct Farewell(Mutex<(Option<Outcome>, Vec<oneshot::Sender<Outcome>>)>);
+
+impl Farewell {
+    pub(super) fn listen(&self) -> oneshot::Receiver<Outcome> {
+        let (sender, receiver) = oneshot::channel();
+        match &mut *self.0.lock() {
+            (Some(outcome), _) => _ = sender.send(outcome.clone()),
+            (None, waiting) => waiting.push(sender),
+        }
+        receiver
+    }
+
+    fn tell(&self, outcome: &Outcome) {
+        let (_, waiting) =
+            std::mem::replace(&mut *self.0.lock(), (Some(outcome.clone()), Vec::new()));
+        waiting.into_iter().for_each(|sender| _ = sender.send(outcome.clone()));
+    }
+}

@@ -1,0 +1,196 @@
+//! The proxy handler.
+//!
+//! A worker stands for one request that an upstream is working on, so it waits for the response's
+//! head and no longer. Bodies and tunnels move on the selectors.
+
+mod balance;
+mod forward;
+mod headers;
+mod hold;
+mod lanes;
+mod sticky;
+mod tap;
+mod tunnel;
+
+use std::fmt;
+#[cfg(feature = "tls")]
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use balance::Upstream;
+use cofferdam_connector::client::{Client, ClientBuilder, HttpVersion};
+use lanes::Lanes;
+pub(crate) use lanes::Upstreams;
+use sticky::Stickiness;
+
+use crate::{Error, Handler, Request, Responder, Result};
+
+/// Below the 20 s after which Tomcat, as it ships, closes an idle connection.
+const UPSTREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A handler that passes requests on to other HTTP servers.
+///
+/// The pool that a request is routed to bounds how many such requests the upstreams work on:
+///
+/// ```
+/// use cofferdam::{App, Proxy, Server, Workers};
+///
+/// let tomcats = Proxy::new(["http://127.0.0.1:8081", "http://127.0.0.1:8082"]);
+/// let shop = App::new("shop", "/shop")
+///     .handler("/", tomcats)
+///     .group("reports", ["/reports"], Workers::new(1..=8).queue(16));
+/// # Server::builder().app(shop).test()?;
+/// # Ok::<(), cofferdam::ServerError>(())
+/// ```
+#[must_use]
+pub struct Proxy {
+    urls: Vec<String>,
+    stickiness: Stickiness,
+    connect_timeout: Duration,
+    response_timeout: Duration,
+    read_timeout: Duration,
+    abandon_hold: Duration,
+    tunnel_idle_timeout: Duration,
+    #[cfg(feature = "tls")]
+    ca_file: Option<PathBuf>,
+    checked: OnceLock<Result<Checked, String>>,
+}
+
+/// What a proxy makes of its settings when it starts.
+struct Checked {
+    upstreams: Vec<Upstream>,
+    lanes: Lanes,
+}
+
+impl Proxy {
+    /// Balances over `upstreams`, each `http://host[:port]` or `https://host[:port]`.
+    /// A mistake in any setting fails the start or the deployment.
+    pub fn new(upstreams: impl IntoIterator<Item: Into<String>>) -> Self {
+        let urls: Vec<_> = upstreams.into_iter().map(Into::into).collect();
+        Self {
+            stickiness: if urls.len() > 1 { Stickiness::Cookie } else { Stickiness::None },
+            urls,
+            connect_timeout: Duration::from_secs(3),
+            response_timeout: Duration::from_secs(60),
+            read_timeout: Duration::from_secs(60),
+            abandon_hold: Duration::from_secs(300),
+            tunnel_idle_timeout: Duration::from_secs(300),
+            #[cfg(feature = "tls")]
+            ca_file: None,
+            checked: OnceLock::new(),
+        }
+    }
+
+    /// Sets whether a cookie of the proxy's keeps each client on one upstream.
+    /// Default: if there are several.
+    pub fn sticky(self, sticky: bool) -> Self {
+        Self { stickiness: if sticky { Stickiness::Cookie } else { Stickiness::None }, ..self }
+    }
+
+    /// Keeps each client on the upstream whose `jvmRoute` ends its session id, in place of a cookie
+    /// of the proxy's. `routes` are in the order of the upstreams.
+    pub fn jvm_routes(self, routes: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self {
+            stickiness: Stickiness::JvmRoute(routes.into_iter().map(Into::into).collect()),
+            ..self
+        }
+    }
+
+    /// Limits resolving the name, connecting and the TLS handshake together. Default: 3 s.
+    pub fn connect_timeout(self, connect_timeout: Duration) -> Self {
+        Self { connect_timeout, ..self }
+    }
+
+    /// Limits the wait for the response's head. Default: 60 s.
+    pub fn response_timeout(self, response_timeout: Duration) -> Self {
+        Self { response_timeout, ..self }
+    }
+
+    /// Limits the wait between packets of the response's body. Default: 60 s.
+    pub fn read_timeout(self, read_timeout: Duration) -> Self {
+        Self { read_timeout, ..self }
+    }
+
+    /// Limits how long a request that timed out, or whose client left, keeps its place in its pool
+    /// while the upstream neither answers nor closes. Default: 5 minutes.
+    pub fn abandon_hold(self, abandon_hold: Duration) -> Self {
+        Self { abandon_hold, ..self }
+    }
+
+    /// Closes an upgraded connection, such as a WebSocket, that has idled this long.
+    /// Default: 5 minutes.
+    pub fn tunnel_idle_timeout(self, tunnel_idle_timeout: Duration) -> Self {
+        Self { tunnel_idle_timeout, ..self }
+    }
+
+    /// Verifies https upstreams against the PEM roots in this file, in place of the system's.
+    #[cfg(feature = "tls")]
+    pub fn ca_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { ca_file: Some(path.into()), ..self }
+    }
+
+    fn checked(&self) -> Result<&Checked> {
+        self.checked
+            .get_or_init(|| self.check())
+            .as_ref()
+            .map_err(|cause| Error::internal(cause.clone()))
+    }
+
+    fn check(&self) -> Result<Checked, String> {
+        if self.urls.is_empty() {
+            return Err("a proxy needs an upstream".into());
+        }
+        if matches!(&self.stickiness, Stickiness::JvmRoute(routes) if routes.len() != self.urls.len())
+        {
+            return Err("a proxy needs one jvmRoute for each upstream".into());
+        }
+        let upstreams =
+            self.urls.iter().map(|url| Upstream::parse(url)).collect::<Result<_, _>>()?;
+        Ok(Checked { upstreams, lanes: Lanes::new(self.client()?, self.urls.len()) })
+    }
+
+    fn client(&self) -> Result<ClientBuilder, String> {
+        // The pool bounds the requests, and the listener the downloads. A bound here would only let
+        // slow downloads keep workers waiting.
+        let client = (Client::builder().max_connections(usize::MAX))
+            .max_connections_per_route(usize::MAX)
+            .max_body_size(u64::MAX)
+            .version(HttpVersion::Http1)
+            .no_retry()
+            .idle_timeout(UPSTREAM_IDLE_TIMEOUT)
+            .connect_timeout(self.connect_timeout)
+            .response_timeout(self.response_timeout)
+            .read_timeout(self.read_timeout)
+            .abandon_hold(self.abandon_hold);
+        #[cfg(feature = "tls")]
+        if let Some(path) = &self.ca_file {
+            let roots = cofferdam_connector::ClientTls::from_pem_file(path);
+            return Ok(client.tls(&roots.map_err(|cause| format!("a proxy's roots: {cause}"))?));
+        }
+        Ok(client)
+    }
+}
+
+impl Handler for Proxy {
+    fn handle(&self, request: Request, responder: Responder) {
+        match self.checked() {
+            Ok(checked) => forward::serve(self, checked, request, responder),
+            Err(error) => responder.fail(error),
+        }
+    }
+
+    fn start(&self) -> Result<()> {
+        self.checked().map(drop)
+    }
+
+    fn stop(&self) {
+        self.checked.get().into_iter().flatten().for_each(|checked| checked.lanes.clear());
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Proxy").field("upstreams", &self.urls).finish_non_exhaustive()
+    }
+}

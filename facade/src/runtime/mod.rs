@@ -1,0 +1,174 @@
+//! Runs a [`Plan`]: the pools, the routing table and the connections, and the changes to them.
+//!
+//! A request goes `front` → `dispatch` → `hand_off` → `bulkhead` → handler, and its answer comes back through
+//! the `rendezvous` of its `visit`. Every change, the start included, goes through `apply`.
+
+mod alerts;
+mod apply;
+mod changes;
+mod deployment;
+mod handlers;
+mod listeners;
+mod retirement;
+mod shutdown;
+mod threads;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+use std::time::Duration;
+
+use alerts::Alerts;
+pub(crate) use alerts::SharedSink;
+use apply::Renew;
+use arc_swap::ArcSwap;
+use cofferdam_connector::Budget;
+use cofferdam_connector::reactor::{Handle, Reactor};
+use cofferdam_pool::{Growth, Pool, Queue};
+use cofferdam_router::{BlockedPatterns, Router};
+pub(crate) use deployment::{Deployment, Mounted};
+use handlers::Lives;
+#[cfg(feature = "admin")]
+pub(crate) use listeners::bind;
+pub(crate) use listeners::{Open, Site, StartDialing};
+use parking_lot::Mutex;
+use retirement::Retirement;
+use shutdown::Shutdown;
+pub use shutdown::{CutOff, Outcome};
+#[cfg(feature = "admin")]
+pub(crate) use threads::with_visit;
+pub use threads::{RunningRequest, ThreadInfo};
+
+use crate::ServerError;
+use crate::bulkhead::Bulkhead;
+use crate::request::Observer;
+use crate::spec::{Plan, Settings};
+
+/// What requests need of the engine. It refers to no connection, so that they can refer to it.
+pub(crate) struct Shared {
+    pub(crate) table: ArcSwap<Table>,
+    pub(crate) reactor: Handle,
+    pub(crate) budget: Budget,
+    /// Runs what a selector must not: the closers of an interrupt are the user's code.
+    pub(crate) chores: Pool,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) in_flight: AtomicUsize,
+    pub(crate) draining: AtomicBool,
+    /// `Some` while a shutdown closes connections by force.
+    pub(crate) cut_off: Mutex<Option<Vec<CutOff>>>,
+}
+
+/// A context's data is the handler for what no other takes.
+pub(crate) struct Table {
+    pub(crate) router: Router<Arc<Bulkhead>, Option<Arc<Mounted>>, Arc<Mounted>>,
+    pub(crate) blocked: BlockedPatterns,
+}
+
+/// A plan, and the parts that carry it out.
+#[derive(Clone, Default)]
+pub(crate) struct Running {
+    pub(crate) plan: Plan,
+    /// In the order of the plan, as are `deployments`.
+    pub(crate) connections: Vec<Arc<Open>>,
+    pub(crate) deployments: Vec<Arc<Deployment>>,
+    pub(crate) bulkheads: BTreeMap<String, Arc<Bulkhead>>,
+}
+
+impl Running {
+    /// Returns the address that the listener of this name has bound.
+    pub(crate) fn address(&self, listener: &str) -> Option<SocketAddr> {
+        self.connections[self.plan.connections.iter().position(|it| it.name == listener)?].address
+    }
+}
+
+pub(crate) struct Engine {
+    pub(crate) settings: Settings,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) running: ArcSwap<Running>,
+    pub(crate) retirement: Retirement,
+    pub(crate) shutdown: Shutdown,
+    #[cfg(feature = "admin")]
+    pub(crate) console: crate::admin::Console,
+    /// What was changed since the files were last read.
+    pub(crate) changes: Mutex<Vec<String>>,
+    /// Held throughout a change. Readers need not take it.
+    changing: Mutex<()>,
+    lives: Lives,
+    alerts: Alerts,
+    reactor: Mutex<Option<Reactor>>,
+    /// False in a test server.
+    uses_sockets: bool,
+}
+
+impl Engine {
+    pub(crate) fn start(settings: Settings, uses_sockets: bool) -> Result<Arc<Self>, ServerError> {
+        let plan = settings.plan()?;
+        // The workers need the other half: on two busy cores, a second selector only gets in the way.
+        let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
+        let reactor = Reactor::builder().io_threads(plan.io_threads.unwrap_or(half_the_cores));
+        let reactor = reactor.start().map_err(ServerError::server)?;
+        #[cfg(feature = "admin")]
+        let console = crate::admin::Console::prepare(&settings, uses_sockets)?;
+        let shared = Shared {
+            #[cfg(feature = "admin")]
+            observer: console.observer(),
+            ..Shared::new(reactor.handle())?
+        };
+        let engine = Arc::new(Self {
+            shared: Arc::new(shared),
+            #[cfg(feature = "admin")]
+            console,
+            running: ArcSwap::from_pointee(Running {
+                plan: Plan { io_threads: plan.io_threads, ..Plan::default() },
+                ..Running::default()
+            }),
+            retirement: Retirement::new(settings.grace),
+            shutdown: Shutdown::default(),
+            changes: Mutex::default(),
+            changing: Mutex::default(),
+            lives: Lives::default(),
+            alerts: Alerts::start(&settings.sinks)?,
+            reactor: Mutex::new(Some(reactor)),
+            uses_sockets,
+            settings,
+        });
+        engine.apply(plan, Renew::Nothing)?;
+        #[cfg(feature = "admin")]
+        engine.console.open(&engine);
+        Ok(engine)
+    }
+}
+
+impl Shared {
+    /// Runs the user's code on a thread where it may hang, or here if the system refuses one.
+    fn aside(&self, chore: impl FnOnce() + Send + 'static) -> Option<cofferdam_pool::Handle<()>> {
+        self.chores.submit(chore).map_err(|rejected| rejected.into_task()()).ok()
+    }
+
+    fn new(reactor: &Handle) -> Result<Self, ServerError> {
+        let table = Table {
+            router: Router::builder().build().map_err(ServerError::server)?,
+            blocked: BlockedPatterns::new(),
+        };
+        let chores = Pool::builder("chores")
+            .workers(0..=16)
+            .queue(Queue::Unbounded)
+            .growth(Growth::ThreadsFirst);
+        Ok(Self {
+            table: ArcSwap::from_pointee(table),
+            reactor: reactor.clone(),
+            budget: Budget::default(),
+            chores: chores
+                .keep_alive(Duration::from_secs(1))
+                .build()
+                .map_err(ServerError::server)?,
+            observer: None,
+            in_flight: AtomicUsize::new(0),
+            draining: AtomicBool::new(false),
+            cut_off: Mutex::new(None),
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! The access log. A selector formats each line, and a thread of the log's own writes them.
+
+mod line;
+mod writer;
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use http::request::Parts;
+use line::{Head, Line};
+use writer::Writer;
+
+use crate::ServerError;
+use crate::request::{Finished, Timing};
+
+/// A file that gets a line for each request, with its pool, queue wait and id.
+///
+/// No request waits for the disk: lines that cannot be written are dropped and counted.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct AccessLog {
+    path: PathBuf,
+    json: bool,
+}
+
+impl AccessLog {
+    /// Appends to `path` in Apache's combined format, with our fields at the end.
+    pub fn combined(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), json: false }
+    }
+
+    /// Appends one JSON object a line to `path`.
+    pub fn json(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), json: true }
+    }
+
+    pub(super) fn open(&self) -> Result<OpenLog, ServerError> {
+        let failure = |cause| ServerError::part("access log", &self.path.to_string_lossy(), cause);
+        Ok(OpenLog { writer: Writer::start(self.path.clone()).map_err(failure)?, json: self.json })
+    }
+}
+
+pub(crate) struct OpenLog {
+    writer: Writer,
+    json: bool,
+}
+
+impl OpenLog {
+    pub(super) fn keep(head: &Parts) -> Box<dyn Any> {
+        Box::new(Head::of(head))
+    }
+
+    pub(super) fn record(&self, request: &Finished<'_>, timing: Timing) {
+        thread_local!(static TEXT: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+        let Some(head) = request.kept.as_ref().and_then(|it| it.downcast_ref()) else { return };
+        let line = Line { request, head, timing };
+        TEXT.with_borrow_mut(|text| {
+            text.clear();
+            let written = if self.json { line.json(text) } else { line.combined(text) };
+            written.expect("memory takes any write");
+            text.push(b'\n');
+            self.writer.append(text);
+        });
+    }
+
+    pub(super) fn dropped(&self) -> u64 {
+        self.writer.dropped()
+    }
+
+    pub(crate) fn reopen(&self) {
+        self.writer.reopen();
+    }
+
+    /// Writes what is left, unless the disk hangs.
+    pub(crate) fn close(&self) {
+        self.writer.close();
+    }
+}

@@ -1,0 +1,174 @@
+//! `/metrics`, read off the running server at each scrape. Labels come from its plan alone.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use cofferdam_pool::Histogram;
+use prometheus::TextEncoder;
+use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
+
+use super::{Census, Observatory};
+use crate::bulkhead::Bulkhead;
+use crate::runtime::Engine;
+
+type Labels<'a> = &'a [(&'a str, &'a str)];
+
+/// Returns every metric in Prometheus' text format.
+pub(crate) fn scrape(engine: &Engine, observatory: &Observatory) -> prometheus::Result<String> {
+    let (mut page, running) = (Page::default(), engine.running.load());
+    page.server(engine, observatory);
+    for (plan, open) in running.plan.connections.iter().zip(&running.connections) {
+        let labels = &[("connection", plan.name.as_str())];
+        page.gauge("connections", "Open connections.", labels, open.count());
+        page.gauge(
+            "connections_limit",
+            "The max-connections.",
+            labels,
+            plan.limits.max_connections,
+        );
+    }
+    for bulkhead in running.bulkheads.values() {
+        let census = Census::of(bulkhead);
+        page.workers(&census);
+        page.requests(&census);
+        page.upstreams(bulkhead);
+    }
+    TextEncoder.encode_to_string(&page.0.into_values().collect::<Vec<_>>())
+}
+
+#[derive(Default)]
+struct Page(BTreeMap<&'static str, MetricFamily>);
+
+impl Page {
+    fn server(&mut self, engine: &Engine, observatory: &Observatory) {
+        let shared = &engine.shared;
+        let ready = (!engine.shutdown.has_begun()).into();
+        self.gauge("ready", "0 once a shutdown has begun.", &[], ready);
+        let in_flight = shared.in_flight.load(Relaxed);
+        self.gauge("requests_in_flight", "Requests that are not yet answered.", &[], in_flight);
+        self.gauge(
+            "buffered_bytes",
+            "What is used of the buffer-budget.",
+            &[],
+            shared.budget.used(),
+        );
+        for (class, count) in observatory.unrouted.by_class() {
+            let help = "Answers to requests that had no pool.";
+            self.counter("unrouted_answers_total", help, &[("class", class)], count);
+        }
+        for (index, lag) in shared.reactor.lag().into_iter().enumerate() {
+            let help = "How long a selector has been away from its sockets.";
+            let labels = &[("selector", &*index.to_string())];
+            self.measure("selector_lag_seconds", help, labels, lag.as_secs_f64());
+        }
+        if let Some(log) = &observatory.access_log {
+            let help = "Lines that could not be written.";
+            self.counter("access_log_dropped_lines_total", help, &[], log.dropped());
+        }
+    }
+
+    fn workers(&mut self, it: &Census) {
+        let pool = ("pool", it.id.as_str());
+        for (state, count) in [("idle", it.idle), ("busy", it.busy), ("blocked", it.blocked)] {
+            self.gauge("pool_workers", "Live workers.", &[pool, ("state", state)], count);
+        }
+        self.gauge("pool_min_workers", "The min.", &[pool], it.min);
+        self.gauge("pool_max_workers", "The max.", &[pool], it.max);
+        let help = "Workers that stand in for blocked ones.";
+        self.gauge("pool_replacements", help, &[pool], it.replacements);
+        let help = "1 while the blocked workers exceed the restart threshold.";
+        self.gauge("pool_restart_recommended", help, &[pool], it.restart_recommended.into());
+    }
+
+    fn requests(&mut self, it: &Census) {
+        let pool = ("pool", it.id.as_str());
+        self.gauge("pool_queue_depth", "Requests that wait for a worker.", &[pool], it.queued);
+        if let Some(limit) = it.max_queue {
+            self.gauge("pool_queue_limit", "The max-queue, if there is one.", &[pool], limit);
+        }
+        for (cause, count) in &it.rejections {
+            let help = "Requests that the server answered in a handler's place.";
+            self.counter("pool_rejections_total", help, &[pool, ("cause", cause)], *count);
+        }
+        for (class, count) in &it.answers {
+            let help = "Answers, with the rejections.";
+            self.counter("pool_answers_total", help, &[pool, ("class", class)], *count);
+        }
+        self.counter("pool_panics_total", "Handlers that panicked.", &[pool], it.panics);
+        let help = "Proxied attempts that failed, and bodies that broke off.";
+        self.counter("pool_upstream_failures_total", help, &[pool], it.upstream_failures);
+        self.histogram("pool_queue_wait_seconds", "Time until a worker.", &[pool], &it.queue_wait);
+        self.histogram("pool_service_time_seconds", "Time on a worker.", &[pool], &it.service_time);
+    }
+
+    fn upstreams(&mut self, bulkhead: &Bulkhead) {
+        let (pool, clients) = (("pool", bulkhead.id()), bulkhead.upstreams.connections());
+        if clients.is_empty() {
+            return;
+        }
+        let counts = clients.iter().map(|it| [it.leased, it.idle, it.pending]);
+        let total = |index: usize| counts.clone().map(|it| it[index]).sum();
+        for (index, state) in ["leased", "idle"].into_iter().enumerate() {
+            let help = "The proxy's connections.";
+            self.gauge("pool_upstream_connections", help, &[pool, ("state", state)], total(index));
+        }
+        self.gauge("pool_upstream_waiting", "Calls that wait for a connection.", &[pool], total(2));
+    }
+
+    fn gauge(&mut self, name: &'static str, help: &str, labels: Labels<'_>, count: usize) {
+        self.measure(name, help, labels, count as f64);
+    }
+
+    fn measure(&mut self, name: &'static str, help: &str, labels: Labels<'_>, value: f64) {
+        let mut gauge = proto::Gauge::default();
+        gauge.set_value(value);
+        self.sample(name, help, MetricType::GAUGE, labels).set_gauge(gauge);
+    }
+
+    fn counter(&mut self, name: &'static str, help: &str, labels: Labels<'_>, count: u64) {
+        let mut counter = proto::Counter::default();
+        counter.set_value(count as f64);
+        self.sample(name, help, MetricType::COUNTER, labels).set_counter(counter);
+    }
+
+    fn histogram(&mut self, name: &'static str, help: &str, labels: Labels<'_>, times: &Histogram) {
+        let mut so_far = 0;
+        let buckets = times.buckets().filter_map(|(bound, count)| {
+            so_far += count;
+            let mut bucket = proto::Bucket::default();
+            bucket.set_upper_bound(bound.as_secs_f64());
+            bucket.set_cumulative_count(so_far);
+            // The encoder adds the infinite one, and none this short is worth a series.
+            (Duration::from_micros(64)..Duration::MAX).contains(&bound).then_some(bucket)
+        });
+        let mut histogram = proto::Histogram::default();
+        histogram.set_bucket(buckets.collect());
+        histogram.set_sample_count(times.count());
+        histogram.set_sample_sum(times.sum().as_secs_f64());
+        self.sample(name, help, MetricType::HISTOGRAM, labels).set_histogram(histogram);
+    }
+
+    fn sample(
+        &mut self,
+        name: &'static str,
+        help: &str,
+        kind: MetricType,
+        labels: Labels<'_>,
+    ) -> &mut Metric {
+        let family = self.0.entry(name).or_insert_with(|| {
+            let mut family = MetricFamily::default();
+            family.set_name(format!("cofferdam_{name}"));
+            family.set_help(help.into());
+            family.set_field_type(kind);
+            family
+        });
+        let labels = labels.iter().map(|&(name, value)| {
+            let mut label = LabelPair::default();
+            label.set_name(name.into());
+            label.set_value(value.into());
+            label
+        });
+        family.mut_metric().push_mut(Metric::from_label(labels.collect()))
+    }
+}

@@ -1,0 +1,68 @@
+//! One pool at one moment, as the metrics and the admin API both report it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cofferdam_pool::Histogram;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::bulkhead::{Bulkhead, Refusal};
+
+#[derive(Serialize)]
+pub(crate) struct Census {
+    pub(super) id: String,
+    pub(super) min: usize,
+    pub(super) max: usize,
+    pub(super) max_queue: Option<usize>,
+    pub(super) idle: usize,
+    /// Without the blocked ones.
+    pub(super) busy: usize,
+    pub(super) blocked: usize,
+    pub(super) replacements: usize,
+    pub(super) queued: usize,
+    watched: bool,
+    pub(super) restart_recommended: bool,
+    pub(super) answers: BTreeMap<&'static str, u64>,
+    pub(super) rejections: BTreeMap<&'static str, u64>,
+    pub(super) panics: u64,
+    pub(super) upstream_failures: u64,
+    #[serde(serialize_with = "summarise")]
+    pub(super) queue_wait: Histogram,
+    #[serde(serialize_with = "summarise")]
+    pub(super) service_time: Histogram,
+}
+
+impl Census {
+    pub(crate) fn of(bulkhead: &Bulkhead) -> Self {
+        let (stats, status) = (bulkhead.pool.stats(), bulkhead.status());
+        let settings = bulkhead.settings.load();
+        // The watchdog's last check may be older than a return.
+        let blocked = status.blocked_tasks().len().min(stats.active);
+        let rejections =
+            Refusal::ALL.map(|it| (it.label(), bulkhead.refusals[it as usize].load(Relaxed)));
+        Self {
+            id: bulkhead.id().into(),
+            min: stats.core,
+            max: stats.max,
+            max_queue: settings.max_queue,
+            idle: stats.workers - stats.active,
+            busy: stats.active - blocked,
+            blocked,
+            replacements: stats.replacements,
+            queued: stats.queued,
+            watched: settings.policy.is_some(),
+            restart_recommended: status.restart_recommended(),
+            answers: bulkhead.traffic.answers.by_class().into(),
+            rejections: rejections.into(),
+            panics: stats.panicked,
+            upstream_failures: bulkhead.upstreams.failures.load(Relaxed),
+            queue_wait: stats.queue_wait,
+            service_time: stats.run_time,
+        }
+    }
+}
+
+fn summarise<S: Serializer>(histogram: &Histogram, to: S) -> Result<S::Ok, S::Error> {
+    json!({ "count": histogram.count(), "seconds": histogram.sum().as_secs_f64() }).serialize(to)
+}

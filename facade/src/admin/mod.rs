@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use service::Console;
+pub(crate) use service::AdminService;
 
 use crate::Server;
 
@@ -101,16 +101,16 @@ impl fmt::Debug for Admin {
 impl Server {
     /// Returns the address that the [`Admin`] listener has bound.
     pub fn admin_address(&self) -> Option<SocketAddr> {
-        self.engine.console.address()
+        self.engine.admin.address()
     }
 
     /// Returns the admin listener's token, whether given or made.
     pub fn admin_token(&self) -> Option<&str> {
-        self.engine.console.token()
+        self.engine.admin.token()
     }
 
     /// Opens the [`AccessLog`](crate::AccessLog) again by its name, after a rotation.
     pub fn reopen_access_log(&self) {
-        self.engine.console.reopen_access_log();
+        self.engine.admin.reopen_access_log();
     }
 }

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 
 use super::commands::Command;
 use super::guard::Guard;
-use super::service::Farewell;
+use super::service::ShutdownWaiters;
 use super::{Admin, dashboard, views};
 use crate::runtime::Engine;
-use crate::telemetry::{Observatory, advise, scrape};
+use crate::telemetry::{Telemetry, advise, scrape};
 use crate::{Error, Outcome, ServerError};
 
 type Result<T = Response<Body>> = std::result::Result<T, Error>;
@@ -25,11 +25,11 @@ type Result<T = Response<Body>> = std::result::Result<T, Error>;
 pub(super) struct Api {
     pub(super) settings: Admin,
     pub(super) guard: Guard,
-    pub(super) observatory: Arc<Observatory>,
+    pub(super) telemetry: Arc<Telemetry>,
     pub(super) changes: Pool,
     /// Set before the first request.
     pub(super) engine: OnceLock<Weak<Engine>>,
-    pub(super) farewell: Farewell,
+    pub(super) shutdown_waiters: ShutdownWaiters,
     pub(super) started: Instant,
 }
 
@@ -58,13 +58,13 @@ impl Api {
             (head.uri.path(), matches!(head.method, Method::GET | Method::HEAD));
         let admitted = self.guard.admit(&head.headers, &peer);
         match path {
-            "/healthz" if only_looks => return Ok(probe(self.ailment(&engine))),
+            "/healthz" if only_looks => return Ok(probe(self.health_problem(&engine))),
             "/readyz" if only_looks => {
                 return Ok(probe(engine.shutdown.has_begun().then(|| "shutting down".into())));
             }
             "/metrics" if only_looks => {
                 let media_type = "text/plain; version=0.0.4; charset=utf-8";
-                return Ok(typed(media_type, scrape(&engine, &self.observatory)?));
+                return Ok(typed(media_type, scrape(&engine, &self.telemetry)?));
             }
             "/" if only_looks => return dashboard::page(admitted),
             _ => admitted?,
@@ -89,7 +89,7 @@ impl Api {
         }
     }
 
-    fn ailment(&self, engine: &Engine) -> Option<String> {
+    fn health_problem(&self, engine: &Engine) -> Option<String> {
         let running = engine.running.load();
         let mut bulkheads = running.bulkheads.values().filter(|_| self.settings.strict_health);
         let sick = bulkheads.find(|it| it.status().restart_recommended())?;
@@ -108,7 +108,7 @@ impl Api {
     }
 
     async fn shut_down(&self, engine: Arc<Engine>) -> Result {
-        let outcome = self.farewell.listen();
+        let outcome = self.shutdown_waiters.listen();
         engine.begin_shutdown(|engine| {
             // The shutdown closes this selector, and so cannot run on it.
             self.changes.set_queue(Queue::Unbounded);
@@ -132,8 +132,8 @@ async fn arguments(upload: Upload) -> Result<Value> {
     }
 }
 
-fn probe(ailment: Option<String>) -> Response<Body> {
-    match ailment {
+fn probe(health_problem: Option<String>) -> Response<Body> {
+    match health_problem {
         Some(cause) => Answer::error(StatusCode::SERVICE_UNAVAILABLE, cause).response,
         None => typed("text/plain; charset=utf-8", "ok\n".into()),
     }

@@ -16,7 +16,7 @@ use super::routes::Api;
 use crate::request::Observer;
 use crate::runtime::{Engine, bind};
 use crate::spec::Settings;
-use crate::telemetry::Observatory;
+use crate::telemetry::Telemetry;
 use crate::{Limits, Outcome, ServerError, SocketOptions};
 
 const MAX_CONNECTIONS: usize = 128;
@@ -25,9 +25,9 @@ const WAITING_CHANGES: usize = 16;
 /// How long the last answers get to leave.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-pub(crate) struct Console {
+pub(crate) struct AdminService {
     /// `None` if nothing would read it.
-    observatory: Option<Arc<Observatory>>,
+    telemetry: Option<Arc<Telemetry>>,
     admin: Option<AdminListener>,
 }
 
@@ -43,20 +43,20 @@ enum State {
     Closed,
 }
 
-impl Console {
+impl AdminService {
     /// Does all that can fail.
     pub(crate) fn prepare(settings: &Settings, uses_sockets: bool) -> Result<Self, ServerError> {
         let admin = settings.admin.as_ref().filter(|_| uses_sockets);
         if admin.is_none() && settings.access_log.is_none() {
-            return Ok(Self { observatory: None, admin: None });
+            return Ok(Self { telemetry: None, admin: None });
         }
-        let observatory = Arc::new(Observatory::start(settings.access_log.as_ref())?);
-        let admin = admin.map(|admin| AdminListener::bind(admin, &observatory)).transpose()?;
-        Ok(Self { observatory: Some(observatory), admin })
+        let telemetry = Arc::new(Telemetry::start(settings.access_log.as_ref())?);
+        let admin = admin.map(|admin| AdminListener::bind(admin, &telemetry)).transpose()?;
+        Ok(Self { telemetry: Some(telemetry), admin })
     }
 
     pub(crate) fn observer(&self) -> Option<Arc<dyn Observer>> {
-        self.observatory.clone().map(|it| it as _)
+        self.telemetry.clone().map(|it| it as _)
     }
 
     pub(crate) fn open(&self, engine: &Arc<Engine>) {
@@ -85,9 +85,9 @@ impl Console {
 
     /// Tells the outcome to whoever asked for the shutdown, and stops.
     pub(crate) fn close(&self, outcome: &Outcome) {
-        self.observatory.iter().flat_map(|it| &it.access_log).for_each(|log| log.close());
+        self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.close());
         let Some(admin) = &self.admin else { return };
-        admin.api.farewell.tell(outcome);
+        admin.api.shutdown_waiters.tell(outcome);
         let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
         if let State::Serving(_reactor, listener) = state {
             listener.close().wait_closed(LAST_WORDS);
@@ -104,22 +104,22 @@ impl Console {
     }
 
     pub(super) fn reopen_access_log(&self) {
-        self.observatory.iter().flat_map(|it| &it.access_log).for_each(|log| log.reopen());
+        self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.reopen());
     }
 }
 
 impl AdminListener {
-    fn bind(settings: &Admin, observatory: &Arc<Observatory>) -> Result<Self, ServerError> {
+    fn bind(settings: &Admin, telemetry: &Arc<Telemetry>) -> Result<Self, ServerError> {
         // Its thread is there from the start, because an incident may leave none to be had.
         let changes = Pool::builder("admin-change").workers(1..=1).prestart(true);
         let changes = changes.queue(Queue::Bounded(WAITING_CHANGES)).build();
         let api = Arc::new(Api {
             guard: Guard::new(settings).map_err(|cause| failure(settings, cause))?,
             settings: settings.clone(),
-            observatory: Arc::clone(observatory),
+            telemetry: Arc::clone(telemetry),
             changes: changes.map_err(|cause| failure(settings, cause))?,
             engine: OnceLock::new(),
-            farewell: Farewell::default(),
+            shutdown_waiters: ShutdownWaiters::default(),
             started: Instant::now(),
         });
         let service = service(&api)?;
@@ -152,9 +152,9 @@ fn failure(
 
 /// The outcome of the shutdown, for requests that wait for it.
 #[derive(Default)]
-pub(super) struct Farewell(Mutex<(Option<Outcome>, Vec<oneshot::Sender<Outcome>>)>);
+pub(super) struct ShutdownWaiters(Mutex<(Option<Outcome>, Vec<oneshot::Sender<Outcome>>)>);
 
-impl Farewell {
+impl ShutdownWaiters {
     pub(super) fn listen(&self) -> oneshot::Receiver<Outcome> {
         let (sender, receiver) = oneshot::channel();
         match &mut *self.0.lock() {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::routes::Api;
 use crate::runtime::Engine;
 use crate::spec::Link;
-use crate::telemetry::Census;
+use crate::telemetry::PoolSnapshot;
 use crate::{Explanation, ServerError, ThreadInfo};
 
 /// The kernel is asked about no more threads than this, the longest running ones.
@@ -69,7 +69,7 @@ fn draining(engine: &Engine) -> Value {
 #[derive(Serialize)]
 struct PlacedPool<'a> {
     #[serde(flatten)]
-    census: Census,
+    snapshot: PoolSnapshot,
     #[serde(flatten)]
     place: Place<'a>,
 }
@@ -101,7 +101,8 @@ pub(super) fn pools(engine: &Engine) -> Value {
             (app.pool_id(&pool.name), place)
         })
     });
-    let placed = |(id, place)| PlacedPool { census: Census::of(&running.bulkheads[&id]), place };
+    let placed =
+        |(id, place)| PlacedPool { snapshot: PoolSnapshot::of(&running.bulkheads[&id]), place };
     json!({ "pools": connections.chain(hosts).chain(contexts).map(placed).collect::<Vec<_>>() })
 }
 

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 pub(crate) use refusal::{Refusal, retry_soon};
 
-use crate::request::Visit;
+use crate::request::RequestState;
 use crate::{ServerError, Workers};
 
 pub(crate) struct Bulkhead {
@@ -78,7 +78,7 @@ impl Bulkhead {
             (Some(policy), None) => {
                 let pool = WatchedPool::new(self.pool.clone());
                 let pool = pool.irreplaceable(|subject| {
-                    Visit::of(subject).is_some_and(|it| it.irreplaceable.load(Relaxed))
+                    RequestState::of(subject).is_some_and(|it| it.irreplaceable.load(Relaxed))
                 });
                 *watch = Some(watchdog.watch(self.id(), pool, policy));
             }

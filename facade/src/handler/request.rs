@@ -9,7 +9,7 @@ use http::StatusCode;
 
 use super::routes::Params;
 use super::{Error, Request, Result};
-use crate::request::Visit;
+use crate::request::RequestState;
 
 mod sealed {
     pub trait Sealed {}
@@ -61,12 +61,12 @@ fn parse<T: FromStr<Err: Display>>(name: &str, value: &str) -> Result<T> {
 /// Its paths are canonical: decoded, with no dot segments or `;` parameters. Base decisions on them.
 /// The request's `uri` is the raw target.
 #[derive(Clone)]
-pub struct RequestInfo(pub(crate) Arc<Visit>);
+pub struct RequestInfo(pub(crate) Arc<RequestState>);
 
 impl RequestInfo {
     /// Returns the id that the logs and the watchdog's reports give it.
     pub fn id(&self) -> impl Display + '_ {
-        &self.0.arrival.id
+        &self.0.meta.id
     }
 
     /// Returns the host, in lower case and without a port. It is empty if an HTTP/1.0 client named none.
@@ -99,17 +99,17 @@ impl RequestInfo {
 
     /// Returns the client's address. Behind a trusted proxy it is the one reported, with port 0.
     pub fn remote_addr(&self) -> SocketAddr {
-        self.0.arrival.client.address
+        self.0.meta.client.address
     }
 
     /// Returns whether the client used TLS.
     pub fn is_secure(&self) -> bool {
-        self.0.arrival.client.secure
+        self.0.meta.client.secure
     }
 
     /// Returns the user whom an AJP front server authenticated.
     pub fn remote_user(&self) -> Option<&str> {
-        self.0.arrival.peer.user.as_deref()
+        self.0.meta.peer.user.as_deref()
     }
 
     /// Returns whether the server, the listener or this version of the application is draining.

@@ -14,7 +14,7 @@ use http::response::Parts;
 use super::body::Content;
 use super::{BodyWriter, Error, Response, Result};
 use crate::bulkhead::Refusal;
-use crate::request::{Reply, Urgency, Visit};
+use crate::request::{Reply, RequestState, WakeSelector};
 
 static FAILURES: LogThrottle = LogThrottle::new();
 
@@ -22,17 +22,17 @@ static FAILURES: LogThrottle = LogThrottle::new();
 ///
 /// Moving it to another thread and returning suspends the request: it stays in flight, and its worker
 /// is free. Dropping it unused answers 500.
-pub struct Responder(Option<Arc<Visit>>);
+pub struct Responder(Option<Arc<RequestState>>);
 
 impl Responder {
-    pub(crate) fn new(visit: Arc<Visit>) -> Self {
+    pub(crate) fn new(visit: Arc<RequestState>) -> Self {
         Self(Some(visit))
     }
 
     /// Sends `response`. It waits for the client only if the body is a reader, or is too large for
     /// the memory budget.
     pub fn send(self, response: Response) {
-        self.deliver(response, Urgency::Now);
+        self.deliver(response, WakeSelector::Now);
     }
 
     /// Sends the response for `error`, and logs a cause that the client is not shown.
@@ -48,7 +48,7 @@ impl Responder {
         let length =
             head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
         let (sender, body) = WireBody::pipe(length);
-        self.publish(Reply::streamed(framed(head, body)), Urgency::Now);
+        self.publish(Reply::streamed(framed(head, body)), WakeSelector::Now);
         BodyWriter::new(sender, length)
     }
 
@@ -67,20 +67,20 @@ impl Responder {
     /// handler's last step: a client's next request then cannot find the pool full of its last one.
     pub fn conclude(self, outcome: Result) {
         let response = outcome.unwrap_or_else(|error| self.explain(&error));
-        self.deliver(response, Urgency::OnReturn);
+        self.deliver(response, WakeSelector::AfterHandler);
     }
 
-    pub(crate) fn visit(&self) -> &Arc<Visit> {
+    pub(crate) fn visit(&self) -> &Arc<RequestState> {
         self.0.as_ref().expect("only publishing takes the visit, and that ends the responder")
     }
 
-    pub(crate) fn publish(&mut self, reply: Reply, urgency: Urgency) {
+    pub(crate) fn publish(&mut self, reply: Reply, wake: WakeSelector) {
         if let Some(visit) = self.0.take() {
-            visit.rendezvous.publish(reply, urgency);
+            visit.rendezvous.publish(reply, wake);
         }
     }
 
-    fn deliver(mut self, response: Response, urgency: Urgency) {
+    fn deliver(mut self, response: Response, wake: WakeSelector) {
         let (head, body) = response.into_parts();
         let body = match body.0 {
             Content::Reader(reader) => return self.copy(head, reader),
@@ -97,7 +97,7 @@ impl Responder {
                 }
             },
         };
-        self.publish(Reply::new(framed(head, body)), urgency);
+        self.publish(Reply::new(framed(head, body)), wake);
     }
 
     fn copy(self, head: Parts, mut reader: impl Read) {
@@ -140,7 +140,7 @@ fn framed(mut head: Parts, body: WireBody) -> http::Response<WireBody> {
     http::Response::from_parts(head, body)
 }
 
-fn log_failure(visit: &Visit, cause: &dyn fmt::Display) {
+fn log_failure(visit: &RequestState, cause: &dyn fmt::Display) {
     if let Some(held_back) = FAILURES.admit() {
         let held_back = (held_back > 0).then_some(held_back);
         tracing::error!(pool = visit.route.bulkhead.id(), cause = ?cause.to_string(), held_back, "a handler failed on {visit}");
@@ -161,7 +161,7 @@ impl Drop for Responder {
         } else {
             Refusal::Stopped.answer()
         };
-        self.publish(Reply::new(answer.response), Urgency::Now);
+        self.publish(Reply::new(answer.response), WakeSelector::Now);
     }
 }
 

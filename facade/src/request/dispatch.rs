@@ -9,27 +9,32 @@ use cofferdam_router::{BlockedPatterns, CanonicalPath, Connection, canonical_hos
 use http::request::Parts;
 use http::{Method, StatusCode, header};
 
-use super::Terms;
+use super::ListenerSettings;
 use super::flight::Flight;
 use super::rendezvous::Rendezvous;
-use super::state::Routed;
-use super::{Arrival, Finished, Front, Visit, hand_off};
+use super::state::RouteMatch;
+use super::{Finished, ListenerDispatcher, RequestMeta, RequestState, hand_off};
 use crate::bulkhead::retry_soon;
 use crate::runtime::Shared;
 use crate::{Body, Request};
 
-impl Dispatcher for Front {
+impl Dispatcher for ListenerDispatcher {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
         let Inbound { head, upload, peer, hangup, .. } = request;
         let terms = self.terms.load();
         let terms = terms.as_deref().expect("a front has terms before it has connections");
-        let arrival = Arrival::new(&head, peer, &terms.trusted_proxies);
+        let meta = RequestMeta::new(&head, peer, &terms.trusted_proxies);
         let kept = self.shared.observer.as_ref().and_then(|observer| observer.arrived(&head));
         match route(&self.shared, terms, &head) {
             Ok(route) => {
                 let (share, rendezvous) = (terms.share, Rendezvous::default());
-                let visit =
-                    Visit { arrival, route, front: self, rendezvous, irreplaceable: false.into() };
+                let visit = RequestState {
+                    meta,
+                    route,
+                    front: self,
+                    rendezvous,
+                    irreplaceable: false.into(),
+                };
                 let flight = Flight::new(visit, kept);
                 if upload.is_empty() {
                     hand_off::submit(
@@ -47,7 +52,7 @@ impl Dispatcher for Front {
                 Box::pin(std::future::ready(answer.on_delivery(move |delivery| {
                     if let Some(observer) = &self.shared.observer {
                         observer.finished(Finished {
-                            arrival: &arrival,
+                            meta: &meta,
                             visit: None,
                             status,
                             delivery,
@@ -76,7 +81,11 @@ pub(crate) fn canonical<'a>(
     ))
 }
 
-fn route(shared: &Shared, terms: &Terms, head: &Parts) -> Result<Routed, Box<Answer>> {
+fn route(
+    shared: &Shared,
+    terms: &ListenerSettings,
+    head: &Parts,
+) -> Result<RouteMatch, Box<Answer>> {
     let refuse = |status, cause: &str| Box::new(Answer::error(status, cause));
     match (&head.method, head.uri.path()) {
         (&Method::CONNECT, _) => {
@@ -103,7 +112,7 @@ fn route(shared: &Shared, terms: &Terms, head: &Parts) -> Result<Routed, Box<Ans
     let found =
         found.ok_or_else(|| refuse(StatusCode::NOT_FOUND, "no application has this path"))?;
     let mounted = found.handler().or(found.context().as_ref());
-    Ok(Routed {
+    Ok(RouteMatch {
         mounted: Arc::clone(
             mounted.ok_or_else(|| refuse(StatusCode::NOT_FOUND, "no handler has this path"))?,
         ),

@@ -9,13 +9,13 @@ use cofferdam_connector::server::{Answer, Delivery, Hangup};
 use futures_lite::FutureExt;
 use http::StatusCode;
 
-use super::{Finished, Reply, Visit};
+use super::{Finished, Reply, RequestState};
 use crate::bulkhead::Refusal;
 use crate::runtime::CutOff;
 
 /// Counts a routed request as in flight until its last byte is out, and then reports it.
 pub(crate) struct Flight {
-    pub(crate) visit: Arc<Visit>,
+    pub(crate) visit: Arc<RequestState>,
     status: Option<StatusCode>,
     delivery: Delivery,
     kept: Option<Box<dyn Any>>,
@@ -24,7 +24,7 @@ pub(crate) struct Flight {
 }
 
 impl Flight {
-    pub(crate) fn new(visit: Visit, kept: Option<Box<dyn Any>>) -> Self {
+    pub(crate) fn new(visit: RequestState, kept: Option<Box<dyn Any>>) -> Self {
         visit.shared().in_flight.fetch_add(1, Relaxed);
         visit.route.mounted.in_flight.fetch_add(1, Relaxed);
         Self {
@@ -85,7 +85,7 @@ impl Drop for Flight {
         if let Some(observer) = &shared.observer {
             let (status, delivery, kept) = (self.status, self.delivery, self.kept.take());
             observer.finished(Finished {
-                arrival: &visit.arrival,
+                meta: &visit.meta,
                 visit: Some(visit),
                 status,
                 delivery,

@@ -13,7 +13,7 @@ use futures_lite::FutureExt;
 
 use super::flight::Flight;
 use super::rendezvous::Stage;
-use super::{Reply, Visit};
+use super::{Reply, RequestState};
 use crate::bulkhead::{ClientPlace, Refusal};
 use crate::{Request, RequestInfo, Responder};
 
@@ -26,7 +26,7 @@ pub(crate) fn submit(
 ) -> LocalFuture<Answer> {
     let visit = Arc::clone(&flight.visit);
     let responder = Responder::new(Arc::clone(&visit));
-    let (bulkhead, client) = (&visit.route.bulkhead, visit.arrival.client.address.ip());
+    let (bulkhead, client) = (&visit.route.bulkhead, visit.meta.client.address.ip());
     let (handle, max_queue_wait) =
         match bulkhead.admit(client, share, |place| work(request, responder, place)) {
             Ok(admitted) => admitted,
@@ -48,7 +48,7 @@ pub(crate) fn submit(
 
 /// A request's place in its pool.
 struct Ticket {
-    visit: Arc<Visit>,
+    visit: Arc<RequestState>,
     handle: Handle<()>,
     hangup: Hangup,
     queue_deadline: Option<Instant>,
@@ -96,7 +96,7 @@ impl Drop for Ticket {
 /// The worker's part.
 fn work(mut request: Request, responder: Responder, place: Option<ClientPlace>) {
     /// Runs on a panic too.
-    struct Epilogue(Arc<Visit>, Option<ClientPlace>);
+    struct Epilogue(Arc<RequestState>, Option<ClientPlace>);
 
     impl Drop for Epilogue {
         fn drop(&mut self) {

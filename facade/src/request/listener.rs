@@ -10,14 +10,14 @@ use crate::bulkhead::Bulkhead;
 use crate::runtime::{Engine, Shared};
 
 /// The dispatcher of one listener or connector.
-pub(crate) struct Front {
+pub(crate) struct ListenerDispatcher {
     pub(crate) shared: Arc<Shared>,
     /// Set before the first connection is accepted.
-    pub(crate) terms: ArcSwapOption<Terms>,
+    pub(crate) terms: ArcSwapOption<ListenerSettings>,
     pub(crate) closed: AtomicBool,
 }
 
-impl Front {
+impl ListenerDispatcher {
     pub(crate) fn pool_id(&self) -> String {
         self.terms.load().as_ref().map_or("", |terms| terms.bulkhead.id()).into()
     }
@@ -32,7 +32,7 @@ impl Front {
 }
 
 /// What can change under a connection that stays open.
-pub(crate) struct Terms {
+pub(crate) struct ListenerSettings {
     pub(crate) bulkhead: Arc<Bulkhead>,
     pub(crate) pinned: bool,
     pub(crate) trusted_proxies: Vec<IpNet>,

@@ -19,7 +19,7 @@ const LONGEST_GIVEN_ID: usize = 128;
 /// Starts at random, so that ids differ between servers and runs.
 static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash_one(0).into());
 
-pub(crate) struct Arrival {
+pub(crate) struct RequestMeta {
     pub(crate) id: RequestId,
     pub(crate) method: Method,
     pub(crate) uri: Uri,
@@ -43,7 +43,7 @@ pub(crate) struct Client {
     pub(crate) via_trusted_proxy: bool,
 }
 
-impl Arrival {
+impl RequestMeta {
     pub(crate) fn new(head: &Parts, peer: Peer, trusted: &[IpNet]) -> Self {
         let client = Client::new(&head.headers, &peer, trusted);
         let given = client

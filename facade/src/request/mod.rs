@@ -10,12 +10,12 @@ mod rendezvous;
 mod state;
 
 pub(crate) use dispatch::canonical;
-pub(crate) use listener::{Front, Terms};
-pub(crate) use meta::Arrival;
+pub(crate) use listener::{ListenerDispatcher, ListenerSettings};
 #[cfg(feature = "admin")]
 pub(crate) use meta::RequestId;
+pub(crate) use meta::RequestMeta;
 #[cfg(feature = "admin")]
 pub(crate) use observer::Timing;
 pub(crate) use observer::{Finished, Observer};
-pub(crate) use rendezvous::{Reply, Urgency};
-pub(crate) use state::Visit;
+pub(crate) use rendezvous::{Reply, WakeSelector};
+pub(crate) use state::RequestState;

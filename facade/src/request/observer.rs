@@ -9,7 +9,7 @@ use cofferdam_connector::server::Delivery;
 use http::StatusCode;
 use http::request::Parts;
 
-use super::{Arrival, Visit};
+use super::{RequestMeta, RequestState};
 
 /// Told of every request, on its selector.
 pub(crate) trait Observer: Send + Sync {
@@ -21,9 +21,9 @@ pub(crate) trait Observer: Send + Sync {
 
 /// A request whose last byte is out, or whose client has gone.
 pub(crate) struct Finished<'a> {
-    pub(crate) arrival: &'a Arrival,
+    pub(crate) meta: &'a RequestMeta,
     /// `None` if it was refused before it had a pool.
-    pub(crate) visit: Option<&'a Visit>,
+    pub(crate) visit: Option<&'a RequestState>,
     /// `None` if the client went before there was an answer.
     pub(crate) status: Option<StatusCode>,
     pub(crate) delivery: Delivery,
@@ -46,7 +46,7 @@ impl Finished<'_> {
         let finished = returned.or(started).map_or(now(), |it| it.max(now()));
         Timing {
             finished,
-            queue_wait: started.unwrap_or(finished) - self.arrival.at,
+            queue_wait: started.unwrap_or(finished) - self.meta.at,
             service: started.map(|started| returned.unwrap_or(finished) - started),
         }
     }

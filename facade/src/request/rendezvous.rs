@@ -33,11 +33,11 @@ impl Reply {
 
 /// When the selector is woken for a reply.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Urgency {
+pub(crate) enum WakeSelector {
     Now,
     /// Once the handler has returned and its place in the pool is free, so that the client's next
     /// request cannot find the pool full of its last one.
-    OnReturn,
+    AfterHandler,
 }
 
 #[derive(Default)]
@@ -81,14 +81,14 @@ impl Rendezvous {
         wake_selector(state);
     }
 
-    pub(crate) fn publish(&self, reply: Reply, urgency: Urgency) {
+    pub(crate) fn publish(&self, reply: Reply, wake: WakeSelector) {
         let mut state = self.0.lock();
         // Once the selector has stopped waiting, the reply is dropped, which fails a stream's writer.
         if state.answered {
             return drop(state);
         }
         state.reply = Some(reply);
-        if urgency == Urgency::Now || state.returned.is_some() {
+        if wake == WakeSelector::Now || state.returned.is_some() {
             wake_selector(state);
         }
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use cofferdam_connector::Budget;
 
-use super::deployment::Starter;
-use super::listeners::Opening;
+use super::deployment::MountTransaction;
+use super::listeners::PreparedListener;
 use super::{Deployment, Engine, Running, Table};
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;
@@ -38,9 +38,10 @@ impl Engine {
     pub(super) fn apply(&self, plan: Plan, renew: Renew<'_>) -> Result<(), ServerError> {
         self.check(&plan)?;
         let old = self.running.load_full();
-        let openings = Opening::prepare_all(self, &plan, &old, renew == Renew::Certificates)?;
+        let openings =
+            PreparedListener::prepare_all(self, &plan, &old, renew == Renew::Certificates)?;
         let bulkheads = prepare_bulkheads(&plan, &old, renew)?;
-        let mut starter = Starter::new(&self.lives);
+        let mut starter = MountTransaction::new(&self.lives);
         let deployments = prepare_deployments(&plan, &old, renew, &mut starter)?;
         let router = plan.router(
             |id| Arc::clone(&bulkheads[&id]),
@@ -54,7 +55,8 @@ impl Engine {
         self.alerts.follow(&plan);
         self.shared.budget.set_limit(plan.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
         self.shared.table.store(Arc::new(Table { router, blocked: plan.blocked.clone() }));
-        let open = |(opening, wanted): (Opening, _)| opening.commit(self, wanted, &bulkheads);
+        let open =
+            |(opening, wanted): (PreparedListener, _)| opening.commit(self, wanted, &bulkheads);
         let connections = openings.into_iter().zip(&plan.connections).map(open).collect();
         let new = Arc::new(Running { plan, connections, deployments, bulkheads });
         self.running.store(Arc::clone(&new));
@@ -86,7 +88,7 @@ fn prepare_deployments(
     plan: &Plan,
     old: &Running,
     renew: Renew<'_>,
-    starter: &mut Starter<'_>,
+    starter: &mut MountTransaction<'_>,
 ) -> Result<Vec<Arc<Deployment>>, ServerError> {
     let running: BTreeMap<_, _> = old.deployments.iter().map(|it| (&it.plan.id, it)).collect();
     plan.apps

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Engine;
 use super::apply::Renew;
-use super::listeners::Opening;
+use super::listeners::PreparedListener;
 use crate::spec::{ConnectionPlan, Plan};
 use crate::{App, Host, ServerError};
 
@@ -93,7 +93,7 @@ impl Engine {
         let plan = self.settings.plan()?;
         let difference = self.running.load().plan.difference(&plan);
         #[cfg(feature = "admin")]
-        let renew_admin_certificate = self.console.prepare_renewal()?;
+        let renew_admin_certificate = self.admin.prepare_renewal()?;
         self.apply(plan, Renew::Certificates)?;
         #[cfg(feature = "admin")]
         renew_admin_certificate();
@@ -106,7 +106,7 @@ impl Engine {
     pub(crate) fn reload_dry_run(&self) -> Result<Vec<String>, ServerError> {
         let plan = self.settings.plan()?;
         self.check(&plan)?;
-        Opening::rehearse(self, &plan)?;
+        PreparedListener::dry_run(self, &plan)?;
         Ok(self.running.load().plan.difference(&plan))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use super::handlers::{Life, Lives};
+use super::handlers::{HandlerLifecycle, HandlerRegistry};
 use crate::spec::App;
 use crate::{Error, Mount, ServerError};
 
@@ -25,7 +25,7 @@ pub(crate) struct Context {
 
 pub(crate) struct Mounted {
     pub(crate) app: Arc<Context>,
-    pub(crate) life: Arc<Life>,
+    pub(crate) life: Arc<HandlerLifecycle>,
     /// Set when the grace period of a replaced version is over. No request of it starts after that.
     pub(crate) expired: AtomicBool,
     released: AtomicBool,
@@ -35,7 +35,10 @@ pub(crate) struct Mounted {
 }
 
 impl Deployment {
-    pub(crate) fn start(app: &App, starter: &mut Starter<'_>) -> Result<Self, ServerError> {
+    pub(crate) fn start(
+        app: &App,
+        starter: &mut MountTransaction<'_>,
+    ) -> Result<Self, ServerError> {
         let context_path =
             format!("/{}", app.context_path.trim_end_matches("/*").trim_matches('/'));
         let context = Arc::new(Context {
@@ -95,13 +98,13 @@ impl Drop for Mounted {
 }
 
 /// Mounts the handlers of one change. Dropped before `commit`, it undoes that, last first.
-pub(crate) struct Starter<'a> {
-    lives: &'a Lives,
+pub(crate) struct MountTransaction<'a> {
+    lives: &'a HandlerRegistry,
     uncommitted: Vec<Arc<Mounted>>,
 }
 
-impl<'a> Starter<'a> {
-    pub(crate) fn new(lives: &'a Lives) -> Self {
+impl<'a> MountTransaction<'a> {
+    pub(crate) fn new(lives: &'a HandlerRegistry) -> Self {
         lives.forget_ended();
         Self { lives, uncommitted: Vec::new() }
     }
@@ -127,7 +130,7 @@ impl<'a> Starter<'a> {
     }
 }
 
-impl Drop for Starter<'_> {
+impl Drop for MountTransaction<'_> {
     fn drop(&mut self) {
         self.uncommitted.iter().rev().for_each(|mounted| mounted.release());
     }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::{Error, Handler};
 
 /// One handler, whichever applications and versions mount it.
-pub(crate) struct Life {
+pub(crate) struct HandlerLifecycle {
     pub(crate) handler: Arc<dyn Handler>,
     /// Its place in the order of starts.
     rank: usize,
@@ -17,7 +17,7 @@ pub(crate) struct Life {
     mounts: Mutex<usize>,
 }
 
-impl Life {
+impl HandlerLifecycle {
     pub(crate) fn mount(&self) -> Result<(), Error> {
         let mut mounts = self.mounts.lock();
         if *mounts == 0 {
@@ -43,22 +43,22 @@ impl Life {
 
 /// Every handler that runs, starts or stops.
 #[derive(Default)]
-pub(crate) struct Lives(Mutex<Registry>);
+pub(crate) struct HandlerRegistry(Mutex<Registry>);
 
 #[derive(Default)]
 struct Registry {
-    by_address: HashMap<usize, Weak<Life>>,
+    by_address: HashMap<usize, Weak<HandlerLifecycle>>,
     enrolled: usize,
 }
 
-impl Lives {
-    pub(crate) fn of(&self, handler: &Arc<dyn Handler>) -> Arc<Life> {
+impl HandlerRegistry {
+    pub(crate) fn of(&self, handler: &Arc<dyn Handler>) -> Arc<HandlerLifecycle> {
         let Registry { by_address, enrolled } = &mut *self.0.lock();
         let known = by_address.entry(Arc::as_ptr(handler).addr()).or_default();
         known.upgrade().unwrap_or_else(|| {
             *enrolled += 1;
             let (handler, rank) = (Arc::clone(handler), *enrolled);
-            let life = Arc::new(Life { handler, rank, mounts: Mutex::new(0) });
+            let life = Arc::new(HandlerLifecycle { handler, rank, mounts: Mutex::new(0) });
             *known = Arc::downgrade(&life);
             life
         })

@@ -14,13 +14,13 @@ use rustix::process::{Resource, getrlimit};
 
 use super::{Engine, Running};
 use crate::bulkhead::Bulkhead;
-use crate::request::{Front, Terms};
+use crate::request::{ListenerDispatcher, ListenerSettings};
 use crate::spec::{ConnectionPlan, Link, Plan, PortPlan};
 use crate::{Limits, ServerError, SocketOptions};
 
 /// What a connector that dials out is given.
 #[cfg_attr(not(feature = "reverse"), expect(dead_code))]
-pub(crate) struct Site {
+pub(crate) struct DialContext {
     pub(crate) reactor: Handle,
     pub(crate) dispatcher: Arc<dyn Dispatcher>,
     pub(crate) limits: Limits,
@@ -36,8 +36,8 @@ enum Source {
 }
 
 /// A listener or connector that runs.
-pub(crate) struct Open {
-    pub(crate) front: Arc<Front>,
+pub(crate) struct RunningListener {
+    pub(crate) front: Arc<ListenerDispatcher>,
     /// The address that a listener bound.
     pub(crate) address: Option<SocketAddr>,
     /// `None` in a test server.
@@ -47,7 +47,7 @@ pub(crate) struct Open {
     recipe: Option<String>,
 }
 
-impl Open {
+impl RunningListener {
     /// Returns how many connections are open.
     pub(crate) fn count(&self) -> usize {
         self.connections.as_ref().map_or(0, Connections::count)
@@ -66,16 +66,16 @@ impl Open {
 }
 
 /// A connection of the next plan, with all that can fail behind it.
-pub(super) enum Opening {
+pub(super) enum PreparedListener {
     /// With the service for its new connections, if that changes.
-    Kept(Arc<Open>, Option<Service>),
-    Bound(Arc<Front>, Port, Service),
+    Kept(Arc<RunningListener>, Option<Service>),
+    Bound(Arc<ListenerDispatcher>, Port, Service),
     /// With its recipe.
-    Dialing(Arc<Front>, StartDialing, String),
-    Unconnected(Arc<Front>),
+    Dialing(Arc<ListenerDispatcher>, StartDialing, String),
+    Unconnected(Arc<ListenerDispatcher>),
 }
 
-impl Opening {
+impl PreparedListener {
     pub(super) fn prepare_all(
         engine: &Engine,
         plan: &Plan,
@@ -95,9 +95,11 @@ impl Opening {
     }
 
     /// Finds what would fail in the plan's certificates and protocol settings, and binds nothing.
-    pub(super) fn rehearse(engine: &Engine, plan: &Plan) -> Result<(), ServerError> {
+    pub(super) fn dry_run(engine: &Engine, plan: &Plan) -> Result<(), ServerError> {
         plan.connections.iter().try_for_each(|wanted| match &wanted.link {
-            Link::Port(port) => service(engine, wanted, port, &Front::new(engine)).map(drop),
+            Link::Port(port) => {
+                service(engine, wanted, port, &ListenerDispatcher::new(engine)).map(drop)
+            }
             Link::Dial(_) => Ok(()),
         })
     }
@@ -106,7 +108,7 @@ impl Opening {
         engine: &Engine,
         had: &ConnectionPlan,
         wanted: &ConnectionPlan,
-        open: &Arc<Open>,
+        open: &Arc<RunningListener>,
         renew: bool,
     ) -> Result<Self, ServerError> {
         let service = match (&had.link, &wanted.link) {
@@ -119,7 +121,7 @@ impl Opening {
     }
 
     fn new(engine: &Engine, wanted: &ConnectionPlan) -> Result<Self, ServerError> {
-        let (shared, front) = (&engine.shared, Front::new(engine));
+        let (shared, front) = (&engine.shared, ListenerDispatcher::new(engine));
         match &wanted.link {
             _ if !engine.uses_sockets => Ok(Self::Unconnected(front)),
             Link::Port(port) => {
@@ -127,7 +129,7 @@ impl Opening {
                 Ok(Self::Bound(front, bind(&wanted.name, &port.address, &port.options)?, service))
             }
             Link::Dial(dial) => {
-                let site = Site {
+                let site = DialContext {
                     reactor: shared.reactor.clone(),
                     dispatcher: Arc::clone(&front) as _,
                     limits: wanted.limits.clone(),
@@ -146,12 +148,12 @@ impl Opening {
         engine: &Engine,
         wanted: &ConnectionPlan,
         bulkheads: &BTreeMap<String, Arc<Bulkhead>>,
-    ) -> Arc<Open> {
+    ) -> Arc<RunningListener> {
         let front = Arc::clone(match &self {
             Self::Kept(open, _) => &open.front,
             Self::Bound(front, ..) | Self::Dialing(front, ..) | Self::Unconnected(front) => front,
         });
-        front.terms.store(Some(Arc::new(Terms {
+        front.terms.store(Some(Arc::new(ListenerSettings {
             bulkhead: Arc::clone(&bulkheads[&wanted.pool_id()]),
             pinned: wanted.pinned,
             trusted_proxies: wanted.trusted_proxies.clone(),
@@ -181,12 +183,17 @@ impl Opening {
             }
             Self::Unconnected(_) => (None, None, None, None),
         };
-        Arc::new(Open { front, address, connections, source: source.into(), recipe })
+        Arc::new(RunningListener { front, address, connections, source: source.into(), recipe })
     }
 }
 
 /// A port stays bound whatever else changes, because it cannot be bound twice.
-fn can_keep(had: &ConnectionPlan, open: &Open, wanted: &ConnectionPlan, renew: bool) -> bool {
+fn can_keep(
+    had: &ConnectionPlan,
+    open: &RunningListener,
+    wanted: &ConnectionPlan,
+    renew: bool,
+) -> bool {
     match (&had.link, &wanted.link) {
         (Link::Port(old), Link::Port(new)) => {
             old.address == new.address && (had.name == wanted.name || !new.address.ends_with(":0"))
@@ -218,7 +225,7 @@ fn service(
     engine: &Engine,
     wanted: &ConnectionPlan,
     port: &PortPlan,
-    front: &Arc<Front>,
+    front: &Arc<ListenerDispatcher>,
 ) -> Result<Service, ServerError> {
     let service = (port.speak)(Arc::clone(front) as _).map_err(|cause| wanted.error(cause))?;
     let service =

@@ -30,16 +30,16 @@ use cofferdam_connector::reactor::{Handle, Reactor};
 use cofferdam_pool::{Growth, Pool, Queue};
 use cofferdam_router::{BlockedPatterns, Router};
 pub(crate) use deployment::{Deployment, Mounted};
-use handlers::Lives;
+use handlers::HandlerRegistry;
 #[cfg(feature = "admin")]
 pub(crate) use listeners::bind;
-pub(crate) use listeners::{Open, Site, StartDialing};
+pub(crate) use listeners::{DialContext, RunningListener, StartDialing};
 use parking_lot::Mutex;
 use retirement::Retirement;
 use shutdown::Shutdown;
 pub use shutdown::{CutOff, Outcome};
 #[cfg(feature = "admin")]
-pub(crate) use threads::with_visit;
+pub(crate) use threads::with_request;
 pub use threads::{RunningRequest, ThreadInfo};
 
 use crate::ServerError;
@@ -53,7 +53,7 @@ pub(crate) struct Shared {
     pub(crate) reactor: Handle,
     pub(crate) budget: Budget,
     /// Runs what a selector must not: the closers of an interrupt are the user's code.
-    pub(crate) chores: Pool,
+    pub(crate) background: Pool,
     pub(crate) observer: Option<Arc<dyn Observer>>,
     pub(crate) in_flight: AtomicUsize,
     pub(crate) draining: AtomicBool,
@@ -72,7 +72,7 @@ pub(crate) struct Table {
 pub(crate) struct Running {
     pub(crate) plan: Plan,
     /// In the order of the plan, as are `deployments`.
-    pub(crate) connections: Vec<Arc<Open>>,
+    pub(crate) connections: Vec<Arc<RunningListener>>,
     pub(crate) deployments: Vec<Arc<Deployment>>,
     pub(crate) bulkheads: BTreeMap<String, Arc<Bulkhead>>,
 }
@@ -91,12 +91,12 @@ pub(crate) struct Engine {
     pub(crate) retirement: Retirement,
     pub(crate) shutdown: Shutdown,
     #[cfg(feature = "admin")]
-    pub(crate) console: crate::admin::Console,
+    pub(crate) admin: crate::admin::AdminService,
     /// What was changed since the files were last read.
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
     changing: Mutex<()>,
-    lives: Lives,
+    lives: HandlerRegistry,
     alerts: Alerts,
     reactor: Mutex<Option<Reactor>>,
     /// False in a test server.
@@ -111,16 +111,16 @@ impl Engine {
         let reactor = Reactor::builder().io_threads(plan.io_threads.unwrap_or(half_the_cores));
         let reactor = reactor.start().map_err(ServerError::server)?;
         #[cfg(feature = "admin")]
-        let console = crate::admin::Console::prepare(&settings, uses_sockets)?;
+        let admin = crate::admin::AdminService::prepare(&settings, uses_sockets)?;
         let shared = Shared {
             #[cfg(feature = "admin")]
-            observer: console.observer(),
+            observer: admin.observer(),
             ..Shared::new(reactor.handle())?
         };
         let engine = Arc::new(Self {
             shared: Arc::new(shared),
             #[cfg(feature = "admin")]
-            console,
+            admin,
             running: ArcSwap::from_pointee(Running {
                 plan: Plan { io_threads: plan.io_threads, ..Plan::default() },
                 ..Running::default()
@@ -129,7 +129,7 @@ impl Engine {
             shutdown: Shutdown::default(),
             changes: Mutex::default(),
             changing: Mutex::default(),
-            lives: Lives::default(),
+            lives: HandlerRegistry::default(),
             alerts: Alerts::start(&settings.sinks)?,
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
@@ -137,15 +137,18 @@ impl Engine {
         });
         engine.apply(plan, Renew::Nothing)?;
         #[cfg(feature = "admin")]
-        engine.console.open(&engine);
+        engine.admin.open(&engine);
         Ok(engine)
     }
 }
 
 impl Shared {
     /// Runs the user's code on a thread where it may hang, or here if the system refuses one.
-    fn aside(&self, chore: impl FnOnce() + Send + 'static) -> Option<cofferdam_pool::Handle<()>> {
-        self.chores.submit(chore).map_err(|rejected| rejected.into_task()()).ok()
+    fn run_in_background(
+        &self,
+        chore: impl FnOnce() + Send + 'static,
+    ) -> Option<cofferdam_pool::Handle<()>> {
+        self.background.submit(chore).map_err(|rejected| rejected.into_task()()).ok()
     }
 
     fn new(reactor: &Handle) -> Result<Self, ServerError> {
@@ -153,7 +156,7 @@ impl Shared {
             router: Router::builder().build().map_err(ServerError::server)?,
             blocked: BlockedPatterns::new(),
         };
-        let chores = Pool::builder("chores")
+        let background = Pool::builder("background")
             .workers(0..=16)
             .queue(Queue::Unbounded)
             .growth(Growth::ThreadsFirst);
@@ -161,7 +164,7 @@ impl Shared {
             table: ArcSwap::from_pointee(table),
             reactor: reactor.clone(),
             budget: Budget::default(),
-            chores: chores
+            background: background
                 .keep_alive(Duration::from_secs(1))
                 .build()
                 .map_err(ServerError::server)?,

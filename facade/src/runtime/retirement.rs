@@ -11,19 +11,19 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::shutdown::UNWIND;
-use super::{Deployment, Open, Running, Shared};
+use super::{Deployment, Running, RunningListener, Shared};
 use crate::bulkhead::Bulkhead;
-use crate::request::Visit;
+use crate::request::RequestState;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// What one change replaced, and is still in use.
 #[derive(Clone)]
-pub(crate) struct Retirees {
+pub(crate) struct Draining {
     pub(crate) since: Instant,
     /// Whether the grace period has passed, and the rest was told to stop.
     pub(crate) overdue: bool,
-    pub(crate) connections: Vec<Arc<Open>>,
+    pub(crate) connections: Vec<Arc<RunningListener>>,
     pub(crate) bulkheads: Vec<Arc<Bulkhead>>,
     pub(crate) deployments: Vec<Arc<Deployment>>,
     /// Every pool that may run a request of `deployments`, whether it was replaced or not.
@@ -31,13 +31,13 @@ pub(crate) struct Retirees {
 }
 
 #[derive(Default)]
-struct Ward {
-    retirees: Vec<Retirees>,
+struct DrainList {
+    retirees: Vec<Draining>,
     tended: bool,
 }
 
 pub(crate) struct Retirement {
-    ward: Arc<Mutex<Ward>>,
+    ward: Arc<Mutex<DrainList>>,
     grace: Duration,
 }
 
@@ -54,13 +54,13 @@ impl Retirement {
         Self { ward: Arc::default(), grace }
     }
 
-    pub(crate) fn retirees(&self) -> Vec<Retirees> {
+    pub(crate) fn retirees(&self) -> Vec<Draining> {
         self.ward.lock().retirees.clone()
     }
 
     pub(super) fn retire(&self, old: Running, new: &Running, shared: &Arc<Shared>) {
         let hosts = old.bulkheads.values().map(Arc::downgrade).collect();
-        let retirees = Retirees {
+        let retirees = Draining {
             since: Instant::now(),
             overdue: false,
             connections: left_out(old.connections, &mut new.connections.iter()),
@@ -89,35 +89,35 @@ impl Retirement {
     }
 
     /// Hands all that is left to a shutdown.
-    pub(super) fn take(&self) -> Vec<Retirees> {
+    pub(super) fn take(&self) -> Vec<Draining> {
         std::mem::take(&mut self.ward.lock().retirees)
     }
 }
 
-fn tend(ward: &Mutex<Ward>, shared: &Shared, grace: Duration) {
+fn tend(ward: &Mutex<DrainList>, shared: &Shared, grace: Duration) {
     let mut tended = true;
     while tended {
         thread::sleep(CHECK_INTERVAL);
         let mut ward = ward.lock();
-        let finished: Vec<_> = ward.retirees.iter_mut().map(Retirees::take_finished).collect();
+        let finished: Vec<_> = ward.retirees.iter_mut().map(Draining::take_finished).collect();
         ward.retirees.retain(|retirees| !retirees.is_empty());
         let overdue =
             ward.retirees.iter_mut().filter(|it| !it.overdue && it.since.elapsed() >= grace);
-        let overdue: Vec<_> = overdue.map(Retirees::mark_overdue).collect();
+        let overdue: Vec<_> = overdue.map(Draining::mark_overdue).collect();
         tended = !ward.retirees.is_empty();
         ward.tended = tended;
         drop(ward);
         // Both run the user's code, which must hold up no other retirement.
         for finished in finished.into_iter().filter(|it| !it.is_empty()) {
-            shared.aside(move || drop(finished));
+            shared.run_in_background(move || drop(finished));
         }
         for overdue in overdue {
-            shared.aside(move || overdue.cut_off());
+            shared.run_in_background(move || overdue.cut_off());
         }
     }
 }
 
-impl Retirees {
+impl Draining {
     fn is_empty(&self) -> bool {
         self.connections.is_empty() && self.bulkheads.is_empty() && self.deployments.is_empty()
     }
@@ -162,7 +162,7 @@ impl Retirees {
     fn interrupt_expired_requests(&self) {
         let workers = self.hosts.iter().filter_map(Weak::upgrade).flat_map(|it| it.pool.workers());
         for task in workers.filter_map(|worker| worker.task()) {
-            if let Some(visit) = task.subject().as_deref().and_then(Visit::of)
+            if let Some(visit) = task.subject().as_deref().and_then(RequestState::of)
                 && visit.route.mounted.expired.load(Relaxed)
             {
                 task.interrupt();

@@ -9,8 +9,8 @@ use std::{fmt, thread};
 use cofferdam_pool::Pool;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Engine, Open};
-use crate::request::Visit;
+use super::{Engine, RunningListener};
+use crate::request::RequestState;
 
 /// How often a wait looks whether it was aborted.
 const SLICE: Duration = Duration::from_millis(20);
@@ -38,11 +38,11 @@ pub struct CutOff {
 }
 
 impl CutOff {
-    pub(crate) fn of(visit: &Visit) -> Self {
+    pub(crate) fn of(visit: &RequestState) -> Self {
         Self { request: visit.to_string(), pool: visit.route.bulkhead.id().into() }
     }
 
-    fn still_arriving(open: &Open) -> impl Iterator<Item = Self> {
+    fn still_arriving(open: &RunningListener) -> impl Iterator<Item = Self> {
         let clients = open.connections.iter().flat_map(|connections| connections.cut_short());
         clients.map(|client| Self {
             request: format!("a request still arriving from {client}"),
@@ -101,7 +101,7 @@ impl Shutdown {
     }
 
     /// Repeats `step`, which waits for up to a slice, until it succeeds, `limit` passes or an abort.
-    fn persist(&self, began: Instant, limit: Duration, mut step: impl FnMut() -> bool) {
+    fn retry_until(&self, began: Instant, limit: Duration, mut step: impl FnMut() -> bool) {
         while !self.progress.lock().aborted && began.elapsed() < limit && !step() {}
     }
 }
@@ -141,7 +141,7 @@ impl Engine {
 
         // A change that was under way finishes first. Later ones are refused.
         let began = Instant::now();
-        shutdown.persist(began, settings.grace, || self.changing.try_lock_for(SLICE).is_some());
+        shutdown.retry_until(began, settings.grace, || self.changing.try_lock_for(SLICE).is_some());
         let (running, retirees) = (self.running.load_full(), self.retirement.take());
         self.shared.draining.store(true, Relaxed);
         running.connections.iter().for_each(|open| open.close());
@@ -159,16 +159,16 @@ impl Engine {
 
         let outcome = conclude(cut_off);
         #[cfg(feature = "admin")]
-        self.console.close(&outcome);
+        self.admin.close(&outcome);
         shutdown.progress.lock().outcome = Some(outcome);
         shutdown.changed.notify_all();
     }
 
     /// Waits for the connections to close, and returns the requests on those that had to be closed.
-    fn drain(&self, opens: &[&Arc<Open>], began: Instant) -> Vec<CutOff> {
+    fn drain(&self, opens: &[&Arc<RunningListener>], began: Instant) -> Vec<CutOff> {
         let all: Vec<_> = opens.iter().flat_map(|open| &open.connections).collect();
         self.shutdown
-            .persist(began, self.settings.grace, || all.iter().all(|it| it.wait_closed(SLICE)));
+            .retry_until(began, self.settings.grace, || all.iter().all(|it| it.wait_closed(SLICE)));
         *self.shared.cut_off.lock() = Some(Vec::new());
         all.iter().for_each(|connections| connections.abort());
         all.iter().for_each(|connections| _ = connections.wait_closed(LAST_STEP));
@@ -184,9 +184,9 @@ impl Engine {
 
     /// A stop may wait for what a stuck request holds, so it is not waited for without end.
     fn stop_handlers(&self, began: Instant) {
-        let Some(stops) = self.shared.aside(self.lives.stopper()) else { return };
+        let Some(stops) = self.shared.run_in_background(self.lives.stopper()) else { return };
         let Err(stops) = stops.join_timeout(LAST_STEP) else { return };
-        self.shutdown.persist(began, self.settings.grace, || {
+        self.shutdown.retry_until(began, self.settings.grace, || {
             thread::sleep(SLICE);
             stops.is_finished()
         });
@@ -198,7 +198,7 @@ impl Engine {
     /// Waits for handlers that outlast their clients, and returns those that had to be interrupted.
     fn stop_pools(&self, all: &[&Pool], began: Instant) -> Vec<CutOff> {
         all.iter().for_each(|pool| pool.shutdown());
-        self.shutdown.persist(began, self.settings.grace, || {
+        self.shutdown.retry_until(began, self.settings.grace, || {
             all.iter().all(|it| it.await_termination(SLICE))
         });
         let subjects = all
@@ -206,7 +206,7 @@ impl Engine {
             .flat_map(|pool| pool.workers())
             .filter_map(|worker| worker.task()?.subject());
         let visits = subjects.filter_map(|subject| {
-            Visit::of(&*subject)
+            RequestState::of(&*subject)
                 .filter(|visit| visit.rendezvous.times().1.is_none())
                 .map(CutOff::of)
         });
@@ -214,7 +214,7 @@ impl Engine {
         // An interrupt runs the user's closers, which could hang.
         for pool in all.iter().filter(|pool| !pool.is_terminated()) {
             let pool = Pool::clone(pool);
-            _ = self.shared.chores.execute(move || drop(pool.shutdown_now()));
+            _ = self.shared.background.execute(move || drop(pool.shutdown_now()));
         }
         let interrupted = Instant::now();
         all.iter().for_each(|pool| {

@@ -9,7 +9,7 @@ use cofferdam_pool::{RunningTask, Worker};
 use super::Engine;
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;
-use crate::request::Visit;
+use crate::request::RequestState;
 
 /// One worker at one moment, from [`Server::threads`](crate::Server::threads).
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ impl Engine {
 
     pub(crate) fn interrupt(&self, request_id: &str) -> Result<(), ServerError> {
         let serves_it = |task: &RunningTask| {
-            with_visit(task, |visit| visit.arrival.id.to_string() == request_id) == Some(true)
+            with_request(task, |visit| visit.meta.id.to_string() == request_id) == Some(true)
         };
         let bulkheads = self.every_bulkhead();
         let workers = bulkheads.iter().flat_map(|bulkhead| bulkhead.pool.workers());
@@ -62,7 +62,7 @@ impl Engine {
         let task = task.ok_or_else(|| ServerError::unknown("running request", request_id))?;
         tracing::info!("interrupting request {request_id}");
         // An interrupt runs the user's closers, which could hang.
-        let interrupting = self.shared.chores.execute(move || _ = task.interrupt());
+        let interrupting = self.shared.background.execute(move || _ = task.interrupt());
         interrupting.map_err(|rejected| ServerError::server(rejected.to_string()))
     }
 
@@ -77,9 +77,9 @@ impl Bulkhead {
     pub(crate) fn threads(&self) -> Vec<ThreadInfo> {
         let (status, now) = (self.status(), Instant::now());
         let request = |task: RunningTask| {
-            with_visit(&task, |visit| RunningRequest {
-                id: visit.arrival.id.to_string(),
-                method: visit.arrival.method.clone(),
+            with_request(&task, |visit| RunningRequest {
+                id: visit.meta.id.to_string(),
+                method: visit.meta.method.clone(),
                 url: visit.url().to_string(),
                 activity: task.activity(),
                 age: task.age(now),
@@ -97,6 +97,9 @@ impl Bulkhead {
 }
 
 /// Looks at the request that `task` serves.
-pub(crate) fn with_visit<T>(task: &RunningTask, look: impl FnOnce(&Visit) -> T) -> Option<T> {
-    Visit::of(&*task.subject()?).map(look)
+pub(crate) fn with_request<T>(
+    task: &RunningTask,
+    look: impl FnOnce(&RequestState) -> T,
+) -> Option<T> {
+    RequestState::of(&*task.subject()?).map(look)
 }

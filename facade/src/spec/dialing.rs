@@ -9,7 +9,7 @@ use cofferdam_connector::server::reverse::{Connector, Secret};
 
 use super::Workers;
 use super::listener::Dial;
-use crate::runtime::{Site, StartDialing};
+use crate::runtime::{DialContext, StartDialing};
 
 /// As in a file.
 const MAX_CONNECTION_COUNT: usize = 32_767;
@@ -105,7 +105,7 @@ impl Dial for Dialing {
         self.check_sizes(workers)
     }
 
-    fn prepare(&self, site: Site) -> Result<StartDialing, String> {
+    fn prepare(&self, site: DialContext) -> Result<StartDialing, String> {
         let (host, port) = self.host_and_port()?;
         let secret = Secret::new(&self.secret).map_err(|cause| cause.to_string())?;
         let mut builder = Connector::builder(host, port, secret)

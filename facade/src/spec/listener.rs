@@ -8,7 +8,7 @@ use cofferdam_connector::server::{Dispatcher, Http, Service};
 use ipnet::IpNet;
 
 use super::Workers;
-use crate::runtime::{Site, StartDialing};
+use crate::runtime::{DialContext, StartDialing};
 use crate::{Limits, ServerError, SocketOptions};
 
 /// A listener or a connector.
@@ -57,7 +57,7 @@ pub(crate) trait Dial: Send + Sync {
     fn check(&self, workers: &Workers) -> Result<(), String>;
 
     /// Does all that can fail, and returns the rest.
-    fn prepare(&self, site: Site) -> Result<StartDialing, String>;
+    fn prepare(&self, site: DialContext) -> Result<StartDialing, String>;
 }
 
 impl ConnectionPlan {

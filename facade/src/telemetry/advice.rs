@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::prefixes::{Entry, Load};
 use super::traffic::Window;
 use crate::bulkhead::Bulkhead;
-use crate::runtime::{Running, with_visit};
+use crate::runtime::{Running, with_request};
 use crate::spec::Plan;
 
 /// Fewer served requests say too little.
@@ -171,7 +171,7 @@ impl Demand {
 fn observed(bulkhead: &Bulkhead, now: Instant) -> Window {
     let mut window = bulkhead.traffic.recent(now);
     for task in bulkhead.pool.workers().iter().filter_map(|worker| worker.task()) {
-        with_visit(&task, |visit| window.add(visit, Load::of_one(Some(task.age(now)))));
+        with_request(&task, |visit| window.add(visit, Load::of_one(Some(task.age(now)))));
     }
     window
 }

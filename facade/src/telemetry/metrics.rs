@@ -8,16 +8,16 @@ use cofferdam_pool::Histogram;
 use prometheus::TextEncoder;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
-use super::{Census, Observatory};
+use super::{PoolSnapshot, Telemetry};
 use crate::bulkhead::Bulkhead;
 use crate::runtime::Engine;
 
 type Labels<'a> = &'a [(&'a str, &'a str)];
 
 /// Returns every metric in Prometheus' text format.
-pub(crate) fn scrape(engine: &Engine, observatory: &Observatory) -> prometheus::Result<String> {
+pub(crate) fn scrape(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
     let (mut page, running) = (Page::default(), engine.running.load());
-    page.server(engine, observatory);
+    page.server(engine, telemetry);
     for (plan, open) in running.plan.connections.iter().zip(&running.connections) {
         let labels = &[("connection", plan.name.as_str())];
         page.gauge("connections", "Open connections.", labels, open.count());
@@ -29,9 +29,9 @@ pub(crate) fn scrape(engine: &Engine, observatory: &Observatory) -> prometheus::
         );
     }
     for bulkhead in running.bulkheads.values() {
-        let census = Census::of(bulkhead);
-        page.workers(&census);
-        page.requests(&census);
+        let snapshot = PoolSnapshot::of(bulkhead);
+        page.workers(&snapshot);
+        page.requests(&snapshot);
         page.upstreams(bulkhead);
     }
     TextEncoder.encode_to_string(&page.0.into_values().collect::<Vec<_>>())
@@ -41,7 +41,7 @@ pub(crate) fn scrape(engine: &Engine, observatory: &Observatory) -> prometheus::
 struct Page(BTreeMap<&'static str, MetricFamily>);
 
 impl Page {
-    fn server(&mut self, engine: &Engine, observatory: &Observatory) {
+    fn server(&mut self, engine: &Engine, telemetry: &Telemetry) {
         let shared = &engine.shared;
         let ready = (!engine.shutdown.has_begun()).into();
         self.gauge("ready", "0 once a shutdown has begun.", &[], ready);
@@ -53,7 +53,7 @@ impl Page {
             &[],
             shared.budget.used(),
         );
-        for (class, count) in observatory.unrouted.by_class() {
+        for (class, count) in telemetry.unrouted.by_class() {
             let help = "Answers to requests that had no pool.";
             self.counter("unrouted_answers_total", help, &[("class", class)], count);
         }
@@ -62,13 +62,13 @@ impl Page {
             let labels = &[("selector", &*index.to_string())];
             self.measure("selector_lag_seconds", help, labels, lag.as_secs_f64());
         }
-        if let Some(log) = &observatory.access_log {
+        if let Some(log) = &telemetry.access_log {
             let help = "Lines that could not be written.";
             self.counter("access_log_dropped_lines_total", help, &[], log.dropped());
         }
     }
 
-    fn workers(&mut self, it: &Census) {
+    fn workers(&mut self, it: &PoolSnapshot) {
         let pool = ("pool", it.id.as_str());
         for (state, count) in [("idle", it.idle), ("busy", it.busy), ("blocked", it.blocked)] {
             self.gauge("pool_workers", "Live workers.", &[pool, ("state", state)], count);
@@ -81,7 +81,7 @@ impl Page {
         self.gauge("pool_restart_recommended", help, &[pool], it.restart_recommended.into());
     }
 
-    fn requests(&mut self, it: &Census) {
+    fn requests(&mut self, it: &PoolSnapshot) {
         let pool = ("pool", it.id.as_str());
         self.gauge("pool_queue_depth", "Requests that wait for a worker.", &[pool], it.queued);
         if let Some(limit) = it.max_queue {

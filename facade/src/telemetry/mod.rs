@@ -14,27 +14,27 @@ use access_log::OpenLog;
 pub(crate) use advice::advise;
 use http::request::Parts;
 pub(crate) use metrics::scrape;
-pub(crate) use snapshot::Census;
+pub(crate) use snapshot::PoolSnapshot;
 use traffic::Answers;
 pub(crate) use traffic::Traffic;
 
 use crate::ServerError;
 use crate::request::{Finished, Observer};
 
-pub(crate) struct Observatory {
+pub(crate) struct Telemetry {
     /// Answers to requests that never had a pool, such as a 404.
     unrouted: Answers,
     pub(crate) access_log: Option<OpenLog>,
 }
 
-impl Observatory {
+impl Telemetry {
     pub(crate) fn start(access_log: Option<&AccessLog>) -> Result<Self, ServerError> {
         let access_log = access_log.map(AccessLog::open).transpose()?;
         Ok(Self { unrouted: Answers::default(), access_log })
     }
 }
 
-impl Observer for Observatory {
+impl Observer for Telemetry {
     fn arrived(&self, head: &Parts) -> Option<Box<dyn Any>> {
         self.access_log.as_ref().map(|_| OpenLog::keep(head))
     }

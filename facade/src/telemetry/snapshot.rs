@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::bulkhead::{Bulkhead, Refusal};
 
 #[derive(Serialize)]
-pub(crate) struct Census {
+pub(crate) struct PoolSnapshot {
     pub(super) id: String,
     pub(super) min: usize,
     pub(super) max: usize,
@@ -33,7 +33,7 @@ pub(crate) struct Census {
     pub(super) service_time: Histogram,
 }
 
-impl Census {
+impl PoolSnapshot {
     pub(crate) fn of(bulkhead: &Bulkhead) -> Self {
         let (stats, status) = (bulkhead.pool.stats(), bulkhead.status());
         let settings = bulkhead.settings.load();

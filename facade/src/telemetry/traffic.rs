@@ -7,7 +7,7 @@ use http::StatusCode;
 use parking_lot::Mutex;
 
 use super::prefixes::{Load, Prefixes};
-use crate::request::{Timing, Visit};
+use crate::request::{RequestState, Timing};
 
 /// Two of these are kept, so that what is known covers between one and two of them.
 const WINDOW: Duration = Duration::from_secs(30);
@@ -51,7 +51,7 @@ pub(super) struct Window {
 }
 
 impl Traffic {
-    pub(super) fn record(&self, visit: &Visit, status: Option<StatusCode>, timing: Timing) {
+    pub(super) fn record(&self, visit: &RequestState, status: Option<StatusCode>, timing: Timing) {
         self.answers.count(status);
         let now = timing.finished;
         let mut windows = self.windows.lock();
@@ -93,7 +93,7 @@ impl Window {
         Self { began: now, load, prefixes, peak_rate: 0, second: (now, 0) }
     }
 
-    pub(super) fn add(&mut self, visit: &Visit, load: Load) {
+    pub(super) fn add(&mut self, visit: &RequestState, load: Load) {
         self.load += load;
         let (app, path) = (&visit.route.mounted.app, visit.route.path.as_str());
         if let Some(below) = path.strip_prefix(app.context_path.trim_end_matches('/')) {

@@ -67,7 +67,7 @@ impl Files {
     }
 
     fn send(&self, request: &Request, named: &Path, found: &Path) -> Result {
-        // Opening a pipe would block.
+        // PreparedListener a pipe would block.
         if !found.is_file() {
             return Err(not_found());
         }

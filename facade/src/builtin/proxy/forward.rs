@@ -23,7 +23,7 @@ use super::sticky::Affinity;
 use super::tap::tap;
 use super::{Checked, Proxy, headers, tunnel};
 use crate::handler::{Content, status_of_call};
-use crate::request::{Reply, Urgency, Visit};
+use crate::request::{Reply, RequestState, WakeSelector};
 use crate::{Body, Error, Request, Responder, Response, Result};
 
 /// A body that middleware replaced with a reader cannot be read on a selector, so it is read first.
@@ -37,7 +37,7 @@ type Answered = Result<http::Response<WireBody>, client::Error>;
 struct Forwarding<'a> {
     proxy: &'a Proxy,
     checked: &'a Checked,
-    visit: &'a Arc<Visit>,
+    visit: &'a Arc<RequestState>,
     lane: Arc<Lane>,
     affinity: Affinity,
     target: PathAndQuery,
@@ -67,7 +67,7 @@ impl<'a> Forwarding<'a> {
     fn prepare(
         proxy: &'a Proxy,
         checked: &'a Checked,
-        visit: &'a Arc<Visit>,
+        visit: &'a Arc<RequestState>,
         request: Request,
     ) -> Result<(Self, Outbound)> {
         let (mut head, body) = request.into_parts();
@@ -206,7 +206,7 @@ impl<'a> Forwarding<'a> {
         let (mut reply, idle_timeout) = (Reply::new(head), self.proxy.tunnel_idle_timeout);
         reply.takeover =
             Some(Box::new(move |client| Box::pin(tunnel::run(client, ends, idle_timeout))));
-        responder.publish(reply, Urgency::OnReturn);
+        responder.publish(reply, WakeSelector::AfterHandler);
     }
 
     fn log(&self, index: usize, cause: &dyn Display) {
@@ -243,7 +243,7 @@ fn failure(status: StatusCode) -> Response {
     Answer::error(status, cause).response.map(Body::from)
 }
 
-fn log(visit: &Visit, upstream: &str, cause: &dyn Display) {
+fn log(visit: &RequestState, upstream: &str, cause: &dyn Display) {
     visit.route.bulkhead.upstreams.failures.fetch_add(1, Relaxed);
     if let Some(held_back) = FAILURES.admit() {
         let (pool, held_back) = (visit.route.bulkhead.id(), (held_back > 0).then_some(held_back));

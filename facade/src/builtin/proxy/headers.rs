@@ -11,7 +11,7 @@ use http::header::{
 use http::uri::{InvalidUri, PathAndQuery};
 use http::{HeaderMap, Method, Version, request};
 
-use crate::request::Visit;
+use crate::request::RequestState;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -20,7 +20,10 @@ const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto
 const X_REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// The path that was routed, with the session id and query that came with it.
-pub(super) fn target(visit: &Visit, head: &request::Parts) -> Result<PathAndQuery, InvalidUri> {
+pub(super) fn target(
+    visit: &RequestState,
+    head: &request::Parts,
+) -> Result<PathAndQuery, InvalidUri> {
     let path = &visit.route.path;
     let encoded = path.encoded();
     if let Some(raw) = head
@@ -36,13 +39,13 @@ pub(super) fn target(visit: &Visit, head: &request::Parts) -> Result<PathAndQuer
 }
 
 /// Returns whether the request asks for an upgrade that may be tunnelled.
-pub(super) fn prepare_request(head: &mut request::Parts, visit: &Visit) -> bool {
+pub(super) fn prepare_request(head: &mut request::Parts, visit: &RequestState) -> bool {
     let headers = &mut head.headers;
     let upgrade = (head.version == Version::HTTP_11).then(|| requested_upgrade(headers)).flatten();
     // RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.
     let authority = head.uri.authority().and_then(|it| HeaderValue::from_str(it.as_str()).ok());
     let host = authority.or_else(|| headers.get(HOST).cloned()).filter(|host| !host.is_empty());
-    let trusted = visit.arrival.client.via_trusted_proxy;
+    let trusted = visit.meta.client.via_trusted_proxy;
     // The body gives its own length, and the listener has dealt with `Expect`.
     let is_ours = |name: &HeaderName| matches!(*name, CONTENT_LENGTH | EXPECT | HOST);
     drop_hop_by_hop(headers, |name| is_ours(name) || is_unbelievable(name.as_str(), trusted));
@@ -143,9 +146,9 @@ fn is_unbelievable(name: &str, trusted: bool) -> bool {
 }
 
 /// What a trusted proxy said is still there, and is kept or added to.
-fn add_forwarding(headers: &mut HeaderMap, host: Option<HeaderValue>, visit: &Visit) {
-    let (arrival, mut text) = (&visit.arrival, Text(BytesMut::with_capacity(192)));
-    let (peer, client) = (arrival.peer.remote.ip().to_canonical(), arrival.client.address.ip());
+fn add_forwarding(headers: &mut HeaderMap, host: Option<HeaderValue>, visit: &RequestState) {
+    let (meta, mut text) = (&visit.meta, Text(BytesMut::with_capacity(192)));
+    let (peer, client) = (meta.peer.remote.ip().to_canonical(), meta.client.address.ip());
     let scheme = |secure| if secure { "https" } else { "http" };
     let host_text = host.as_ref().and_then(|host| host.to_str().ok());
 
@@ -161,16 +164,16 @@ fn add_forwarding(headers: &mut HeaderMap, host: Option<HeaderValue>, visit: &Vi
     };
     // Routing has refused any host that holds a quote or a backslash.
     host_text.into_iter().for_each(|host| _ = text.add(format_args!(";host=\"{host}\"")));
-    text.add(format_args!(";proto={}", scheme(arrival.peer.secure)));
+    text.add(format_args!(";proto={}", scheme(meta.peer.secure)));
     headers.insert(FORWARDED, text.finish());
 
-    headers.insert(X_REQUEST_ID, text.add(format_args!("{}", arrival.id)).finish());
+    headers.insert(X_REQUEST_ID, text.add(format_args!("{}", meta.id)).finish());
     headers
         .entry(X_FORWARDED_PROTO)
-        .or_insert(HeaderValue::from_static(scheme(arrival.client.secure)));
+        .or_insert(HeaderValue::from_static(scheme(meta.client.secure)));
     if !headers.contains_key(X_FORWARDED_HOST) {
         let given = host_text.and_then(|host| host.rsplit_once(':')?.1.parse().ok());
-        let port: u16 = given.unwrap_or(if arrival.client.secure { 443 } else { 80 });
+        let port: u16 = given.unwrap_or(if meta.client.secure { 443 } else { 80 });
         headers.entry(X_FORWARDED_PORT).or_insert(text.add(format_args!("{port}")).finish());
         headers.extend(host.map(|host| (X_FORWARDED_HOST, host)));
     }

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::balance::Balancer;
 use crate::bulkhead::Bulkhead;
-use crate::request::Visit;
+use crate::request::RequestState;
 
 pub(super) struct Lane {
     pub(super) client: Client,
@@ -52,7 +52,7 @@ impl Lanes {
     }
 
     /// Returns the lane of the pool that runs `visit`.
-    pub(super) fn of(&self, visit: &Visit) -> io::Result<Arc<Lane>> {
+    pub(super) fn of(&self, visit: &RequestState) -> io::Result<Arc<Lane>> {
         let pool = &visit.route.bulkhead;
         let find = |lanes: &[Arc<Lane>]| {
             lanes.iter().find(|lane| ptr::eq(lane.pool.as_ptr(), &**pool)).cloned()

@@ -62,16 +62,16 @@ struct Json<'a> {
 
 impl Line<'_> {
     pub(super) fn combined(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        let (arrival, head) = (self.request.arrival, self.head);
-        write!(out, "{} - ", arrival.client.address.ip())?;
-        match arrival.peer.user.as_deref().filter(|user| !user.is_empty()) {
+        let (meta, head) = (self.request.meta, self.head);
+        write!(out, "{} - ", meta.client.address.ip())?;
+        match meta.peer.user.as_deref().filter(|user| !user.is_empty()) {
             Some(user) => escape(out, user.as_bytes(), |byte| byte != b' ')?,
             None => out.push(b'-'),
         }
         let time = UtcDateTime::from(self.arrived());
         let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.as_hms());
         write!(out, " [{day:02}/{month:.3}/{year}:{hour:02}:{minute:02}:{second:02} +0000] \"")?;
-        write!(out, "{} ", arrival.method)?;
+        write!(out, "{} ", meta.method)?;
         escape(out, self.target().as_bytes(), |_| true)?;
         write!(out, " {:?}\" {} {}", head.version, self.status(), self.request.delivery.bytes)?;
         let [referer, agent] = [&head.referer, &head.user_agent].map(|it| it.as_ref());
@@ -80,21 +80,21 @@ impl Line<'_> {
         quoted(out, " pool=", self.pool().map(str::as_bytes))?;
         let (waited, took) = (self.timing.queue_wait.as_micros(), self.duration().as_micros());
         write!(out, " queue_wait_us={waited} duration_us={took} request_id=")?;
-        match &arrival.id {
+        match &meta.id {
             RequestId::Given(id) => escape(out, id.as_bytes(), |_| true),
             own => write!(out, "{own}"),
         }
     }
 
     pub(super) fn json(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        let (arrival, head) = (self.request.arrival, self.head);
+        let (meta, head) = (self.request.meta, self.head);
         let [referer, user_agent] = [&head.referer, &head.user_agent]
             .map(|value| value.as_ref().map(|it| String::from_utf8_lossy(it.as_bytes())));
         let line = Json {
             time: humantime::format_rfc3339_millis(self.arrived()),
-            client: arrival.client.address.ip(),
-            user: arrival.peer.user.as_deref(),
-            method: arrival.method.as_str(),
+            client: meta.client.address.ip(),
+            user: meta.peer.user.as_deref(),
+            method: meta.method.as_str(),
             host: self.request.visit.map(|visit| &*visit.route.host),
             target: self.target(),
             protocol: format_args!("{:?}", head.version),
@@ -106,13 +106,13 @@ impl Line<'_> {
             pool: self.pool(),
             queue_wait_us: self.timing.queue_wait.as_micros(),
             duration_us: self.duration().as_micros(),
-            request_id: &arrival.id,
+            request_id: &meta.id,
         };
         Ok(serde_json::to_writer(out, &line)?)
     }
 
     fn duration(&self) -> Duration {
-        self.timing.finished - self.request.arrival.at
+        self.timing.finished - self.request.meta.at
     }
 
     fn arrived(&self) -> SystemTime {
@@ -120,7 +120,7 @@ impl Line<'_> {
     }
 
     fn target(&self) -> &str {
-        self.request.arrival.uri.path_and_query().map_or("-", |it| it.as_str())
+        self.request.meta.uri.path_and_query().map_or("-", |it| it.as_str())
     }
 
     fn status(&self) -> u16 {

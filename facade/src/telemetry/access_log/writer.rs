@@ -16,16 +16,16 @@ const GATHER: Duration = Duration::from_millis(20);
 /// How long a close waits for the disk.
 const LAST_WRITE: Duration = Duration::from_secs(2);
 
-pub(super) struct Writer(Arc<Desk>);
+pub(super) struct Writer(Arc<LogQueue>);
 
 #[derive(Default)]
-struct Desk {
-    tray: Mutex<Tray>,
+struct LogQueue {
+    pending: Mutex<Pending>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Tray {
+struct Pending {
     lines: Vec<u8>,
     dropped: u64,
     reopen: bool,
@@ -36,38 +36,38 @@ struct Tray {
 impl Writer {
     pub(super) fn start(path: PathBuf) -> io::Result<Self> {
         let output = Output { file: open(&path)?, path, is_failing: false, is_mid_line: false };
-        let desk = Arc::new(Desk::default());
-        let writer = Self(Arc::clone(&desk));
-        thread::Builder::new().name("access-log".into()).spawn(move || desk.work(output))?;
+        let queue = Arc::new(LogQueue::default());
+        let writer = Self(Arc::clone(&queue));
+        thread::Builder::new().name("access-log".into()).spawn(move || queue.work(output))?;
         Ok(writer)
     }
 
     pub(super) fn append(&self, line: &[u8]) {
-        let mut tray = self.0.tray.lock();
-        if tray.lines.len() + line.len() > BACKLOG {
-            tray.dropped += 1;
+        let mut pending = self.0.pending.lock();
+        if pending.lines.len() + line.len() > BACKLOG {
+            pending.dropped += 1;
             return;
         }
-        if tray.lines.is_empty() {
+        if pending.lines.is_empty() {
             self.0.changed.notify_all();
         }
-        tray.lines.extend_from_slice(line);
+        pending.lines.extend_from_slice(line);
     }
 
     pub(super) fn dropped(&self) -> u64 {
-        self.0.tray.lock().dropped
+        self.0.pending.lock().dropped
     }
 
     pub(super) fn reopen(&self) {
-        self.0.tray.lock().reopen = true;
+        self.0.pending.lock().reopen = true;
         self.0.changed.notify_all();
     }
 
     pub(super) fn close(&self) {
-        let mut tray = self.0.tray.lock();
-        if !mem::replace(&mut tray.closing, true) {
+        let mut pending = self.0.pending.lock();
+        if !mem::replace(&mut pending.closing, true) {
             self.0.changed.notify_all();
-            self.0.changed.wait_while_for(&mut tray, |tray| !tray.closed, LAST_WRITE);
+            self.0.changed.wait_while_for(&mut pending, |pending| !pending.closed, LAST_WRITE);
         }
     }
 }
@@ -78,27 +78,27 @@ impl Drop for Writer {
     }
 }
 
-impl Desk {
+impl LogQueue {
     fn work(&self, mut output: Output) {
         let (mut lines, mut closing) = (Vec::new(), false);
         while !closing {
-            let mut tray = self.tray.lock();
+            let mut pending = self.pending.lock();
             self.changed
-                .wait_while(&mut tray, |it| it.lines.is_empty() && !it.reopen && !it.closing);
-            self.changed.wait_while_for(&mut tray, |it| !it.reopen && !it.closing, GATHER);
-            mem::swap(&mut lines, &mut tray.lines);
-            let reopen = mem::take(&mut tray.reopen);
-            closing = tray.closing;
-            drop(tray);
+                .wait_while(&mut pending, |it| it.lines.is_empty() && !it.reopen && !it.closing);
+            self.changed.wait_while_for(&mut pending, |it| !it.reopen && !it.closing, GATHER);
+            mem::swap(&mut lines, &mut pending.lines);
+            let reopen = mem::take(&mut pending.reopen);
+            closing = pending.closing;
+            drop(pending);
 
             let lost = output.write(&lines);
-            self.tray.lock().dropped += lost;
+            self.pending.lock().dropped += lost;
             lines.clear();
             if reopen {
                 output.reopen();
             }
         }
-        self.tray.lock().closed = true;
+        self.pending.lock().closed = true;
         self.changed.notify_all();
     }
 }

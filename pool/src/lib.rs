@@ -24,6 +24,7 @@
 //! It does not poll futures, schedule tasks for later or split work as rayon does, and it never
 //! kills a running task: an [interrupt](task) is a request.
 
+pub mod admission;
 mod builder;
 mod error;
 mod handle;

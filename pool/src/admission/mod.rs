@@ -1,0 +1,144 @@
+//! Decides which requests are worked on now, which wait and which are refused.
+//!
+//! A [`Place`] is the right to have one request worked on, by a thread, a future or another
+//! server. [`Admission`] hands places out. It is told the time, and knows no threads or URLs.
+//!
+//! ```
+//! use cofferdam_pool::admission::{Admission, Ending, Entry, Refusal, Settings};
+//! use std::time::Instant;
+//!
+//! let admission = Admission::new(Settings::new(1).queue(1));
+//! let (route, now) = (0, Instant::now());
+//!
+//! let Ok(Entry::Admitted(place)) = admission.enter(route, now) else { panic!() };
+//! let Ok(Entry::Queued(_waiter)) = admission.enter(route, now) else { panic!() };
+//! assert_eq!(admission.check(route, now), Err(Refusal::Full));
+//!
+//! place.finish(Ending::Answered, now);
+//! assert_eq!(admission.stats().queued, 0);
+//! ```
+//!
+//! [`Shares`] divides any other resource, such as connections or bytes, among several pools.
+
+mod place;
+mod report;
+mod settings;
+mod shares;
+mod state;
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use place::{Ending, Place, Waiter};
+pub use report::{FenceChange, FenceEvent, Refusal, RouteStats, Stats};
+pub use settings::Settings;
+pub use shares::{Share, Shares};
+
+use crate::sync::Mutex;
+use state::State;
+
+/// A set of places and the queue for them. Clones share one set.
+///
+/// A `route` is any number that is the same for requests of one kind. It matters only with
+/// [`Settings::auto_fence`].
+#[derive(Clone)]
+pub struct Admission(Arc<Mutex<State>>);
+
+/// A request that was not refused.
+#[derive(Debug)]
+#[must_use = "dropping an entry gives up its place or its turn"]
+pub enum Entry {
+    /// It may start now.
+    Admitted(Place),
+    /// It must wait for a place.
+    Queued(Waiter),
+}
+
+impl Admission {
+    /// Makes a set of places, all free.
+    pub fn new(settings: Settings) -> Self {
+        Self(Arc::new(Mutex::new(State::new(settings))))
+    }
+
+    /// Changes the settings. Waiters get new places at once, and what was learned stays.
+    ///
+    /// No place is taken back, and waiters keep their turns and their deadlines.
+    pub fn configure(&self, settings: Settings, now: Instant) {
+        self.update(|state| state.configure(settings, now));
+    }
+
+    /// Gives the request a place, or a turn in the queue.
+    ///
+    /// # Errors
+    /// The request may neither start nor wait.
+    pub fn enter(&self, route: u64, now: Instant) -> Result<Entry, Refusal> {
+        self.update(|state| match state.try_enter(route, now) {
+            Some(grant) => Ok(Entry::Admitted(Place::new(self.clone(), grant))),
+            None => Ok(Entry::Queued(Waiter::new(self.clone(), state.enqueue(route, now)?))),
+        })
+    }
+
+    /// Gives the request a place if it may start now. It never queues.
+    pub fn try_enter(&self, route: u64, now: Instant) -> Option<Place> {
+        let grant = self.update(|state| state.try_enter(route, now))?;
+        Some(Place::new(self.clone(), grant))
+    }
+
+    /// Says whether [`enter`](Self::enter) would refuse the request now. It takes nothing.
+    ///
+    /// # Errors
+    /// The refusal that `enter` would give.
+    pub fn check(&self, route: u64, now: Instant) -> Result<(), Refusal> {
+        self.update(|state| state.check(route, now))
+    }
+
+    /// Takes a place even above the limit, for a request that is already being worked on.
+    pub fn occupy(&self, route: u64, now: Instant) -> Place {
+        Place::new(self.clone(), self.update(|state| state.occupy(route, now)))
+    }
+
+    /// Refuses the waiters and every later request. Places that are held stay valid.
+    pub fn close(&self) {
+        self.update(State::close);
+    }
+
+    /// The counts now.
+    pub fn stats(&self) -> Stats {
+        self.0.lock().stats()
+    }
+
+    /// Raises and lifts fences, and returns those that changed. Call it about four times a second.
+    pub fn tick(&self, now: Instant) -> Vec<FenceEvent> {
+        self.update(|state| state.tick(now))
+    }
+
+    /// What is known of each route, in no set order.
+    pub fn routes(&self, now: Instant) -> Vec<RouteStats> {
+        self.0.lock().routes(now)
+    }
+
+    /// Drops what was learned of a route, once it has no requests left.
+    pub fn forget(&self, route: u64) {
+        self.update(|state| state.forget(route));
+    }
+
+    /// Changes the state, and then wakes the waiters that the change decided. A waker may run any
+    /// code, so it is called after the lock is released.
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.0.lock();
+        let result = change(&mut state);
+        let wakers = state.take_wakers();
+        drop(state);
+        for waker in wakers {
+            waker.wake();
+        }
+        result
+    }
+}
+
+impl Debug for Admission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Admission").field(&self.stats()).finish()
+    }
+}

@@ -1,0 +1,115 @@
+//! What a request holds: a place, or a turn in the queue for one.
+
+use std::fmt::{self, Debug};
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use super::state::{Grant, Turn};
+use super::{Admission, Refusal};
+
+/// How the work on a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// It ended well. Only these requests teach what is usual for their route.
+    Answered,
+    /// It ended badly, as with a panic, a 5xx status or a closed connection.
+    Failed,
+    /// The caller stopped waiting for it, and the work may still be going on.
+    Expired,
+}
+
+/// The right to have one request worked on. Dropping it frees the place and teaches nothing.
+#[must_use = "dropping a place frees it"]
+pub struct Place {
+    admission: Admission,
+    /// `None` once the place has been freed.
+    grant: Option<Grant>,
+}
+
+impl Place {
+    pub(super) fn new(admission: Admission, grant: Grant) -> Self {
+        Self { admission, grant: Some(grant) }
+    }
+
+    /// Frees the place, and says how its request ended.
+    pub fn finish(mut self, ending: Ending, now: Instant) {
+        if let Some(grant) = self.grant.take() {
+            self.admission.update(|state| state.finish(grant, ending, now));
+        }
+    }
+
+    /// Says that part of the answer has arrived, so the request is not hung.
+    pub fn progress(&self, now: Instant) {
+        if let Some(grant) = &self.grant {
+            self.admission.update(|state| state.progress(grant, now));
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if let Some(grant) = self.grant.take() {
+            self.admission.update(|state| state.release(grant));
+        }
+    }
+}
+
+impl Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Place").finish_non_exhaustive()
+    }
+}
+
+/// A turn in the queue. Dropping it withdraws the request, and passes on a place that it was given.
+#[must_use = "dropping a waiter gives up its turn"]
+pub struct Waiter {
+    admission: Admission,
+    turn: Turn,
+    finished: bool,
+}
+
+impl Waiter {
+    pub(super) fn new(admission: Admission, turn: Turn) -> Self {
+        Self { admission, turn, finished: false }
+    }
+
+    /// Takes the place or the refusal, or arranges for a wake-up when there is one.
+    ///
+    /// The caller must also poll at the [`deadline`](Self::deadline).
+    ///
+    /// # Panics
+    /// If it has already returned `Ready`.
+    pub fn poll(
+        &mut self,
+        context: &mut Context<'_>,
+        now: Instant,
+    ) -> Poll<Result<Place, Refusal>> {
+        assert!(!self.finished, "a waiter was polled after it had given its result");
+        // Wakers are cloned and dropped outside the lock, because both may run any code.
+        let mut waker = Some(context.waker().clone());
+        let outcome =
+            ready!(self.admission.update(|state| state.poll(&mut self.turn, &mut waker, now)));
+        self.finished = true;
+        Poll::Ready(outcome.map(|grant| Place::new(self.admission.clone(), grant)))
+    }
+
+    /// When to poll again, even without a wake-up. Read it after each poll, which may change it.
+    pub fn deadline(&self) -> Instant {
+        self.turn.deadline
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        if !self.finished {
+            let _waker = self.admission.update(|state| state.withdraw(&self.turn));
+        }
+    }
+}
+
+impl Debug for Waiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Waiter").field("deadline", &self.deadline()).finish_non_exhaustive()
+    }
+}

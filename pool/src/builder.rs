@@ -202,7 +202,7 @@ impl Builder {
             replaced: 0,
         };
         let pool = Pool::new(Shared::new(settings, sizes));
-        let started = pool.shared().replenish(&mut pool.shared().roster.lock());
+        let started = pool.shared().replenish(&mut pool.shared().worker_set.lock());
         started.map(|()| pool).map_err(BuildError::Spawn)
     }
 }

@@ -7,9 +7,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use crate::JoinError;
-use crate::packet::Promise;
 use crate::shared::Shared;
 use crate::sync::Parker;
+use crate::task_cell::Promise;
 use crate::wait::{self, GaveUp};
 
 /// How long a join may yield before it sleeps, in case the task is a short one.
@@ -53,7 +53,7 @@ impl<T> Handle<T> {
         self.promise.is_finished()
     }
 
-    /// Returns true if the task had not started, and now never will. Its place in the queue is
+    /// Returns true if the task had not started, and now never will. Its room in the queue is
     /// then free and its closure dropped, even if every worker is stuck.
     pub fn cancel(&self) -> bool {
         self.promise.cancel(&self.pool)

@@ -21,11 +21,11 @@ pub(crate) struct Idle {
     /// Searchers in the high half and sleepers in the low. Only fences order it against the queue.
     counts: CachePadded<AtomicU64>,
     /// Last in, first out: a light load keeps to a few warm workers, and the rest time out.
-    sleepers: CachePadded<Mutex<Vec<Arc<Bell>>>>,
+    sleepers: CachePadded<Mutex<Vec<Arc<Sleeper>>>>,
 }
 
-struct Bell {
-    rung: AtomicBool,
+struct Sleeper {
+    woken: AtomicBool,
     waker: Waker,
 }
 
@@ -46,20 +46,20 @@ impl Idle {
         let mut sleepers = self.sleepers.lock();
         let promote = |counts| needs_searcher(counts).then(|| counts + ONE_SEARCHER - ONE_SLEEPER);
         if self.counts.fetch_update(Relaxed, Relaxed, promote).is_ok()
-            && let Some(bell) = sleepers.pop()
+            && let Some(sleeper) = sleepers.pop()
         {
-            bell.rung.store(true, Release);
+            sleeper.woken.store(true, Release);
             drop(sleepers);
-            bell.waker.wake_by_ref();
+            sleeper.waker.wake_by_ref();
         }
     }
 
     /// Makes every sleeper a searcher, so that each looks at the pool's settings again.
     pub(crate) fn wake_all(&self) {
-        for bell in self.sleepers.lock().drain(..) {
+        for sleeper in self.sleepers.lock().drain(..) {
             self.counts.fetch_add(ONE_SEARCHER - ONE_SLEEPER, Relaxed);
-            bell.rung.store(true, Release);
-            bell.waker.wake_by_ref();
+            sleeper.woken.store(true, Release);
+            sleeper.waker.wake_by_ref();
         }
     }
 }
@@ -69,18 +69,18 @@ fn needs_searcher(counts: u64) -> bool {
 }
 
 /// One worker's side of the protocol.
-pub(crate) struct Seeker<'a> {
+pub(crate) struct IdleHandle<'a> {
     idle: &'a Idle,
     parker: Parker,
-    bell: Arc<Bell>,
+    sleeper: Arc<Sleeper>,
     searching: bool,
 }
 
-impl<'a> Seeker<'a> {
+impl<'a> IdleHandle<'a> {
     pub(crate) fn new(idle: &'a Idle) -> Self {
         let parker = Parker::new();
-        let bell = Arc::new(Bell { rung: AtomicBool::new(false), waker: parker.waker() });
-        Self { idle, parker, bell, searching: false }
+        let sleeper = Arc::new(Sleeper { woken: AtomicBool::new(false), waker: parker.waker() });
+        Self { idle, parker, sleeper, searching: false }
     }
 
     /// W1. Becomes the searcher, unless there is one.
@@ -110,35 +110,37 @@ impl<'a> Seeker<'a> {
         deadline: Option<Instant>,
         stay_up: impl FnOnce() -> bool,
     ) -> bool {
-        self.lie_down();
+        self.register();
         // Pairs with S3: the submit sees us asleep, or we see its job. With only acquire and
         // release both could miss. Test: `submit_against_park`.
         fence(SeqCst);
         let needed = stay_up();
         let mut in_time = true;
-        while !needed && in_time && !self.bell.rung.load(Acquire) {
+        while !needed && in_time && !self.sleeper.woken.load(Acquire) {
             in_time = self.parker.park(deadline);
         }
-        self.get_up();
-        needed || self.bell.rung.load(Relaxed)
+        self.unregister();
+        needed || self.sleeper.woken.load(Relaxed)
     }
 
-    fn lie_down(&mut self) {
+    fn register(&mut self) {
         let mut sleepers = self.idle.sleepers.lock();
-        self.bell.rung.store(false, Relaxed);
-        sleepers.push(Arc::clone(&self.bell));
+        self.sleeper.woken.store(false, Relaxed);
+        sleepers.push(Arc::clone(&self.sleeper));
         let searcher = u64::from(self.searching) * ONE_SEARCHER;
         self.idle.counts.fetch_add(ONE_SLEEPER.wrapping_sub(searcher), Relaxed);
     }
 
     /// W4. A worker always gets up as a searcher, so W2 or W3 covers whatever it leaves queued.
-    fn get_up(&mut self) {
+    fn unregister(&mut self) {
         self.searching = true;
-        if self.bell.rung.load(Acquire) {
+        if self.sleeper.woken.load(Acquire) {
             return;
         }
         let mut sleepers = self.idle.sleepers.lock();
-        if let Some(position) = sleepers.iter().rposition(|bell| Arc::ptr_eq(bell, &self.bell)) {
+        if let Some(position) =
+            sleepers.iter().rposition(|sleeper| Arc::ptr_eq(sleeper, &self.sleeper))
+        {
             sleepers.remove(position);
             self.idle.counts.fetch_add(ONE_SEARCHER - ONE_SLEEPER, Relaxed);
         }

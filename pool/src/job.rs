@@ -12,21 +12,21 @@ pub(crate) type Job = Box<dyn Queued>;
 pub(crate) trait Queued: Send {
     fn run_on(self: Box<Self>, runner: &Runner);
     fn run_here(self: Box<Self>);
-    fn ticket(&self) -> Option<&dyn Ticket>;
+    fn cancellable(&self) -> Option<&dyn Cancellable>;
 }
 
 /// A task from `execute`, or one from `submit`, which is shared with its handle.
 pub(crate) trait Work: Send + 'static {
     fn run_on(self, runner: &Runner, queued_at: u64);
     fn run_here(self);
-    fn ticket(&self) -> Option<&dyn Ticket>;
+    fn cancellable(&self) -> Option<&dyn Cancellable>;
 }
 
 /// What the pool asks of a task that has a handle, and so may have been cancelled.
-pub(crate) trait Ticket {
+pub(crate) trait Cancellable {
     fn is_waiting(&self) -> bool;
-    /// Returns whether the caller must now give back the task's place.
-    fn give_up_place(&self) -> bool;
+    /// Returns whether the caller must now give back the task's permit.
+    fn give_up_permit(&self) -> bool;
     fn abandon(&self, error: JoinError);
 }
 
@@ -63,8 +63,8 @@ impl<W: Work, S: Stamp> Queued for (W, S) {
         self.0.run_here();
     }
 
-    fn ticket(&self) -> Option<&dyn Ticket> {
-        self.0.ticket()
+    fn cancellable(&self) -> Option<&dyn Cancellable> {
+        self.0.cancellable()
     }
 }
 
@@ -79,7 +79,7 @@ impl<F: FnOnce() + Send + 'static> Work for F {
         contain(self);
     }
 
-    fn ticket(&self) -> Option<&dyn Ticket> {
+    fn cancellable(&self) -> Option<&dyn Cancellable> {
         None
     }
 }
@@ -108,9 +108,9 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some((job, error)) = self.0.take()
-            && let Some(ticket) = job.ticket()
+            && let Some(cancellable) = job.cancellable()
         {
-            ticket.abandon(error);
+            cancellable.abandon(error);
         }
     }
 }

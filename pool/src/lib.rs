@@ -26,18 +26,16 @@
 
 pub mod admission;
 mod builder;
+mod capacity;
 mod error;
 mod handle;
 mod histogram;
 mod idle;
 mod job;
-mod ledger;
 mod limits;
-mod packet;
 mod pool;
 mod queue;
 mod rejection;
-mod roster;
 mod runner;
 mod shared;
 mod slot;
@@ -47,8 +45,10 @@ mod stats;
 mod submit;
 mod sync;
 pub mod task;
+mod task_cell;
 mod wait;
 mod worker;
+mod worker_set;
 
 pub use builder::Builder;
 pub use error::{BuildError, JoinError, Panic};

@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::BuildError;
-use crate::ledger::{Census, MAX_QUEUE, Verdict};
+use crate::capacity::{Counts, MAX_QUEUE, Verdict};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 
-/// Twice this, for replacements, fits the ledger's count of workers.
+/// Twice this, for replacements, fits the count of workers in the capacity word.
 pub(crate) const MAX_WORKERS: usize = 1_000_000;
 
 /// Where tasks wait for a worker. They leave it first in, first out.
@@ -79,9 +79,9 @@ impl Sizes {
         }
     }
 
-    fn capacity(&self) -> u64 {
+    fn queue_size(&self) -> u64 {
         match self.queue {
-            Queue::Bounded(capacity) => (capacity as u64).min(MAX_QUEUE),
+            Queue::Bounded(queue_size) => (queue_size as u64).min(MAX_QUEUE),
             Queue::Unbounded => MAX_QUEUE,
             Queue::None => 0,
         }
@@ -91,13 +91,13 @@ impl Sizes {
 /// A copy of [`Sizes`] that a submit reads with no lock.
 ///
 /// A submit that races a change may see some of each. It starts a worker only after judging
-/// again under the roster's lock, where the copy is whole.
+/// again under the worker set's lock, where the copy is whole.
 #[derive(Default)]
 pub(crate) struct Limits {
     core: AtomicU64,
     eager: AtomicU64,
     ceiling: AtomicU64,
-    capacity: AtomicU64,
+    queue_size: AtomicU64,
     keep_alive_nanos: AtomicU64,
 }
 
@@ -106,7 +106,7 @@ impl Limits {
         self.core.store(sizes.core as u64, Relaxed);
         self.eager.store(sizes.eager() as u64, Relaxed);
         self.ceiling.store(sizes.ceiling() as u64, Relaxed);
-        self.capacity.store(sizes.capacity(), Relaxed);
+        self.queue_size.store(sizes.queue_size(), Relaxed);
         let keep_alive = u64::try_from(sizes.keep_alive.as_nanos()).unwrap_or(u64::MAX);
         self.keep_alive_nanos.store(keep_alive, Relaxed);
     }
@@ -116,11 +116,11 @@ impl Limits {
     }
 
     pub(crate) fn has_queue(&self) -> bool {
-        self.capacity.load(Relaxed) > 0
+        self.queue_size.load(Relaxed) > 0
     }
 
     #[inline]
-    pub(crate) fn judge(&self, Census { load, workers, closed }: Census) -> Verdict {
+    pub(crate) fn judge(&self, Counts { load, workers, closed }: Counts) -> Verdict {
         let ceiling = self.ceiling.load(Relaxed);
         if closed {
             Verdict::Closed
@@ -128,7 +128,7 @@ impl Limits {
             || (workers < self.eager.load(Relaxed) && load >= workers)
         {
             Verdict::Grow
-        } else if load < workers.min(ceiling) + self.capacity.load(Relaxed) {
+        } else if load < workers.min(ceiling) + self.queue_size.load(Relaxed) {
             Verdict::Accept
         } else if workers < ceiling {
             Verdict::Grow

@@ -47,7 +47,7 @@ impl Pool {
 
     /// The number of accepted tasks for which no worker is free. It takes no lock.
     pub fn queued(&self) -> usize {
-        self.shared().ledger.census().queued() as usize
+        self.shared().capacity.counts().queued() as usize
     }
 
     /// Its sizes and counts now.
@@ -57,7 +57,7 @@ impl Pool {
 
     /// What each live worker is doing now, oldest worker first.
     pub fn workers(&self) -> Vec<Worker> {
-        let members = self.shared().roster.lock().members.clone();
+        let members = self.shared().worker_set.lock().members.clone();
         members.into_iter().map(Worker::sample).collect()
     }
 
@@ -70,18 +70,19 @@ impl Pool {
     /// [`BuildError::Size`], and then nothing has changed.
     pub fn resize(&self, workers: RangeInclusive<usize>) -> Result<(), BuildError> {
         let (core, max) = Sizes::check(&workers)?;
-        self.shared().reconfigure(|roster| (roster.sizes.core, roster.sizes.max) = (core, max));
+        self.shared()
+            .reconfigure(|worker_set| (worker_set.sizes.core, worker_set.sizes.max) = (core, max));
         Ok(())
     }
 
     /// Changes the queue. Tasks that no longer fit stay, and new ones wait for it to drain.
     pub fn set_queue(&self, queue: Queue) {
-        self.shared().reconfigure(|roster| roster.sizes.queue = queue);
+        self.shared().reconfigure(|worker_set| worker_set.sizes.queue = queue);
     }
 
     /// Changes the keep-alive, also for workers that are already idle.
     pub fn set_keep_alive(&self, keep_alive: Duration) {
-        self.shared().reconfigure(|roster| roster.sizes.keep_alive = keep_alive);
+        self.shared().reconfigure(|worker_set| worker_set.sizes.keep_alive = keep_alive);
     }
 
     /// Adds `count` workers in all, to stand in for ones that are stuck.
@@ -107,14 +108,14 @@ impl Pool {
         shared.close();
         let unstarted = std::iter::from_fn(|| shared.evict_oldest());
         let unstarted = unstarted.map(|job| Task::new(job, JoinError::Cancelled)).collect();
-        let members = shared.roster.lock().members.clone();
+        let members = shared.worker_set.lock().members.clone();
         members.iter().for_each(|member| member.slot.interrupt_for_good());
         unstarted
     }
 
     /// Whether it refuses new tasks for good.
     pub fn is_shutdown(&self) -> bool {
-        self.shared().ledger.is_closed()
+        self.shared().capacity.is_closed()
     }
 
     /// Whether it is shut down and every task and stop hook has returned.

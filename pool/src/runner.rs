@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::Panic;
 use crate::error::contain;
 use crate::shared::Shared;
-use crate::slot::{Notes, Slot};
+use crate::slot::{Slot, TaskInfo};
 use crate::sync::thread_local;
 use crate::task::Interrupter;
 
@@ -25,9 +25,9 @@ pub(crate) struct Runner {
     /// The current task's id, or the last one's.
     id: Cell<u64>,
     running: Cell<bool>,
-    holds_place: Cell<bool>,
-    /// Whether the task wrote notes. If not, ending it takes no lock.
-    wrote_notes: Cell<bool>,
+    holds_permit: Cell<bool>,
+    /// Whether the task wrote info. If not, ending it takes no lock.
+    wrote_info: Cell<bool>,
 }
 
 impl Runner {
@@ -37,8 +37,8 @@ impl Runner {
             slot,
             id: Cell::new(0),
             running: Cell::new(false),
-            holds_place: Cell::new(false),
-            wrote_notes: Cell::new(false),
+            holds_permit: Cell::new(false),
+            wrote_info: Cell::new(false),
         };
         RUNNER.with(|current| Rc::clone(current.get_or_init(|| Rc::new(runner))))
     }
@@ -60,7 +60,7 @@ impl Runner {
         }
         self.id.set(last + 1);
         self.running.set(true);
-        self.holds_place.set(true);
+        self.holds_permit.set(true);
         if self.shared.settings.timing {
             let now = self.shared.clock.now();
             self.shared.counters.queue_wait.record(now.saturating_sub(queued_at));
@@ -69,7 +69,7 @@ impl Runner {
         self.slot.begin(last + 1);
     }
 
-    /// Runs the current task between its hooks, and ends it. The place is free when this returns,
+    /// Runs the current task between its hooks, and ends it. The permit is free when this returns,
     /// so whoever is given the result can submit again at once.
     #[inline]
     pub(crate) fn perform<T>(&self, task: impl FnOnce() -> T) -> Result<T, Panic> {
@@ -96,15 +96,15 @@ impl Runner {
         }
         self.running.set(false);
         self.slot.end();
-        if self.wrote_notes.replace(false) {
-            contain(|| self.slot.clear_notes());
+        if self.wrote_info.replace(false) {
+            contain(|| self.slot.clear_info());
         }
-        self.give_back_place();
+        self.give_back_permit();
     }
 
     #[inline]
-    pub(crate) fn give_back_place(&self) {
-        if self.holds_place.replace(false) {
+    pub(crate) fn give_back_permit(&self) {
+        if self.holds_permit.replace(false) {
             self.shared.complete();
         }
     }
@@ -117,8 +117,8 @@ impl Runner {
         Interrupter::new(Arc::clone(&self.slot), self.id.get())
     }
 
-    pub(crate) fn write_notes<T>(&self, write: impl FnOnce(&mut Notes) -> T) -> Option<T> {
-        self.wrote_notes.set(true);
-        self.slot.with_notes(self.id.get(), write)
+    pub(crate) fn write_info<T>(&self, write: impl FnOnce(&mut TaskInfo) -> T) -> Option<T> {
+        self.wrote_info.set(true);
+        self.slot.with_info(self.id.get(), write)
     }
 }

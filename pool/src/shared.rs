@@ -6,26 +6,26 @@ use std::time::{Duration, Instant};
 
 use crate::Cause;
 use crate::builder::Settings;
+use crate::capacity::{Capacity, Verdict};
 use crate::idle::Idle;
-use crate::job::{Job, Ticket, Work, erase};
-use crate::ledger::{Ledger, Verdict};
+use crate::job::{Cancellable, Job, Work, erase};
 use crate::limits::{Limits, Sizes};
 use crate::queue::JobQueue;
-use crate::roster::Roster;
 use crate::spin::Pause;
 use crate::stats::Counters;
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::wait::WaitList;
+use crate::worker_set::WorkerSet;
 use crossbeam_utils::CachePadded;
 
 pub(crate) struct Shared {
     pub(crate) settings: Settings,
     pub(crate) limits: Limits,
-    pub(crate) ledger: Ledger,
+    pub(crate) capacity: Capacity,
     pub(crate) queue: JobQueue,
     pub(crate) idle: Idle,
-    pub(crate) roster: CachePadded<Mutex<Roster>>,
+    pub(crate) worker_set: CachePadded<Mutex<WorkerSet>>,
     /// Whether there are more workers than the pool may have.
     pub(crate) surplus: AtomicBool,
     /// Goes up with each change of settings, so that a worker cannot sleep through one.
@@ -46,10 +46,10 @@ impl Shared {
         Self {
             settings,
             limits,
-            ledger: Ledger::default(),
+            capacity: Capacity::default(),
             queue: JobQueue::new(),
             idle: Idle::default(),
-            roster: CachePadded::new(Mutex::new(Roster::new(sizes))),
+            worker_set: CachePadded::new(Mutex::new(WorkerSet::new(sizes))),
             surplus: AtomicBool::new(false),
             revision: AtomicUsize::new(0),
             room: WaitList::default(),
@@ -61,10 +61,10 @@ impl Shared {
         }
     }
 
-    /// S1. Takes a place for one task, which the caller must then `enqueue`.
+    /// S1. Takes a permit for one task, which the caller must then `enqueue`.
     #[inline]
     pub(crate) fn admit(self: &Arc<Self>) -> Result<(), Cause> {
-        match self.ledger.admit(|census| self.limits.judge(census)) {
+        match self.capacity.admit(|counts| self.limits.judge(counts)) {
             Verdict::Accept => Ok(()),
             Verdict::Grow => self.admit_by_growing(),
             Verdict::Full => Err(Cause::Full),
@@ -80,18 +80,18 @@ impl Shared {
         self.idle.announce_job();
     }
 
-    /// Gives back the place of a task that ran.
+    /// Gives back the permit of a task that ran.
     #[inline]
     pub(crate) fn complete(&self) {
-        if self.ledger.complete() {
+        if self.capacity.complete() {
             self.room.wake_all();
         }
     }
 
-    /// Gives back the place of a task that was cancelled in the queue.
+    /// Gives back the permit of a task that was cancelled in the queue.
     pub(crate) fn cancel(&self) {
         self.withdraw();
-        if self.queue.note_cancel(self.ledger.census().load) {
+        if self.queue.note_cancel(self.capacity.counts().load) {
             self.idle.announce_job();
         }
     }
@@ -99,13 +99,13 @@ impl Shared {
     /// Takes the oldest task that has not started out of the pool.
     pub(crate) fn evict_oldest(&self) -> Option<Job> {
         let mut jobs = std::iter::from_fn(|| self.queue.pop_in_turn());
-        let job = jobs.find(|job| job.ticket().is_none_or(Ticket::give_up_place))?;
+        let job = jobs.find(|job| job.cancellable().is_none_or(Cancellable::give_up_permit))?;
         self.withdraw();
         Some(job)
     }
 
     fn withdraw(&self) {
-        self.ledger.withdraw();
+        self.capacity.withdraw();
         self.room.wake_all();
     }
 }

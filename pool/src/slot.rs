@@ -1,4 +1,4 @@
-//! What a worker shows to other threads: its current task, that task's notes, and interrupts.
+//! What a worker shows to other threads: its current task, that task's info, and interrupts.
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
@@ -21,19 +21,19 @@ pub(crate) struct Slot {
     started: AtomicU64,
     /// Tasks up to this id are interrupted, so a late interrupt cannot reach the next one.
     interrupted: AtomicU64,
-    notes: Mutex<Notes>,
+    info: Mutex<TaskInfo>,
     /// Present if the pool times its tasks.
     clock: Option<Clock>,
     os_thread: OnceLock<u32>,
 }
 
 /// What is known about one task. They are made when first needed, as most tasks have none.
-pub(crate) struct Notes {
+pub(crate) struct TaskInfo {
     task: u64,
     pub(crate) watch: Stopwatch,
     pub(crate) activity: Option<Cow<'static, str>>,
     pub(crate) subject: Option<Arc<dyn Subject>>,
-    pub(crate) closers: Vec<Arc<Fuse>>,
+    pub(crate) closers: Vec<Arc<OnceCloser>>,
 }
 
 impl Slot {
@@ -42,7 +42,7 @@ impl Slot {
             current: CachePadded::new(AtomicU64::new(NO_TASK)),
             started: AtomicU64::new(0),
             interrupted: AtomicU64::new(NO_TASK),
-            notes: Mutex::new(Notes::new(NO_TASK, Instant::now())),
+            info: Mutex::new(TaskInfo::new(NO_TASK, Instant::now())),
             clock,
             os_thread: OnceLock::new(),
         }
@@ -79,30 +79,30 @@ impl Slot {
         Some(self.current.load(Acquire)).filter(|&task| task != NO_TASK)
     }
 
-    /// Calls `action` on the notes of `task`, unless that task has ended.
-    pub(crate) fn with_notes<T>(
+    /// Calls `action` on the info of `task`, unless that task has ended.
+    pub(crate) fn with_info<T>(
         &self,
         task: u64,
-        action: impl FnOnce(&mut Notes) -> T,
+        action: impl FnOnce(&mut TaskInfo) -> T,
     ) -> Option<T> {
-        let mut notes = self.notes.lock();
+        let mut info = self.info.lock();
         // Read first: if this start is already the next task's, the check below fails.
         let started = self.started();
         if self.current() != Some(task) {
             return None;
         }
-        if notes.task != task {
+        if info.task != task {
             let started = self.clock.map_or_else(Instant::now, |clock| clock.instant(started));
-            *notes = Notes::new(task, started);
+            *info = TaskInfo::new(task, started);
         }
-        Some(action(&mut notes))
+        Some(action(&mut info))
     }
 
     /// Drops what the task attached, outside the lock.
-    pub(crate) fn clear_notes(&self) {
-        let mut notes = self.notes.lock();
-        let attached = (notes.subject.take(), std::mem::take(&mut notes.closers));
-        drop(notes);
+    pub(crate) fn clear_info(&self) {
+        let mut info = self.info.lock();
+        let attached = (info.subject.take(), std::mem::take(&mut info.closers));
+        drop(info);
         drop(attached);
     }
 
@@ -112,24 +112,24 @@ impl Slot {
 
     /// I1. Returns whether `task` was still running.
     pub(crate) fn interrupt(&self, task: u64) -> bool {
-        let closers = self.with_notes(task, |notes| self.raise(task, notes));
-        closers.map(|closers| closers.iter().for_each(|fuse| fuse.fire())).is_some()
+        let closers = self.with_info(task, |info| self.raise(task, info));
+        closers.map(|closers| closers.iter().for_each(|once| once.fire())).is_some()
     }
 
     /// Interrupts the current task and every later one.
     pub(crate) fn interrupt_for_good(&self) {
-        let closers = self.raise(u64::MAX, &mut self.notes.lock());
-        closers.iter().for_each(|fuse| fuse.fire());
+        let closers = self.raise(u64::MAX, &mut self.info.lock());
+        closers.iter().for_each(|once| once.fire());
     }
 
-    /// Under the notes' lock, so a closer is either taken here or registered with the flag up.
-    fn raise(&self, up_to: u64, notes: &mut Notes) -> Vec<Arc<Fuse>> {
+    /// Under the info's lock, so a closer is either taken here or registered with the flag up.
+    fn raise(&self, up_to: u64, info: &mut TaskInfo) -> Vec<Arc<OnceCloser>> {
         self.interrupted.fetch_max(up_to, Release);
-        std::mem::take(&mut notes.closers)
+        std::mem::take(&mut info.closers)
     }
 }
 
-impl Notes {
+impl TaskInfo {
     fn new(task: u64, started: Instant) -> Self {
         let watch = Stopwatch { started, since: started, banked: Duration::ZERO, pauses: 0 };
         Self { task, watch, activity: None, subject: None, closers: Vec::new() }
@@ -169,9 +169,9 @@ impl Stopwatch {
 }
 
 /// A closer that fires at most once.
-pub(crate) struct Fuse(Mutex<Option<Box<dyn FnOnce() + Send>>>);
+pub(crate) struct OnceCloser(Mutex<Option<Box<dyn FnOnce() + Send>>>);
 
-impl Fuse {
+impl OnceCloser {
     pub(crate) fn new(closer: impl FnOnce() + Send + 'static) -> Self {
         Self(Mutex::new(Some(Box::new(closer))))
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Subject;
-use crate::roster::Member;
 use crate::slot::{Slot, Stopwatch};
 use crate::task::Interrupter;
+use crate::worker_set::Member;
 
 /// One worker, as [`Pool::workers`](crate::Pool::workers) found it.
 #[derive(Clone, Debug)]
@@ -55,11 +55,11 @@ pub struct RunningTask {
 impl RunningTask {
     fn sample(slot: &Arc<Slot>) -> Option<Self> {
         let id = slot.current()?;
-        slot.with_notes(id, |notes| Self {
+        slot.with_info(id, |info| Self {
             interrupter: Interrupter::new(Arc::clone(slot), id),
-            watch: notes.watch,
-            activity: notes.activity.clone(),
-            subject: notes.subject.clone(),
+            watch: info.watch,
+            activity: info.activity.clone(),
+            subject: info.subject.clone(),
         })
     }
 

@@ -71,7 +71,7 @@ impl Shared {
             yield_now();
             let now = self.clock.now();
             if now - before > LOST_SLICE_NANOS {
-                let tasks = self.ledger.completed() + self.ledger.census().load;
+                let tasks = self.capacity.completed() + self.capacity.counts().load;
                 self.spin_pause.note_lost_slice(before, now, tasks);
             }
             if let Some(value) = poll() {

@@ -54,23 +54,23 @@ pub struct Stats {
 
 impl Stats {
     pub(crate) fn of(shared: &Shared) -> Self {
-        let roster = shared.roster.lock();
-        let (sizes, peak, census) = (roster.sizes, roster.peak, shared.ledger.census());
-        drop(roster);
+        let worker_set = shared.worker_set.lock();
+        let (sizes, peak, counts) = (worker_set.sizes, worker_set.peak, shared.capacity.counts());
+        drop(worker_set);
         Self {
             core: sizes.core,
             max: sizes.max,
             queue: sizes.queue,
             keep_alive: sizes.keep_alive,
             replacements: sizes.replacements,
-            workers: census.workers as usize,
-            active: census.load.min(census.workers) as usize,
-            queued: census.queued() as usize,
+            workers: counts.workers as usize,
+            active: counts.load.min(counts.workers) as usize,
+            queued: counts.queued() as usize,
             peak,
-            completed: shared.ledger.completed(),
+            completed: shared.capacity.completed(),
             panicked: shared.counters.panicked.load(Relaxed),
             rejected: shared.counters.rejected.load(Relaxed),
-            cancelled: shared.ledger.withdrawn(),
+            cancelled: shared.capacity.withdrawn(),
             queue_wait: shared.counters.queue_wait.snapshot(),
             run_time: shared.counters.run_time.snapshot(),
         }

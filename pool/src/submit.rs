@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::job::{Work, erase};
-use crate::packet::{Packet, Tracked};
+use crate::task_cell::{TaskCell, Tracked};
 use crate::wait::GaveUp;
 use crate::{Cause, Handle, JoinError, Policy, Pool, Rejected, Task};
 
 /// Where a task goes that does not come back to its caller.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Route {
+enum Destination {
     Queue,
     Policy,
 }
@@ -27,7 +27,7 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.send_plain(self.route(), task)
+        self.send_plain(self.destination(), task)
     }
 
     /// Runs `task` on a worker, and returns a handle to its result. It never waits for room.
@@ -39,7 +39,7 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send_tracked(self.route(), task)
+        self.send_tracked(self.destination(), task)
     }
 
     /// Like [`execute`](Self::execute), but a full pool makes the caller wait up to `timeout` for
@@ -51,7 +51,7 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.send_plain(self.route_within(timeout), task)
+        self.send_plain(self.destination_within(timeout), task)
     }
 
     /// Like [`submit`](Self::submit), but waits for room.
@@ -63,16 +63,20 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send_tracked(self.route_within(timeout), task)
+        self.send_tracked(self.destination_within(timeout), task)
     }
 
     #[inline]
-    fn send_plain<F>(&self, route: Result<Route, Cause>, task: F) -> Result<(), Rejected<F>>
+    fn send_plain<F>(
+        &self,
+        destination: Result<Destination, Cause>,
+        task: F,
+    ) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        match route {
-            Ok(route) => self.send(route, task),
+        match destination {
+            Ok(destination) => self.send(destination, task),
             Err(cause) => return Err(Rejected::new(cause, task)),
         }
         Ok(())
@@ -80,57 +84,59 @@ impl Pool {
 
     fn send_tracked<F, T>(
         &self,
-        route: Result<Route, Cause>,
+        destination: Result<Destination, Cause>,
         task: F,
     ) -> Result<Handle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let route = match route {
-            Ok(route) => route,
+        let destination = match destination {
+            Ok(destination) => destination,
             Err(cause) => return Err(Rejected::new(cause, task)),
         };
-        let packet = Arc::new(Packet::new(task, route == Route::Queue));
-        let handle = Handle::new(packet.clone(), Arc::clone(self.shared()));
-        self.send(route, Tracked(packet));
+        let cell = Arc::new(TaskCell::new(task, destination == Destination::Queue));
+        let handle = Handle::new(cell.clone(), Arc::clone(self.shared()));
+        self.send(destination, Tracked(cell));
         Ok(handle)
     }
 
     #[inline]
-    fn send(&self, route: Route, work: impl Work) {
-        match route {
-            Route::Queue => self.shared().enqueue(work),
-            Route::Policy => self.apply_policy(Task::new(erase(work, ()), JoinError::Rejected)),
+    fn send(&self, destination: Destination, work: impl Work) {
+        match destination {
+            Destination::Queue => self.shared().enqueue(work),
+            Destination::Policy => {
+                self.apply_policy(Task::new(erase(work, ()), JoinError::Rejected))
+            }
         }
     }
 
     #[inline]
-    fn route(&self) -> Result<Route, Cause> {
-        self.shared().admit().map(|()| Route::Queue).or_else(|cause| self.reroute(cause))
+    fn destination(&self) -> Result<Destination, Cause> {
+        self.shared().admit().map(|()| Destination::Queue).or_else(|cause| self.redirect(cause))
     }
 
     #[cold]
-    fn reroute(&self, cause: Cause) -> Result<Route, Cause> {
+    fn redirect(&self, cause: Cause) -> Result<Destination, Cause> {
         self.count_rejection();
         match (cause, &self.shared().settings.policy) {
             (Cause::Full, Policy::Abort) => Err(Cause::Full),
             (Cause::Full, Policy::DiscardOldest) => self.displace_oldest(),
-            (Cause::Full, _) => Ok(Route::Policy),
+            (Cause::Full, _) => Ok(Destination::Policy),
             (cause, _) => Err(cause),
         }
     }
 
-    fn displace_oldest(&self) -> Result<Route, Cause> {
+    fn displace_oldest(&self) -> Result<Destination, Cause> {
         let shared = self.shared();
         loop {
             let oldest = shared.limits.has_queue().then(|| shared.evict_oldest()).flatten();
-            // Dropped before a place is taken, because dropping may run any code.
+            // Dropped before a permit is taken, because dropping may run any code.
             let evicted = oldest.map(|job| drop(Task::new(job, JoinError::Rejected))).is_some();
             match shared.admit() {
-                Ok(()) => return Ok(Route::Queue),
+                Ok(()) => return Ok(Destination::Queue),
                 Err(Cause::Full) if evicted => self.count_rejection(),
-                Err(Cause::Full) => return Ok(Route::Policy),
+                Err(Cause::Full) => return Ok(Destination::Policy),
                 Err(cause) => return Err(cause),
             }
         }
@@ -146,19 +152,19 @@ impl Pool {
     }
 
     #[inline]
-    fn route_within(&self, timeout: Duration) -> Result<Route, Cause> {
+    fn destination_within(&self, timeout: Duration) -> Result<Destination, Cause> {
         let admitted = match self.shared().admit() {
             Err(Cause::Full) if !timeout.is_zero() => self.wait_for_room(timeout),
             decided => decided,
         };
-        admitted.map(|()| Route::Queue).inspect_err(|_| self.count_rejection())
+        admitted.map(|()| Destination::Queue).inspect_err(|_| self.count_rejection())
     }
 
     #[cold]
     fn wait_for_room(&self, timeout: Duration) -> Result<(), Cause> {
         let shared = self.shared();
         let decided = shared.room.wait(timeout, || {
-            shared.ledger.want_room();
+            shared.capacity.want_room();
             Some(shared.admit()).filter(|admitted| !matches!(admitted, Err(Cause::Full)))
         });
         decided.unwrap_or_else(|gave_up| match gave_up {

@@ -34,7 +34,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::runner::Runner;
-use crate::slot::{Fuse, Notes, Slot};
+use crate::slot::{OnceCloser, Slot, TaskInfo};
 use crate::sync::Parker;
 use crate::wait::{self, GaveUp};
 
@@ -62,12 +62,12 @@ pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
 /// lock that the closer takes.
 pub fn on_interrupt(closer: impl FnOnce() + Send + 'static) -> Closer {
     Closer(Runner::with_current(|runner| {
-        let fuse = Arc::new(Fuse::new(closer));
-        runner.write_notes(|notes| notes.closers.push(Arc::clone(&fuse)));
+        let once = Arc::new(OnceCloser::new(closer));
+        runner.write_info(|info| info.closers.push(Arc::clone(&once)));
         if runner.is_interrupted() {
-            fuse.fire();
+            once.fire();
         }
-        (runner.interrupter(), fuse)
+        (runner.interrupter(), once)
     }))
 }
 
@@ -79,36 +79,36 @@ pub fn interrupter() -> Option<Interrupter> {
 /// Says what the task is doing now, for [`RunningTask::activity`](crate::RunningTask::activity).
 pub fn activity(label: impl Into<Cow<'static, str>>) {
     let label = label.into();
-    write_notes(|notes| notes.activity = Some(label));
+    write_info(|info| info.activity = Some(label));
 }
 
 /// Says what the task works on, for [`RunningTask::subject`](crate::RunningTask::subject). The
 /// pool lets go of it when the task ends.
 pub fn set_subject(subject: Arc<dyn Subject>) {
-    write_notes(|notes| notes.subject.replace(subject));
+    write_info(|info| info.subject.replace(subject));
 }
 
 /// Says that the task is not stuck: [`busy_for`](crate::RunningTask::busy_for) starts from zero.
 pub fn progress() {
-    write_notes(|notes| notes.watch.restart(Instant::now()));
+    write_info(|info| info.watch.restart(Instant::now()));
 }
 
 /// Stops the [`busy_for`](crate::RunningTask::busy_for) clock until every such guard is dropped.
 pub fn unwatched() -> Unwatched {
-    write_notes(|notes| notes.watch.pause(Instant::now()));
+    write_info(|info| info.watch.pause(Instant::now()));
     Unwatched(interrupter())
 }
 
-/// Promises that the task will return without blocking again, and gives back its place now.
+/// Promises that the task will return without blocking again, and gives back its permit now.
 ///
 /// Call it just before publishing a result by your own means. Whoever sees the result can then
 /// submit again and is not refused on account of this task, which counts as completed.
 pub fn finishing() {
-    Runner::with_current(Runner::give_back_place);
+    Runner::with_current(Runner::give_back_permit);
 }
 
-fn write_notes<T>(write: impl FnOnce(&mut Notes) -> T) -> Option<T> {
-    Runner::with_current(|runner| runner.write_notes(write)).flatten()
+fn write_info<T>(write: impl FnOnce(&mut TaskInfo) -> T) -> Option<T> {
+    Runner::with_current(|runner| runner.write_info(write)).flatten()
 }
 
 /// What a task works on, such as a request. It is formatted only if somebody reports it, and can
@@ -150,8 +150,8 @@ impl Interrupter {
         self.task
     }
 
-    fn with_notes(&self, action: impl FnOnce(&mut Notes)) {
-        self.slot.with_notes(self.task, action);
+    fn with_info(&self, action: impl FnOnce(&mut TaskInfo)) {
+        self.slot.with_info(self.task, action);
     }
 }
 
@@ -163,13 +163,13 @@ impl Debug for Interrupter {
 
 /// The guard from [`on_interrupt`]. Once it is dropped, its closer is not running and never will.
 #[must_use = "the closer is withdrawn when this guard is dropped"]
-pub struct Closer(Option<(Interrupter, Arc<Fuse>)>);
+pub struct Closer(Option<(Interrupter, Arc<OnceCloser>)>);
 
 impl Drop for Closer {
     fn drop(&mut self) {
-        if let Some((task, fuse)) = &self.0 {
-            task.with_notes(|notes| notes.closers.retain(|other| !Arc::ptr_eq(other, fuse)));
-            fuse.defuse();
+        if let Some((task, once)) = &self.0 {
+            task.with_info(|info| info.closers.retain(|other| !Arc::ptr_eq(other, once)));
+            once.defuse();
         }
     }
 }
@@ -188,7 +188,7 @@ pub struct Unwatched(Option<Interrupter>);
 impl Drop for Unwatched {
     fn drop(&mut self) {
         if let Some(task) = &self.0 {
-            task.with_notes(|notes| notes.watch.resume(Instant::now()));
+            task.with_info(|info| info.watch.resume(Instant::now()));
         }
     }
 }

@@ -4,33 +4,33 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::error::contain;
-use crate::idle::Seeker;
+use crate::idle::IdleHandle;
 use crate::job::Job;
-use crate::roster::Retirement;
 use crate::runner::Runner;
 use crate::shared::Shared;
 use crate::slot::Slot;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sync::yield_now;
+use crate::worker_set::Retirement;
 
 pub(crate) fn run(shared: &Arc<Shared>, slot: Arc<Slot>) {
     slot.record_os_thread();
     let runner = Runner::install(Arc::clone(shared), Arc::clone(&slot));
     let hooks = &shared.settings.hooks;
     contain(|| hooks.thread_start.iter().for_each(|hook| hook()));
-    let mut finder = Finder { shared, slot, seeker: Seeker::new(&shared.idle), spin_pays: true };
+    let mut finder = Finder { shared, slot, idle: IdleHandle::new(&shared.idle), spin_pays: true };
     while let Some(job) = finder.next() {
         // The runner catches the task's panic. This catches one from dropping what it left.
         contain(|| job.run_on(&runner));
     }
     contain(|| hooks.thread_stop.iter().for_each(|hook| hook()));
-    shared.sign_off();
+    shared.thread_ended();
 }
 
 struct Finder<'a> {
     shared: &'a Shared,
     slot: Arc<Slot>,
-    seeker: Seeker<'a>,
+    idle: IdleHandle<'a>,
     /// Whether the last wait for a job was so short that a spin would have spared the sleep.
     spin_pays: bool,
 }
@@ -49,7 +49,7 @@ impl Finder<'_> {
     fn wait(&mut self) -> Option<Job> {
         let since = Instant::now();
         let job = self.spin(since).or_else(|| self.sleep(since));
-        self.seeker.end_search(|| !self.shared.queue.is_empty());
+        self.idle.end_search(|| !self.shared.queue.is_empty());
         // Twice, because a wait that ended in a sleep includes the time that waking takes.
         self.spin_pays = since.elapsed() < self.shared.settings.spin.saturating_mul(2);
         job
@@ -57,7 +57,7 @@ impl Finder<'_> {
 
     fn spin(&mut self, since: Instant) -> Option<Job> {
         let shared = self.shared;
-        let should_spin = self.seeker.start_search() && self.spin_pays;
+        let should_spin = self.idle.start_search() && self.spin_pays;
         should_spin.then(|| shared.spin(since, shared.settings.spin, || shared.queue.pop()))?
     }
 
@@ -66,11 +66,11 @@ impl Finder<'_> {
         let mut kept_at = None;
         loop {
             let revision = shared.revision.load(Acquire);
-            let leaving = shared.ledger.is_closed() || shared.surplus.load(Relaxed);
+            let leaving = shared.capacity.is_closed() || shared.surplus.load(Relaxed);
             let deadline = since.checked_add(shared.limits.keep_alive());
             let deadline = deadline.filter(|_| kept_at != Some(revision));
             let stay_up = || !shared.queue.is_empty() || shared.revision.load(Acquire) != revision;
-            let expired = !leaving && !self.seeker.sleep(deadline, stay_up);
+            let expired = !leaving && !self.idle.sleep(deadline, stay_up);
             if leaving || expired {
                 match self.retire(expired) {
                     Retirement::Granted => return None,

@@ -59,7 +59,7 @@ fn a_handle_can_be_awaited() {
 }
 
 #[test]
-fn cancel_frees_the_place_and_the_closure_while_workers_are_stuck() {
+fn cancel_frees_the_permit_and_the_closure_while_workers_are_stuck() {
     let pool = sized(1..=1, Queue::Bounded(1)).build().unwrap();
     let gate = Gate::holding(&pool, 1);
     let payload = Arc::new(());

@@ -61,7 +61,7 @@ fn a_handle_follows_its_task_to_another_pool() {
 
     let [kept, cancelled] = [(); 2].map(|()| pool.submit(thread::current).unwrap());
     assert!(cancelled.cancel());
-    assert_eq!(pool.stats().active, 1, "a spilled task has no place here to give back");
+    assert_eq!(pool.stats().active, 1, "a spilled task has no permit here to give back");
     spare_gate.open();
     assert_eq!(outcome(kept).unwrap().name(), Some("spare-1"));
     gate.open();
@@ -85,7 +85,7 @@ fn a_caller_that_waits_for_each_result_is_never_refused() {
 }
 
 #[test]
-fn finishing_gives_the_place_back_once() {
+fn finishing_gives_the_permit_back_once() {
     let pool = sized(1..=1, Queue::None).build().unwrap();
     let (gate, next) = (Gate::default(), Gate::default());
     let linger = gate.task();

@@ -29,7 +29,7 @@ fn task_56_starts_the_sixth_worker_and_task_61_is_rejected() {
 }
 
 #[test]
-fn racing_producers_get_exactly_max_plus_queue_places() {
+fn racing_producers_get_exactly_max_plus_queue_permits() {
     for growth in [Growth::QueueFirst, Growth::ThreadsFirst] {
         let pool = sized(1..=6, Queue::Bounded(500)).growth(growth).build().unwrap();
         let gate = Gate::default();

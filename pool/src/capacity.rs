@@ -1,7 +1,7 @@
-//! Counts places and workers, so that each decision about them is one atomic step.
+//! Counts permits and workers, so that each decision about them is one atomic step.
 //!
-//! A task holds a *place* from the moment it is accepted until it ends or is withdrawn. The
-//! *load* is the number of places held. `PROTOCOL.md` argues why this strands no task.
+//! A task holds a *permit* from the moment it is accepted until it ends or is withdrawn. The
+//! *load* is the number of permits held. `PROTOCOL.md` argues why this strands no task.
 
 use crossbeam_utils::CachePadded;
 
@@ -25,10 +25,10 @@ const ONE_COMPLETED: u64 = 1 << 1;
 struct Word(u64);
 
 impl Word {
-    fn census(self, released: u64) -> Census {
+    fn counts(self, released: u64) -> Counts {
         // Signed, because `released` may be newer than the word.
         let load = self.0.wrapping_sub(released << ACCEPTED_SHIFT).cast_signed() >> ACCEPTED_SHIFT;
-        Census {
+        Counts {
             load: load.max(0).cast_unsigned(),
             workers: self.0 % ONE_ACCEPTED / ONE_WORKER,
             closed: self.0 & CLOSED != 0,
@@ -37,13 +37,13 @@ impl Word {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Census {
+pub(crate) struct Counts {
     pub(crate) load: u64,
     pub(crate) workers: u64,
     pub(crate) closed: bool,
 }
 
-impl Census {
+impl Counts {
     /// The tasks for which there is no worker.
     pub(crate) fn queued(self) -> u64 {
         self.load.saturating_sub(self.workers)
@@ -61,34 +61,34 @@ pub(crate) enum Verdict {
 
 /// Producers write one cache line and workers another.
 #[derive(Default)]
-pub(crate) struct Ledger {
-    intake: CachePadded<Intake>,
-    outflow: CachePadded<Outflow>,
+pub(crate) struct Capacity {
+    producers: CachePadded<ProducerLine>,
+    workers: CachePadded<WorkerLine>,
 }
 
 #[derive(Default)]
-struct Intake {
+struct ProducerLine {
     word: AtomicU64,
-    /// An old count of released places. It can only overstate the load, so a producer that finds
+    /// An old count of released permits. It can only overstate the load, so a producer that finds
     /// room by it need not read the workers' line.
     released: AtomicU64,
 }
 
 #[derive(Default)]
-struct Outflow {
+struct WorkerLine {
     completed: AtomicU64,
     withdrawn: AtomicU64,
 }
 
-impl Ledger {
-    /// S1. Takes a place if `judge` accepts. Any other verdict rests on fresh counts.
+impl Capacity {
+    /// S1. Takes a permit if `judge` accepts. Any other verdict rests on fresh counts.
     #[inline]
-    pub(crate) fn admit(&self, judge: impl Fn(Census) -> Verdict) -> Verdict {
-        let Intake { word, released: remembered } = &*self.intake;
+    pub(crate) fn admit(&self, judge: impl Fn(Counts) -> Verdict) -> Verdict {
+        let ProducerLine { word, released: remembered } = &*self.producers;
         let mut released = remembered.load(Acquire);
         loop {
             let seen = word.load(Acquire);
-            let verdict = judge(Word(seen).census(released));
+            let verdict = judge(Word(seen).counts(released));
             if verdict == Verdict::Accept {
                 let next = seen.wrapping_add(ONE_ACCEPTED);
                 if word.compare_exchange(seen, next, AcqRel, Acquire).is_ok() {
@@ -106,59 +106,59 @@ impl Ledger {
         }
     }
 
-    /// G1. Counts a worker that has started, with a place for the task that it was started for.
-    pub(crate) fn add_worker(&self, with_place: bool) {
-        self.intake.word.fetch_add(ONE_WORKER + u64::from(with_place) * ONE_ACCEPTED, AcqRel);
+    /// G1. Counts a worker that has started, with a permit for the task that it was started for.
+    pub(crate) fn add_worker(&self, with_permit: bool) {
+        self.producers.word.fetch_add(ONE_WORKER + u64::from(with_permit) * ONE_ACCEPTED, AcqRel);
     }
 
     /// R1. Takes a worker off the count if `may_go` agrees, with no task accepted in between.
-    pub(crate) fn remove_worker(&self, may_go: impl Fn(Census) -> bool) -> bool {
+    pub(crate) fn remove_worker(&self, may_go: impl Fn(Counts) -> bool) -> bool {
         let released = self.released();
-        let without = |word| may_go(Word(word).census(released)).then(|| word - ONE_WORKER);
-        self.intake.word.fetch_update(AcqRel, Acquire, without).is_ok()
+        let without = |word| may_go(Word(word).counts(released)).then(|| word - ONE_WORKER);
+        self.producers.word.fetch_update(AcqRel, Acquire, without).is_ok()
     }
 
     /// C1. No task is accepted after this.
     pub(crate) fn close(&self) {
-        self.intake.word.fetch_or(CLOSED, AcqRel);
+        self.producers.word.fetch_or(CLOSED, AcqRel);
     }
 
-    /// Gives back the place of a task that ran. Returns whether a producer waits for it.
+    /// Gives back the permit of a task that ran. Returns whether a producer waits for it.
     #[inline]
     pub(crate) fn complete(&self) -> bool {
-        let wanted = self.outflow.completed.fetch_add(ONE_COMPLETED, AcqRel) & ROOM_WANTED != 0;
+        let wanted = self.workers.completed.fetch_add(ONE_COMPLETED, AcqRel) & ROOM_WANTED != 0;
         if wanted {
-            self.outflow.completed.fetch_and(!ROOM_WANTED, AcqRel);
+            self.workers.completed.fetch_and(!ROOM_WANTED, AcqRel);
         }
         wanted
     }
 
-    /// Gives back the place of a task that will not run.
+    /// Gives back the permit of a task that will not run.
     pub(crate) fn withdraw(&self) {
-        self.outflow.withdrawn.fetch_add(1, AcqRel);
+        self.workers.withdrawn.fetch_add(1, AcqRel);
     }
 
     /// Makes the next `complete` return true. The flag shares a word with the count, so either
-    /// the producer sees the place or the worker sees the flag.
+    /// the producer sees the permit or the worker sees the flag.
     pub(crate) fn want_room(&self) {
-        self.outflow.completed.fetch_or(ROOM_WANTED, AcqRel);
+        self.workers.completed.fetch_or(ROOM_WANTED, AcqRel);
     }
 
     /// The counts now. While tasks are ending it may understate the load, but never overstates it.
-    pub(crate) fn census(&self) -> Census {
-        Word(self.intake.word.load(Acquire)).census(self.released())
+    pub(crate) fn counts(&self) -> Counts {
+        Word(self.producers.word.load(Acquire)).counts(self.released())
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.intake.word.load(Acquire) & CLOSED != 0
+        self.producers.word.load(Acquire) & CLOSED != 0
     }
 
     pub(crate) fn completed(&self) -> u64 {
-        self.outflow.completed.load(Acquire) / ONE_COMPLETED
+        self.workers.completed.load(Acquire) / ONE_COMPLETED
     }
 
     pub(crate) fn withdrawn(&self) -> u64 {
-        self.outflow.withdrawn.load(Acquire)
+        self.workers.withdrawn.load(Acquire)
     }
 
     fn released(&self) -> u64 {
@@ -174,8 +174,8 @@ mod tests {
     fn the_load_survives_the_accepted_count_wrapping() {
         let released = (1 << 40) - 2;
         let word = ((released << ACCEPTED_SHIFT) + 3 * ONE_WORKER).wrapping_add(5 * ONE_ACCEPTED);
-        let census = Word(word).census(released);
-        assert_eq!((census.load, census.workers, census.closed), (5, 3, false));
-        assert_eq!(Word(word).census(released + 6).load, 0);
+        let counts = Word(word).counts(released);
+        assert_eq!((counts.load, counts.workers, counts.closed), (5, 3, false));
+        assert_eq!(Word(word).counts(released + 6).load, 0);
     }
 }

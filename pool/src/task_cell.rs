@@ -8,14 +8,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
-use crate::job::{Ticket, Work};
+use crate::job::{Cancellable, Work};
 use crate::runner::Runner;
 use crate::shared::Shared;
 use crate::sync::{Mutex, MutexGuard};
 use crate::task::{self, Interrupter};
 use crate::{JoinError, Panic};
 
-pub(crate) struct Packet<F, T> {
+pub(crate) struct TaskCell<F, T> {
     state: Mutex<State<F, T>>,
     /// Lets a joiner spin without taking the lock. The result is still read under it.
     finished: AtomicBool,
@@ -23,7 +23,7 @@ pub(crate) struct Packet<F, T> {
 
 struct State<F, T> {
     stage: Stage<F, T>,
-    holds_place: bool,
+    holds_permit: bool,
     waker: Option<Waker>,
 }
 
@@ -34,7 +34,7 @@ enum Stage<F, T> {
     Taken,
 }
 
-/// The handle's side of a packet.
+/// The handle's side of a cell.
 pub(crate) trait Promise<T>: Send + Sync {
     fn is_finished(&self) -> bool;
     /// Takes the result, or arranges for `waker` to be called when there is one.
@@ -59,9 +59,9 @@ impl<F, T> State<F, T> {
     }
 }
 
-impl<F, T> Packet<F, T> {
-    pub(crate) fn new(task: F, holds_place: bool) -> Self {
-        let state = State { stage: Stage::Waiting(task), holds_place, waker: None };
+impl<F, T> TaskCell<F, T> {
+    pub(crate) fn new(task: F, holds_permit: bool) -> Self {
+        let state = State { stage: Stage::Waiting(task), holds_permit, waker: None };
         Self { state: Mutex::new(state), finished: AtomicBool::new(false) }
     }
 
@@ -81,8 +81,8 @@ impl<F, T> Packet<F, T> {
     }
 }
 
-/// The pool's side of a packet.
-pub(crate) struct Tracked<F, T>(pub(crate) Arc<Packet<F, T>>);
+/// The pool's side of a cell.
+pub(crate) struct Tracked<F, T>(pub(crate) Arc<TaskCell<F, T>>);
 
 impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Tracked<F, T> {
     fn run_on(self, runner: &Runner, queued_at: u64) {
@@ -103,19 +103,19 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Tracked<F, T
         }
     }
 
-    fn ticket(&self) -> Option<&dyn Ticket> {
+    fn cancellable(&self) -> Option<&dyn Cancellable> {
         Some(&*self.0)
     }
 }
 
-impl<F, T> Ticket for Packet<F, T> {
+impl<F, T> Cancellable for TaskCell<F, T> {
     fn is_waiting(&self) -> bool {
         matches!(self.lock().stage, Stage::Waiting(_))
     }
 
-    fn give_up_place(&self) -> bool {
+    fn give_up_permit(&self) -> bool {
         let mut state = self.lock();
-        matches!(state.stage, Stage::Waiting(_)) && mem::take(&mut state.holds_place)
+        matches!(state.stage, Stage::Waiting(_)) && mem::take(&mut state.holds_permit)
     }
 
     fn abandon(&self, error: JoinError) {
@@ -126,7 +126,7 @@ impl<F, T> Ticket for Packet<F, T> {
     }
 }
 
-impl<F: Send, T: Send> Promise<T> for Packet<F, T> {
+impl<F: Send, T: Send> Promise<T> for TaskCell<F, T> {
     fn is_finished(&self) -> bool {
         self.finished.load(Acquire)
     }
@@ -147,9 +147,9 @@ impl<F: Send, T: Send> Promise<T> for Packet<F, T> {
     fn cancel(&self, pool: &Shared) -> bool {
         let mut state = self.lock();
         let Some(task) = state.claim(|| None) else { return false };
-        let held_place = state.holds_place;
+        let held_permit = state.holds_permit;
         drop(state);
-        if held_place {
+        if held_permit {
             pool.cancel();
         }
         self.finish(Err(JoinError::Cancelled));

@@ -147,7 +147,7 @@ impl Builder {
     }
 
     /// Describes each new thread, given its number from 1. An error counts as the system refusing
-    /// the thread. It is called under the pool's lock, so it must not use the pool.
+    /// the thread. It may be called under the pool's lock, so it must not use the pool.
     pub fn thread_factory(
         mut self,
         factory: impl Fn(usize) -> io::Result<thread::Builder> + Send + Sync + 'static,
@@ -202,8 +202,8 @@ impl Builder {
             replaced: 0,
         };
         let pool = Pool::new(Shared::new(settings, sizes));
-        let started = pool.shared().replenish(&mut pool.shared().worker_set.lock());
-        started.map(|()| pool).map_err(BuildError::Spawn)
+        pool.shared().replenish().map_err(BuildError::Spawn)?;
+        Ok(pool)
     }
 }
 

@@ -7,21 +7,24 @@ use std::time::Duration;
 /// Up to 1 µs, 2 µs and so on to 2^28 µs (four and a half minutes), and one for the rest.
 const BUCKETS: usize = 30;
 
-#[derive(Default)]
-pub(crate) struct Recorder {
+/// Counts durations from any thread, with no lock.
+#[derive(Debug, Default)]
+pub struct Recorder {
     counts: [AtomicU64; BUCKETS],
     /// Nanoseconds would wrap within a year on a pool of a thousand busy workers.
     sum_micros: AtomicU64,
 }
 
 impl Recorder {
-    pub(crate) fn record(&self, nanos: u64) {
+    /// Counts one duration.
+    pub fn record(&self, nanos: u64) {
         let bucket = nanos.div_ceil(1000).next_power_of_two().ilog2() as usize;
         self.counts[bucket.min(BUCKETS - 1)].fetch_add(1, Relaxed);
         self.sum_micros.fetch_add(nanos.saturating_add(500) / 1000, Relaxed);
     }
 
-    pub(crate) fn snapshot(&self) -> Histogram {
+    /// The counts so far.
+    pub fn snapshot(&self) -> Histogram {
         Histogram {
             counts: self.counts.each_ref().map(|count| count.load(Relaxed)),
             sum: Duration::from_micros(self.sum_micros.load(Relaxed)),
@@ -37,6 +40,15 @@ pub struct Histogram {
 }
 
 impl Histogram {
+    /// Adds the durations of `other`.
+    #[doc(hidden)]
+    pub fn merge(&mut self, other: &Self) {
+        for (count, more) in self.counts.iter_mut().zip(other.counts) {
+            *count += more;
+        }
+        self.sum += other.sum;
+    }
+
     /// The number of durations.
     pub fn count(&self) -> u64 {
         self.counts.iter().sum()
@@ -78,6 +90,17 @@ mod tests {
             recorder.record(nanos);
             assert_eq!(recorder.snapshot().quantile(0.5), Some(bound), "{nanos} ns");
         }
+    }
+
+    #[test]
+    fn merging_is_the_same_as_recording_together() {
+        let [short, long, both] = [(); 3].map(|()| Recorder::default());
+        for (recorder, nanos) in [(&short, 1000), (&long, 9000), (&both, 1000), (&both, 9000)] {
+            recorder.record(nanos);
+        }
+        let mut merged = short.snapshot();
+        merged.merge(&long.snapshot());
+        assert_eq!(merged, both.snapshot());
     }
 
     #[test]

@@ -1,38 +1,72 @@
 //! A task with its type erased, in the queue or outside it.
 
 use std::fmt::{self, Debug};
+use std::sync::Arc;
 
 use crate::JoinError;
 use crate::error::contain;
 use crate::runner::Runner;
 
-/// Two words, so that it travels in registers and takes little of the queue's cache lines.
-pub(crate) type Job = Box<dyn Queued>;
+/// An entry of the queue. Either kind takes at most one allocation.
+pub(crate) enum Job {
+    /// From `execute`.
+    Plain(Box<dyn Plain>),
+    /// From `submit`. The task's handle points to the same allocation.
+    Tracked(Arc<dyn Tracked>),
+}
 
-pub(crate) trait Queued: Send {
+impl Job {
+    /// `queued_at` is on the pool's clock. Without it, a closure that captures nothing needs no
+    /// allocation.
+    #[inline]
+    pub(crate) fn plain(task: impl FnOnce() + Send + 'static, queued_at: Option<u64>) -> Self {
+        match queued_at {
+            Some(nanos) => Self::Plain(Box::new((task, nanos))),
+            None => Self::Plain(Box::new((task, ()))),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn run_on(self, runner: &Runner) {
+        match self {
+            Self::Plain(task) => task.run_on(runner),
+            Self::Tracked(task) => task.run_on(runner),
+        }
+    }
+
+    fn run_here(self) {
+        match self {
+            Self::Plain(task) => task.run_here(),
+            Self::Tracked(task) => task.run_here(),
+        }
+    }
+
+    pub(crate) fn tracked(&self) -> Option<&dyn Tracked> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Tracked(task) => Some(&**task),
+        }
+    }
+}
+
+/// A task with no handle.
+pub(crate) trait Plain: Send {
     fn run_on(self: Box<Self>, runner: &Runner);
     fn run_here(self: Box<Self>);
-    fn cancellable(&self) -> Option<&dyn Cancellable>;
 }
 
-/// A task from `execute`, or one from `submit`, which is shared with its handle.
-pub(crate) trait Work: Send + 'static {
-    fn run_on(self, runner: &Runner, queued_at: u64);
-    fn run_here(self);
-    fn cancellable(&self) -> Option<&dyn Cancellable>;
-}
-
-/// What the pool asks of a task that has a handle, and so may have been cancelled.
-pub(crate) trait Cancellable {
+/// A task that has a handle, and so may have been cancelled.
+pub(crate) trait Tracked: Send + Sync {
+    fn run_on(&self, runner: &Runner);
+    fn run_here(&self);
     fn is_waiting(&self) -> bool;
     /// Returns whether the caller must now give back the task's permit.
     fn give_up_permit(&self) -> bool;
     fn abandon(&self, error: JoinError);
 }
 
-/// When a job was queued, on the pool's clock. A pool without timing uses `()`, so that a closure
-/// that captures nothing needs no allocation.
-pub(crate) trait Stamp: Send + 'static {
+/// When a job was queued, or `()` in a pool without timing.
+trait Stamp: Send + 'static {
     fn nanos(self) -> u64;
 }
 
@@ -48,39 +82,15 @@ impl Stamp for () {
     }
 }
 
-#[inline]
-pub(crate) fn erase(work: impl Work, queued_at: impl Stamp) -> Job {
-    Box::new((work, queued_at))
-}
-
-impl<W: Work, S: Stamp> Queued for (W, S) {
+impl<F: FnOnce() + Send + 'static, S: Stamp> Plain for (F, S) {
     fn run_on(self: Box<Self>, runner: &Runner) {
-        let (work, queued_at) = *self;
-        work.run_on(runner, queued_at.nanos());
+        let (task, queued_at) = *self;
+        runner.begin(queued_at.nanos());
+        drop(runner.perform(task));
     }
 
     fn run_here(self: Box<Self>) {
-        self.0.run_here();
-    }
-
-    fn cancellable(&self) -> Option<&dyn Cancellable> {
-        self.0.cancellable()
-    }
-}
-
-impl<F: FnOnce() + Send + 'static> Work for F {
-    #[inline]
-    fn run_on(self, runner: &Runner, queued_at: u64) {
-        runner.begin(queued_at);
-        drop(runner.perform(self));
-    }
-
-    fn run_here(self) {
-        contain(self);
-    }
-
-    fn cancellable(&self) -> Option<&dyn Cancellable> {
-        None
+        contain(self.0);
     }
 }
 
@@ -108,9 +118,9 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some((job, error)) = self.0.take()
-            && let Some(cancellable) = job.cancellable()
+            && let Some(task) = job.tracked()
         {
-            cancellable.abandon(error);
+            task.abandon(error);
         }
     }
 }

@@ -119,6 +119,13 @@ impl Limits {
         self.queue_size.load(Relaxed) > 0
     }
 
+    /// The rule for when the system has refused a thread: the workers that exist go on serving.
+    pub(crate) fn judge_without_growing(&self, counts: Counts) -> Verdict {
+        let serving = counts.workers.min(self.ceiling.load(Relaxed));
+        let has_room = serving > 0 && counts.load < serving + self.queue_size.load(Relaxed);
+        if has_room { Verdict::Accept } else { Verdict::Full }
+    }
+
     #[inline]
     pub(crate) fn judge(&self, Counts { load, workers, closed }: Counts) -> Verdict {
         let ceiling = self.ceiling.load(Relaxed);

@@ -1,13 +1,14 @@
 //! The pool as its owner sees it: resizing, inspecting and shutting down.
 
 use std::fmt::{self, Debug};
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::limits::Sizes;
 use crate::shared::Shared;
-use crate::{BuildError, Builder, JoinError, Queue, Stats, Task, Worker};
+use crate::{BuildError, Builder, JoinError, Queue, Reservation, Stats, Task, Worker};
 
 /// An elastic, bounded set of threads that run blocking tasks.
 ///
@@ -75,6 +76,17 @@ impl Pool {
         Ok(())
     }
 
+    /// Starts the threads that a core size of `core` needs, and changes nothing else.
+    ///
+    /// A [`resize`](Self::resize) uses them if it comes before the reservation is dropped. So a
+    /// caller can find out whether the system has the threads before it commits to a change.
+    ///
+    /// # Errors
+    /// The system refused a thread. Those that had started have ended.
+    pub fn reserve_workers(&self, core: usize) -> io::Result<Reservation> {
+        self.shared().reserve_workers(core)
+    }
+
     /// Changes the queue. Tasks that no longer fit stay, and new ones wait for it to drain.
     pub fn set_queue(&self, queue: Queue) {
         self.shared().reconfigure(|worker_set| worker_set.sizes.queue = queue);
@@ -109,7 +121,9 @@ impl Pool {
         let unstarted = std::iter::from_fn(|| shared.evict_oldest());
         let unstarted = unstarted.map(|job| Task::new(job, JoinError::Cancelled)).collect();
         let members = shared.worker_set.lock().members.clone();
-        members.iter().for_each(|member| member.slot.interrupt_for_good());
+        for member in members {
+            member.slot.interrupt_for_good();
+        }
         unstarted
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
 
-use crate::job::{Cancellable, Job};
+use crate::job::{Job, Tracked};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{Fifo, Mutex};
@@ -71,7 +71,7 @@ impl JobQueue {
         let mut swept = self.swept.lock();
         self.has_swept.store(true, Release);
         swept.extend((0..self.fresh.len()).map_while(|_| self.fresh.pop()));
-        swept.retain(|job| job.cancellable().is_none_or(Cancellable::is_waiting));
+        swept.retain(|job| job.tracked().is_none_or(Tracked::is_waiting));
         self.has_swept.store(!swept.is_empty(), Release);
     }
 }

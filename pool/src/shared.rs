@@ -8,7 +8,7 @@ use crate::Cause;
 use crate::builder::Settings;
 use crate::capacity::{Capacity, Verdict};
 use crate::idle::Idle;
-use crate::job::{Cancellable, Job, Work, erase};
+use crate::job::{Job, Tracked};
 use crate::limits::{Limits, Sizes};
 use crate::queue::JobQueue;
 use crate::spin::Pause;
@@ -72,11 +72,16 @@ impl Shared {
         }
     }
 
+    /// The time on the pool's clock, if it times its tasks.
+    #[inline]
+    pub(crate) fn timestamp(&self) -> Option<u64> {
+        self.settings.timing.then(|| self.clock.now())
+    }
+
     /// S2 and S3.
     #[inline]
-    pub(crate) fn enqueue(&self, work: impl Work) {
-        let timing = self.settings.timing;
-        self.queue.push(if timing { erase(work, self.clock.now()) } else { erase(work, ()) });
+    pub(crate) fn enqueue(&self, job: Job) {
+        self.queue.push(job);
         self.idle.announce_job();
     }
 
@@ -99,7 +104,7 @@ impl Shared {
     /// Takes the oldest task that has not started out of the pool.
     pub(crate) fn evict_oldest(&self) -> Option<Job> {
         let mut jobs = std::iter::from_fn(|| self.queue.pop_in_turn());
-        let job = jobs.find(|job| job.cancellable().is_none_or(Cancellable::give_up_permit))?;
+        let job = jobs.find(|job| job.tracked().is_none_or(Tracked::give_up_permit))?;
         self.withdraw();
         Some(job)
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::job::{Work, erase};
-use crate::task_cell::{TaskCell, Tracked};
+use crate::job::Job;
+use crate::task_cell::TaskCell;
 use crate::wait::GaveUp;
 use crate::{Cause, Handle, JoinError, Policy, Pool, Rejected, Task};
 
@@ -20,8 +20,8 @@ impl Pool {
     /// Runs `task` on a worker, with no way to wait for it. This is the cheapest call.
     ///
     /// # Errors
-    /// Gives the task back if the pool is shut down, cannot start a thread that it needs, or is
-    /// full under [`Policy::Abort`].
+    /// Gives the task back if the pool is shut down, is full under [`Policy::Abort`], or has no
+    /// room for it without a thread that the system refuses.
     #[inline]
     pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
     where
@@ -76,7 +76,7 @@ impl Pool {
         F: FnOnce() + Send + 'static,
     {
         match destination {
-            Ok(destination) => self.send(destination, task),
+            Ok(destination) => self.send(destination, Job::plain(task, self.shared().timestamp())),
             Err(cause) => return Err(Rejected::new(cause, task)),
         }
         Ok(())
@@ -95,19 +95,18 @@ impl Pool {
             Ok(destination) => destination,
             Err(cause) => return Err(Rejected::new(cause, task)),
         };
-        let cell = Arc::new(TaskCell::new(task, destination == Destination::Queue));
+        let queued_at = self.shared().timestamp().unwrap_or(0);
+        let cell = Arc::new(TaskCell::new(task, destination == Destination::Queue, queued_at));
         let handle = Handle::new(cell.clone(), Arc::clone(self.shared()));
-        self.send(destination, Tracked(cell));
+        self.send(destination, Job::Tracked(cell));
         Ok(handle)
     }
 
     #[inline]
-    fn send(&self, destination: Destination, work: impl Work) {
+    fn send(&self, destination: Destination, job: Job) {
         match destination {
-            Destination::Queue => self.shared().enqueue(work),
-            Destination::Policy => {
-                self.apply_policy(Task::new(erase(work, ()), JoinError::Rejected))
-            }
+            Destination::Queue => self.shared().enqueue(job),
+            Destination::Policy => self.apply_policy(Task::new(job, JoinError::Rejected)),
         }
     }
 

@@ -17,7 +17,7 @@ mod real;
 use real as chosen;
 
 pub(crate) use chosen::{
-    Fifo, MutexGuard, atomic, give_way, may_spin, spawn, thread_local, yield_now,
+    Fifo, MutexGuard, Standby, atomic, give_way, may_spin, spawn, thread_local, yield_now,
 };
 
 /// A mutex that ignores poison: no critical section leaves its data half changed.

@@ -3,12 +3,11 @@
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
-use crate::job::{Cancellable, Work};
+use crate::job::Tracked;
 use crate::runner::Runner;
 use crate::shared::Shared;
 use crate::sync::{Mutex, MutexGuard};
@@ -19,6 +18,8 @@ pub(crate) struct TaskCell<F, T> {
     state: Mutex<State<F, T>>,
     /// Lets a joiner spin without taking the lock. The result is still read under it.
     finished: AtomicBool,
+    /// On the pool's clock, or zero in a pool without timing.
+    queued_at: u64,
 }
 
 struct State<F, T> {
@@ -60,9 +61,9 @@ impl<F, T> State<F, T> {
 }
 
 impl<F, T> TaskCell<F, T> {
-    pub(crate) fn new(task: F, holds_permit: bool) -> Self {
+    pub(crate) fn new(task: F, holds_permit: bool, queued_at: u64) -> Self {
         let state = State { stage: Stage::Waiting(task), holds_permit, waker: None };
-        Self { state: Mutex::new(state), finished: AtomicBool::new(false) }
+        Self { state: Mutex::new(state), finished: AtomicBool::new(false), queued_at }
     }
 
     fn lock(&self) -> MutexGuard<'_, State<F, T>> {
@@ -81,34 +82,25 @@ impl<F, T> TaskCell<F, T> {
     }
 }
 
-/// The pool's side of a cell.
-pub(crate) struct Tracked<F, T>(pub(crate) Arc<TaskCell<F, T>>);
-
-impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Work for Tracked<F, T> {
-    fn run_on(self, runner: &Runner, queued_at: u64) {
-        let claimed = self.0.lock().claim(|| {
-            runner.begin(queued_at);
+impl<F: FnOnce() -> T + Send, T: Send> Tracked for TaskCell<F, T> {
+    fn run_on(&self, runner: &Runner) {
+        let claimed = self.lock().claim(|| {
+            runner.begin(self.queued_at);
             Some(runner.interrupter())
         });
         if let Some(task) = claimed {
-            self.0.finish(runner.perform(task).map_err(JoinError::Panicked));
+            self.finish(runner.perform(task).map_err(JoinError::Panicked));
         }
     }
 
-    fn run_here(self) {
-        let claimed = self.0.lock().claim(task::interrupter);
+    fn run_here(&self) {
+        let claimed = self.lock().claim(task::interrupter);
         if let Some(task) = claimed {
             let outcome = catch_unwind(AssertUnwindSafe(task));
-            self.0.finish(outcome.map_err(|payload| JoinError::Panicked(Panic::new(payload))));
+            self.finish(outcome.map_err(|payload| JoinError::Panicked(Panic::new(payload))));
         }
     }
 
-    fn cancellable(&self) -> Option<&dyn Cancellable> {
-        Some(&*self.0)
-    }
-}
-
-impl<F, T> Cancellable for TaskCell<F, T> {
     fn is_waiting(&self) -> bool {
         matches!(self.lock().stage, Stage::Waiting(_))
     }

@@ -8,13 +8,17 @@ use crate::limits::{MAX_WORKERS, Sizes};
 use crate::shared::Shared;
 use crate::slot::Slot;
 use crate::sync::atomic::Ordering::{Relaxed, Release};
-use crate::{Cause, sync, worker};
+use crate::sync::{self, Standby};
+use crate::{Cause, worker};
 
 pub(crate) struct WorkerSet {
     pub(crate) sizes: Sizes,
     pub(crate) members: Vec<Member>,
     pub(crate) peak: usize,
-    started: usize,
+    /// Threads that were reserved for a resize, and are not workers yet.
+    pub(crate) standby: Vec<Standby>,
+    pub(crate) reservations: usize,
+    last_thread_number: usize,
     /// Threads that have not finished their stop hook, retired ones included.
     threads: usize,
 }
@@ -37,7 +41,26 @@ pub(crate) enum Retirement {
 
 impl WorkerSet {
     pub(crate) fn new(sizes: Sizes) -> Self {
-        Self { sizes, members: Vec::new(), peak: 0, started: 0, threads: 0 }
+        Self {
+            sizes,
+            members: Vec::new(),
+            peak: 0,
+            standby: Vec::new(),
+            reservations: 0,
+            last_thread_number: 0,
+            threads: 0,
+        }
+    }
+
+    pub(crate) fn next_thread_number(&mut self) -> usize {
+        self.last_thread_number += 1;
+        self.last_thread_number
+    }
+
+    fn add(&mut self, member: Member) {
+        self.members.push(member);
+        self.threads += 1;
+        self.peak = self.peak.max(self.members.len());
     }
 }
 
@@ -45,56 +68,74 @@ impl Shared {
     /// G1. Judges again under the lock, where the number of workers cannot change.
     #[cold]
     pub(crate) fn admit_by_growing(self: &Arc<Self>) -> Result<(), Cause> {
-        let mut worker_set = self.worker_set.lock();
+        let mut set = self.worker_set.lock();
         match self.capacity.admit(|counts| self.limits.judge(counts)) {
             Verdict::Accept => Ok(()),
-            Verdict::Grow => self.start_worker(&mut worker_set, true).map_err(Cause::Spawn),
+            Verdict::Grow => self.start_worker_for_task(&mut set).or_else(|error| {
+                match self.capacity.admit(|counts| self.limits.judge_without_growing(counts)) {
+                    Verdict::Accept => Ok(()),
+                    _ => Err(Cause::Spawn(error)),
+                }
+            }),
             Verdict::Full => Err(Cause::Full),
             Verdict::Closed => Err(Cause::ShutDown),
         }
     }
 
     /// The thread starts before it is counted, so no task ever counts on one that was refused.
-    fn start_worker(
-        self: &Arc<Self>,
-        worker_set: &mut WorkerSet,
-        with_permit: bool,
-    ) -> io::Result<()> {
-        let thread = self.settings.thread(worker_set.started + 1)?;
-        let slot = Arc::new(Slot::new(self.settings.timing.then_some(self.clock)));
-        let (shared, own_slot) = (Arc::clone(self), Arc::clone(&slot));
-        let name = sync::spawn(thread, move || worker::run(&shared, own_slot))?;
-        self.capacity.add_worker(with_permit);
-        worker_set.members.push(Member { name, slot });
-        worker_set.started += 1;
-        worker_set.threads += 1;
-        worker_set.peak = worker_set.peak.max(worker_set.members.len());
+    fn start_worker_for_task(self: &Arc<Self>, set: &mut WorkerSet) -> io::Result<()> {
+        let thread = self.settings.thread(set.last_thread_number + 1)?;
+        let (slot, body) = self.new_worker();
+        let name = sync::spawn(thread, body)?;
+        set.last_thread_number += 1;
+        self.capacity.add_worker(true);
+        set.add(Member { name, slot });
         Ok(())
     }
 
-    /// Starts the workers that the settings ask for with no new task.
-    pub(crate) fn replenish(self: &Arc<Self>, worker_set: &mut WorkerSet) -> io::Result<()> {
-        let sizes = worker_set.sizes;
+    fn new_worker(self: &Arc<Self>) -> (Arc<Slot>, impl FnOnce() + Send + use<>) {
+        let slot = Arc::new(Slot::new(self.settings.timing.then_some(self.clock)));
+        let (shared, own_slot) = (Arc::clone(self), Arc::clone(&slot));
+        (slot, move || worker::run(&shared, own_slot))
+    }
+
+    /// G2. Starts the workers that the settings ask for with no new task. There may be thousands,
+    /// so each thread starts outside the lock, which a submit may need meanwhile.
+    pub(crate) fn replenish(self: &Arc<Self>) -> io::Result<()> {
+        let mut started = None;
+        loop {
+            let mut set = self.worker_set.lock();
+            if !self.wants_worker(&set) {
+                return Ok(());
+            }
+            let Some(thread) = started.take().or_else(|| set.standby.pop()) else {
+                drop(set);
+                started = Some(self.start_standby()?);
+                continue;
+            };
+            let (slot, body) = self.new_worker();
+            self.capacity.add_worker(false);
+            set.add(Member { name: thread.name(), slot });
+            drop(set);
+            thread.run(body);
+        }
+    }
+
+    fn wants_worker(&self, set: &WorkerSet) -> bool {
+        let (sizes, workers, counts) = (set.sizes, set.members.len(), self.capacity.counts());
         let standing = match sizes.replacements {
-            0 if self.settings.prestart => sizes.core,
+            0 if self.settings.prestart || !set.standby.is_empty() => sizes.core,
             0 => 0,
             _ => sizes.floor(),
         };
-        loop {
-            let (counts, workers) = (self.capacity.counts(), worker_set.members.len());
-            let for_queue = counts.queued() > 0 && workers < sizes.eager();
-            let for_floor = !counts.closed && workers < standing;
-            if !for_queue && !for_floor {
-                return Ok(());
-            }
-            self.start_worker(worker_set, false)?;
-        }
+        let for_queue = counts.queued() > 0 && workers < sizes.eager();
+        for_queue || (!counts.closed && workers < standing)
     }
 
     /// R1. `expired` says that the worker has been idle for the keep-alive.
     pub(crate) fn retire(&self, slot: &Arc<Slot>, expired: bool) -> Retirement {
-        let mut worker_set = self.worker_set.lock();
-        let (workers, sizes) = (worker_set.members.len(), worker_set.sizes);
+        let mut set = self.worker_set.lock();
+        let (workers, sizes) = (set.members.len(), set.sizes);
         let surplus = workers > sizes.ceiling();
         if !(surplus || self.capacity.is_closed() || (expired && workers > sizes.floor())) {
             return Retirement::Kept;
@@ -102,8 +143,8 @@ impl Shared {
         if !self.capacity.remove_worker(|now: Counts| surplus || now.load < now.workers) {
             return Retirement::Needed;
         }
-        worker_set.members.retain(|member| !Arc::ptr_eq(&member.slot, slot));
-        self.surplus.store(worker_set.members.len() > sizes.ceiling(), Relaxed);
+        set.members.retain(|member| !Arc::ptr_eq(&member.slot, slot));
+        self.surplus.store(set.members.len() > sizes.ceiling(), Relaxed);
         Retirement::Granted
     }
 
@@ -114,31 +155,29 @@ impl Shared {
     }
 
     pub(crate) fn is_terminated(&self) -> bool {
-        let worker_set = self.worker_set.lock();
-        self.capacity.is_closed() && worker_set.threads == 0
+        let set = self.worker_set.lock();
+        self.capacity.is_closed() && set.threads == 0
     }
 
     pub(crate) fn reconfigure(self: &Arc<Self>, change: impl FnOnce(&mut WorkerSet)) {
-        let mut worker_set = self.worker_set.lock();
-        change(&mut worker_set);
-        self.limits.publish(&worker_set.sizes);
-        self.surplus.store(worker_set.members.len() > worker_set.sizes.ceiling(), Relaxed);
-        // A refused thread strands nothing, since queued tasks already have a worker to wait for.
-        // The next submit that needs the thread tries again and reports the error.
-        let _ = self.replenish(&mut worker_set);
-        drop(worker_set);
+        let mut set = self.worker_set.lock();
+        change(&mut set);
+        self.limits.publish(&set.sizes);
+        self.surplus.store(set.members.len() > set.sizes.ceiling(), Relaxed);
+        drop(set);
         self.announce_change();
+        // A refused thread strands nothing, since queued tasks already have a worker to wait for.
+        // The next submit that needs the thread tries again.
+        let _ = self.replenish();
     }
 
     pub(crate) fn set_replacements(self: &Arc<Self>, count: usize) {
         let count = count.min(MAX_WORKERS);
-        let mut worker_set = self.worker_set.lock();
-        if worker_set.sizes.replacements == count {
+        if self.worker_set.lock().sizes.replacements == count {
             // A watchdog may repeat itself at every check, which must wake nobody.
-            let _ = self.replenish(&mut worker_set);
+            let _ = self.replenish();
             return;
         }
-        drop(worker_set);
         self.reconfigure(|WorkerSet { sizes, members, .. }| {
             if count > sizes.replacements {
                 sizes.replaced = members.len().saturating_sub(sizes.replacements);
@@ -149,9 +188,9 @@ impl Shared {
 
     /// C1. Under the lock, so that it cannot fall between a worker's start and its task's permit.
     pub(crate) fn close(&self) {
-        let worker_set = self.worker_set.lock();
+        let set = self.worker_set.lock();
         self.capacity.close();
-        drop(worker_set);
+        drop(set);
         self.announce_change();
         self.termination.wake_all();
     }

@@ -29,6 +29,23 @@ pub(crate) fn spawn(
     Ok("model".into())
 }
 
+/// A thread that only waits adds nothing to a model, so it starts when it is given its body.
+pub(crate) struct Standby;
+
+impl Standby {
+    pub(crate) fn start(_: std::thread::Builder) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub(crate) fn name(&self) -> Arc<str> {
+        "model".into()
+    }
+
+    pub(crate) fn run(self, body: impl FnOnce() + Send + 'static) {
+        loom::thread::spawn(body);
+    }
+}
+
 /// A spin ends by the clock, which would make a model's runs differ.
 pub(crate) fn may_spin() -> bool {
     false

@@ -1,9 +1,9 @@
 //! The primitives of a normal build.
 
 use std::io;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::task::Wake;
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
 use crossbeam_deque::{Injector, Steal};
@@ -18,6 +18,48 @@ pub(crate) fn spawn(
     body: impl FnOnce() + Send + 'static,
 ) -> io::Result<Arc<str>> {
     Ok(thread.spawn(body)?.thread().name().unwrap_or_default().into())
+}
+
+type Body = Box<dyn FnOnce() + Send>;
+
+/// A thread that waits to be given its body. Dropping it ends the thread, and waits for that.
+pub(crate) struct Standby {
+    name: Arc<str>,
+    waiting: Option<(mpsc::SyncSender<Body>, JoinHandle<()>)>,
+}
+
+impl Standby {
+    pub(crate) fn start(thread: thread::Builder) -> io::Result<Self> {
+        let (sender, receiver) = mpsc::sync_channel::<Body>(1);
+        let handle = thread.spawn(move || {
+            if let Ok(body) = receiver.recv() {
+                drop(receiver);
+                body();
+            }
+        })?;
+        let name = handle.thread().name().unwrap_or_default().into();
+        Ok(Self { name, waiting: Some((sender, handle)) })
+    }
+
+    pub(crate) fn name(&self) -> Arc<str> {
+        Arc::clone(&self.name)
+    }
+
+    /// Gives the thread its body, and detaches it.
+    pub(crate) fn run(mut self, body: impl FnOnce() + Send + 'static) {
+        if let Some((sender, _detached)) = self.waiting.take() {
+            sender.send(Box::new(body)).expect("the thread waits until the sender is dropped");
+        }
+    }
+}
+
+impl Drop for Standby {
+    fn drop(&mut self) {
+        if let Some((sender, handle)) = self.waiting.take() {
+            drop(sender);
+            let _ = handle.join();
+        }
+    }
 }
 
 /// On one core, a spinning thread only delays the thread that it waits for.

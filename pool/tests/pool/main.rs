@@ -10,4 +10,5 @@ mod rejection;
 mod script;
 mod sizing;
 mod support;
+mod thread_limits;
 mod watching;

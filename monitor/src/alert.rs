@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::Report;
+use crate::report::one_line;
 
 /// What an alert is about. In each pool, each kind has episodes of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +16,8 @@ pub enum AlertKind {
     Notify,
     /// The share of blocked workers exceeds the restart threshold. Prints as `restart`.
     Restart,
+    /// A route hangs, and gets no more of its pool's places. Prints as `fence`.
+    Fence,
 }
 
 impl fmt::Display for AlertKind {
@@ -23,6 +26,7 @@ impl fmt::Display for AlertKind {
             AlertKind::Timeout => "timeout",
             AlertKind::Notify => "notify",
             AlertKind::Restart => "restart",
+            AlertKind::Fence => "fence",
         })
     }
 }
@@ -49,14 +53,24 @@ impl fmt::Display for Phase {
     }
 }
 
+/// Which copy of a program an alert comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) host: Option<String>,
+    pub(crate) server: Option<String>,
+}
+
 /// News of one episode in one pool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Alert {
     pub(crate) kind: AlertKind,
     pub(crate) phase: Phase,
     pub(crate) pool: String,
+    pub(crate) route: Option<String>,
+    pub(crate) origin: Origin,
     pub(crate) custom_subject: Option<String>,
     pub(crate) wants_mail: bool,
+    /// The time limit. For a fence, the route's usual time, or zero if that is not known.
     pub(crate) limit: Duration,
     pub(crate) blocked: usize,
     pub(crate) workers: usize,
@@ -66,6 +80,33 @@ pub struct Alert {
 }
 
 impl Alert {
+    /// News that `route`, which holds `held` of its pool's `places`, is fenced
+    /// ([`Phase::Raised`]) or no longer is ([`Phase::Recovered`]).
+    #[doc(hidden)]
+    pub fn fence(
+        phase: Phase,
+        pool: &str,
+        route: &str,
+        held: usize,
+        places: usize,
+        usual_time: Option<Duration>,
+    ) -> Self {
+        Self {
+            kind: AlertKind::Fence,
+            phase,
+            pool: one_line(pool),
+            route: Some(one_line(route)),
+            origin: Origin::default(),
+            custom_subject: None,
+            wants_mail: true,
+            limit: usual_time.unwrap_or_default(),
+            blocked: held,
+            workers: places,
+            reports: Vec::new(),
+            unlisted: 0,
+        }
+    }
+
     /// What the alert is about.
     pub fn kind(&self) -> AlertKind {
         self.kind
@@ -81,13 +122,28 @@ impl Alert {
         &self.pool
     }
 
+    /// The route, if the alert is about a fence.
+    pub fn route(&self) -> Option<&str> {
+        self.route.as_deref()
+    }
+
+    /// The machine's name, as [`set_origin`](crate::Watchdog::set_origin) gave it.
+    pub fn host(&self) -> Option<&str> {
+        self.origin.host.as_deref()
+    }
+
+    /// The server's name, as [`set_origin`](crate::Watchdog::set_origin) gave it.
+    pub fn server(&self) -> Option<&str> {
+        self.origin.server.as_deref()
+    }
+
     /// Whether the policy asks for mail. Only timeout alerts may not.
     pub fn wants_mail(&self) -> bool {
         self.wants_mail
     }
 
     /// How many workers were blocked at the worst moment since the episode's last alert.
-    /// For a recovery, how many are now.
+    /// For a recovery, how many are now. For a fence, how many places the route holds.
     pub fn blocked(&self) -> usize {
         self.blocked
     }
@@ -110,6 +166,7 @@ impl Alert {
             AlertKind::Timeout => format!("Blocked workers in pool {pool}"),
             AlertKind::Notify => format!("Too many blocked workers in pool {pool}"),
             AlertKind::Restart => format!("Restart recommended for pool {pool}"),
+            AlertKind::Fence => format!("A route is fenced in pool {pool}"),
         });
         match self.phase {
             Phase::Raised => subject,
@@ -118,9 +175,14 @@ impl Alert {
         }
     }
 
-    /// Plain text: what happened, and then a line for each report.
+    /// Plain text: what happened and on which server, and then a line for each report.
     pub fn body(&self) -> String {
         let mut body = self.summary() + "\n";
+        for (label, name) in [("Host", self.host()), ("Server", self.server())] {
+            if let Some(name) = name {
+                body += &format!("{label}: {name}\n");
+            }
+        }
         body.extend(self.reports.iter().map(|report| format!("\n- {report}\n")));
         if self.unlisted > 0 {
             body += &format!("\nThe log has {} more.\n", self.unlisted);
@@ -131,6 +193,7 @@ impl Alert {
     pub(crate) fn summary(&self) -> String {
         let Self { pool, blocked, workers, .. } = self;
         let meaning = match (self.kind, self.phase) {
+            (AlertKind::Fence, _) => return self.fence_summary(),
             (AlertKind::Timeout, Phase::Recovered) => "All have returned.",
             (AlertKind::Notify, Phase::Recovered) => "That is within the notify threshold again.",
             (AlertKind::Restart, Phase::Recovered) => "That is within the restart threshold again.",
@@ -143,5 +206,19 @@ impl Alert {
         let limit = self.limit.as_millis();
         let count = format!("Pool {pool} has {blocked} of {workers} workers blocked");
         format!("{count} (busy for over {limit} ms). {meaning}").trim_end().to_owned()
+    }
+
+    fn fence_summary(&self) -> String {
+        let Self { pool, blocked: held, workers: places, .. } = self;
+        let route = self.route().unwrap_or_default();
+        let usual = match self.limit {
+            Duration::ZERO => "its usual time is not known yet".to_owned(),
+            usual => format!("it usually takes {} ms", usual.as_millis().max(1)),
+        };
+        let meaning = match self.phase {
+            Phase::Recovered => "The fence has lifted.",
+            _ => "It is fenced, so that the other routes keep their places.",
+        };
+        format!("Route {route} holds {held} of {places} places in pool {pool}; {usual}. {meaning}")
     }
 }

@@ -65,4 +65,4 @@ pub use pool::WatchedPool;
 pub use report::Report;
 pub use sample::{PoolSample, TaskSample, Watched, WorkerSample};
 pub use watch::Watch;
-pub use watchdog::{Watchdog, WatchdogBuilder};
+pub use watchdog::{AlertSender, Watchdog, WatchdogBuilder};

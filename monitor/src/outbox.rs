@@ -8,7 +8,10 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Instant;
 use std::{io, thread};
 
+use parking_lot::Mutex;
+
 use crate::Alert;
+use crate::alert::Origin;
 use crate::log::Entry;
 
 const SINK_QUEUE: usize = 256;
@@ -42,6 +45,7 @@ pub(crate) struct Outbox {
     log: SyncSender<Entry>,
     lost_log_entries: Arc<AtomicUsize>,
     sinks: Vec<SyncSender<Arc<Alert>>>,
+    origin: Arc<Mutex<Origin>>,
 }
 
 /// Tells when the threads of an [`Outbox`] have ended: each holds a sender that it never uses.
@@ -63,7 +67,7 @@ impl Outbox {
             serve("watchdog-sink", SINK_QUEUE, alive.clone(), deliver)
         });
         let sinks = sinks.collect::<io::Result<_>>()?;
-        Ok((Self { log, lost_log_entries, sinks }, Flushed(flushed)))
+        Ok((Self { log, lost_log_entries, sinks, origin: Arc::default() }, Flushed(flushed)))
     }
 
     pub(crate) fn log(&self, entry: Entry) {
@@ -72,8 +76,12 @@ impl Outbox {
         }
     }
 
+    pub(crate) fn set_origin(&self, origin: Origin) {
+        *self.origin.lock() = origin;
+    }
+
     pub(crate) fn post(&self, alert: Alert) {
-        let alert = Arc::new(alert);
+        let alert = Arc::new(Alert { origin: self.origin.lock().clone(), ..alert });
         self.log(Entry::Alert(Arc::clone(&alert)));
         for sink in &self.sinks {
             if sink.try_send(Arc::clone(&alert)).is_err() {

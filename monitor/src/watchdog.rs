@@ -7,9 +7,11 @@ use std::{fmt, io, mem, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::alert::Origin;
 use crate::outbox::{Flushed, Outbox};
+use crate::report::one_line;
 use crate::watch::Station;
-use crate::{Policy, Sink, Watch, Watched};
+use crate::{Alert, Policy, Sink, Watch, Watched};
 
 /// How long a stop waits for the log and the sinks.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
@@ -81,6 +83,19 @@ impl Watchdog {
         Watch(station)
     }
 
+    /// Names the machine and the server in every later alert, to tell copies of a program apart.
+    pub fn set_origin(&self, host: &str, server: Option<&str>) {
+        if let Some((outbox, _)) = &self.0.state.lock().running {
+            outbox.set_origin(Origin { host: Some(one_line(host)), server: server.map(one_line) });
+        }
+    }
+
+    /// Returns a handle that sends other alerts to this watchdog's log and sinks.
+    #[doc(hidden)]
+    pub fn alert_sender(&self) -> AlertSender {
+        AlertSender(Arc::clone(&self.0))
+    }
+
     /// Ends every watch, and gives the log and the sinks up to a second to deliver what is left.
     pub fn stop(&self) {
         let State { running, stations, .. } = mem::take(&mut *self.0.state.lock());
@@ -102,6 +117,26 @@ impl Drop for Watchdog {
 impl fmt::Debug for Watchdog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Watchdog").finish_non_exhaustive()
+    }
+}
+
+/// Sends alerts through a [`Watchdog`], until that stops.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct AlertSender(Arc<Shared>);
+
+impl AlertSender {
+    /// Queues one line for the log, and the alert for each sink. It waits for none of them.
+    pub fn send(&self, alert: Alert) {
+        if let Some((outbox, _)) = &self.0.state.lock().running {
+            outbox.post(alert);
+        }
+    }
+}
+
+impl fmt::Debug for AlertSender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AlertSender").finish_non_exhaustive()
     }
 }
 

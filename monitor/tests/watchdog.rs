@@ -5,7 +5,7 @@ mod support;
 use std::sync::{Arc, Barrier, mpsc};
 use std::time::{Duration, Instant};
 
-use cofferdam_monitor::{Alert, Policy, PoolSample, Status, Threshold, Watchdog, Watched};
+use cofferdam_monitor::{Alert, Phase, Policy, PoolSample, Status, Threshold, Watchdog, Watched};
 use support::{FakePool, Log, PATIENCE, eager_policy, eventually};
 
 fn recorded_watchdog() -> (Watchdog, mpsc::Receiver<Alert>) {
@@ -58,7 +58,10 @@ fn a_sink_that_hangs_or_panics_holds_up_nothing() {
     let watchdog = Watchdog::builder()
         .sink(move |_: &Alert| Ok(held.recv()?))
         .sink(move |alert: &Alert| {
-            assert!(std::mem::replace(&mut has_panicked, true), "the first alert is too much");
+            if !std::mem::replace(&mut has_panicked, true) {
+                // Skips the panic hook: printing a backtrace can take longer than the queue lasts.
+                std::panic::resume_unwind(Box::new("the first alert is too much"));
+            }
             Ok(sender.send(alert.clone())?)
         })
         .interval(Duration::from_millis(1))
@@ -115,4 +118,24 @@ fn a_url_cannot_forge_a_log_line() {
     let _watch = watchdog.watch("for\nged", FakePool::stuck_on("GET /a\nERROR b"), eager_policy());
     log.wait_for(&[r"pool for\nged: thread worker-1 has spent 60000 ms on GET /a\nERROR b"]);
     log.wait_for(&[r"Pool for\nged has 1 of 1 workers blocked"]);
+}
+
+#[test]
+fn a_fence_is_logged_once_and_reaches_the_sinks_with_its_origin() {
+    let log = Log::capture();
+    let (sender, alerts) = mpsc::channel();
+    let sink = move |alert: &Alert| Ok(sender.send(alert.clone())?);
+    let watchdog = Watchdog::builder().sink(sink).start().unwrap();
+    watchdog.set_origin("web-3", Some("shop"));
+    for phase in [Phase::Raised, Phase::Recovered] {
+        let usual = Some(Duration::from_millis(40));
+        watchdog.alert_sender().send(Alert::fence(phase, "fenced", "GET /a\n/{id}", 5, 8, usual));
+        let alert = alerts.recv_timeout(PATIENCE).unwrap();
+        assert_eq!((alert.phase(), alert.wants_mail()), (phase, true));
+        let body = alert.body();
+        let facts = r"GET /a\n/{id} holds 5 of 8 places in pool fenced; it usually takes 40 ms";
+        assert!(body.contains(facts) && body.contains("\nHost: web-3\nServer: shop\n"), "{body}");
+    }
+    log.wait_for(&["pool fenced", "has lifted"]);
+    assert_eq!(log.lines_with(&["pool fenced"]).len(), 2);
 }

@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use self::episode::{Census, Episode, News};
 use self::staffing::Staffing;
+use crate::alert::Origin;
 use crate::report::{KernelProbe, one_line};
 use crate::{Alert, AlertKind, Policy, PoolSample, Report, TaskSample, WorkerSample};
 
@@ -143,12 +144,13 @@ fn condition_holds(kind: AlertKind, policy: &Policy, census: Census) -> bool {
         AlertKind::Timeout => census.blocked > 0,
         AlertKind::Notify => policy.notify.is_exceeded(census.blocked, census.workers),
         AlertKind::Restart => policy.restart.is_exceeded(census.blocked, census.workers),
+        AlertKind::Fence => false,
     }
 }
 
 fn alert(pool: &str, kind: AlertKind, policy: &Policy, news: News) -> Alert {
     let (subject, wants_mail) = match kind {
-        AlertKind::Timeout => (None, policy.mail_timeouts),
+        AlertKind::Timeout | AlertKind::Fence => (None, policy.mail_timeouts),
         AlertKind::Notify => (policy.notify.subject.as_deref(), true),
         AlertKind::Restart => (policy.restart.subject.as_deref(), true),
     };
@@ -156,6 +158,8 @@ fn alert(pool: &str, kind: AlertKind, policy: &Policy, news: News) -> Alert {
         kind,
         phase: news.phase,
         pool: pool.to_owned(),
+        route: None,
+        origin: Origin::default(),
         custom_subject: subject.map(one_line),
         wants_mail,
         limit: policy.limit,

@@ -1,0 +1,118 @@
+//! Templates as text.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
+use super::FenceBy;
+use super::key::Key;
+use super::parts::{Part, Role};
+use super::shape::LONGEST_WORD;
+
+/// What is left is safe in a log line, and means itself in a service group's `uri`.
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':').remove(b'@');
+
+/// A part of a template, as the table keeps it.
+#[derive(Clone, Debug)]
+pub(super) enum Label {
+    Root,
+    Literal(Role, Box<[u8]>),
+    Parameter(Role, &'static str),
+}
+
+impl Label {
+    pub(super) fn of(part: Part<'_>) -> Label {
+        match part {
+            Part::Literal(role, text) => {
+                Label::Literal(role, text[..text.len().min(LONGEST_WORD)].into())
+            }
+            Part::Name(Role::Segment) => Label::Parameter(Role::Segment, "{name}"),
+            Part::Name(role) => Label::Parameter(role, "*"),
+            Part::Id => Label::Parameter(Role::Segment, "{id}"),
+            Part::File => Label::Parameter(Role::Segment, "{file}"),
+        }
+    }
+
+    pub(super) fn is_segment(&self) -> bool {
+        matches!(self, Label::Literal(Role::Segment, _) | Label::Parameter(Role::Segment, _))
+    }
+}
+
+/// A learned route, such as `GET /api/users/{id}/export`. Its text is all printable ASCII.
+///
+/// Paths that are not known yet share a route that ends in `/*`, with `*` for its method.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    method: Option<String>,
+    path: String,
+    is_prefix: bool,
+    value: Option<(FenceBy, Option<String>)>,
+}
+
+impl Template {
+    /// `labels` lead to `key`. With `is_prefix`, the template covers what is unknown below them.
+    pub(super) fn new(labels: &[&Label], key: Key, is_prefix: bool, by: Option<&FenceBy>) -> Self {
+        let mut template = Template { method: None, path: String::new(), is_prefix, value: None };
+        let mut value = None;
+        for label in labels {
+            let (role, text) = match label {
+                Label::Root => continue,
+                Label::Literal(role, text) => (role, percent_encode(text, ESCAPED).to_string()),
+                Label::Parameter(role, name) => (role, (*name).to_owned()),
+            };
+            let literal = matches!(label, Label::Literal(..));
+            match role {
+                Role::Segment => template.path.extend(["/", &text]),
+                Role::Method => {
+                    template.method = literal.then_some(text);
+                    template.is_prefix = false;
+                    value = is_prefix.then_some(None);
+                }
+                Role::Value => value = Some(literal.then_some(text)),
+            }
+        }
+        if let (Some(Some(text)), Some(FenceBy::Header(_))) = (&mut value, by) {
+            *text = format!("#{:08x}", key.0 >> 32);
+        }
+        template.value = by.cloned().zip(value);
+        template
+    }
+
+    /// The method, unless the route has several.
+    pub fn method(&self) -> Option<&str> {
+        self.method.as_deref()
+    }
+
+    /// The path, escaped, with parameters in braces and with no `/*` at its end.
+    pub fn path(&self) -> &str {
+        if self.path.is_empty() { "/" } else { &self.path }
+    }
+
+    /// The name and the escaped value of the `fence-by` query parameter, if the route has one.
+    pub fn query(&self) -> Option<(&str, &str)> {
+        match &self.value {
+            Some((FenceBy::Query(name), Some(value))) => Some((name, value)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ", self.method().unwrap_or("*"))?;
+        if self.is_prefix {
+            write!(f, "{}/*", self.path)?;
+        } else {
+            f.write_str(self.path())?;
+        }
+        let Some((by, value)) = &self.value else { return Ok(()) };
+        let value = value.as_deref().unwrap_or("*");
+        match by {
+            FenceBy::Query(name) => {
+                write!(f, "?{}={value}", percent_encode(name.as_bytes(), ESCAPED))
+            }
+            FenceBy::Header(name) => write!(f, " [{}: {value}]", name.escape_default()),
+        }
+    }
+}

@@ -24,7 +24,7 @@ pub(super) struct Inbox {
     pub(super) messages: SegQueue<Message>,
     asleep: AtomicBool,
     closed: AtomicBool,
-    bell: mio::Waker,
+    waker: mio::Waker,
     epoch: Instant,
     /// Microseconds from `epoch` to the selector's last look at its sockets.
     last_poll: AtomicU64,
@@ -36,7 +36,7 @@ impl Inbox {
             messages: SegQueue::new(),
             asleep: AtomicBool::new(false),
             closed: AtomicBool::new(false),
-            bell: mio::Waker::new(poll.registry(), INBOX_TOKEN)?,
+            waker: mio::Waker::new(poll.registry(), INBOX_TOKEN)?,
             epoch: Instant::now(),
             last_poll: AtomicU64::new(0),
         }))
@@ -51,7 +51,7 @@ impl Inbox {
 
     pub(super) fn close(&self) {
         self.closed.store(true, SeqCst);
-        self.ring();
+        self.wake_selector();
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -69,17 +69,17 @@ impl Inbox {
         // Pairs with the fence in `may_sleep`: we see the flag, or the selector sees the message.
         fence(SeqCst);
         if self.asleep.load(Relaxed) && self.asleep.swap(false, Relaxed) {
-            self.ring();
+            self.wake_selector();
         }
     }
 
-    fn ring(&self) {
-        if let Err(error) = self.bell.wake() {
+    fn wake_selector(&self) {
+        if let Err(error) = self.waker.wake() {
             tracing::error!(%error, "cannot wake a selector");
         }
     }
 
-    /// Announces a sleep. If it returns true, the next message rings the bell.
+    /// Announces a sleep. If it returns true, the next message wakes the selector.
     pub(super) fn may_sleep(&self) -> bool {
         self.asleep.store(true, Relaxed);
         fence(SeqCst);

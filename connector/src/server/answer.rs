@@ -9,14 +9,14 @@ use super::Connection;
 use crate::Body;
 use crate::reactor::LocalFuture;
 
-pub(crate) type Takeover = Box<dyn FnOnce(Connection) -> LocalFuture<()>>;
+pub(crate) type UpgradeHandler = Box<dyn FnOnce(Connection) -> LocalFuture<()>>;
 
 /// What a [`Dispatcher`](super::Dispatcher) returns.
 pub struct Answer {
     /// The response to send.
     pub response: Response<Body>,
-    pub(crate) receipt: Receipt,
-    pub(crate) takeover: Option<Takeover>,
+    pub(crate) reporter: DeliveryReporter,
+    pub(crate) takeover: Option<UpgradeHandler>,
 }
 
 impl Answer {
@@ -33,13 +33,13 @@ impl Answer {
     /// Calls `report`, on the selector, when the last byte is out or no more can be sent.
     #[must_use]
     pub fn on_delivery(mut self, report: impl FnOnce(Delivery) + 'static) -> Self {
-        self.receipt.report = Some(Box::new(report));
+        self.reporter.report = Some(Box::new(report));
         self
     }
 
     /// Reports a whole delivery of `bytes`, for an answer that went out over no socket.
     pub fn delivered(mut self, bytes: u64) {
-        self.receipt.delivery = Delivery { bytes, complete: true };
+        self.reporter.delivery = Delivery { bytes, complete: true };
     }
 
     /// Gives an HTTP/1.1 connection to `takeover` after a `101 Switching Protocols`.
@@ -55,7 +55,7 @@ impl Answer {
 
 impl From<Response<Body>> for Answer {
     fn from(response: Response<Body>) -> Self {
-        Self { response, receipt: Receipt::default(), takeover: None }
+        Self { response, reporter: DeliveryReporter::default(), takeover: None }
     }
 }
 
@@ -77,12 +77,12 @@ pub struct Delivery {
 
 /// A protocol fills it in as it sends. Dropping it makes the report.
 #[derive(Default)]
-pub(crate) struct Receipt {
+pub(crate) struct DeliveryReporter {
     pub(crate) delivery: Delivery,
     report: Option<Box<dyn FnOnce(Delivery)>>,
 }
 
-impl Drop for Receipt {
+impl Drop for DeliveryReporter {
     fn drop(&mut self) {
         if let Some(report) = self.report.take() {
             report(self.delivery);

@@ -10,8 +10,8 @@ use std::{fmt, io};
 use futures_lite::{AsyncRead, AsyncWrite, AsyncWriteExt, FutureExt};
 
 use super::Peer;
-use super::listener::Terms;
-use super::seats::{Order, Seat};
+use super::listener::ConnectionLimits;
+use super::registry::{Command, ConnectionSlot};
 use crate::net::{Stream, Wire};
 use crate::reactor::{LocalFuture, after, now, poll_deadline, sleep, timeout};
 
@@ -48,17 +48,17 @@ where
 /// An accepted connection, past its TLS handshake. Writes fail once the peer reads too slowly.
 pub struct Connection {
     pub(crate) wire: Wire,
-    pub(crate) seat: Seat,
-    pub(crate) terms: Arc<Terms>,
+    pub(crate) slot: ConnectionSlot,
+    pub(crate) terms: Arc<ConnectionLimits>,
     pub(crate) peer: Peer,
 }
 
 /// How a wait for the next message ended.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Arrival {
+pub(crate) enum IdleEvent {
     Bytes,
     /// It has been quiet for a moment: a good time to free memory, and then to wait on.
-    Lull,
+    Quiet,
     /// The peer closed, the idle time passed, or the listener wants the connection closed.
     End,
 }
@@ -66,13 +66,18 @@ pub(crate) enum Arrival {
 /// A wait between two messages.
 pub(crate) struct Idle {
     since: Instant,
-    lulled: bool,
+    is_quiet: bool,
 }
 
 impl Connection {
-    pub(crate) fn new(stream: Stream, peer: Peer, seat: Seat, terms: Arc<Terms>) -> Self {
+    pub(crate) fn new(
+        stream: Stream,
+        peer: Peer,
+        slot: ConnectionSlot,
+        terms: Arc<ConnectionLimits>,
+    ) -> Self {
         let peer = Peer { secure: stream.is_secure(), ..peer };
-        Self { wire: Wire::new(stream, terms.limits.pace()), seat, terms, peer }
+        Self { wire: Wire::new(stream, terms.limits.pace()), slot, terms, peer }
     }
 
     /// Returns the two ends.
@@ -84,37 +89,41 @@ impl Connection {
     ///
     /// The connection's task is woken when that becomes true.
     pub fn is_draining(&self) -> bool {
-        self.seat.order() >= Order::Drain
+        self.slot.command() >= Command::Drain
     }
 
     /// Begins a wait between messages, during which the connection may be evicted.
     pub(crate) fn begin_idle(&self) -> Idle {
-        self.seat.set_idle();
-        self.seat.arriving_from.set(None);
-        Idle { since: now(), lulled: false }
+        self.slot.set_idle();
+        self.slot.arriving_from.set(None);
+        Idle { since: now(), is_quiet: false }
     }
 
     /// Waits for the first bytes of the next message.
-    pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>, idle: &mut Idle) -> Poll<Arrival> {
+    pub(crate) fn poll_idle(&mut self, cx: &mut Context<'_>, idle: &mut Idle) -> Poll<IdleEvent> {
         if self.wire.poll_input(cx).is_ready() {
             return Poll::Ready(if self.wire.input.is_empty() {
-                Arrival::End
+                IdleEvent::End
             } else {
-                Arrival::Bytes
+                IdleEvent::Bytes
             });
         }
-        let patience = match self.seat.order() {
-            Order::Serve => self.terms.limits.idle_timeout,
-            Order::Drain => DRAIN_AFTER,
-            Order::Leave | Order::Abort => Duration::ZERO,
+        let patience = match self.slot.command() {
+            Command::Serve => self.terms.limits.idle_timeout,
+            Command::Drain => DRAIN_AFTER,
+            Command::Evict | Command::Abort => Duration::ZERO,
         };
         if poll_deadline(after(idle.since, patience)).is_ready() {
-            return Poll::Ready(if self.wire.fill_now(cx) { Arrival::Bytes } else { Arrival::End });
+            return Poll::Ready(if self.wire.fill_now(cx) {
+                IdleEvent::Bytes
+            } else {
+                IdleEvent::End
+            });
         }
-        if !idle.lulled && poll_deadline(idle.since + SHED_AFTER).is_ready() {
-            idle.lulled = true;
+        if !idle.is_quiet && poll_deadline(idle.since + SHED_AFTER).is_ready() {
+            idle.is_quiet = true;
             self.wire.shed();
-            return Poll::Ready(Arrival::Lull);
+            return Poll::Ready(IdleEvent::Quiet);
         }
         Poll::Pending
     }
@@ -126,12 +135,12 @@ impl Connection {
         deadline: Instant,
     ) -> Poll<io::Result<()>> {
         let filled = self.wire.poll_fill(cx);
-        self.seat.arriving_from.set(filled.is_pending().then_some(self.peer.remote));
+        self.slot.arriving_from.set(filled.is_pending().then_some(self.peer.remote));
         match filled? {
             Poll::Ready(0) => Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into())),
             Poll::Ready(_) => Poll::Ready(Ok(())),
             Poll::Pending
-                if self.seat.order() >= Order::Leave || poll_deadline(deadline).is_ready() =>
+                if self.slot.command() >= Command::Evict || poll_deadline(deadline).is_ready() =>
             {
                 Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
             }
@@ -144,14 +153,15 @@ impl Connection {
     /// Closing a socket with unread input resets it, and the peer may then lose the answer. So if the
     /// peer is or may be `still_sending`, this half-closes and discards its input, within bounds.
     pub(crate) async fn finish(mut self, still_sending: bool) {
-        self.seat.set_idle();
-        self.seat.arriving_from.set(None);
+        self.slot.set_idle();
+        self.slot.arriving_from.set(None);
         let unread = still_sending
             || !self.wire.input.is_empty()
             || poll_fn(|cx| Poll::Ready(self.wire.fill_now(cx))).await;
         if self.wire.close().await.is_ok() && unread {
             let began = now();
-            let is_overdue = || self.seat.order() >= Order::Drain && now() > began + LINGER_PAUSE;
+            let is_overdue =
+                || self.slot.command() >= Command::Drain && now() > began + LINGER_PAUSE;
             linger(&mut self.wire, is_overdue).await;
         }
     }

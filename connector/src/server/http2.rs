@@ -17,11 +17,11 @@ use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http2::Builder;
 
-use super::answer::Receipt;
+use super::answer::DeliveryReporter;
 use super::connection::linger;
 use super::http::{Progress, RequestBody, ResponseBody};
-use super::listener::Terms;
-use super::seats::{Order, Seat};
+use super::listener::ConnectionLimits;
+use super::registry::{Command, ConnectionSlot};
 use super::{Answer, Connection, Dispatcher, Hangup, Inbound, Peer, Upload};
 use crate::net::Pace;
 use crate::reactor::{LocalFuture, after, now, poll_deadline, spawn_local, timeout};
@@ -32,9 +32,9 @@ const FAREWELL: Duration = Duration::from_secs(1);
 
 struct Session {
     dispatcher: Arc<dyn Dispatcher>,
-    terms: Arc<Terms>,
+    terms: Arc<ConnectionLimits>,
     peer: Peer,
-    seat: Seat,
+    slot: ConnectionSlot,
     waker: Waker,
     /// Streams that have not sent their last byte.
     open: Cell<usize>,
@@ -46,21 +46,21 @@ struct Session {
 }
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {
-    let Connection { mut wire, seat, terms, peer } = connection;
+    let Connection { mut wire, slot, terms, peer } = connection;
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let (open, working, starting) = Default::default();
     let session = Rc::new(Session {
         dispatcher,
         terms,
         peer,
-        seat,
+        slot,
         waker,
         open,
         working,
         last_active: now().into(),
         starting,
     });
-    session.seat.set_idle();
+    session.slot.set_idle();
     let limits = &session.terms.limits;
     let stream_window = BUFFERED_BODY as u32;
     let mut builder = Builder::new(Streams(Rc::clone(&session)));
@@ -89,7 +89,7 @@ pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher
     }
     // A client that still reads sends window updates. A closed socket would answer them with a
     // reset, and discard the ends of responses that it has not sent yet.
-    let must_leave = || session.seat.order() >= Order::Leave;
+    let must_leave = || session.slot.command() >= Command::Evict;
     if !must_leave() && matches!(timeout(FAREWELL, wire.close()).await, Some(Ok(()))) {
         linger(&mut wire, must_leave).await;
     }
@@ -98,11 +98,11 @@ pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher
 impl Session {
     /// Ready when it is time for a GOAWAY.
     fn poll_unwanted(&self) -> Poll<()> {
-        match (self.seat.order(), self.working.get()) {
-            (Order::Serve, 0) => {
+        match (self.slot.command(), self.working.get()) {
+            (Command::Serve, 0) => {
                 poll_deadline(after(self.last_active.get(), self.terms.limits.idle_timeout))
             }
-            (Order::Serve, _) => Poll::Pending,
+            (Command::Serve, _) => Poll::Pending,
             _ => Poll::Ready(()),
         }
     }
@@ -124,7 +124,7 @@ impl Session {
             self.waker.wake_by_ref();
         }
         if self.open.get() == 0 {
-            self.seat.set_idle();
+            self.slot.set_idle();
         }
     }
 }
@@ -132,7 +132,7 @@ impl Session {
 /// One stream. Each chunk of its response holds it, so it lives until the last byte is out.
 struct Stream {
     session: Rc<Session>,
-    receipt: RefCell<Receipt>,
+    reporter: RefCell<DeliveryReporter>,
     pace: RefCell<Pace>,
     /// The size of the chunk that hyper took last, until it asks for another.
     in_transit: Cell<Option<usize>>,
@@ -144,7 +144,7 @@ impl Stream {
             return Poll::Pending;
         }
         ready!(self.pace.borrow_mut().poll_spent());
-        self.receipt.borrow_mut().delivery.complete = false;
+        self.reporter.borrow_mut().delivery.complete = false;
         Poll::Ready(())
     }
 }
@@ -166,21 +166,22 @@ impl hyper::service::Service<Request<Incoming>> for Streams {
     fn call(&self, request: Request<Incoming>) -> Self::Future {
         let session = Rc::clone(&self.0);
         session.open.set(session.open.get() + 1);
-        session.seat.set_busy();
+        session.slot.set_busy();
         let pace = session.terms.limits.pace().into();
         let stream = Rc::new(Stream {
             session,
-            receipt: RefCell::default(),
+            reporter: RefCell::default(),
             pace,
             in_transit: Cell::new(None),
         });
         self.0.starting.set(Some(Rc::clone(&stream)));
         Box::pin(async move {
             let head_only = request.method() == Method::HEAD;
-            let Answer { mut response, mut receipt, .. } = dispatch(&stream.session, request).await;
+            let Answer { mut response, mut reporter, .. } =
+                dispatch(&stream.session, request).await;
             make_well_formed(&mut response, head_only);
-            receipt.delivery.complete = true;
-            stream.receipt.replace(receipt);
+            reporter.delivery.complete = true;
+            stream.reporter.replace(reporter);
             Ok(response.map(|body: Body| ResponseBody::new(body, stream)))
         })
     }
@@ -258,7 +259,7 @@ impl Progress for Rc<Stream> {
     }
 
     fn released(&self, whole: bool) {
-        self.receipt.borrow_mut().delivery.complete &= whole;
+        self.reporter.borrow_mut().delivery.complete &= whole;
     }
 }
 
@@ -278,12 +279,12 @@ impl Buf for Chunk {
 
     fn advance(&mut self, count: usize) {
         self.bytes.advance(count);
-        self.stream.receipt.borrow_mut().delivery.bytes += count as u64;
+        self.stream.reporter.borrow_mut().delivery.bytes += count as u64;
     }
 }
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        self.stream.receipt.borrow_mut().delivery.complete &= self.bytes.is_empty();
+        self.stream.reporter.borrow_mut().delivery.complete &= self.bytes.is_empty();
     }
 }

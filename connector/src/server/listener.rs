@@ -10,7 +10,7 @@ use futures_lite::FutureExt;
 use mio::net::{TcpListener, TcpStream};
 use parking_lot::Mutex;
 
-use super::seats::Seat;
+use super::registry::ConnectionSlot;
 use super::{Connection, Connections, Limits, Peer, Protocol};
 use crate::Budget;
 use crate::net::Stream;
@@ -22,7 +22,7 @@ const PAUSE: Duration = Duration::from_millis(10);
 
 /// What the connections of one listener are held to.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Terms {
+pub(crate) struct ConnectionLimits {
     pub(crate) limits: Limits,
     pub(crate) budget: Budget,
 }
@@ -32,7 +32,7 @@ pub(crate) struct Terms {
 #[must_use]
 pub struct Service {
     pub(crate) protocol: Arc<dyn Protocol>,
-    pub(crate) terms: Arc<Terms>,
+    pub(crate) terms: Arc<ConnectionLimits>,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -68,9 +68,14 @@ impl Service {
     }
 
     /// The opening is boxed, so that an idle connection does not keep the room that it took.
-    fn serve(self, stream: TcpStream, remote: SocketAddr, seat: Seat) -> impl Future<Output = ()> {
+    fn serve(
+        self,
+        stream: TcpStream,
+        remote: SocketAddr,
+        slot: ConnectionSlot,
+    ) -> impl Future<Output = ()> {
         let opening = Box::pin(async move {
-            let opened = self.open(stream, remote, seat).await.inspect_err(|error| {
+            let opened = self.open(stream, remote, slot).await.inspect_err(|error| {
                 // Health checks connect and hang up.
                 if error.kind() != io::ErrorKind::UnexpectedEof {
                     warn_throttled!(client = %remote, %error, "closed a connection before its first request")
@@ -88,18 +93,18 @@ impl Service {
         &self,
         stream: TcpStream,
         remote: SocketAddr,
-        seat: Seat,
+        slot: ConnectionSlot,
     ) -> io::Result<Connection> {
         let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
         let peer = Peer::new(remote, stream.local_addr()?);
         let socket = Socket::accepted(stream)?;
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
-            let handshake = seat.while_welcome(self.terms.limits.head_timeout, tls.accept(socket));
+            let handshake = slot.run_handshake(self.terms.limits.head_timeout, tls.accept(socket));
             let stream = handshake.await.ok_or(io::ErrorKind::UnexpectedEof)??;
-            return Ok(Connection::new(stream, peer, seat, Arc::clone(&self.terms)));
+            return Ok(Connection::new(stream, peer, slot, Arc::clone(&self.terms)));
         }
-        Ok(Connection::new(Stream::Plain(socket), peer, seat, Arc::clone(&self.terms)))
+        Ok(Connection::new(Stream::Plain(socket), peer, slot, Arc::clone(&self.terms)))
     }
 }
 
@@ -233,8 +238,8 @@ impl Acceptor {
     }
 
     fn start(&self, stream: TcpStream, remote: SocketAddr) {
-        let (service, seat) = (self.service.lock().clone(), self.connections.admit());
-        self.reactor.spawn(move || seat.guard(move |seat| service.serve(stream, remote, seat)));
+        let (service, slot) = (self.service.lock().clone(), self.connections.admit());
+        self.reactor.spawn(move || slot.guard(move |slot| service.serve(stream, remote, slot)));
     }
 }
 

@@ -9,7 +9,7 @@ mod http2;
 mod inbound;
 mod limits;
 mod listener;
-mod seats;
+mod registry;
 mod upload;
 
 pub use self::http::Http;
@@ -20,7 +20,7 @@ pub use http1::fuzzing as http1_fuzzing;
 pub use inbound::{Dispatcher, Hangup, Inbound, Peer};
 pub use limits::Limits;
 pub use listener::{Listener, Port, Service};
-pub use seats::Connections;
+pub use registry::Connections;
 pub use upload::Upload;
 
 #[cfg(feature = "ajp")]

@@ -10,7 +10,7 @@ use bytes::{Bytes, BytesMut};
 use futures_lite::FutureExt;
 use http::HeaderMap;
 
-use super::listener::Terms;
+use super::listener::ConnectionLimits;
 use crate::net::Pace;
 use crate::reactor::spawn_local;
 use crate::{BUFFERED_BODY, Body, BodyError, BodySender};
@@ -18,11 +18,11 @@ use crate::{BUFFERED_BODY, Body, BodyError, BodySender};
 type Source = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BodyError>>>;
 
 /// A request body that has not been asked for. Dropping it refuses the body.
-pub struct Upload(Option<Box<Intake>>);
+pub struct Upload(Option<Box<BodyReceiver>>);
 
-struct Intake {
+struct BodyReceiver {
     source: Source,
-    terms: Arc<Terms>,
+    terms: Arc<ConnectionLimits>,
     pace: Pace,
     limit: u64,
     received: u64,
@@ -32,10 +32,10 @@ struct Intake {
 impl Upload {
     pub(crate) fn new(
         source: impl http_body::Body<Data = Bytes, Error = BodyError> + 'static,
-        terms: &Arc<Terms>,
+        terms: &Arc<ConnectionLimits>,
     ) -> Self {
         Self((!source.is_end_stream()).then(|| {
-            Box::new(Intake {
+            Box::new(BodyReceiver {
                 source: Box::pin(source),
                 pace: terms.limits.pace(),
                 limit: terms.limits.max_body_size,
@@ -47,9 +47,9 @@ impl Upload {
     }
 
     /// Notes whether the client holds the body back until it is asked for.
-    pub(crate) fn minding_expect(mut self, headers: &HeaderMap) -> Self {
-        if let Some(intake) = &mut self.0 {
-            intake.awaits_continue = headers.contains_key(http::header::EXPECT);
+    pub(crate) fn with_expect_header(mut self, headers: &HeaderMap) -> Self {
+        if let Some(receiver) = &mut self.0 {
+            receiver.awaits_continue = headers.contains_key(http::header::EXPECT);
         }
         self
     }
@@ -65,25 +65,25 @@ impl Upload {
     /// `limit` replaces the listener's limit on the size. A long body whose client awaits
     /// `100 Continue` is not asked for until the first read.
     pub async fn receive(self, limit: Option<u64>) -> Result<Body, BodyError> {
-        let Some(mut intake) = self.0 else { return Ok(Body::empty()) };
-        intake.limit = limit.unwrap_or(intake.limit);
-        let length = intake.source.size_hint().exact();
-        if length.is_some_and(|length| length > intake.limit) {
-            return Err(BodyError::TooLarge(intake.limit));
+        let Some(mut receiver) = self.0 else { return Ok(Body::empty()) };
+        receiver.limit = limit.unwrap_or(receiver.limit);
+        let length = receiver.source.size_hint().exact();
+        if length.is_some_and(|length| length > receiver.limit) {
+            return Err(BodyError::TooLarge(receiver.limit));
         }
-        let deferred = intake.awaits_continue && length > Some(BUFFERED_BODY as u64);
+        let deferred = receiver.awaits_continue && length > Some(BUFFERED_BODY as u64);
         let (beginning, ended) =
-            if deferred { (Bytes::new(), false) } else { intake.buffer().await? };
+            if deferred { (Bytes::new(), false) } else { receiver.buffer().await? };
         if ended {
             return Ok(beginning.into());
         }
         let (sender, rest) = Body::pipe(length.map(|length| length - beginning.len() as u64));
-        spawn_local(intake.pump(sender));
+        spawn_local(receiver.pump(sender));
         Ok(rest.preceded_by(beginning).sent_by_client())
     }
 }
 
-impl Intake {
+impl BodyReceiver {
     /// Returns the beginning of the body, and whether that is all of it.
     async fn buffer(&mut self) -> Result<(Bytes, bool), BodyError> {
         let (mut bytes, mut charge) = (BytesMut::new(), self.terms.budget.charge());

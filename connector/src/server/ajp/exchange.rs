@@ -9,11 +9,11 @@ use futures_lite::FutureExt;
 use http::header::CONTENT_LENGTH;
 use http::{Method, Response, StatusCode};
 
-use super::intake::{self, Flow, Intake};
 use super::request::Forwarded;
+use super::request_body::{self, BodyRequester, Flow};
 use super::response;
 use super::session::Session;
-use crate::server::answer::Receipt;
+use crate::server::answer::DeliveryReporter;
 use crate::server::{Answer, Hangup, Inbound, Upload};
 use crate::throttle::warn_throttled;
 use crate::{BUFFERED_BODY, Body};
@@ -30,26 +30,26 @@ pub(super) struct Outcome {
 pub(super) async fn serve(session: &mut Session, request: Box<Forwarded>) -> io::Result<Outcome> {
     let Forwarded { head, peer, body_length, .. } = *request;
     let head_only = head.method == Method::HEAD;
-    let (intake, body) = intake::open(body_length);
+    let (requester, body) = request_body::open(body_length);
     let upload = Upload::new(body, &session.connection.terms);
     let hangup = Hangup::of(session.connection.wire.readiness());
     let mut answering =
         Arc::clone(&session.ajp.dispatcher).dispatch(Inbound { head, upload, peer, hangup });
-    let mut exchange = Exchange { session, intake, head_only };
-    let Answer { response, mut receipt, .. } = exchange.wait(|cx| answering.poll(cx)).await?;
+    let mut exchange = Exchange { session, requester, head_only };
+    let Answer { response, mut reporter, .. } = exchange.wait(|cx| answering.poll(cx)).await?;
     drop(answering);
 
     if let Some((body, length)) = exchange.send_head(response) {
-        exchange.send_body(body, length, &mut receipt).await?;
+        exchange.send_body(body, length, &mut reporter).await?;
     }
     let outcome = exchange.end().await?;
-    receipt.delivery.complete = true;
+    reporter.delivery.complete = true;
     Ok(outcome)
 }
 
 struct Exchange<'a> {
     session: &'a mut Session,
-    intake: Intake,
+    requester: BodyRequester,
     head_only: bool,
 }
 
@@ -83,9 +83,9 @@ impl Exchange<'_> {
         &mut self,
         mut body: Body,
         length: Option<u64>,
-        receipt: &mut Receipt,
+        reporter: &mut DeliveryReporter,
     ) -> io::Result<()> {
-        let sent = &mut receipt.delivery.bytes;
+        let sent = &mut reporter.delivery.bytes;
         loop {
             let next = match poll_fn(|cx| Poll::Ready(body.poll_chunk(cx, BUFFERED_BODY))).await {
                 Poll::Ready(next) => next,
@@ -113,8 +113,8 @@ impl Exchange<'_> {
 
     async fn end(self) -> io::Result<Outcome> {
         // Nothing may follow the end, so from here on the body's reader can ask for no more.
-        let flow = self.intake.flow;
-        drop(self.intake);
+        let flow = self.requester.flow;
+        drop(self.requester);
         let reuse = flow != Flow::Broken && !self.session.connection.is_draining();
         response::end(&mut self.session.output, reuse);
         self.session.send_all().await?;
@@ -144,7 +144,7 @@ impl Exchange<'_> {
     /// Ready when all output is out.
     fn poll_transfer(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Session { connection, output, ajp } = self.session;
-        self.intake.advance(cx, &mut connection.wire, output, ajp.packet_size);
+        self.requester.advance(cx, &mut connection.wire, output, ajp.packet_size);
         self.session.poll_send(cx)
     }
 }

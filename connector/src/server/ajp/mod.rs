@@ -17,9 +17,9 @@
 mod exchange;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod intake;
 mod packet;
 mod request;
+mod request_body;
 mod response;
 mod session;
 

@@ -10,12 +10,12 @@ use std::time::Duration;
 use bytes::{Buf, Bytes, BytesMut};
 use futures_lite::AsyncWrite;
 
-use super::intake::Flow;
 use super::packet::{self, Fault};
 use super::request::{self, Forwarded, Message};
+use super::request_body::Flow;
 use super::{Ajp, exchange, response};
 use crate::reactor::{after, now};
-use crate::server::connection::Arrival;
+use crate::server::connection::IdleEvent;
 use crate::server::{Answer, Connection};
 use crate::throttle::warn_throttled;
 
@@ -72,7 +72,7 @@ impl Session {
     }
 
     async fn serve_message(&mut self) -> Result<(), Ending> {
-        self.await_arrival().await?;
+        self.await_input().await?;
         let payload = self.receive(self.connection.terms.limits.head_timeout).await?;
         match request::decode(payload, &self.connection.terms.limits)? {
             // Boxed, so that an idle connection does not hold room for it.
@@ -93,13 +93,13 @@ impl Session {
         self.connection.is_draining() && self.connection.wire.input.is_empty()
     }
 
-    async fn await_arrival(&mut self) -> Result<(), Ending> {
+    async fn await_input(&mut self) -> Result<(), Ending> {
         let mut idle = self.connection.begin_idle();
         loop {
-            match poll_fn(|cx| self.connection.poll_arrival(cx, &mut idle)).await {
-                Arrival::Bytes => return Ok(()),
-                Arrival::Lull => self.output = BytesMut::new(),
-                Arrival::End => return Err(Ending::Close { still_sending: false }),
+            match poll_fn(|cx| self.connection.poll_idle(cx, &mut idle)).await {
+                IdleEvent::Bytes => return Ok(()),
+                IdleEvent::Quiet => self.output = BytesMut::new(),
+                IdleEvent::End => return Err(Ending::Close { still_sending: false }),
             }
         }
     }
@@ -121,7 +121,7 @@ impl Session {
         if !self.ajp.admits(request.secret.as_deref()) {
             return Err(Fault::WrongSecret.into());
         }
-        self.connection.seat.set_busy();
+        self.connection.slot.set_busy();
         let outcome = exchange::serve(self, request).await?;
         let unsettled = Ending::Close { still_sending: true };
         match outcome.flow {
@@ -133,7 +133,7 @@ impl Session {
 
     /// An early answer, such as a full pool's, costs the front server no connection.
     async fn skip_body_packet(&mut self) -> Result<(), Fault> {
-        self.connection.seat.set_idle();
+        self.connection.slot.set_idle();
         let payload = self.receive(self.connection.terms.limits.stall_timeout).await?;
         packet::body_data(payload).map(drop)
     }

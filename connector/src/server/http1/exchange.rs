@@ -14,11 +14,11 @@ use http_body::Body as _;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 
-use super::gate::{Allowance, Gate};
+use super::scoped_io::{ReadLimit, RequestScopedIo};
 use super::{Session, head};
 use crate::BUFFERED_BODY;
 use crate::reactor::LocalFuture;
-use crate::server::answer::{Receipt, Takeover};
+use crate::server::answer::{DeliveryReporter, UpgradeHandler};
 use crate::server::http::{Progress, RequestBody, ResponseBody};
 use crate::server::{Answer, Hangup, Inbound, Upload};
 
@@ -34,7 +34,7 @@ pub(super) enum Ending {
     /// The head is not acceptable.
     Refuse(StatusCode),
     Abort,
-    Upgrade(Takeover),
+    Upgrade(UpgradeHandler),
     Http2,
 }
 
@@ -49,14 +49,14 @@ enum Stage {
 
 #[derive(Default)]
 pub(super) struct Exchange {
-    pub(super) allowance: Allowance,
+    pub(super) read_limit: ReadLimit,
     raw_length_header: bool,
     upload_ended: bool,
     stage: Stage,
     /// Whether closing the connection is what marks the end of the response.
     ends_at_close: bool,
-    receipt: Receipt,
-    takeover: Option<Takeover>,
+    reporter: DeliveryReporter,
+    takeover: Option<UpgradeHandler>,
 }
 
 impl Exchange {
@@ -72,7 +72,7 @@ impl Exchange {
 }
 
 /// hyper's state for one connection, kept between requests that follow each other closely.
-pub(super) struct Codec(Box<http1::Connection<Gate, Service>>);
+pub(super) struct Codec(Box<http1::Connection<RequestScopedIo, Service>>);
 
 impl Codec {
     pub(super) fn new(session: &Rc<Session>) -> Self {
@@ -86,7 +86,8 @@ impl Codec {
             builder.max_headers(limits.max_header_count.min(16_384));
         }
         Self(Box::new(
-            builder.serve_connection(Gate(Rc::clone(session)), Service(Rc::clone(session))),
+            builder
+                .serve_connection(RequestScopedIo(Rc::clone(session)), Service(Rc::clone(session))),
         ))
     }
 
@@ -99,8 +100,8 @@ impl Codec {
         let raw_length_header =
             head::names_content_length(&session.connection.borrow().wire.input[..head_length]);
         let mut exchange = session.exchange.borrow_mut();
-        (exchange.allowance, exchange.raw_length_header) =
-            (Allowance::Bytes(head_length as u64), raw_length_header);
+        (exchange.read_limit, exchange.raw_length_header) =
+            (ReadLimit::Bytes(head_length as u64), raw_length_header);
         poll_fn(|cx| self.poll_exchange(session, cx))
     }
 
@@ -112,7 +113,7 @@ impl Codec {
             return connection.wire.readiness().poll_broken(cx).map(|()| Some(Ending::Abort));
         }
         let mut exchange = session.exchange.take();
-        exchange.receipt.delivery.complete = delivered && !matches!(outcome, Poll::Ready(Err(_)));
+        exchange.reporter.delivery.complete = delivered && !matches!(outcome, Poll::Ready(Err(_)));
         Poll::Ready(match outcome {
             // hyper has sent the status for it.
             Poll::Ready(Err(error)) if error.is_parse() => {
@@ -144,8 +145,8 @@ impl hyper::service::Service<Request<Incoming>> for Service {
         let version = head.version;
         let verdict = {
             let mut exchange = session.exchange.borrow_mut();
-            exchange.allowance =
-                source.size_hint().exact().map_or(Allowance::Chunks, Allowance::Bytes);
+            exchange.read_limit =
+                source.size_hint().exact().map_or(ReadLimit::Chunks, ReadLimit::Bytes);
             exchange.upload_ended = source.is_end_stream();
             head::judge(&head, exchange.raw_length_header)
         };
@@ -162,12 +163,12 @@ fn inbound(session: &Rc<Session>, head: http::request::Parts, source: Incoming) 
     let at_end = move || {
         if let Some(session) = weak.upgrade() {
             let mut exchange = session.exchange.borrow_mut();
-            (exchange.upload_ended, exchange.allowance) = (true, Allowance::Bytes(0));
+            (exchange.upload_ended, exchange.read_limit) = (true, ReadLimit::Bytes(0));
         }
     };
     let connection = session.connection.borrow();
     let upload = Upload::new(RequestBody { source, at_end: Some(at_end) }, &connection.terms)
-        .minding_expect(&head.headers);
+        .with_expect_header(&head.headers);
     Inbound {
         head,
         upload,
@@ -186,10 +187,10 @@ impl Future for Answering {
     type Output = Result<Response<ResponseBody<Sending>>, Infallible>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Answer { mut response, receipt, takeover } = ready!(self.answer.as_mut().poll(cx));
+        let Answer { mut response, reporter, takeover } = ready!(self.answer.as_mut().poll(cx));
         let mut exchange = self.session.exchange.borrow_mut();
         let length = response.body().length();
-        exchange.receipt = receipt;
+        exchange.reporter = reporter;
         exchange.ends_at_close = self.version == Version::HTTP_10 && length.is_none();
         *response.version_mut() = Version::HTTP_11;
         // A streamed response may yet read the rest of the upload, as an echo does.
@@ -230,7 +231,7 @@ impl Progress for Sending {
     const CHUNK_SIZE: usize = BUFFERED_BODY;
 
     fn handed_over(&self, chunk: Bytes) -> Bytes {
-        self.0.exchange.borrow_mut().receipt.delivery.bytes += chunk.len() as u64;
+        self.0.exchange.borrow_mut().reporter.delivery.bytes += chunk.len() as u64;
         chunk
     }
 

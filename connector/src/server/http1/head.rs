@@ -51,7 +51,7 @@ impl HeadScanner {
                 StatusCode::URI_TOO_LONG
             });
         }
-        if is_hopeless(input) { Err(StatusCode::BAD_REQUEST) } else { Ok(None) }
+        if is_not_http(input) { Err(StatusCode::BAD_REQUEST) } else { Ok(None) }
     }
 }
 
@@ -62,7 +62,7 @@ fn after_empty_line(input: &[u8], from: usize) -> Option<usize> {
 }
 
 /// Spares a client that speaks something else, such as TLS, the wait for the head timeout.
-fn is_hopeless(input: &[u8]) -> bool {
+fn is_not_http(input: &[u8]) -> bool {
     let beginning = &input[..input.len().min(EARLY_PARSE)];
     let parsed = httparse::Request::new(&mut [httparse::EMPTY_HEADER; 16]).parse(beginning);
     !HTTP2_PREFACE.starts_with(input)

@@ -4,12 +4,12 @@
 //! exchange. So this loop always knows what has arrived: it can time each phase, drop hyper's buffers
 //! while idle, and close during a drain without losing a request that was pipelined.
 
+mod cached_codec;
 mod exchange;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod gate;
 mod head;
-mod spare;
+mod scoped_io;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -18,13 +18,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
+use cached_codec::CachedCodec;
 use exchange::{Codec, Ending, Exchange};
 use futures_lite::AsyncWriteExt;
 use head::{Head, HeadScanner};
 use http::StatusCode;
-use spare::Spare;
 
-use super::connection::Arrival;
+use super::connection::IdleEvent;
 use super::{Connection, Dispatcher};
 use crate::reactor::{after, now};
 
@@ -89,17 +89,17 @@ pub(crate) async fn serve_until_idle(
 }
 
 async fn exchange_all(session: &Rc<Session>) -> Ending {
-    let mut spare = None;
+    let mut cached = None;
     let mut first = true;
     let mut idle = session.connection.borrow().begin_idle();
     loop {
-        match poll_fn(|cx| session.connection.borrow_mut().poll_arrival(cx, &mut idle)).await {
-            Arrival::Bytes => {}
-            Arrival::Lull => {
-                spare = None;
+        match poll_fn(|cx| session.connection.borrow_mut().poll_idle(cx, &mut idle)).await {
+            IdleEvent::Bytes => {}
+            IdleEvent::Quiet => {
+                cached = None;
                 continue;
             }
-            Arrival::End => return Ending::Idle,
+            IdleEvent::End => return Ending::Idle,
         }
         let length = match receive_head(session).await {
             Ok(Head::Whole(length)) => length,
@@ -109,12 +109,12 @@ async fn exchange_all(session: &Rc<Session>) -> Ending {
             Err(ending) => return ending,
         };
         first = false;
-        session.connection.borrow().seat.set_busy();
-        let mut codec = spare.take().map_or_else(|| Codec::new(session), Spare::into_inner);
+        session.connection.borrow().slot.set_busy();
+        let mut codec = cached.take().map_or_else(|| Codec::new(session), CachedCodec::into_inner);
         if let Some(ending) = codec.exchange(session, length).await {
             return ending;
         }
-        spare = Spare::keep(codec);
+        cached = CachedCodec::keep(codec);
         idle = session.connection.borrow().begin_idle();
     }
 }

@@ -13,7 +13,7 @@ use super::resolver::Resolver;
 use super::wire::{self, PROTOCOL};
 use super::{Error, Secret};
 use crate::reactor::{Handle, SocketOptions};
-use crate::server::listener::Terms;
+use crate::server::listener::ConnectionLimits;
 use crate::server::{Connections, Dispatcher, Limits};
 use crate::{Budget, ClientTls};
 
@@ -38,7 +38,7 @@ impl Connector {
             connection_count: 1,
             tls: None,
             server_name: None,
-            terms: Terms::default(),
+            terms: ConnectionLimits::default(),
             socket_options: SocketOptions::default(),
         }
     }
@@ -76,7 +76,7 @@ pub struct ConnectorBuilder {
     connection_count: usize,
     tls: Option<ClientTls>,
     server_name: Option<String>,
-    terms: Terms,
+    terms: ConnectionLimits,
     socket_options: SocketOptions,
 }
 

@@ -15,8 +15,8 @@ use super::wire::{self, GOODBYE, PEER, PROTOCOL};
 use crate::ClientTls;
 use crate::net::{Stream, Wire};
 use crate::reactor::{LocalFuture, Socket, SocketOptions, now, sleep, spawn_local, timeout};
-use crate::server::listener::Terms;
-use crate::server::seats::{Order, Seat};
+use crate::server::listener::ConnectionLimits;
+use crate::server::registry::{Command, ConnectionSlot};
 use crate::server::{Answer, Connection, Connections, Dispatcher, Inbound, Peer, http1};
 use crate::throttle::warn_throttled;
 
@@ -49,7 +49,7 @@ pub(super) struct Dialer {
     pub(super) registration: String,
     pub(super) tls: Option<(ClientTls, String)>,
     pub(super) socket_options: SocketOptions,
-    pub(super) terms: Arc<Terms>,
+    pub(super) terms: Arc<ConnectionLimits>,
     pub(super) dispatcher: Arc<dyn Dispatcher>,
     pub(super) connections: Connections,
     pub(super) registered: Arc<AtomicUsize>,
@@ -79,10 +79,10 @@ impl Dialer {
     async fn one_link(self: &Arc<Self>) -> Result<bool, Failure> {
         let (socket, address) = self.connect().await?;
         let (dialer, (report, outcome)) = (Arc::clone(self), oneshot::channel());
-        spawn_local(self.connections.admit().guard(move |seat| async move {
-            // A drain that this seat came too late for may already count as finished.
-            if seat.order() == Order::Serve {
-                let _stopped_dialling = report.send(dialer.run(socket, address, seat).await);
+        spawn_local(self.connections.admit().guard(move |slot| async move {
+            // A drain that this slot came too late for may already count as finished.
+            if slot.command() == Command::Serve {
+                let _stopped_dialling = report.send(dialer.run(socket, address, slot).await);
             }
         }));
         outcome.await.unwrap_or(Ok(false))
@@ -100,24 +100,30 @@ impl Dialer {
         Err(failure)
     }
 
-    async fn run(&self, socket: Socket, address: SocketAddr, seat: Seat) -> Result<bool, Failure> {
+    async fn run(
+        &self,
+        socket: Socket,
+        address: SocketAddr,
+        slot: ConnectionSlot,
+    ) -> Result<bool, Failure> {
         // A drain lets this finish, because the gateway may send a request right behind its 101.
-        let registering = timeout(PATIENCE, self.register(socket, address, seat));
+        let registering = timeout(PATIENCE, self.register(socket, address, slot));
         let link = registering.await.ok_or(Failure::Silent)??;
         if !self.reachable.swap(true, Relaxed) {
             tracing::info!(gateway = self.gateway, "registered");
         }
         let (_counted, began) = (Counted::new(&self.registered), now());
-        let arrivals = Arc::new(Arrivals { next: Arc::clone(&self.dispatcher), any: false.into() });
-        serve(link, arrivals.clone()).await;
-        Ok(arrivals.any.load(Relaxed) || now() - began > LONGEST_PAUSE)
+        let dispatcher =
+            Arc::new(LinkDispatcher { next: Arc::clone(&self.dispatcher), any: false.into() });
+        serve(link, dispatcher.clone()).await;
+        Ok(dispatcher.any.load(Relaxed) || now() - began > LONGEST_PAUSE)
     }
 
     async fn register(
         &self,
         socket: Socket,
         address: SocketAddr,
-        seat: Seat,
+        slot: ConnectionSlot,
     ) -> Result<Connection, Failure> {
         socket.probe_when_quiet()?;
         let peer = Peer::new(address, socket.local_addr()?);
@@ -125,7 +131,7 @@ impl Dialer {
             Some((roots, name)) => roots.connect(name, socket).await?,
             None => Stream::Plain(socket),
         };
-        let mut link = Connection::new(stream, peer, seat, Arc::clone(&self.terms));
+        let mut link = Connection::new(stream, peer, slot, Arc::clone(&self.terms));
         send(&mut link.wire, self.registration.as_bytes()).await?;
         loop {
             if link.wire.fill().await? == 0 {
@@ -178,12 +184,12 @@ async fn send(wire: &mut Wire, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Puts the public client in the place of the gateway, as the peer of each request on a link.
-struct Arrivals {
+struct LinkDispatcher {
     next: Arc<dyn Dispatcher>,
     any: AtomicBool,
 }
 
-impl Dispatcher for Arrivals {
+impl Dispatcher for LinkDispatcher {
     fn dispatch(self: Arc<Self>, mut request: Inbound) -> LocalFuture<Answer> {
         self.any.store(true, Relaxed);
         match request.head.headers.remove(PEER).as_ref().and_then(wire::decode_peer) {

@@ -17,10 +17,10 @@
 //! ```
 
 mod built_in;
-mod flight;
 mod framing;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod pending_frame;
 mod reader;
 mod session;
 mod unfinished;

@@ -11,15 +11,15 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use futures_lite::AsyncWrite;
 
-use super::flight::Flight;
+use super::pending_frame::PendingFrame;
 use super::reader::FrameReader;
 use super::unfinished::Unfinished;
 use super::{BadFrame, Tcp};
 use crate::BUFFERED_BODY;
 use crate::reactor::{after, now};
 use crate::server::Connection;
-use crate::server::answer::Receipt;
-use crate::server::connection::Arrival;
+use crate::server::answer::DeliveryReporter;
+use crate::server::connection::IdleEvent;
 use crate::throttle::warn_throttled;
 
 /// More than a socket's receive buffer holds, so that only a client that goes on sending reaches it.
@@ -30,58 +30,60 @@ pub(super) struct Session {
     connection: Connection,
     reader: FrameReader,
     unfinished: Option<Unfinished>,
-    intake: Intake,
-    flights: VecDeque<Flight>,
+    accept_limit: AcceptLimit,
+    pending: VecDeque<PendingFrame>,
     output: Vec<u8>,
     sent: usize,
-    /// The receipts of the answers in `output`.
-    receipts: Vec<Receipt>,
+    /// The reporters of the answers in `output`.
+    reporters: Vec<DeliveryReporter>,
 }
 
 /// Which frames are still taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Intake {
+enum AcceptLimit {
     All,
     /// Those that begin within this many bytes. A drain leaves what had arrived when it began.
     Within(usize),
 }
 
-const NO_MORE: Intake = Intake::Within(0);
+const NO_MORE: AcceptLimit = AcceptLimit::Within(0);
 
 impl Session {
     pub(super) fn new(tcp: Arc<Tcp>, connection: Connection) -> Self {
-        let (reader, unfinished, flights, output, sent, receipts) = Default::default();
+        let (reader, unfinished, pending, output, sent, reporters) = Default::default();
         Self {
             tcp,
             connection,
             reader,
             unfinished,
-            intake: Intake::All,
-            flights,
+            accept_limit: AcceptLimit::All,
+            pending,
             output,
             sent,
-            receipts,
+            reporters,
         }
     }
 
     pub(super) async fn serve(mut self) {
-        while self.intake != NO_MORE && self.await_arrival().await {
+        while self.accept_limit != NO_MORE && self.await_input().await {
             if poll_fn(|cx| self.poll_busy(cx)).await.is_err() {
                 return;
             }
         }
-        let still_sending = self.intake == NO_MORE;
+        let still_sending = self.accept_limit == NO_MORE;
         Box::pin(self.connection.finish(still_sending)).await;
     }
 
     /// Returns whether input came.
-    async fn await_arrival(&mut self) -> bool {
+    async fn await_input(&mut self) -> bool {
         let mut idle = self.connection.begin_idle();
         loop {
-            match poll_fn(|cx| self.connection.poll_arrival(cx, &mut idle)).await {
-                Arrival::Bytes => return true,
-                Arrival::Lull => (self.flights, self.output, self.receipts) = Default::default(),
-                Arrival::End => return false,
+            match poll_fn(|cx| self.connection.poll_idle(cx, &mut idle)).await {
+                IdleEvent::Bytes => return true,
+                IdleEvent::Quiet => {
+                    (self.pending, self.output, self.reporters) = Default::default()
+                }
+                IdleEvent::End => return false,
             }
         }
     }
@@ -91,44 +93,45 @@ impl Session {
         self.heed_drain(cx);
         loop {
             self.take_frames(cx);
-            self.flights.iter_mut().for_each(|flight| flight.advance(cx));
+            self.pending.iter_mut().for_each(|frame| frame.advance(cx));
             ready!(self.poll_send(cx))?;
             if !self.encode_answers() {
                 break;
             }
         }
-        if !self.flights.is_empty() {
+        if !self.pending.is_empty() {
             let broken = self.connection.wire.readiness().poll_broken(cx);
             return broken.map(|()| Err(io::ErrorKind::ConnectionReset.into()));
         }
-        if self.intake == NO_MORE || self.connection.wire.input.is_empty() {
+        if self.accept_limit == NO_MORE || self.connection.wire.input.is_empty() {
             return Poll::Ready(Ok(()));
         }
         // Half a frame is no reason to keep a connection when the listener is full.
-        self.connection.seat.set_idle();
+        self.connection.slot.set_idle();
         Poll::Pending
     }
 
     /// The wire has no way to ask a client to stop, so a drain draws the line at what has arrived.
     fn heed_drain(&mut self, cx: &mut Context<'_>) {
-        if self.intake == Intake::All && self.connection.is_draining() {
+        if self.accept_limit == AcceptLimit::All && self.connection.is_draining() {
             let wire = &mut self.connection.wire;
             while wire.input.len() < LARGEST_SWEEP && wire.fill_now(cx) {}
-            self.intake = Intake::Within(wire.input.len());
+            self.accept_limit = AcceptLimit::Within(wire.input.len());
         }
     }
 
     fn take_frames(&mut self, cx: &mut Context<'_>) {
-        while self.intake != NO_MORE && self.flights.len() < self.tcp.framing.max_in_flight().max(1)
+        while self.accept_limit != NO_MORE
+            && self.pending.len() < self.tcp.framing.max_in_flight().max(1)
         {
             match self.poll_frame(cx) {
                 Poll::Pending => return,
                 Poll::Ready(Ok(Some(frame))) => self.start(frame),
-                Poll::Ready(Ok(None)) => self.intake = NO_MORE,
+                Poll::Ready(Ok(None)) => self.accept_limit = NO_MORE,
                 Poll::Ready(Err(cause)) => {
                     let client = self.connection.peer.remote;
                     warn_throttled!(%client, %cause, "closed a TCP connection");
-                    (self.intake, self.unfinished) = (NO_MORE, None);
+                    (self.accept_limit, self.unfinished) = (NO_MORE, None);
                     self.connection.wire.input = BytesMut::new();
                 }
             }
@@ -136,12 +139,12 @@ impl Session {
     }
 
     fn start(&mut self, frame: Bytes) {
-        if let Intake::Within(left) = &mut self.intake {
+        if let AcceptLimit::Within(left) = &mut self.accept_limit {
             *left = left.saturating_sub(frame.len());
         }
         self.unfinished = None;
-        self.connection.seat.set_busy();
-        self.flights.push_back(Flight::start(&self.tcp, &self.connection, frame));
+        self.connection.slot.set_busy();
+        self.pending.push_back(PendingFrame::start(&self.tcp, &self.connection, frame));
     }
 
     /// `None` is the end of the input.
@@ -180,19 +183,19 @@ impl Session {
         ready!(Pin::new(&mut self.connection).poll_flush(cx))?;
         self.sent = 0;
         self.output.clear();
-        self.receipts.drain(..).for_each(|mut receipt| receipt.delivery.complete = true);
+        self.reporters.drain(..).for_each(|mut reporter| reporter.delivery.complete = true);
         Poll::Ready(Ok(()))
     }
 
     /// Moves the answers that are next in order to `output`. Returns whether there were any.
     fn encode_answers(&mut self) -> bool {
         while self.output.len() < BUFFERED_BODY
-            && let Some(flight) = self.flights.front_mut()
-            && let Some(receipt) = flight.encode(&*self.tcp.framing, &mut self.output)
+            && let Some(frame) = self.pending.front_mut()
+            && let Some(reporter) = frame.encode(&*self.tcp.framing, &mut self.output)
         {
-            self.receipts.push(receipt);
-            self.flights.pop_front();
+            self.reporters.push(reporter);
+            self.pending.pop_front();
         }
-        !self.receipts.is_empty()
+        !self.reporters.is_empty()
     }
 }

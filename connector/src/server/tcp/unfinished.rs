@@ -6,7 +6,7 @@ use std::task::Poll;
 use super::BadFrame;
 use crate::BodyError;
 use crate::net::Pace;
-use crate::server::listener::Terms;
+use crate::server::listener::ConnectionLimits;
 
 pub(super) struct Unfinished {
     pace: Pace,
@@ -16,7 +16,7 @@ pub(super) struct Unfinished {
 }
 
 impl Unfinished {
-    pub(super) fn new(terms: &Terms) -> Self {
+    pub(super) fn new(terms: &ConnectionLimits) -> Self {
         let mut charge = terms.budget.charge();
         let reserve = Box::new(move |more| charge.grow(more));
         Self { pace: terms.limits.pace(), reserve, received: 0 }

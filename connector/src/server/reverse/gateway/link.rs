@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::TrySendError;
 use hyper::client::conn::http1::{Builder, SendRequest};
 
-use super::switchboard::Switchboard;
+use super::link_pool::LinkPool;
 use crate::Body;
 use crate::server::Connection;
 
@@ -28,9 +28,9 @@ pub(super) enum Outcome {
 }
 
 /// The right to send the next request on one link. Dropping it makes the link idle again.
-pub(super) struct Turn(oneshot::Sender<Job>);
+pub(super) struct LinkLease(oneshot::Sender<Job>);
 
-impl Turn {
+impl LinkLease {
     pub(super) async fn send(self, request: Request<Body>) -> Outcome {
         let (reply, replied) = oneshot::channel();
         // If the link has gone, the job is dropped here, and replies by itself.
@@ -73,7 +73,7 @@ impl Drop for Job {
 ///
 /// A goodbye needs no code here: hyper ends an idle connection on which anything arrives, and skips
 /// an interim response on a busy one.
-pub(super) async fn carry(mut connection: Connection, switchboard: Arc<Switchboard>) {
+pub(super) async fn carry(mut connection: Connection, link_pool: Arc<LinkPool>) {
     let socket = connection.wire.stream.socket();
     // A reset tells the engine that nobody waits for an answer, which a plain close does not.
     socket.reset_on_close();
@@ -84,14 +84,14 @@ pub(super) async fn carry(mut connection: Connection, switchboard: Arc<Switchboa
     builder.title_case_headers(true).writev(false).max_headers(MAX_HEADERS);
     let Ok((sender, mut driver)) = builder.handshake(&mut connection.wire).await else { return };
     let driven = std::future::poll_fn(|cx| driver.poll_without_shutdown(cx).map(drop));
-    driven.or(take_jobs(sender, &switchboard)).await;
+    driven.or(take_jobs(sender, &link_pool)).await;
 }
 
-async fn take_jobs(mut sender: SendRequest<Body>, switchboard: &Switchboard) {
-    let mut member = switchboard.join();
+async fn take_jobs(mut sender: SendRequest<Body>, link_pool: &LinkPool) {
+    let mut member = link_pool.join();
     while sender.ready().await.is_ok() {
-        let (turn, job) = oneshot::channel();
-        member.offer(Turn(turn));
+        let (lease, job) = oneshot::channel();
+        member.offer(LinkLease(lease));
         if let Ok(job) = job.await {
             job.begin(&mut sender);
         }

@@ -2,18 +2,18 @@
 
 mod headers;
 mod link;
+mod link_pool;
 mod registrar;
 mod relay;
-mod switchboard;
 
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use link_pool::LinkPool;
 use registrar::Registrar;
 use relay::Relay;
-use switchboard::Switchboard;
 
 use super::Secret;
 use crate::ServerTls;
@@ -28,7 +28,7 @@ pub struct Gateway {
     public_address: SocketAddr,
     clients: Connections,
     registration: Listener,
-    switchboard: Arc<Switchboard>,
+    link_pool: Arc<LinkPool>,
 }
 
 impl Gateway {
@@ -56,12 +56,12 @@ impl Gateway {
 
     /// Returns the number of links, busy or idle.
     pub fn links(&self) -> usize {
-        self.switchboard.links()
+        self.link_pool.links()
     }
 
     /// Returns the number of requests that wait for a link.
     pub fn queued(&self) -> usize {
-        self.switchboard.queued()
+        self.link_pool.queued()
     }
 
     /// Closes the public port, begins to drain the clients' connections, and returns those.
@@ -133,9 +133,9 @@ impl GatewayBuilder {
 
     /// Begins to accept on both ports.
     pub fn start(self, reactor: &Handle, public: Port, registration: Port) -> Gateway {
-        let switchboard = Arc::new(Switchboard::new(self.max_queue, self.max_queue_wait));
-        let relay = Relay(Arc::clone(&switchboard));
-        let registrar = Registrar { secret: self.secret, switchboard: Arc::clone(&switchboard) };
+        let link_pool = Arc::new(LinkPool::new(self.max_queue, self.max_queue_wait));
+        let relay = Relay(Arc::clone(&link_pool));
+        let registrar = Registrar { secret: self.secret, link_pool: Arc::clone(&link_pool) };
         let public = public.serve(reactor, service(relay, self.limits, self.public_tls));
         let registration = registration
             .serve(reactor, service(registrar, registrar::limits(), self.registration_tls));
@@ -144,7 +144,7 @@ impl GatewayBuilder {
             clients: public.connections().clone(),
             public: Some(public),
             registration,
-            switchboard,
+            link_pool,
         }
     }
 }

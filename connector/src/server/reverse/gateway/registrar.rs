@@ -7,7 +7,7 @@ use http::header::{AUTHORIZATION, CONNECTION, HeaderValue, UPGRADE, WWW_AUTHENTI
 use http::{Response, StatusCode, Version};
 
 use super::link;
-use super::switchboard::Switchboard;
+use super::link_pool::LinkPool;
 use crate::reactor::LocalFuture;
 use crate::server::reverse::Secret;
 use crate::server::reverse::wire::{PROTOCOL, REGISTRATION_ID};
@@ -28,7 +28,7 @@ pub(super) fn limits() -> Limits {
 
 pub(super) struct Registrar {
     pub(super) secret: Secret,
-    pub(super) switchboard: Arc<Switchboard>,
+    pub(super) link_pool: Arc<LinkPool>,
 }
 
 impl Registrar {
@@ -53,13 +53,13 @@ impl Registrar {
         *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         response.headers_mut().insert(UPGRADE, HeaderValue::from_static(PROTOCOL));
-        let switchboard = Arc::clone(&self.switchboard);
+        let link_pool = Arc::clone(&self.link_pool);
         Answer::from(response).on_upgrade(move |connection| {
             static THROTTLE: LogThrottle = LogThrottle::new();
             if THROTTLE.admit().is_some() {
                 tracing::info!(id, engine = %connection.peer.remote, "registered a link");
             }
-            link::carry(connection, switchboard)
+            link::carry(connection, link_pool)
         })
     }
 }

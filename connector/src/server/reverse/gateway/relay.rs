@@ -12,14 +12,14 @@ use hyper::body::Incoming;
 
 use super::headers;
 use super::link::Outcome;
-use super::switchboard::{Refusal, Switchboard};
+use super::link_pool::{LinkPool, Refusal};
 use crate::reactor::{LocalFuture, spawn_local};
 use crate::server::http::RequestBody;
 use crate::server::{Answer, Dispatcher, Hangup, Inbound};
 use crate::throttle::warn_throttled;
 use crate::{Body, BodyError, BodySender};
 
-pub(super) struct Relay(pub(super) Arc<Switchboard>);
+pub(super) struct Relay(pub(super) Arc<LinkPool>);
 
 impl Dispatcher for Relay {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
@@ -44,13 +44,14 @@ impl Dispatcher for Relay {
 
 impl Relay {
     async fn relay(&self, mut request: Request<Body>, hangup: Hangup) -> Answer {
-        let (ticket, streams_upload) = (self.0.ticket(), request.body().as_bytes().is_none());
+        let (position, streams_upload) =
+            (self.0.next_position(), request.body().as_bytes().is_none());
         loop {
-            let turn = match self.0.turn(ticket).await {
-                Ok(turn) => turn,
+            let lease = match self.0.lease(position).await {
+                Ok(lease) => lease,
                 Err(refusal) => return unavailable(refusal),
             };
-            match turn.send(request).await {
+            match lease.send(request).await {
                 Outcome::Answered(response) => {
                     return for_client(response, streams_upload, hangup).await;
                 }

@@ -10,7 +10,7 @@ use http::{Method, Request, StatusCode, Uri};
 
 use super::{Framing, Tcp};
 use crate::reactor::LocalFuture;
-use crate::server::answer::Receipt;
+use crate::server::answer::DeliveryReporter;
 use crate::server::{Answer, Connection, Hangup, Inbound, Upload};
 use crate::throttle::warn_throttled;
 use crate::{Body, BodyError, Budget};
@@ -18,7 +18,7 @@ use crate::{Body, BodyError, Budget};
 /// A framing is given an answer whole, so an endless one must be stopped.
 const LARGEST_ANSWER: usize = 16 << 20;
 
-pub(super) struct Flight {
+pub(super) struct PendingFrame {
     frame: Bytes,
     stage: Stage,
 }
@@ -31,10 +31,10 @@ enum Stage {
 struct Reply {
     status: StatusCode,
     body: Bytes,
-    receipt: Receipt,
+    reporter: DeliveryReporter,
 }
 
-impl Flight {
+impl PendingFrame {
     pub(super) fn start(tcp: &Tcp, connection: &Connection, frame: Bytes) -> Self {
         let budget = connection.terms.budget.clone();
         let (frame, answer) = match budget.hold(&frame) {
@@ -53,15 +53,15 @@ impl Flight {
         }
     }
 
-    /// If the answer is there, appends it to `output` and returns the receipt for it.
+    /// If the answer is there, appends it to `output` and returns the reporter for it.
     pub(super) fn encode(
         &mut self,
         framing: &dyn Framing,
         output: &mut Vec<u8>,
-    ) -> Option<Receipt> {
+    ) -> Option<DeliveryReporter> {
         let Stage::Answered(reply) = &mut self.stage else { return None };
         framing.encode(&self.frame, reply.status, &reply.body, output);
-        Some(std::mem::take(&mut reply.receipt))
+        Some(std::mem::take(&mut reply.reporter))
     }
 }
 
@@ -87,17 +87,17 @@ fn refusal(status: StatusCode, cause: impl std::fmt::Display) -> LocalFuture<Ans
 
 /// Takes the body in at once, so that its writer never waits for the answer to an earlier frame.
 async fn gather(answer: Answer, budget: &Budget) -> Reply {
-    let Answer { response, mut receipt, .. } = answer;
+    let Answer { response, mut reporter, .. } = answer;
     let status = response.status();
     match collect(response.into_body(), budget).await {
         Ok(body) => {
-            receipt.delivery.bytes = body.len() as u64;
-            Reply { status, body, receipt }
+            reporter.delivery.bytes = body.len() as u64;
+            Reply { status, body, reporter }
         }
         Err(cause) => {
             warn_throttled!(%cause, "answered a frame with 500, as its answer is not whole");
             let status = StatusCode::INTERNAL_SERVER_ERROR;
-            Reply { status, body: cause.to_string().into(), receipt: Receipt::default() }
+            Reply { status, body: cause.to_string().into(), reporter: DeliveryReporter::default() }
         }
     }
 }

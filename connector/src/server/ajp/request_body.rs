@@ -38,7 +38,7 @@ pub(super) enum Flow {
 }
 
 /// The connection's end.
-pub(super) struct Intake {
+pub(super) struct BodyRequester {
     handover: Rc<RefCell<Handover>>,
     left: Option<u64>,
     pub(super) flow: Flow,
@@ -50,17 +50,17 @@ pub(super) struct RequestBody {
     left: Option<u64>,
 }
 
-pub(super) fn open(length: Option<u64>) -> (Intake, RequestBody) {
+pub(super) fn open(length: Option<u64>) -> (BodyRequester, RequestBody) {
     let handover = Rc::default();
     // The first packet of a body with a length comes unasked.
     let flow = if length > Some(0) { Flow::PacketDue } else { Flow::Settled };
     (
-        Intake { handover: Rc::clone(&handover), left: length, flow },
+        BodyRequester { handover: Rc::clone(&handover), left: length, flow },
         RequestBody { handover, left: length },
     )
 }
 
-impl Intake {
+impl BodyRequester {
     /// If the reader waits, asks for a packet through `output` or hands over the one that came.
     pub(super) fn advance(
         &mut self,
@@ -106,7 +106,7 @@ impl Intake {
     }
 }
 
-impl Drop for Intake {
+impl Drop for BodyRequester {
     fn drop(&mut self) {
         self.handover.borrow_mut().end.get_or_insert(Err(BodyError::Truncated));
         self.wake_reader();

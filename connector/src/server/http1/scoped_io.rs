@@ -11,13 +11,13 @@ use super::Session;
 
 /// How much more hyper may read.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Allowance {
+pub(super) enum ReadLimit {
     Bytes(u64),
     /// A chunked body, whose end only hyper can tell.
     Chunks,
 }
 
-impl Default for Allowance {
+impl Default for ReadLimit {
     fn default() -> Self {
         Self::Bytes(0)
     }
@@ -31,9 +31,9 @@ fn next_possible_end(input: &[u8]) -> usize {
     line_ends.find(|&at| at < 2 || input[at - 2..at] == *b"\n\r").map_or(input.len(), |at| at + 1)
 }
 
-pub(super) struct Gate(pub(super) Rc<Session>);
+pub(super) struct RequestScopedIo(pub(super) Rc<Session>);
 
-impl Read for Gate {
+impl Read for RequestScopedIo {
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -41,22 +41,22 @@ impl Read for Gate {
     ) -> Poll<io::Result<()>> {
         let mut exchange = self.0.exchange.borrow_mut();
         // No waker is needed: the loop polls hyper again when the next head is whole.
-        if matches!(exchange.allowance, Allowance::Bytes(0)) || exchange.is_delivered() {
+        if matches!(exchange.read_limit, ReadLimit::Bytes(0)) || exchange.is_delivered() {
             return Poll::Pending;
         }
         let wire = &mut self.0.connection.borrow_mut().wire;
         ready!(wire.poll_input(cx))?;
-        match &mut exchange.allowance {
-            Allowance::Bytes(left) => {
+        match &mut exchange.read_limit {
+            ReadLimit::Bytes(left) => {
                 *left -= wire.feed(&mut cursor, usize::try_from(*left).unwrap_or(usize::MAX)) as u64
             }
-            Allowance::Chunks => drop(wire.feed(&mut cursor, next_possible_end(&wire.input))),
+            ReadLimit::Chunks => drop(wire.feed(&mut cursor, next_possible_end(&wire.input))),
         }
         Poll::Ready(Ok(()))
     }
 }
 
-impl Write for Gate {
+impl Write for RequestScopedIo {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

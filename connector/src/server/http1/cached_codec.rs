@@ -5,22 +5,22 @@
 
 use std::rc::Rc;
 
-const SPARES_A_SELECTOR: usize = 512;
+const CACHED_PER_SELECTOR: usize = 512;
 
 thread_local! {
     static TALLY: Rc<()> = Rc::new(());
 }
 
-pub(super) struct Spare<T> {
+pub(super) struct CachedCodec<T> {
     value: T,
     _counted: Rc<()>,
 }
 
-impl<T> Spare<T> {
+impl<T> CachedCodec<T> {
     /// Drops `value` instead if this selector has its fill.
     pub(super) fn keep(value: T) -> Option<Self> {
         TALLY.with(|tally| {
-            let has_room = Rc::strong_count(tally) <= SPARES_A_SELECTOR;
+            let has_room = Rc::strong_count(tally) <= CACHED_PER_SELECTOR;
             has_room.then(|| Self { value, _counted: Rc::clone(tally) })
         })
     }
@@ -36,9 +36,9 @@ mod tests {
 
     #[test]
     fn only_so_many_are_kept_and_using_one_makes_room() {
-        let mut kept: Vec<_> = (0..1000).filter_map(Spare::keep).collect();
-        assert_eq!(kept.len(), SPARES_A_SELECTOR);
-        let used = kept.pop().map(Spare::into_inner);
-        assert!(Spare::keep(used).is_some());
+        let mut kept: Vec<_> = (0..1000).filter_map(CachedCodec::keep).collect();
+        assert_eq!(kept.len(), CACHED_PER_SELECTOR);
+        let used = kept.pop().map(CachedCodec::into_inner);
+        assert!(CachedCodec::keep(used).is_some());
     }
 }

@@ -39,6 +39,8 @@ pub mod blocking;
 mod body;
 #[cfg(feature = "client")]
 pub mod client;
+#[doc(hidden)]
+pub mod hop_by_hop;
 mod net;
 pub mod reactor;
 pub mod server;
@@ -46,6 +48,8 @@ mod throttle;
 #[cfg(feature = "tls")]
 mod tls;
 
+#[doc(hidden)]
+pub use body::{Account, Charge};
 pub use body::{BUFFERED_BODY, Body, BodyError, BodySender, Budget};
 pub use throttle::LogThrottle;
 #[cfg(feature = "tls")]

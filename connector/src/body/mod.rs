@@ -3,15 +3,18 @@
 mod budget;
 mod error;
 mod pipe;
+mod queue;
 
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io, mem};
 
-pub use budget::Budget;
+pub(crate) use budget::ChargedBuffer;
+pub use budget::{Account, Budget, Charge};
 use bytes::{Buf, Bytes};
 pub use error::BodyError;
+use http::HeaderMap;
 use http_body::{Frame, SizeHint};
 pub use pipe::BodySender;
 
@@ -20,6 +23,7 @@ use crate::blocking::{self, WaitingOn};
 /// How much of a body is held for a slow peer, in either direction, before anyone has to wait.
 pub const BUFFERED_BODY: usize = 64 * 1024;
 
+pub(crate) type NextFrame = Option<Result<Frame<Bytes>, BodyError>>;
 type Source = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BodyError> + Send>>;
 
 /// The bytes of a request or response, whole or still arriving.
@@ -30,6 +34,8 @@ type Source = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BodyError> + Sen
 pub struct Body {
     at_hand: Bytes,
     rest: Option<Source>,
+    trailers: Option<Box<HeaderMap>>,
+    trailer_filter: Option<fn(&mut HeaderMap)>,
     from_client: bool,
 }
 
@@ -74,6 +80,44 @@ impl Body {
         blocking::wait(on, self.chunk())?
     }
 
+    /// Ends the body with `trailers`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_trailers(mut self, trailers: HeaderMap) -> Self {
+        self.set_trailers(trailers);
+        self
+    }
+
+    /// Has `filter` edit the trailers, now or when they arrive. It replaces any earlier filter.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn edit_trailers(mut self, filter: fn(&mut HeaderMap)) -> Self {
+        self.trailer_filter = Some(filter);
+        if let Some(trailers) = self.take_trailers() {
+            self.set_trailers(trailers);
+        }
+        self
+    }
+
+    /// Returns the trailers, if they have arrived.
+    #[doc(hidden)]
+    pub fn trailers(&self) -> Option<&HeaderMap> {
+        self.trailers.as_deref()
+    }
+
+    /// Removes the trailers, if they have arrived.
+    #[doc(hidden)]
+    pub fn take_trailers(&mut self) -> Option<HeaderMap> {
+        self.trailers.take().map(|trailers| *trailers)
+    }
+
+    fn set_trailers(&mut self, mut trailers: HeaderMap) {
+        if let Some(filter) = self.trailer_filter {
+            filter(&mut trailers);
+        }
+        self.trailers = (!trailers.is_empty()).then(|| Box::new(trailers));
+    }
+
     /// Puts `bytes` back in front of a body that has none at hand.
     pub(crate) fn preceded_by(self, bytes: Bytes) -> Self {
         debug_assert!(self.at_hand.is_empty());
@@ -92,7 +136,10 @@ impl Body {
         while self.at_hand.is_empty() {
             let Some(rest) = &mut self.rest else { return Poll::Ready(None) };
             match ready!(rest.as_mut().poll_frame(cx)) {
-                Some(Ok(frame)) => self.at_hand = frame.into_data().unwrap_or_default(),
+                Some(Ok(frame)) => match frame.into_data() {
+                    Ok(chunk) => self.at_hand = chunk,
+                    Err(frame) => self.set_trailers(frame.into_trailers().unwrap_or_default()),
+                },
                 Some(Err(error)) => return Poll::Ready(Some(Err(error))),
                 None => self.rest = None,
             }
@@ -104,6 +151,14 @@ impl Body {
             self.at_hand.split_to(most)
         })))
     }
+
+    /// Like [`poll_chunk`](Self::poll_chunk), and then yields the trailers.
+    pub(crate) fn poll_frame_of(&mut self, cx: &mut Context<'_>, most: usize) -> Poll<NextFrame> {
+        Poll::Ready(match ready!(self.poll_chunk(cx, most)) {
+            Some(chunk) => Some(chunk.map(Frame::data)),
+            None => self.take_trailers().map(|trailers| Ok(Frame::trailers(trailers))),
+        })
+    }
 }
 
 impl http_body::Body for Body {
@@ -114,11 +169,13 @@ impl http_body::Body for Body {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
-        self.poll_chunk(cx, BUFFERED_BODY).map_ok(Frame::data)
+        self.poll_frame_of(cx, BUFFERED_BODY)
     }
 
     fn is_end_stream(&self) -> bool {
-        self.at_hand.is_empty() && self.rest.as_ref().is_none_or(|rest| rest.is_end_stream())
+        self.at_hand.is_empty()
+            && self.trailers.is_none()
+            && self.rest.as_ref().is_none_or(|rest| rest.is_end_stream())
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -136,6 +193,10 @@ impl io::Read for Body {
         }
         let count = buffer.len().min(self.at_hand.len());
         self.at_hand.copy_to_slice(&mut buffer[..count]);
+        if self.at_hand.is_empty() {
+            // An empty slice would still hold its buffer, and the charge for it.
+            self.at_hand = Bytes::new();
+        }
         Ok(count)
     }
 }

@@ -1,27 +1,44 @@
 //! A bounded queue of bytes from one thread or task to another.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
+use futures_lite::FutureExt;
+use http::HeaderMap;
 use http_body::{Frame, SizeHint};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{BUFFERED_BODY, BodyError};
+use super::queue::ChunkQueue;
+use super::{BUFFERED_BODY, BodyError, Budget, Charge, NextFrame};
 use crate::blocking::{self, WaitingOn};
 
 #[derive(Debug, Default)]
 struct Pipe {
-    chunks: VecDeque<Bytes>,
-    buffered: usize,
+    queue: ChunkQueue,
+    charge: Option<Charge>,
+    /// Set while the charge does not cover the queue, which then takes nothing more.
+    over_budget: bool,
+    trailers: Option<HeaderMap>,
     end: Option<Result<(), BodyError>>,
     wanted: bool,
     receiver_gone: bool,
     receiver: Option<Waker>,
     sender: Option<Waker>,
+}
+
+impl Pipe {
+    fn has_room(&self) -> bool {
+        self.queue.len() < BUFFERED_BODY && !self.over_budget
+    }
+
+    fn update_charge(&mut self) {
+        if let Some(charge) = &mut self.charge {
+            self.over_budget = !charge.resize(self.queue.memory());
+        }
+    }
 }
 
 pub(super) fn pipe(length: Option<u64>) -> (BodySender, Receiver) {
@@ -33,7 +50,9 @@ pub(super) fn pipe(length: Option<u64>) -> (BodySender, Receiver) {
 fn release(mut pipe: MutexGuard<'_, Pipe>, side: fn(&mut Pipe) -> &mut Option<Waker>) {
     let waker = side(&mut pipe).take();
     drop(pipe);
-    waker.into_iter().for_each(Waker::wake);
+    if let Some(waker) = waker {
+        waker.wake();
+    }
 }
 
 /// The writing end of [`Body::pipe`](super::Body::pipe).
@@ -45,7 +64,7 @@ pub struct BodySender(Arc<Mutex<Pipe>>);
 impl BodySender {
     /// Waits until there is room, or fails because the receiver has gone.
     pub async fn ready(&mut self) -> Result<(), BodyError> {
-        self.until(|pipe| pipe.buffered < BUFFERED_BODY).await
+        self.until(Pipe::has_room).await
     }
 
     /// Waits until the receiver first asks for bytes, or fails because it has gone.
@@ -61,10 +80,7 @@ impl BodySender {
     /// Waits for room, and adds `chunk`, whatever its size.
     pub async fn send(&mut self, chunk: Bytes) -> Result<(), BodyError> {
         self.ready().await?;
-        let mut pipe = self.0.lock();
-        pipe.buffered += chunk.len();
-        pipe.chunks.extend((!chunk.is_empty()).then_some(chunk));
-        release(pipe, |pipe| &mut pipe.receiver);
+        self.enqueue(|queue| queue.push(chunk));
         Ok(())
     }
 
@@ -78,9 +94,58 @@ impl BodySender {
         self.end(Ok(()));
     }
 
+    /// Ends the body properly, with `trailers` if there are any.
+    #[doc(hidden)]
+    pub fn finish_with(self, trailers: Option<HeaderMap>) {
+        self.0.lock().trailers = trailers;
+        self.finish();
+    }
+
+    /// Charges what the pipe holds to `budget`. While that is full, one chunk passes at a time.
+    #[doc(hidden)]
+    pub fn charge_to(&mut self, budget: &Budget) {
+        self.0.lock().charge = Some(budget.charge());
+    }
+
+    /// Passes on the frames of a source as fast as they are read, and ends the body as it ends.
+    ///
+    /// It copies them, because a codec's chunks are slices of its read buffer.
+    pub(crate) async fn pump(mut self, source: impl FnMut(&mut Context<'_>) -> Poll<NextFrame>) {
+        match self.copy_from(source).await {
+            Ok(trailers) => self.finish_with(trailers),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    async fn copy_from(
+        &mut self,
+        mut source: impl FnMut(&mut Context<'_>) -> Poll<NextFrame>,
+    ) -> Result<Option<HeaderMap>, BodyError> {
+        let mut trailers = None;
+        loop {
+            self.ready().await?;
+            let abandoned = async {
+                self.closed().await;
+                Some(Err(BodyError::Closed))
+            };
+            let Some(frame) = poll_fn(&mut source).or(abandoned).await else { return Ok(trailers) };
+            match frame?.into_data() {
+                Ok(chunk) => self.enqueue(|queue| queue.push_copy(&chunk)),
+                Err(frame) => trailers = frame.into_trailers().ok(),
+            }
+        }
+    }
+
     /// Ends the body in `error`, after the bytes already sent.
     pub fn fail(self, error: BodyError) {
         self.end(Err(error));
+    }
+
+    fn enqueue(&self, push: impl FnOnce(&mut ChunkQueue)) {
+        let mut pipe = self.0.lock();
+        push(&mut pipe.queue);
+        pipe.update_charge();
+        release(pipe, |pipe| &mut pipe.receiver);
     }
 
     fn end(&self, end: Result<(), BodyError>) {
@@ -126,16 +191,17 @@ impl http_body::Body for Receiver {
         let this = self.get_mut();
         let mut pipe = this.pipe.lock();
         pipe.wanted = true;
-        let next = match (pipe.chunks.pop_front(), pipe.end.clone()) {
+        let next = match (pipe.queue.pop(), pipe.end.clone()) {
             (Some(chunk), _) => {
-                pipe.buffered -= chunk.len();
+                pipe.update_charge();
                 this.remaining = this.remaining.map(|left| left.saturating_sub(chunk.len() as u64));
                 Poll::Ready(Some(Ok(Frame::data(chunk))))
             }
             (None, Some(Ok(()))) if this.remaining > Some(0) => {
                 Poll::Ready(Some(Err(BodyError::Truncated)))
             }
-            (None, Some(end)) => Poll::Ready(end.err().map(Err)),
+            (None, Some(Ok(()))) => Poll::Ready(pipe.trailers.take().map(Frame::trailers).map(Ok)),
+            (None, Some(Err(error))) => Poll::Ready(Some(Err(error))),
             (None, None) => {
                 pipe.receiver = Some(cx.waker().clone());
                 Poll::Pending
@@ -154,7 +220,7 @@ impl Drop for Receiver {
     fn drop(&mut self) {
         let mut pipe = self.pipe.lock();
         pipe.receiver_gone = true;
-        pipe.chunks.clear();
+        (pipe.queue, pipe.charge) = (ChunkQueue::default(), None);
         release(pipe, |pipe| &mut pipe.sender);
     }
 }

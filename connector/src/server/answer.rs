@@ -1,6 +1,7 @@
 //! A response, with what is to happen once it has gone out.
 
 use std::fmt;
+use std::sync::Arc;
 
 use http::header::{CONTENT_TYPE, HeaderValue};
 use http::{Response, StatusCode};
@@ -34,6 +35,14 @@ impl Answer {
     #[must_use]
     pub fn on_delivery(mut self, report: impl FnOnce(Delivery) + 'static) -> Self {
         self.reporter.report = Some(Box::new(report));
+        self
+    }
+
+    /// Like [`on_delivery`](Self::on_delivery), with no allocation. An answer can have both.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn report_to(mut self, observer: Arc<dyn DeliveryObserver>) -> Self {
+        self.reporter.observer = Some(observer);
         self
     }
 
@@ -75,17 +84,28 @@ pub struct Delivery {
     pub complete: bool,
 }
 
+/// Learns how much of an answer went out.
+#[doc(hidden)]
+pub trait DeliveryObserver {
+    /// Called once, on the selector, when the last byte is out or no more can be sent.
+    fn delivered(&self, delivery: Delivery);
+}
+
 /// A protocol fills it in as it sends. Dropping it makes the report.
 #[derive(Default)]
 pub(crate) struct DeliveryReporter {
     pub(crate) delivery: Delivery,
     report: Option<Box<dyn FnOnce(Delivery)>>,
+    observer: Option<Arc<dyn DeliveryObserver>>,
 }
 
 impl Drop for DeliveryReporter {
     fn drop(&mut self) {
         if let Some(report) = self.report.take() {
             report(self.delivery);
+        }
+        if let Some(observer) = &self.observer {
+            observer.delivered(self.delivery);
         }
     }
 }

@@ -2,18 +2,21 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use bytes::BytesMut;
 use futures_lite::{AsyncRead, AsyncWrite, AsyncWriteExt, FutureExt};
 
-use super::Peer;
 use super::listener::ConnectionLimits;
 use super::registry::{Command, ConnectionSlot};
+use super::scope::{Locals, Transport};
+use super::{ConnectionScope, Peer};
 use crate::net::{Stream, Wire};
-use crate::reactor::{LocalFuture, after, now, poll_deadline, sleep, timeout};
+use crate::reactor::{LocalFuture, after, now, poll_deadline, timeout};
 
 /// After this much quiet, a connection gives up its buffers.
 const SHED_AFTER: Duration = Duration::from_millis(100);
@@ -22,7 +25,7 @@ const SHED_AFTER: Duration = Duration::from_millis(100);
 const DRAIN_AFTER: Duration = Duration::from_millis(250);
 /// Bounds on discarding input after an early answer: between packets, and in all.
 const LINGER_PAUSE: Duration = Duration::from_secs(2);
-const LINGER_TOTAL: Duration = Duration::from_secs(30);
+pub(super) const LINGER_TOTAL: Duration = Duration::from_secs(30);
 
 /// What a listener speaks.
 pub trait Protocol: Send + Sync + 'static {
@@ -51,6 +54,7 @@ pub struct Connection {
     pub(crate) slot: ConnectionSlot,
     pub(crate) terms: Arc<ConnectionLimits>,
     pub(crate) peer: Peer,
+    pub(crate) locals: Rc<Locals>,
 }
 
 /// How a wait for the next message ended.
@@ -77,7 +81,17 @@ impl Connection {
         terms: Arc<ConnectionLimits>,
     ) -> Self {
         let peer = Peer { secure: stream.is_secure(), ..peer };
-        Self { wire: Wire::new(stream, terms.limits.pace()), slot, terms, peer }
+        Self {
+            wire: Wire::new(stream, terms.limits.pace()),
+            slot,
+            terms,
+            peer,
+            locals: Rc::default(),
+        }
+    }
+
+    pub(crate) fn scope(&self, transport: Transport) -> ConnectionScope {
+        ConnectionScope::new(&self.locals, transport)
     }
 
     /// Returns the two ends.
@@ -153,32 +167,36 @@ impl Connection {
     /// Closing a socket with unread input resets it, and the peer may then lose the answer. So if the
     /// peer is or may be `still_sending`, this half-closes and discards its input, within bounds.
     pub(crate) async fn finish(mut self, still_sending: bool) {
-        self.slot.set_idle();
+        self.slot.set_closing();
         self.slot.arriving_from.set(None);
         let unread = still_sending
             || !self.wire.input.is_empty()
             || poll_fn(|cx| Poll::Ready(self.wire.fill_now(cx))).await;
         if self.wire.close().await.is_ok() && unread {
-            let began = now();
-            let is_overdue =
-                || self.slot.command() >= Command::Drain && now() > began + LINGER_PAUSE;
-            linger(&mut self.wire, is_overdue).await;
+            linger(&mut self.wire, &self.slot, LINGER_PAUSE).await;
         }
     }
 }
 
-/// Discards input until the peer closes or pauses, or `is_overdue`.
-pub(super) async fn linger(wire: &mut Wire, is_overdue: impl Fn() -> bool) {
+/// Discards input until the peer closes or pauses, or the connection is evicted.
+///
+/// A drain ends it after `drain_limit`.
+pub(super) async fn linger(wire: &mut Wire, slot: &ConnectionSlot, drain_limit: Duration) {
+    let (began, mut drain_ends) = (now(), None);
     let discard = async {
         loop {
-            wire.input.clear();
-            let more = matches!(timeout(LINGER_PAUSE, wire.fill()).await, Some(Ok(1..)));
-            if !more || is_overdue() {
+            wire.input = BytesMut::new();
+            if !matches!(timeout(LINGER_PAUSE, wire.fill()).await, Some(Ok(1..))) {
                 return;
             }
         }
     };
-    discard.or(sleep(LINGER_TOTAL)).await;
+    let overdue = poll_fn(|_| match slot.command() {
+        Command::Serve => poll_deadline(began + LINGER_TOTAL),
+        Command::Drain => poll_deadline(*drain_ends.get_or_insert(now() + drain_limit)),
+        Command::Evict | Command::Abort => Poll::Ready(()),
+    });
+    discard.or(overdue).await;
 }
 
 impl AsyncRead for Connection {

@@ -13,18 +13,31 @@ use crate::reactor::LocalFuture;
 use crate::{Body, BodyError};
 
 /// HTTP/1.0 and 1.1. With the `http2` feature also HTTP/2, by ALPN or prior knowledge.
-pub struct Http(Arc<dyn Dispatcher>);
+pub struct Http {
+    pub(super) dispatcher: Arc<dyn Dispatcher>,
+    pub(super) preserves_header_case: bool,
+}
 
 impl Http {
     /// Hands each request to `dispatcher`.
     pub fn new(dispatcher: Arc<dyn Dispatcher>) -> Self {
-        Self(dispatcher)
+        Self { dispatcher, preserves_header_case: false }
+    }
+
+    /// Records how an HTTP/1 request spells its header names, unless all are in Title-Case.
+    ///
+    /// The record is a private extension of the request, which hyper's client reads.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn preserve_header_case(mut self, preserve: bool) -> Self {
+        self.preserves_header_case = preserve;
+        self
     }
 }
 
 impl Protocol for Http {
     fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
-        Box::pin(http1::serve(http1::Session::new(connection, Arc::clone(&self.0))))
+        Box::pin(http1::serve(http1::Session::new(connection, self)))
     }
 
     fn alpn(&self) -> &'static [&'static [u8]] {
@@ -57,8 +70,10 @@ impl<F: FnOnce() + Unpin> http_body::Body for RequestBody<F> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let frame = ready!(Pin::new(&mut self.source).poll_frame(cx));
-        if frame.is_none() || self.source.is_end_stream() {
-            self.at_end.take().into_iter().for_each(|at_end| at_end());
+        if (frame.is_none() || self.source.is_end_stream())
+            && let Some(at_end) = self.at_end.take()
+        {
+            at_end();
         }
         Poll::Ready(frame.map(|frame| frame.map_err(BodyError::failed)))
     }
@@ -90,6 +105,7 @@ pub(super) struct ResponseBody<P: Progress> {
     body: Body,
     progress: P,
     failure: Option<BodyError>,
+    hides_length: bool,
 }
 
 impl<P: Progress> Drop for ResponseBody<P> {
@@ -100,7 +116,13 @@ impl<P: Progress> Drop for ResponseBody<P> {
 
 impl<P: Progress> ResponseBody<P> {
     pub(super) fn new(body: Body, progress: P) -> Self {
-        Self { body, progress, failure: None }
+        Self { body, progress, failure: None, hides_length: false }
+    }
+
+    /// Makes hyper send the body in chunks, which alone can end in trailers over HTTP/1.1.
+    pub(super) fn chunked(mut self, chunked: bool) -> Self {
+        self.hides_length = chunked;
+        self
     }
 }
 
@@ -116,8 +138,10 @@ impl<P: Progress> http_body::Body for ResponseBody<P> {
             return Poll::Ready(Some(Err(failure)));
         }
         self.progress.asked();
-        match ready!(self.body.poll_chunk(cx, P::CHUNK_SIZE)) {
-            Some(Ok(chunk)) => Poll::Ready(Some(Ok(Frame::data(self.progress.handed_over(chunk))))),
+        match ready!(self.body.poll_frame_of(cx, P::CHUNK_SIZE)) {
+            Some(Ok(frame)) => {
+                Poll::Ready(Some(Ok(frame.map_data(|it| self.progress.handed_over(it)))))
+            }
             None => Poll::Ready(None),
             Some(Err(failure)) => {
                 // hyper drops what it holds on an error, so let it send the head and what came before.
@@ -133,6 +157,6 @@ impl<P: Progress> http_body::Body for ResponseBody<P> {
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        if self.hides_length { SizeHint::new() } else { self.body.size_hint() }
     }
 }

@@ -18,22 +18,26 @@ use hyper::body::Incoming;
 use hyper::server::conn::http2::Builder;
 
 use super::answer::DeliveryReporter;
-use super::connection::linger;
+use super::connection::{LINGER_TOTAL, linger};
 use super::http::{Progress, RequestBody, ResponseBody};
 use super::listener::ConnectionLimits;
 use super::registry::{Command, ConnectionSlot};
-use super::{Answer, Connection, Dispatcher, Hangup, Inbound, Peer, Upload};
+use super::scope::Transport;
+use super::{Answer, Connection, ConnectionScope, Dispatcher, Hangup, Inbound, Peer, Upload};
 use crate::net::Pace;
 use crate::reactor::{LocalFuture, after, now, poll_deadline, spawn_local, timeout};
 use crate::{BUFFERED_BODY, Body};
 
 /// How long a client with no open stream has to acknowledge a GOAWAY.
 const FAREWELL: Duration = Duration::from_secs(1);
+/// The same, when a new connection waits for its place.
+const EVICTED_FAREWELL: Duration = Duration::from_millis(50);
 
 struct Session {
     dispatcher: Arc<dyn Dispatcher>,
     terms: Arc<ConnectionLimits>,
     peer: Peer,
+    scope: ConnectionScope,
     slot: ConnectionSlot,
     waker: Waker,
     /// Streams that have not sent their last byte.
@@ -46,13 +50,15 @@ struct Session {
 }
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {
-    let Connection { mut wire, slot, terms, peer } = connection;
+    let Connection { mut wire, slot, terms, peer, locals } = connection;
+    let max_streams = terms.limits.max_concurrent_streams;
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let (open, working, starting) = Default::default();
     let session = Rc::new(Session {
         dispatcher,
         terms,
         peer,
+        scope: ConnectionScope::new(&locals, Transport::Http2 { max_streams }),
         slot,
         waker,
         open,
@@ -89,13 +95,16 @@ pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher
     }
     // A client that still reads sends window updates. A closed socket would answer them with a
     // reset, and discard the ends of responses that it has not sent yet.
-    let must_leave = || session.slot.command() >= Command::Evict;
-    if !must_leave() && matches!(timeout(FAREWELL, wire.close()).await, Some(Ok(()))) {
-        linger(&mut wire, must_leave).await;
+    if !session.is_evicted() && matches!(timeout(FAREWELL, wire.close()).await, Some(Ok(()))) {
+        linger(&mut wire, &session.slot, LINGER_TOTAL).await;
     }
 }
 
 impl Session {
+    fn is_evicted(&self) -> bool {
+        self.slot.command() >= Command::Evict
+    }
+
     /// Ready when it is time for a GOAWAY.
     fn poll_unwanted(&self) -> Poll<()> {
         match (self.slot.command(), self.working.get()) {
@@ -112,6 +121,7 @@ impl Session {
         let patience = match (self.working.get(), self.open.get()) {
             (1.., _) => return Poll::Pending,
             (0, 1..) => self.terms.limits.stall_timeout,
+            (0, 0) if self.is_evicted() => EVICTED_FAREWELL,
             (0, 0) => FAREWELL,
         };
         poll_deadline(after(farewell_began.max(self.last_active.get()), patience))
@@ -217,7 +227,13 @@ async fn dispatch(session: &Session, request: Request<Incoming>) -> Answer {
     }
     join_cookies(&mut head);
     let upload = Upload::new(RequestBody { source, at_end: None::<fn()> }, &session.terms);
-    let inbound = Inbound { head, upload, peer: session.peer.clone(), hangup: Hangup::never() };
+    let inbound = Inbound {
+        head,
+        upload,
+        peer: session.peer.clone(),
+        hangup: Hangup::never(),
+        connection: session.scope.clone(),
+    };
     Arc::clone(&session.dispatcher).dispatch(inbound).await
 }
 

@@ -6,16 +6,43 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, future};
 
+use http::StatusCode;
 use http::request::Parts;
 
-use super::{Answer, Upload};
+use super::{Answer, ConnectionScope, Upload};
 use crate::reactor::{LocalFuture, Readiness};
 
 /// Answers requests. It runs on a selector thread, so it must hand blocking work elsewhere.
 pub trait Dispatcher: Send + Sync + 'static {
     /// Returns the future of the answer. The future is dropped if the client is surely gone.
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer>;
+
+    /// Learns of a request that the listener answered itself, and so did not dispatch.
+    #[doc(hidden)]
+    fn refused(&self, _request: &RefusedRequest<'_>) {}
 }
+
+/// A request that was malformed, too large or too slow to be dispatched.
+#[doc(hidden)]
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RefusedRequest<'a> {
+    /// Who sent it.
+    pub peer: &'a Peer,
+    /// The status of the answer.
+    pub status: StatusCode,
+    /// The cause that the answer gives. It quotes nothing from the request.
+    pub cause: &'a str,
+    /// The request line as far as there is one. It can hold any bytes.
+    pub request_line: &'a [u8],
+    /// The length of the answer's body.
+    pub body_bytes: u64,
+}
+
+/// Marks a request whose target had bytes that no `Uri` can hold, and that are now percent-encoded.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct EscapedTarget;
 
 impl<F, A> Dispatcher for F
 where
@@ -39,13 +66,17 @@ pub struct Inbound {
     pub peer: Peer,
     /// Tells when the client ends its side of the connection.
     pub hangup: Hangup,
+    /// The connection that it came over.
+    #[doc(hidden)]
+    pub connection: ConnectionScope,
 }
 
 impl Inbound {
     /// Makes a request that came over no socket.
     pub fn new(request: http::Request<crate::Body>, peer: Peer) -> Self {
         let (head, body) = request.into_parts();
-        Self { head, upload: Upload::new(body, &Arc::default()), peer, hangup: Hangup::never() }
+        let upload = Upload::new(body, &Default::default());
+        Self { head, upload, peer, hangup: Hangup::never(), connection: ConnectionScope::default() }
     }
 }
 

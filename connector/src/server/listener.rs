@@ -1,24 +1,19 @@
-//! Binds a port, accepts connections, and spreads them over the selectors.
+//! A port, and the service that its connections get.
 
-use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{fmt, io, net};
 
-use futures_lite::FutureExt;
 use mio::net::{TcpListener, TcpStream};
 use parking_lot::Mutex;
 
+use super::acceptor::Acceptor;
 use super::registry::ConnectionSlot;
-use super::{Connection, Connections, Limits, Peer, Protocol};
+use super::{Connection, Connections, Descriptors, Limits, Peer, Protocol};
 use crate::Budget;
 use crate::net::Stream;
-use crate::reactor::{Handle, Registered, Socket, SocketOptions, sleep};
+use crate::reactor::{Handle, Registered, Socket, SocketOptions};
 use crate::throttle::warn_throttled;
-
-/// How long accepting pauses when there is no room for a connection.
-const PAUSE: Duration = Duration::from_millis(10);
 
 /// What the connections of one listener are held to.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +28,7 @@ pub(crate) struct ConnectionLimits {
 pub struct Service {
     pub(crate) protocol: Arc<dyn Protocol>,
     pub(crate) terms: Arc<ConnectionLimits>,
+    pub(super) descriptors: Option<Descriptors>,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -43,6 +39,7 @@ impl Service {
         Self {
             protocol: Arc::new(protocol),
             terms: Arc::default(),
+            descriptors: None,
             #[cfg(feature = "tls")]
             tls: None,
         }
@@ -60,6 +57,13 @@ impl Service {
         self
     }
 
+    /// Counts its connections in `descriptors`, which several listeners can share.
+    #[doc(hidden)]
+    pub fn descriptors(mut self, descriptors: Descriptors) -> Self {
+        self.descriptors = Some(descriptors);
+        self
+    }
+
     /// Requires TLS.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: &crate::ServerTls) -> Self {
@@ -67,8 +71,14 @@ impl Service {
         self
     }
 
-    /// The opening is boxed, so that an idle connection does not keep the room that it took.
-    fn serve(
+    fn share_descriptors(&self, connections: &Connections) {
+        if let Some(descriptors) = &self.descriptors {
+            descriptors.add_listener(connections);
+        }
+    }
+
+    /// The handshake is boxed, so that an idle connection does not keep its memory.
+    pub(super) fn serve(
         self,
         stream: TcpStream,
         remote: SocketAddr,
@@ -137,8 +147,9 @@ impl Port {
     pub fn serve(self, reactor: &Handle, service: Service) -> Listener {
         let (stop, stopped) = oneshot::channel();
         let (done, closed) = oneshot::channel::<()>();
-        let service = Arc::new(Mutex::new(service));
         let connections = Connections::new();
+        service.share_descriptors(&connections);
+        let service = Arc::new(Mutex::new(service));
         let acceptor = Acceptor {
             reactor: reactor.clone(),
             service: Arc::clone(&service),
@@ -180,6 +191,7 @@ impl Listener {
 
     /// Serves new connections with `service`. Open ones go on as they were.
     pub fn replace_service(&self, service: Service) {
+        service.share_descriptors(&self.connections);
         *self.service.lock() = service;
     }
 
@@ -188,71 +200,5 @@ impl Listener {
         drop(self._stop);
         let _sender_dropped = self.closed.recv();
         self.connections
-    }
-}
-
-struct Acceptor {
-    reactor: Handle,
-    service: Arc<Mutex<Service>>,
-    connections: Connections,
-}
-
-impl Acceptor {
-    async fn run(self, port: Registered<TcpListener>, stopped: oneshot::Receiver<()>) {
-        async { stopped.await.unwrap_or_default() }.or(self.accept(&port)).await;
-        self.connections.drain();
-        // Closing the port resets the connections that wait in it, whose requests have reached us.
-        for _ in 0..u16::MAX {
-            match port.source.accept() {
-                Ok((stream, remote)) => self.start(stream, remote),
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(_) => break,
-            }
-        }
-    }
-
-    async fn accept(&self, port: &Registered<TcpListener>) {
-        loop {
-            match poll_fn(|cx| port.readiness.read.poll(cx, || port.source.accept())).await {
-                Ok((stream, remote)) => self.admit(stream, remote).await,
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    warn_throttled!(%error, "cannot accept a connection; closing the longest idle one");
-                    let pause =
-                        if self.connections.evict() { Duration::from_micros(1) } else { PAUSE };
-                    sleep(pause).await;
-                }
-            }
-        }
-    }
-
-    /// While every connection is busy at the limit, this one and those behind it wait.
-    async fn admit(&self, stream: TcpStream, remote: SocketAddr) {
-        let _waiting = Waiting { acceptor: self, connection: Some((stream, remote)) };
-        let is_full =
-            || self.connections.count() >= self.service.lock().terms.limits.max_connections;
-        while is_full() && !self.connections.evict() {
-            warn_throttled!("max-connections are open and busy; new connections wait");
-            sleep(PAUSE).await;
-        }
-    }
-
-    fn start(&self, stream: TcpStream, remote: SocketAddr) {
-        let (service, slot) = (self.service.lock().clone(), self.connections.admit());
-        self.reactor.spawn(move || slot.guard(move |slot| service.serve(stream, remote, slot)));
-    }
-}
-
-/// Starts its connection when dropped, so that one still waiting when the port closes is served too.
-struct Waiting<'a> {
-    acceptor: &'a Acceptor,
-    connection: Option<(TcpStream, SocketAddr)>,
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        if let Some((stream, remote)) = self.connection.take() {
-            self.acceptor.start(stream, remote);
-        }
     }
 }

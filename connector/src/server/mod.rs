@@ -1,7 +1,9 @@
 //! The inbound side: listeners, their protocols, and the [`Dispatcher`] that answers requests.
 
+mod acceptor;
 mod answer;
 mod connection;
+mod descriptors;
 mod http;
 mod http1;
 #[cfg(feature = "http2")]
@@ -10,6 +12,7 @@ mod inbound;
 mod limits;
 mod listener;
 mod registry;
+mod scope;
 mod upload;
 
 pub use self::http::Http;
@@ -22,6 +25,14 @@ pub use limits::Limits;
 pub use listener::{Listener, Port, Service};
 pub use registry::Connections;
 pub use upload::Upload;
+
+#[doc(hidden)]
+pub use self::{
+    answer::DeliveryObserver,
+    descriptors::{DescriptorGuard, Descriptors},
+    inbound::{EscapedTarget, RefusedRequest},
+    scope::ConnectionScope,
+};
 
 #[cfg(feature = "ajp")]
 pub mod ajp;

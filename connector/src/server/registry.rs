@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::{Arc, LazyLock, Weak};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -12,9 +12,20 @@ use futures_lite::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use slab::Slab;
 
+use super::DescriptorGuard;
 use crate::reactor::{after, now};
 
 const BUSY: u64 = u64::MAX;
+/// A new connection has this long to send its first request before it can be evicted.
+const FIRST_REQUEST_MICROS: u64 = 250_000;
+/// A scan that found nothing idle is not repeated sooner.
+const RESCAN_MICROS: u64 = 1000;
+
+/// Returns the time in microseconds, on a scale that all listeners share.
+fn clock() -> u64 {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    now().saturating_duration_since(*EPOCH).as_micros() as u64
+}
 
 /// What a connection has been told to do. A later command overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,15 +41,19 @@ pub(crate) enum Command {
 #[derive(Debug)]
 struct Entry {
     command: AtomicU8,
-    /// Microseconds from the epoch, or `BUSY`.
+    /// A time from `clock`, or `BUSY`.
     idle_since: AtomicU64,
+    /// It is not evicted before this time.
+    protected_until: AtomicU64,
     waker: Mutex<Option<Waker>>,
 }
 
 impl Entry {
     fn tell(&self, command: Command) {
         self.command.fetch_max(command as u8, Release);
-        self.waker.lock().iter().for_each(Waker::wake_by_ref);
+        if let Some(waker) = &*self.waker.lock() {
+            waker.wake_by_ref();
+        }
     }
 }
 
@@ -48,6 +63,7 @@ struct Registry {
     standing_command: Command,
     /// Idle entries as of the last scan, longest idle last, so that a flood costs few scans.
     longest_idle: Vec<(u64, usize)>,
+    next_scan: u64,
     cut_short: Vec<SocketAddr>,
 }
 
@@ -55,7 +71,6 @@ struct Registry {
 struct Shared {
     registry: Mutex<Registry>,
     emptied: Condvar,
-    epoch: Instant,
 }
 
 /// The open connections of a listener or connector. Clones refer to the same ones.
@@ -68,13 +83,10 @@ impl Connections {
             entries: Slab::new(),
             standing_command: Command::Serve,
             longest_idle: Vec::new(),
+            next_scan: 0,
             cut_short: Vec::new(),
         };
-        Self(Arc::new(Shared {
-            registry: Mutex::new(registry),
-            emptied: Condvar::new(),
-            epoch: Instant::now(),
-        }))
+        Self(Arc::new(Shared { registry: Mutex::new(registry), emptied: Condvar::new() }))
     }
 
     /// Returns how many are open.
@@ -112,49 +124,90 @@ impl Connections {
     fn tell_all(&self, command: Command) {
         let mut registry = self.0.registry.lock();
         registry.standing_command = registry.standing_command.max(command);
-        registry.entries.iter().for_each(|(_, entry)| entry.tell(command));
+        for (_, entry) in &registry.entries {
+            entry.tell(command);
+        }
     }
 
-    pub(crate) fn admit(&self) -> ConnectionSlot {
+    pub(crate) fn admit(&self, descriptor: Option<DescriptorGuard>) -> ConnectionSlot {
         let mut registry = self.0.registry.lock();
         let entry = Arc::new(Entry {
             command: AtomicU8::new(registry.standing_command as u8),
             idle_since: AtomicU64::new(BUSY),
+            protected_until: AtomicU64::new(clock() + FIRST_REQUEST_MICROS),
             waker: Mutex::new(None),
         });
         let key = registry.entries.insert(Arc::clone(&entry));
-        ConnectionSlot { connections: self.clone(), entry, key, arriving_from: Cell::new(None) }
+        ConnectionSlot {
+            connections: self.clone(),
+            entry,
+            key,
+            arriving_from: Cell::new(None),
+            _descriptor: descriptor,
+        }
     }
 
-    /// Tells the longest idle connection to leave. Returns false if all are busy.
+    /// Tells the longest idle connection to close.
+    ///
+    /// Returns false if all are busy, or if that one is new and may be about to send. No other is
+    /// evicted in its place, or a flood of silent connections would push out the ones in use.
     pub(crate) fn evict(&self) -> bool {
         let mut registry = self.0.registry.lock();
-        registry.evict_scanned() || {
-            registry.scan();
-            registry.evict_scanned()
+        let Some((_, key)) = registry.find_longest_idle() else { return false };
+        if clock() < registry.entries[key].protected_until.load(Relaxed) {
+            return false;
         }
+        registry.longest_idle.pop();
+        registry.entries[key].tell(Command::Evict);
+        true
+    }
+
+    pub(super) fn longest_idle_since(&self) -> Option<u64> {
+        self.0.registry.lock().find_longest_idle().map(|(since, _)| since)
+    }
+
+    pub(super) fn downgrade(&self) -> WeakConnections {
+        WeakConnections(Arc::downgrade(&self.0))
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct WeakConnections(Weak<Shared>);
+
+impl WeakConnections {
+    pub(super) fn upgrade(&self) -> Option<Connections> {
+        self.0.upgrade().map(Connections)
     }
 }
 
 impl Registry {
+    /// Returns since when the longest idle connection has been idle, and its key.
+    fn find_longest_idle(&mut self) -> Option<(u64, usize)> {
+        while let Some(&(since, key)) = self.longest_idle.last() {
+            if self.entries.get(key).is_some_and(|it| it.idle_since.load(Relaxed) == since) {
+                return Some((since, key));
+            }
+            self.longest_idle.pop();
+        }
+        if clock() >= self.next_scan {
+            self.scan();
+        }
+        self.longest_idle.last().copied()
+    }
+
     fn scan(&mut self) {
         let staying =
             self.entries.iter().filter(|(_, it)| it.command.load(Relaxed) < Command::Evict as u8);
         let times = staying.map(|(key, entry)| (entry.idle_since.load(Relaxed), key));
         self.longest_idle = times.filter(|(since, _)| *since != BUSY).collect();
         self.longest_idle.sort_unstable_by(|a, b| b.cmp(a));
-    }
-
-    fn evict_scanned(&mut self) -> bool {
-        while let Some((since, key)) = self.longest_idle.pop() {
-            if let Some(entry) =
-                self.entries.get(key).filter(|it| it.idle_since.load(Relaxed) == since)
-            {
-                entry.tell(Command::Evict);
-                return true;
-            }
+        if self.longest_idle.is_empty() {
+            self.next_scan = clock() + RESCAN_MICROS;
         }
-        false
     }
 }
 
@@ -166,6 +219,7 @@ pub(crate) struct ConnectionSlot {
     key: usize,
     /// Set while the connection waits for the rest of a message.
     pub(super) arriving_from: Cell<Option<SocketAddr>>,
+    _descriptor: Option<DescriptorGuard>,
 }
 
 impl ConnectionSlot {
@@ -177,12 +231,18 @@ impl ConnectionSlot {
 
     /// Offers the connection for eviction.
     pub(crate) fn set_idle(&self) {
-        let since = (now() - self.connections.0.epoch).as_micros() as u64;
-        self.entry.idle_since.store(since, Relaxed);
+        self.entry.idle_since.store(clock(), Relaxed);
     }
 
     pub(crate) fn set_busy(&self) {
         self.entry.idle_since.store(BUSY, Relaxed);
+        self.entry.protected_until.store(0, Relaxed);
+    }
+
+    /// Offers a connection that has had its last answer for eviction, however new it is.
+    pub(crate) fn set_closing(&self) {
+        self.entry.protected_until.store(0, Relaxed);
+        self.set_idle();
     }
 
     /// Runs a handshake for at most `limit`, as an idle connection that a drain gives one second.

@@ -3,17 +3,17 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use bytes::{Bytes, BytesMut};
-use futures_lite::FutureExt;
+use bytes::Bytes;
 use http::HeaderMap;
+use http_body::Frame;
 
 use super::listener::ConnectionLimits;
+use crate::body::ChargedBuffer;
 use crate::net::Pace;
 use crate::reactor::spawn_local;
-use crate::{BUFFERED_BODY, Body, BodyError, BodySender};
+use crate::{BUFFERED_BODY, Body, BodyError, Budget};
 
 type Source = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BodyError>>>;
 
@@ -22,26 +22,28 @@ pub struct Upload(Option<Box<BodyReceiver>>);
 
 struct BodyReceiver {
     source: Source,
-    terms: Arc<ConnectionLimits>,
+    budget: Budget,
     pace: Pace,
     limit: u64,
     received: u64,
     awaits_continue: bool,
+    trailers: Option<HeaderMap>,
 }
 
 impl Upload {
     pub(crate) fn new(
         source: impl http_body::Body<Data = Bytes, Error = BodyError> + 'static,
-        terms: &Arc<ConnectionLimits>,
+        terms: &ConnectionLimits,
     ) -> Self {
         Self((!source.is_end_stream()).then(|| {
             Box::new(BodyReceiver {
                 source: Box::pin(source),
+                budget: terms.budget.clone(),
                 pace: terms.limits.pace(),
                 limit: terms.limits.max_body_size,
-                terms: Arc::clone(terms),
                 received: 0,
                 awaits_continue: false,
+                trailers: None,
             })
         }))
     }
@@ -59,82 +61,134 @@ impl Upload {
         self.0.is_none()
     }
 
+    /// Returns the number of bytes still to come, if the client announced it.
+    #[doc(hidden)]
+    pub fn length(&self) -> Option<u64> {
+        self.0.as_ref().map_or(Some(0), |receiver| receiver.length())
+    }
+
+    /// Charges what is buffered to `budget`, in place of the listener's.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn charge_to(mut self, budget: &Budget) -> Self {
+        if let Some(receiver) = &mut self.0 {
+            receiver.budget = budget.clone();
+        }
+        self
+    }
+
+    /// Replaces the listener's limit on the size, and fails if the announced length is over it.
+    #[doc(hidden)]
+    pub fn with_limit(mut self, limit: Option<u64>) -> Result<Self, BodyError> {
+        if let Some(receiver) = &mut self.0 {
+            receiver.limit = limit.unwrap_or(receiver.limit);
+            if receiver.length() > Some(receiver.limit.saturating_sub(receiver.received)) {
+                return Err(BodyError::TooLarge(receiver.limit));
+            }
+        }
+        Ok(self)
+    }
+
     /// Waits for the first [`BUFFERED_BODY`] bytes, so that a short body needs no waiting reader.
     /// The rest streams in as it is read.
     ///
     /// `limit` replaces the listener's limit on the size. A long body whose client awaits
     /// `100 Continue` is not asked for until the first read.
     pub async fn receive(self, limit: Option<u64>) -> Result<Body, BodyError> {
-        let Some(mut receiver) = self.0 else { return Ok(Body::empty()) };
-        receiver.limit = limit.unwrap_or(receiver.limit);
-        let length = receiver.source.size_hint().exact();
-        if length.is_some_and(|length| length > receiver.limit) {
-            return Err(BodyError::TooLarge(receiver.limit));
+        let Some(mut receiver) = self.with_limit(limit)?.0 else { return Ok(Body::empty()) };
+        if receiver.awaits_continue && receiver.length() > Some(BUFFERED_BODY as u64) {
+            return Ok(receiver.into_stream());
         }
-        let deferred = receiver.awaits_continue && length > Some(BUFFERED_BODY as u64);
-        let (beginning, ended) =
-            if deferred { (Bytes::new(), false) } else { receiver.buffer().await? };
-        if ended {
-            return Ok(beginning.into());
+        let (beginning, ended) = receiver.buffer().await?;
+        Ok(match (ended, receiver.trailers.take()) {
+            (true, Some(trailers)) => Body::from(beginning).with_trailers(trailers),
+            (true, None) => beginning.into(),
+            (false, _) => receiver.into_stream().preceded_by(beginning),
+        })
+    }
+
+    /// Like [`receive`](Self::receive), but waits for nothing: all of it streams in as it is read.
+    #[doc(hidden)]
+    pub fn stream(self, limit: Option<u64>) -> Result<Body, BodyError> {
+        Ok(self.with_limit(limit)?.0.map_or_else(Body::empty, BodyReceiver::into_stream))
+    }
+
+    /// Reads the next bytes in the calling task, or `None` at the end.
+    ///
+    /// They are not charged, and may be a slice of a larger buffer. Copy them to keep them.
+    #[doc(hidden)]
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, BodyError> {
+        match &mut self.0 {
+            Some(receiver) => receiver.chunk().await,
+            None => Ok(None),
         }
-        let (sender, rest) = Body::pipe(length.map(|length| length - beginning.len() as u64));
-        spawn_local(receiver.pump(sender));
-        Ok(rest.preceded_by(beginning).sent_by_client())
+    }
+
+    /// Returns the trailers, once [`chunk`](Self::chunk) has reached the end.
+    #[doc(hidden)]
+    pub fn take_trailers(&mut self) -> Option<HeaderMap> {
+        self.0.as_mut()?.trailers.take()
     }
 }
 
 impl BodyReceiver {
+    fn length(&self) -> Option<u64> {
+        self.source.size_hint().exact()
+    }
+
     /// Returns the beginning of the body, and whether that is all of it.
     async fn buffer(&mut self) -> Result<(Bytes, bool), BodyError> {
-        let (mut bytes, mut charge) = (BytesMut::new(), self.terms.budget.charge());
-        while bytes.len() <= BUFFERED_BODY {
-            let Some(chunk) = poll_fn(|cx| self.poll_chunk(cx)).await? else {
-                return Ok((charge.attach(bytes.freeze()), true));
-            };
-            if !charge.grow(chunk.len()) {
-                return Err(BodyError::OverBudget);
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok((charge.attach(bytes.freeze()), false))
-    }
-
-    async fn pump(mut self: Box<Self>, mut sender: BodySender) {
-        match self.forward(&mut sender).await {
-            Ok(()) => sender.finish(),
-            Err(error) => sender.fail(error),
-        }
-    }
-
-    async fn forward(&mut self, sender: &mut BodySender) -> Result<(), BodyError> {
-        // Until then, what a queued request holds is its beginning, which the budget counts.
-        sender.wanted().await?;
-        loop {
-            let abandoned = async {
-                sender.closed().await;
-                Err(BodyError::Closed)
-            };
-            match poll_fn(|cx| self.poll_chunk(cx)).or(abandoned).await? {
-                Some(chunk) => sender.send(chunk).await?,
-                None => return Ok(()),
+        let expected = self.length().unwrap_or(u64::MAX).min(BUFFERED_BODY as u64);
+        let mut buffer = ChargedBuffer::new(&self.budget, expected as usize);
+        while buffer.len() <= BUFFERED_BODY {
+            match self.chunk().await? {
+                Some(chunk) => buffer.append(&chunk)?,
+                None => return Ok((buffer.freeze(), true)),
             }
         }
+        Ok((buffer.freeze(), false))
     }
 
-    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, BodyError>> {
+    fn into_stream(mut self: Box<Self>) -> Body {
+        let (mut sender, body) = Body::pipe(self.length());
+        sender.charge_to(&self.budget);
+        spawn_local(async move {
+            // A queued request holds only its beginning, so read no further until asked.
+            if sender.wanted().await.is_ok() {
+                sender.pump(|cx| self.poll_frame(cx)).await;
+            }
+        });
+        body.sent_by_client()
+    }
+
+    async fn chunk(&mut self) -> Result<Option<Bytes>, BodyError> {
+        while let Some(frame) = poll_fn(|cx| self.poll_frame(cx)).await.transpose()? {
+            match frame.into_data() {
+                Ok(chunk) if chunk.is_empty() => {}
+                Ok(chunk) => return Ok(Some(chunk)),
+                Err(frame) => self.trailers = frame.into_trailers().ok(),
+            }
+        }
+        Ok(None)
+    }
+
+    fn poll_frame(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let Poll::Ready(frame) = self.source.as_mut().poll_frame(cx) else {
             ready!(self.pace.poll_spent());
-            return Poll::Ready(Err(BodyError::TooSlow));
+            return Poll::Ready(Some(Err(BodyError::TooSlow)));
         };
-        let Some(frame) = frame.transpose()? else { return Poll::Ready(Ok(None)) };
-        let chunk = frame.into_data().unwrap_or_default();
-        self.pace.moved(chunk.len());
-        self.received += chunk.len() as u64;
-        Poll::Ready(if self.received > self.limit {
-            Err(BodyError::TooLarge(self.limit))
-        } else {
-            Ok(Some(chunk))
-        })
+        if let Some(Ok(frame)) = &frame {
+            let size = frame.data_ref().map_or(0, Bytes::len);
+            self.pace.moved(size);
+            self.received += size as u64;
+        }
+        if self.received > self.limit {
+            return Poll::Ready(Some(Err(BodyError::TooLarge(self.limit))));
+        }
+        Poll::Ready(frame)
     }
 }
 

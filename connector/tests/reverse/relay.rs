@@ -28,7 +28,8 @@ fn the_engine_sees_the_real_client_and_no_hop_by_hop_header() {
          Connection: x-hop, host, cofferdam-peer\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nTE: trailers\r\n\
          Upgrade: websocket\r\nX-Kept: 1\r\n\r\n",
     );
-    let expected = format!("{ends} secure=false /a/%2e%2e;x?q host=\"shop\" x-kept=\"1\"");
+    let expected =
+        format!("{ends} secure=false /a/%2e%2e;x?q host=\"shop\" te=\"trailers\" x-kept=\"1\"");
     assert_eq!(client.reply().body, expected);
     client.send("GET / HTTP/1.0\r\nCofferdam-Peer: 192.0.2.1:1 192.0.2.2:2 https\r\n\r\n");
     let expected = format!("{ends} secure=false / host=\"{}\"", front.gateway.public_address());

@@ -14,6 +14,7 @@ use super::request_body::{self, BodyRequester, Flow};
 use super::response;
 use super::session::Session;
 use crate::server::answer::DeliveryReporter;
+use crate::server::scope::Transport;
 use crate::server::{Answer, Hangup, Inbound, Upload};
 use crate::throttle::warn_throttled;
 use crate::{BUFFERED_BODY, Body};
@@ -33,8 +34,14 @@ pub(super) async fn serve(session: &mut Session, request: Box<Forwarded>) -> io:
     let (requester, body) = request_body::open(body_length);
     let upload = Upload::new(body, &session.connection.terms);
     let hangup = Hangup::of(session.connection.wire.readiness());
-    let mut answering =
-        Arc::clone(&session.ajp.dispatcher).dispatch(Inbound { head, upload, peer, hangup });
+    let connection = session.connection.scope(Transport::Other);
+    let mut answering = Arc::clone(&session.ajp.dispatcher).dispatch(Inbound {
+        head,
+        upload,
+        peer,
+        hangup,
+        connection,
+    });
     let mut exchange = Exchange { session, requester, head_only };
     let Answer { response, mut reporter, .. } = exchange.wait(|cx| answering.poll(cx)).await?;
     drop(answering);

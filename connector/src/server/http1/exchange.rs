@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::header::{CONNECTION, HeaderValue};
+use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, HeaderValue, TRAILER};
 use http::{Request, Response, StatusCode, Version};
 use http_body::Body as _;
 use hyper::body::Incoming;
@@ -16,11 +16,12 @@ use hyper::server::conn::http1;
 
 use super::scoped_io::{ReadLimit, RequestScopedIo};
 use super::{Session, head};
-use crate::BUFFERED_BODY;
 use crate::reactor::LocalFuture;
 use crate::server::answer::{DeliveryReporter, UpgradeHandler};
 use crate::server::http::{Progress, RequestBody, ResponseBody};
+use crate::server::scope::Transport;
 use crate::server::{Answer, Hangup, Inbound, Upload};
+use crate::{BUFFERED_BODY, Body, hop_by_hop};
 
 const HYPERS_HEADER_COUNT: usize = 100;
 
@@ -72,23 +73,28 @@ impl Exchange {
 }
 
 /// hyper's state for one connection, kept between requests that follow each other closely.
-pub(super) struct Codec(Box<http1::Connection<RequestScopedIo, Service>>);
+pub(super) struct Codec {
+    hyper: Box<http1::Connection<RequestScopedIo, Service>>,
+    pub(super) records_case: bool,
+}
 
 impl Codec {
-    pub(super) fn new(session: &Rc<Session>) -> Self {
+    pub(super) fn new(session: &Rc<Session>, records_case: bool) -> Self {
         let limits = &session.connection.borrow().terms.limits;
         let mut builder = http1::Builder::new();
         builder.half_close(true).title_case_headers(true).writev(false).header_read_timeout(None);
+        builder.preserve_header_case(records_case);
         builder.max_buf_size(limits.max_header_size.saturating_add(2 * BUFFERED_BODY));
         // Once it is given a count, hyper fills a table of that size for each request.
         if limits.max_header_count != HYPERS_HEADER_COUNT {
             // An `http::HeaderMap` holds no more.
             builder.max_headers(limits.max_header_count.min(16_384));
         }
-        Self(Box::new(
-            builder
-                .serve_connection(RequestScopedIo(Rc::clone(session)), Service(Rc::clone(session))),
-        ))
+        let io = RequestScopedIo(Rc::clone(session));
+        Self {
+            hyper: Box::new(builder.serve_connection(io, Service(Rc::clone(session)))),
+            records_case,
+        }
     }
 
     /// Serves the request whose head is the next `head_length` bytes. `None` keeps the connection.
@@ -106,7 +112,7 @@ impl Codec {
     }
 
     fn poll_exchange(&mut self, session: &Session, cx: &mut Context<'_>) -> Poll<Option<Ending>> {
-        let outcome = self.0.poll_without_shutdown(cx);
+        let outcome = self.hyper.poll_without_shutdown(cx);
         let connection = session.connection.borrow();
         let delivered = session.exchange.borrow().is_delivered();
         if outcome.is_pending() && !delivered {
@@ -143,6 +149,8 @@ impl hyper::service::Service<Request<Incoming>> for Service {
     fn call(&self, request: Request<Incoming>) -> Answering {
         let (session, (head, source)) = (Rc::clone(&self.0), request.into_parts());
         let version = head.version;
+        let accepts_trailers =
+            version == Version::HTTP_11 && hop_by_hop::accepts_trailers(&head.headers);
         let verdict = {
             let mut exchange = session.exchange.borrow_mut();
             exchange.read_limit =
@@ -151,10 +159,12 @@ impl hyper::service::Service<Request<Incoming>> for Service {
             head::judge(&head, exchange.raw_length_header)
         };
         let answer: LocalFuture<Answer> = match verdict {
-            Ok(()) => Arc::clone(&session.dispatcher).dispatch(inbound(&session, head, source)),
+            Ok(()) => {
+                Arc::clone(&session.http.dispatcher).dispatch(inbound(&session, head, source))
+            }
             Err((status, cause)) => Box::pin(std::future::ready(Answer::error(status, cause))),
         };
-        Answering { session, answer, version }
+        Answering { session, answer, version, accepts_trailers }
     }
 }
 
@@ -174,6 +184,11 @@ fn inbound(session: &Rc<Session>, head: http::request::Parts, source: Incoming) 
         upload,
         peer: connection.peer.clone(),
         hangup: Hangup::of(connection.wire.readiness()),
+        connection: connection.scope(if session.is_link {
+            Transport::Other
+        } else {
+            Transport::DirectHttp1
+        }),
     }
 }
 
@@ -181,6 +196,7 @@ struct Answering {
     session: Rc<Session>,
     answer: LocalFuture<Answer>,
     version: Version,
+    accepts_trailers: bool,
 }
 
 impl Future for Answering {
@@ -195,7 +211,7 @@ impl Future for Answering {
         *response.version_mut() = Version::HTTP_11;
         // A streamed response may yet read the rest of the upload, as an echo does.
         let upload_refused = !exchange.upload_ended
-            && (response.body().as_bytes().is_some() || self.session.announces_close);
+            && (response.body().as_bytes().is_some() || self.session.is_link);
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             exchange.takeover = takeover;
         } else if upload_refused
@@ -206,10 +222,24 @@ impl Future for Answering {
             *response.version_mut() = self.version;
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        Poll::Ready(Ok(
-            response.map(|body| ResponseBody::new(body, Sending(Rc::clone(&self.session))))
-        ))
+        let chunked = self.accepts_trailers && announce_trailers(&mut response);
+        let sending = Sending(Rc::clone(&self.session));
+        Poll::Ready(Ok(response.map(|body| ResponseBody::new(body, sending).chunked(chunked))))
     }
+}
+
+/// Returns whether trailers may follow. hyper sends only those that a `Trailer` header names.
+fn announce_trailers(response: &mut Response<Body>) -> bool {
+    if let Some(trailers) = response.body().trailers() {
+        let names = trailers.keys().map(HeaderName::as_str).collect::<Vec<_>>().join(", ");
+        let names = HeaderValue::try_from(names).expect("header names are valid in a value");
+        response.headers_mut().entry(TRAILER).or_insert(names);
+    }
+    let may_follow = response.headers().contains_key(TRAILER) && !response.body().is_end_stream();
+    if may_follow {
+        response.headers_mut().remove(CONTENT_LENGTH);
+    }
+    may_follow
 }
 
 /// Requests that were pipelined before the drain began keep the connection open for themselves.

@@ -76,6 +76,17 @@ pub(super) fn names_content_length(raw: &[u8]) -> bool {
         .any(|at| raw.get(at + 1..=at + NAME.len()).is_some_and(|it| it.eq_ignore_ascii_case(NAME)))
 }
 
+/// Returns whether each header name is spelled as hyper would write it, like `Content-Type`.
+pub(super) fn is_title_case(raw: &[u8]) -> bool {
+    memchr::memchr_iter(b'\n', raw).all(|line_end| {
+        let name = raw[line_end + 1..].iter().take_while(|byte| !b":\n".contains(byte));
+        name.zip(&raw[line_end..]).all(|(byte, before)| match before {
+            b'\n' | b'-' => !byte.is_ascii_lowercase(),
+            _ => !byte.is_ascii_uppercase(),
+        })
+    })
+}
+
 /// The rules of RFC 9112, sections 3.2 and 6.1, that hyper leaves to its user.
 pub(super) fn judge(
     head: &Parts,

@@ -25,37 +25,32 @@ use head::{Head, HeadScanner};
 use http::StatusCode;
 
 use super::connection::IdleEvent;
-use super::{Connection, Dispatcher};
+use super::{Connection, Http};
 use crate::reactor::{after, now};
 
 /// What the loop shares with hyper's reader, writer and service.
 pub(crate) struct Session {
     connection: RefCell<Connection>,
-    dispatcher: Arc<dyn Dispatcher>,
+    http: Arc<Http>,
     exchange: RefCell<Exchange>,
     /// Whether the socket was read for pipelined requests since the drain began.
     swept: Cell<bool>,
-    /// Whether an answer must say so whenever the connection may close after it.
-    announces_close: bool,
+    /// Over a gateway link, an answer must say so whenever the connection may close after it.
+    is_link: bool,
 }
 
 impl Session {
-    pub(crate) fn new(connection: Connection, dispatcher: Arc<dyn Dispatcher>) -> Rc<Self> {
-        Self::with(connection, dispatcher, false)
+    pub(crate) fn new(connection: Connection, http: Arc<Http>) -> Rc<Self> {
+        Self::with(connection, http, false)
     }
 
-    fn with(
-        connection: Connection,
-        dispatcher: Arc<dyn Dispatcher>,
-        announces_close: bool,
-    ) -> Rc<Self> {
-        let (exchange, swept) = Default::default();
+    fn with(connection: Connection, http: Arc<Http>, is_link: bool) -> Rc<Self> {
         Rc::new(Self {
             connection: connection.into(),
-            dispatcher,
-            exchange,
-            swept,
-            announces_close,
+            http,
+            exchange: RefCell::default(),
+            swept: Cell::new(false),
+            is_link,
         })
     }
 }
@@ -64,7 +59,7 @@ pub(crate) async fn serve(session: Rc<Session>) {
     let ending = exchange_all(&session).await;
     // Only an upload that is winding down can still hold the session, and it holds it weakly.
     let closing = Rc::into_inner(session)
-        .map(|session| Box::pin(end(session.connection.into_inner(), session.dispatcher, ending)));
+        .map(|session| Box::pin(end(session.connection.into_inner(), session.http, ending)));
     if let Some(closing) = closing {
         closing.await;
     }
@@ -76,15 +71,16 @@ pub(crate) async fn serve(session: Rc<Session>) {
 #[cfg(feature = "reverse")]
 pub(crate) async fn serve_until_idle(
     connection: Connection,
-    dispatcher: Arc<dyn Dispatcher>,
+    dispatcher: Arc<dyn super::Dispatcher>,
 ) -> Option<Connection> {
-    let session = Session::with(connection, dispatcher, true);
+    let session =
+        Session::with(connection, Arc::new(Http::new(dispatcher).preserve_header_case(true)), true);
     let ending = exchange_all(&session).await;
-    let Session { connection, dispatcher, .. } = Rc::into_inner(session)?;
+    let Session { connection, http, .. } = Rc::into_inner(session)?;
     if matches!(ending, Ending::Idle) {
         return Some(connection.into_inner());
     }
-    end(connection.into_inner(), dispatcher, ending).await;
+    end(connection.into_inner(), http, ending).await;
     None
 }
 
@@ -110,7 +106,11 @@ async fn exchange_all(session: &Rc<Session>) -> Ending {
         };
         first = false;
         session.connection.borrow().slot.set_busy();
-        let mut codec = cached.take().map_or_else(|| Codec::new(session), CachedCodec::into_inner);
+        let records_case = session.http.preserves_header_case
+            && !head::is_title_case(&session.connection.borrow().wire.input[..length]);
+        let mut codec = (cached.take().map(CachedCodec::into_inner))
+            .filter(|codec: &Codec| codec.records_case == records_case)
+            .unwrap_or_else(|| Codec::new(session, records_case));
         if let Some(ending) = codec.exchange(session, length).await {
             return ending;
         }
@@ -141,7 +141,7 @@ fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>>
 }
 
 #[cfg_attr(not(feature = "http2"), expect(unused_variables))]
-async fn end(mut connection: Connection, dispatcher: Arc<dyn Dispatcher>, ending: Ending) {
+async fn end(mut connection: Connection, http: Arc<Http>, ending: Ending) {
     match ending {
         Ending::Idle => connection.finish(false).await,
         Ending::Close { still_sending } => connection.finish(still_sending).await,
@@ -161,7 +161,7 @@ async fn end(mut connection: Connection, dispatcher: Arc<dyn Dispatcher>, ending
         Ending::Upgrade(takeover) => takeover(connection).await,
         Ending::Http2 => {
             #[cfg(feature = "http2")]
-            super::http2::serve(connection, dispatcher).await;
+            super::http2::serve(connection, Arc::clone(&http.dispatcher)).await;
         }
     }
 }

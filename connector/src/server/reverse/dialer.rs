@@ -17,7 +17,9 @@ use crate::net::{Stream, Wire};
 use crate::reactor::{LocalFuture, Socket, SocketOptions, now, sleep, spawn_local, timeout};
 use crate::server::listener::ConnectionLimits;
 use crate::server::registry::{Command, ConnectionSlot};
-use crate::server::{Answer, Connection, Connections, Dispatcher, Inbound, Peer, http1};
+use crate::server::{
+    Answer, Connection, Connections, Dispatcher, Inbound, Peer, RefusedRequest, http1,
+};
 use crate::throttle::warn_throttled;
 
 /// How long the gateway has for each of connecting, registering, and heeding a goodbye.
@@ -79,7 +81,7 @@ impl Dialer {
     async fn one_link(self: &Arc<Self>) -> Result<bool, Failure> {
         let (socket, address) = self.connect().await?;
         let (dialer, (report, outcome)) = (Arc::clone(self), oneshot::channel());
-        spawn_local(self.connections.admit().guard(move |slot| async move {
+        spawn_local(self.connections.admit(None).guard(move |slot| async move {
             // A drain that this slot came too late for may already count as finished.
             if slot.command() == Command::Serve {
                 let _stopped_dialling = report.send(dialer.run(socket, address, slot).await);
@@ -198,6 +200,10 @@ impl Dispatcher for LinkDispatcher {
                 Answer::error(StatusCode::BAD_REQUEST, "the gateway sent no valid Cofferdam-Peer")
             }),
         }
+    }
+
+    fn refused(&self, request: &RefusedRequest<'_>) {
+        self.next.refused(request);
     }
 }
 

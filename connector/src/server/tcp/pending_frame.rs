@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures_lite::FutureExt;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use http::{Method, Request, StatusCode, Uri};
 
 use super::{Framing, Tcp};
+use crate::body::ChargedBuffer;
 use crate::reactor::LocalFuture;
 use crate::server::answer::DeliveryReporter;
+use crate::server::scope::Transport;
 use crate::server::{Answer, Connection, Hangup, Inbound, Upload};
 use crate::throttle::warn_throttled;
 use crate::{Body, BodyError, Budget};
@@ -76,7 +78,13 @@ fn dispatch(tcp: &Tcp, connection: &Connection, frame: &Bytes) -> LocalFuture<An
     head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
     head.headers.insert(CONTENT_LENGTH, payload.len().into());
     let upload = Upload::new(Body::from(payload), &connection.terms);
-    let inbound = Inbound { head, upload, peer: connection.peer.clone(), hangup: Hangup::never() };
+    let inbound = Inbound {
+        head,
+        upload,
+        peer: connection.peer.clone(),
+        hangup: Hangup::never(),
+        connection: connection.scope(Transport::Other),
+    };
     Arc::clone(&tcp.dispatcher).dispatch(inbound)
 }
 
@@ -106,15 +114,12 @@ async fn collect(mut body: Body, budget: &Budget) -> Result<Bytes, BodyError> {
     if let Some(whole) = body.as_bytes().filter(|it| it.len() <= LARGEST_ANSWER) {
         return Ok(whole.clone());
     }
-    let (mut bytes, mut charge) = (BytesMut::new(), budget.charge());
+    let mut bytes = ChargedBuffer::new(budget, LARGEST_ANSWER);
     while let Some(chunk) = body.chunk().await? {
         if bytes.len() + chunk.len() > LARGEST_ANSWER {
             return Err(BodyError::TooLarge(LARGEST_ANSWER as u64));
         }
-        if !charge.grow(chunk.len()) {
-            return Err(BodyError::OverBudget);
-        }
-        bytes.extend_from_slice(&chunk);
+        bytes.append(&chunk)?;
     }
-    Ok(charge.attach(bytes.freeze()))
+    Ok(bytes.freeze())
 }

@@ -81,7 +81,11 @@ pub(super) async fn carry(mut connection: Connection, link_pool: Arc<LinkPool>) 
         return;
     }
     let mut builder = Builder::new();
-    builder.title_case_headers(true).writev(false).max_headers(MAX_HEADERS);
+    builder
+        .title_case_headers(true)
+        .preserve_header_case(true)
+        .writev(false)
+        .max_headers(MAX_HEADERS);
     let Ok((sender, mut driver)) = builder.handshake(&mut connection.wire).await else { return };
     let driven = std::future::poll_fn(|cx| driver.poll_without_shutdown(cx).map(drop));
     driven.or(take_jobs(sender, &link_pool)).await;

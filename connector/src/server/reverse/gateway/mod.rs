@@ -150,6 +150,10 @@ impl GatewayBuilder {
 }
 
 fn service(dispatcher: impl Dispatcher, limits: Limits, tls: Option<ServerTls>) -> Service {
-    let plain = Service::new(Http::new(Arc::new(dispatcher))).limits(limits);
-    tls.iter().fold(plain, Service::tls)
+    let plain =
+        Service::new(Http::new(Arc::new(dispatcher)).preserve_header_case(true)).limits(limits);
+    match tls {
+        Some(tls) => plain.tls(&tls),
+        None => plain,
+    }
 }

@@ -2,12 +2,13 @@
 
 use std::error::Error as _;
 use std::sync::Arc;
+use std::task::Poll;
 
-use bytes::Bytes;
 use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use http::header::{CONNECTION, HeaderValue, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
+use http_body::Frame;
 use hyper::body::Incoming;
 
 use super::headers;
@@ -17,13 +18,13 @@ use crate::reactor::{LocalFuture, spawn_local};
 use crate::server::http::RequestBody;
 use crate::server::{Answer, Dispatcher, Hangup, Inbound};
 use crate::throttle::warn_throttled;
-use crate::{Body, BodyError, BodySender};
+use crate::{Body, BodyError, hop_by_hop};
 
 pub(super) struct Relay(pub(super) Arc<LinkPool>);
 
 impl Dispatcher for Relay {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
-        let Inbound { head, upload, peer, hangup } = request;
+        let Inbound { head, upload, peer, hangup, .. } = request;
         let client_left = hangup.clone();
         let relayed = async move {
             if head.method == Method::CONNECT {
@@ -67,52 +68,35 @@ async fn for_client(response: Response<Incoming>, streams_upload: bool, hangup: 
     if head.status.is_informational() {
         return Answer::error(StatusCode::BAD_GATEWAY, "the engine tried to switch protocols");
     }
-    let link_closes = headers::connection_options(&head.headers).any(|option| option == "close");
-    headers::drop_hop_by_hop(&mut head.headers);
+    let link_closes = hop_by_hop::has_option(&head.headers, "close");
+    hop_by_hop::remove(&mut head.headers);
     // The rest of the upload may have nowhere to go, and then the client's connection closes too.
     if link_closes && streams_upload {
         head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    let body = Body::wrap(RequestBody { source, at_end: None::<fn()> });
+    let body =
+        Body::wrap(RequestBody { source, at_end: None::<fn()> }).edit_trailers(hop_by_hop::remove);
     Response::from_parts(head, download(body, hangup).await).into()
 }
 
 /// A body that is still coming is watched, so that a client that leaves a quiet one frees its link.
 async fn download(mut source: Body, hangup: Hangup) -> Body {
     let length = source.length();
-    let first = poll_once(source.chunk()).await;
-    if let (Some(Ok(whole)), Some(0)) = (&first, source.length()) {
-        return whole.clone().unwrap_or_default().into();
-    }
-    let (mut sender, body) = Body::pipe(length);
-    let pump = async move {
-        match forward(first, &mut source, &mut sender).await {
-            Ok(()) => sender.finish(),
-            Err(error) => sender.fail(error),
+    let first = match (poll_once(source.chunk()).await, source.length()) {
+        (Some(Ok(whole)), Some(0)) => {
+            let trailers = source.take_trailers().unwrap_or_default();
+            return Body::from(whole.unwrap_or_default()).with_trailers(trailers);
         }
+        (first, _) => first.and_then(Result::transpose),
     };
+    let (sender, body) = Body::pipe(length);
+    let mut first = first.map(|chunk| chunk.map(Frame::data));
+    let pump = sender.pump(move |cx| match first.take() {
+        Some(frame) => Poll::Ready(Some(frame)),
+        None => source.poll_frame_of(cx, usize::MAX),
+    });
     spawn_local(pump.or(hangup));
     body
-}
-
-type Chunk = Result<Option<Bytes>, BodyError>;
-
-async fn forward(
-    first: Option<Chunk>,
-    source: &mut Body,
-    sender: &mut BodySender,
-) -> Result<(), BodyError> {
-    sender.send(first.transpose()?.flatten().unwrap_or_default()).await?;
-    loop {
-        let abandoned = async {
-            sender.closed().await;
-            Err(BodyError::Closed)
-        };
-        match source.chunk().or(abandoned).await? {
-            Some(chunk) => sender.send(chunk).await?,
-            None => return Ok(()),
-        }
-    }
 }
 
 fn unavailable(cause: Refusal) -> Answer {

@@ -1,0 +1,55 @@
+//! The headers that concern one connection, and that a proxy does not pass on (RFC 9110, 7.6.1).
+
+use http::header::{CONNECTION, TE};
+use http::{HeaderMap, HeaderName};
+
+/// Removes the hop-by-hop headers, and those that `Connection` names.
+///
+/// `Trailer` stays, since it describes the message.
+pub fn remove(headers: &mut HeaderMap) {
+    remove_with(headers, |_| false);
+}
+
+/// Like [`remove`], and also removes the headers that `also` picks.
+pub fn remove_with(headers: &mut HeaderMap, also: impl Fn(&HeaderName) -> bool) {
+    // The two usual headers go by name, so that the usual message needs no list.
+    const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
+    let mut names: Vec<_> = list_members(headers, CONNECTION)
+        .filter(|option| !option.eq_ignore_ascii_case(b"keep-alive"))
+        .filter_map(|option| HeaderName::from_bytes(option).ok())
+        .collect();
+    headers.remove(CONNECTION);
+    headers.remove(KEEP_ALIVE);
+    names.extend(headers.keys().filter(|name| is_hop_by_hop(name) || also(name)).cloned());
+    for name in names {
+        headers.remove(name);
+    }
+}
+
+/// Returns whether `Connection` lists `option`.
+pub fn has_option(headers: &HeaderMap, option: &str) -> bool {
+    list_members(headers, CONNECTION).any(|member| member.eq_ignore_ascii_case(option.as_bytes()))
+}
+
+/// Returns whether a request says `TE: trailers`.
+pub fn accepts_trailers(headers: &HeaderMap) -> bool {
+    list_members(headers, TE).any(|member| member.eq_ignore_ascii_case(b"trailers"))
+}
+
+fn is_hop_by_hop(name: &HeaderName) -> bool {
+    matches!(
+        name.as_str(),
+        "http2-settings"
+            | "proxy-authenticate"
+            | "proxy-authorization"
+            | "proxy-connection"
+            | "te"
+            | "transfer-encoding"
+            | "upgrade"
+    )
+}
+
+fn list_members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let lists = headers.get_all(name).into_iter();
+    lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
+}

@@ -1,0 +1,63 @@
+//! What a dispatcher can know and keep about the connection that a request came over.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+/// The values that dispatchers keep on one connection, at most one of each type.
+#[derive(Default)]
+pub(crate) struct Locals(RefCell<Vec<Rc<dyn Any>>>);
+
+/// How requests travel over a connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Transport {
+    DirectHttp1,
+    #[cfg(feature = "http2")]
+    Http2 {
+        max_streams: u32,
+    },
+    /// AJP, framed TCP, a gateway link, or no socket.
+    #[default]
+    Other,
+}
+
+/// One client connection. It does not keep the connection open.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default)]
+pub struct ConnectionScope {
+    locals: Weak<Locals>,
+    transport: Transport,
+}
+
+impl ConnectionScope {
+    pub(crate) fn new(locals: &Rc<Locals>, transport: Transport) -> Self {
+        Self { locals: Rc::downgrade(locals), transport }
+    }
+
+    /// Returns the connection's `T`, which is made at first use and dropped when it closes.
+    ///
+    /// Once the connection has closed, each call makes a new one.
+    pub fn local<T: Default + 'static>(&self) -> Rc<T> {
+        let Some(locals) = self.locals.upgrade() else { return Rc::default() };
+        let existing = locals.0.borrow().iter().find_map(|value| Rc::clone(value).downcast().ok());
+        existing.unwrap_or_else(|| {
+            let value = Rc::<T>::default();
+            locals.0.borrow_mut().push(value.clone());
+            value
+        })
+    }
+
+    /// Returns how many streams may be open at once, if this is HTTP/2.
+    pub fn max_streams(&self) -> Option<u32> {
+        match self.transport {
+            #[cfg(feature = "http2")]
+            Transport::Http2 { max_streams } => Some(max_streams),
+            _ => None,
+        }
+    }
+
+    /// Returns whether the peer speaks HTTP/1 to us, and not through a gateway link.
+    pub fn is_direct_http1(&self) -> bool {
+        self.transport == Transport::DirectHttp1
+    }
+}

@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::Result;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Options;
 use super::load::{Load, Runs};
 use super::peers::{Domain, Launcher, Peer, Server, debian_version};
 use super::report::Table;
-use crate::tools::progress;
+use crate::tools::{progress, raise_open_file_limit};
 
 /// A short warm-up of a JVM flatters everything else.
 pub(super) const JVM_WARM_UP: Duration = Duration::from_secs(20);
@@ -31,9 +30,7 @@ pub(super) type Results = BTreeMap<Peer, Runs>;
 
 impl<'a> Lab<'a> {
     pub(super) fn new(options: &'a Options) -> Result<Self> {
-        // Thousands of connections need as many descriptors. The servers inherit the limit.
-        let limit = getrlimit(Resource::Nofile);
-        setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+        raise_open_file_limit()?;
         let launcher = Launcher::new(options);
         Ok(Self { options, launcher, warm: RefCell::default(), measured: RefCell::default() })
     }

@@ -6,10 +6,10 @@ use std::net::TcpStream;
 use anyhow::{Result, bail};
 
 use super::case::Reply;
-use super::site::SECRET;
+use super::xml::SECRET;
 
 /// What fits in a packet of the default size.
-const MOST_DATA: usize = 8186;
+pub(super) const MOST_DATA: usize = 8186;
 const FORWARD_REQUEST: u8 = 2;
 const GET: u8 = 2;
 const POST: u8 = 4;
@@ -19,7 +19,7 @@ const SECRET_ATTRIBUTE: u8 = 0x0C;
 const SEND_BODY_CHUNK: u8 = 3;
 const SEND_HEADERS: u8 = 4;
 const END_RESPONSE: u8 = 5;
-const GET_BODY_CHUNK: u8 = 6;
+pub(super) const GET_BODY_CHUNK: u8 = 6;
 
 fn sized(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u16).to_be_bytes(), bytes].concat()

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::process::Process;
 use super::wait_until;
@@ -61,13 +61,11 @@ impl Footprint {
     }
 
     fn of(engine: &Process) -> Result<Self> {
-        let status = fs::read_to_string(engine.proc_path("status")?)?;
-        let number = |name: &str| {
-            let line = status.lines().find_map(|line| line.strip_prefix(name));
-            let number = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
-            number.with_context(|| format!("/proc has no {name}"))
-        };
         let descriptors = fs::read_dir(engine.proc_path("fd")?)?.count() as u64;
-        Ok(Self { memory_kib: number("RssAnon:")?, threads: number("Threads:")?, descriptors })
+        Ok(Self {
+            memory_kib: engine.status_number("RssAnon:")?,
+            threads: engine.status_number("Threads:")?,
+            descriptors,
+        })
     }
 }

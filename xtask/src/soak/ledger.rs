@@ -51,15 +51,15 @@ impl Ledger {
         self.total().surprises >= ENOUGH
     }
 
-    pub(super) fn print(&self) {
-        let wires = Wire::ALL.map(Wire::name);
-        let mut table = Table::new([&["Case", "Expected"], &wires[..], &["Other"]].concat());
+    pub(super) fn print(&self, wires: &[Wire]) {
+        let names: Vec<_> = wires.iter().map(|wire| wire.name()).collect();
+        let mut table = Table::new([&["Case", "Expected"], &names[..], &["Other"]].concat());
         for (&(case, expected), tallies) in &*self.0.lock().unwrap() {
             let count =
                 |wire| tallies.get(&wire).map_or(String::new(), |it| it.expected.to_string());
             let surprises = tallies.values().map(|it| it.surprises).sum::<u64>().to_string();
             let labels = [case, expected].map(str::to_owned).into_iter();
-            table.row(labels.chain(Wire::ALL.map(count)).chain([surprises]));
+            table.row(labels.chain(wires.iter().copied().map(count)).chain([surprises]));
         }
         table.print("Outcomes");
         let Tally { expected, surprises } = self.total();

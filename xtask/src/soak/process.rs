@@ -59,6 +59,14 @@ impl Process {
         Ok(format!("/proc/{}/{name}", self.pid.as_raw_nonzero()))
     }
 
+    /// A number from `/proc/PID/status`, by its label, such as `Threads:`.
+    pub(super) fn status_number(&self, label: &str) -> Result<u64> {
+        let status = fs::read_to_string(self.proc_path("status")?)?;
+        let line = status.lines().find_map(|line| line.strip_prefix(label));
+        let number = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
+        number.with_context(|| format!("/proc has no {label}"))
+    }
+
     pub(super) fn signal(&self, signal: Signal) -> Result<()> {
         self.ensure_running()?;
         Ok(kill_process(self.pid, signal)?)
@@ -77,20 +85,25 @@ impl Process {
         found.context("the wait ended without a line")
     }
 
-    /// Requires exit status 0 after SIGTERM, and no panic but those that the demo was asked for.
+    /// Requires exit status 0 after SIGTERM, and no panic.
     pub(super) fn terminate(&self) -> Result<()> {
         self.signal(Signal::TERM)?;
         wait_until("SIGTERM ends the process", || Ok(self.status()?.is_some()))?;
         let (status, log) = (self.child.lock().unwrap().wait()?, self.log_file.display());
         ensure!(status.success(), "SIGTERM gave {status}; see {log}");
+        self.ensure_no_panic()
+    }
+
+    /// Allows only the panics that the demo was asked for.
+    pub(super) fn ensure_no_panic(&self) -> Result<()> {
         let is_stray = |line: &&str| line.contains("panic cause") && !line.contains("asked to");
         match self.log()?.lines().find(is_stray) {
-            Some(line) => bail!("{log} has a panic: {line}"),
+            Some(line) => bail!("{} has a panic: {line}", self.log_file.display()),
             None => Ok(()),
         }
     }
 
-    fn ensure_running(&self) -> Result<()> {
+    pub(super) fn ensure_running(&self) -> Result<()> {
         let Some(status) = self.status()? else { return Ok(()) };
         let log = self.log()?;
         let last = log.lines().last().unwrap_or_default();

@@ -11,8 +11,9 @@ use cofferdam_connector::ClientTls;
 use cofferdam_connector::client::{Client, HttpVersion};
 
 use super::process::Process;
-use super::site::{PLUGGED, SECRET, Site};
+use super::site::{Door, PLUGGED, Site};
 use super::wire::Wire;
+use super::xml::SECRET;
 use super::{PATIENCE, raw, wait_until};
 
 pub(super) struct Rig {
@@ -35,7 +36,9 @@ impl Rig {
     pub(super) fn start(binary: PathBuf) -> Result<Self> {
         let site = Site::create()?;
         let reverse = || Wire::ALL.into_iter().filter(|wire| wire.is_reverse());
-        let gateways = reverse().map(|wire| start_gateway(&binary, &site, wire));
+        let gateways = reverse().map(|wire| {
+            start_gateway(&binary, &site.doors[&wire], site.path(format!("{}.log", wire.name())))
+        });
         let gateways = gateways.collect::<Result<_>>()?;
         let mut serve = Command::new(&binary);
         serve.arg("serve").arg(site.path("domain.xml"));
@@ -96,10 +99,10 @@ impl Rig {
     }
 }
 
-fn start_gateway(binary: &Path, site: &Site, wire: Wire) -> Result<Process> {
-    let (door, mut gateway) = (&site.doors[&wire], Command::new(binary));
+pub(super) fn start_gateway(binary: &Path, door: &Door, log_file: PathBuf) -> Result<Process> {
+    let mut gateway = Command::new(binary);
     gateway.arg("gateway").env("COFFERDAM_GATEWAY_SECRET", SECRET);
     gateway.arg(format!("--listen={}", door.front.address));
     gateway.arg(format!("--register={}", door.side.address));
-    Process::start(&mut gateway, site.path(format!("{}.log", wire.name())), &door.side)
+    Process::start(&mut gateway, log_file, &door.side)
 }

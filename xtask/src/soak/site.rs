@@ -9,8 +9,8 @@ use tempfile::TempDir;
 
 use super::process::Port;
 use super::wire::Wire;
+use super::xml::{app, base, connection, connector, domain, listener, pool, watch};
 
-pub(super) const SECRET: &str = "the-secret-of-the-soak";
 /// Applications whose one worker is held for the whole soak. `full` has no queue.
 pub(super) const PLUGGED: [&str; 2] = ["full", "jammed"];
 const LINKS: u32 = 8;
@@ -79,7 +79,7 @@ impl Site {
         let (mut listeners, mut connections) = (String::new(), String::new());
         for (&wire, door) in &self.doors {
             if wire.is_reverse() {
-                connections += &connector(wire, &door.side);
+                connections += &connector(wire, &door.side, LINKS);
                 continue;
             }
             let patient = format!("<max-header-count>{}</max-header-count>", 90 + number % 20);
@@ -94,7 +94,7 @@ impl Site {
         }
         let apps = ["demo", "files", "proxied"].into_iter().chain(PLUGGED).map(|id| app(id, id));
         let apps = apps.collect::<String>() + &app(&format!("edition{}", number / 2), "edition");
-        self.write("domain.xml", domain(&listeners, &connections, &apps))
+        self.write("domain.xml", domain(&listeners, &connections, "", &apps))
     }
 
     /// Leaves a descriptor that a reload must refuse.
@@ -107,7 +107,7 @@ impl Site {
         let (listener, connection) =
             (listener("up", &self.upstream, false), connection(Wire::Http1, "up", "", 1));
         let app = app("upstream", "upstream").replace("/upstream<", "/proxied<");
-        self.write("upstream.xml", domain(&listener, &connection, &app))
+        self.write("upstream.xml", domain(&listener, &connection, "", &app))
     }
 
     fn write_app(&self, folder: &str, pools: &str, handler: &str) -> Result<()> {
@@ -121,76 +121,4 @@ impl Site {
         fs::create_dir_all(path.parent().context("a file has a folder")?)?;
         Ok(fs::write(path, content)?)
     }
-}
-
-/// Its workers end soon, so that an engine at rest has none.
-fn pool(max: u32) -> String {
-    format!("<min>0</min><max>{max}</max><max-idle-time>200</max-idle-time>")
-}
-
-fn base(name: &str, settings: &str) -> String {
-    format!("<base><name>{name}</name>{settings}</base>")
-}
-
-fn watch(interrupt: bool) -> String {
-    format!(
-        "<thread-state-notify><max-thread-active-time>100</max-thread-active-time>
-           <interrupt-thread>{interrupt}</interrupt-thread></thread-state-notify>"
-    )
-}
-
-fn listener(name: &str, port: &Port, tls: bool) -> String {
-    let ssl =
-        "<ssl><certificate-file>cert.pem</certificate-file><key-file>key.pem</key-file></ssl>";
-    let (ip, port, ssl) = (port.address.ip(), port.address.port(), if tls { ssl } else { "" });
-    format!(
-        "<listener><name>{name}</name>
-           <listen-address>{ip}</listen-address><listen-port>{port}</listen-port>{ssl}</listener>\n"
-    )
-}
-
-fn connection(wire: Wire, name: &str, limits: &str, size: u32) -> String {
-    let framing = "<framing>length-prefix</framing><dispatch-path>/demo/echo</dispatch-path>";
-    let (element, own) = match wire {
-        Wire::Ajp => ("ajp13-listener", format!("<secret>{SECRET}</secret>")),
-        Wire::Tcp => ("tcp-listener", framing.to_owned()),
-        _ => ("http-listener", String::new()),
-    };
-    let pool = pool(size);
-    format!(
-        "<{element}><name>{name}</name><server-listener-ref>{name}</server-listener-ref>
-           {own}{limits}<thread-pool>{pool}</thread-pool></{element}>\n"
-    )
-}
-
-fn connector(wire: Wire, gateway: &Port) -> String {
-    let (element, nio) = match wire {
-        Wire::Tmax => ("tmax-connector", String::new()),
-        _ => ("webtob-connector", format!("<use-nio>{}</use-nio>", !wire.is_blocking())),
-    };
-    let pool = match wire.is_blocking() {
-        true => format!("<min>{LINKS}</min><max>{LINKS}</max>{}", watch(false)),
-        false => pool(4),
-    };
-    let (name, ip, port) = (wire.name(), gateway.address.ip(), gateway.address.port());
-    format!(
-        "<{element}><name>{name}</name>{nio}<secret>{SECRET}</secret>
-           <network-address><ip-address>{ip}</ip-address><port>{port}</port></network-address>
-           <connection-count>{LINKS}</connection-count><thread-pool>{pool}</thread-pool></{element}>\n"
-    )
-}
-
-fn app(id: &str, folder: &str) -> String {
-    format!(
-        "<deployed-application><id>{id}</id><path>{folder}</path>
-           <context-path>/{folder}</context-path></deployed-application>\n"
-    )
-}
-
-fn domain(listeners: &str, connections: &str, apps: &str) -> String {
-    format!(
-        "<domain><servers><server><name>soak</name><listeners>{listeners}</listeners>
-           <web-engine><web-connections>{connections}</web-connections></web-engine>
-         </server></servers><deployed-applications>{apps}</deployed-applications></domain>"
-    )
 }

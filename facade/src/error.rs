@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::io;
 
+pub(crate) type Cause = Box<dyn Error + Send + Sync>;
+
 /// Why a server did not start, or refused a change. A refused change has changed nothing.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -40,15 +42,11 @@ pub enum ServerError {
 }
 
 impl ServerError {
-    pub(crate) fn part(
-        kind: &str,
-        name: &str,
-        cause: impl Into<Box<dyn Error + Send + Sync>>,
-    ) -> Self {
+    pub(crate) fn part(kind: &str, name: &str, cause: impl Into<Cause>) -> Self {
         Self::Part { part: format!("{kind} `{}`", name.escape_debug()), cause: cause.into() }
     }
 
-    pub(crate) fn server(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+    pub(crate) fn server(cause: impl Into<Cause>) -> Self {
         Self::Part { part: "server".into(), cause: cause.into() }
     }
 

@@ -41,9 +41,11 @@
 
 #[cfg(feature = "admin")]
 mod admin;
+mod builder;
 mod builtin;
 mod bulkhead;
 mod error;
+mod explain;
 mod handler;
 mod request;
 mod runtime;
@@ -62,6 +64,11 @@ mod xml;
 
 #[cfg(feature = "admin")]
 pub use admin::Admin;
+#[cfg(feature = "ajp")]
+pub use builder::Ajp13;
+#[cfg(feature = "reverse")]
+pub use builder::Connector;
+pub use builder::{App, Host, Listener, Mount, ServerBuilder};
 pub use builtin::files::Files;
 #[cfg(feature = "proxy")]
 pub use builtin::proxy::Proxy;
@@ -72,6 +79,7 @@ pub use cofferdam_connector::server::Limits;
 pub use cofferdam_monitor as monitor;
 pub use cofferdam_pool::task;
 pub use error::ServerError;
+pub use explain::Explanation;
 pub use handler::{
     Body, BodyWriter, Error, Handler, Next, Request, RequestExt, RequestInfo, Responder, Response,
     Result, Routes, handler_fn, reply,
@@ -81,11 +89,7 @@ pub use runtime::{CutOff, Outcome, RunningRequest, ThreadInfo};
 pub use server::Server;
 #[cfg(feature = "signals")]
 pub use signals::Signals;
-#[cfg(feature = "ajp")]
-pub use spec::Ajp13;
-#[cfg(feature = "reverse")]
-pub use spec::Connector;
-pub use spec::{App, Explanation, Host, Listener, Mount, ServerBuilder, Workers};
+pub use spec::Workers;
 #[cfg(feature = "admin")]
 pub use telemetry::AccessLog;
 pub use testing::TestServer;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, thread};
 
-use crate::runtime::Engine;
-use crate::spec::{Link, Settings};
+use crate::runtime::{Engine, Settings};
 use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError, ThreadInfo};
 
 /// A running server. Dropping it is a [`shutdown`](Self::shutdown).
@@ -26,14 +25,12 @@ impl Server {
     pub(crate) fn start(settings: Settings) -> Result<Self, ServerError> {
         let engine = Engine::start(settings, true)?;
         let running = engine.running.load();
-        for (plan, open) in running.plan.connections.iter().zip(&running.connections) {
-            match (&plan.link, open.address) {
-                (Link::Dial(dial), _) => {
-                    tracing::info!("{} {} dials {}", plan.kind, plan.name, dial.target())
+        for (spec, listener) in running.spec.connections.iter().zip(&running.connections) {
+            match listener.address {
+                Some(address) => {
+                    tracing::info!("{} {} listens on {address}", spec.kind(), spec.name)
                 }
-                (_, address) => address
-                    .iter()
-                    .for_each(|it| tracing::info!("{} {} listens on {it}", plan.kind, plan.name)),
+                None => tracing::info!("{} {} dials {}", spec.kind(), spec.name, spec.address()),
             }
         }
         Ok(Self { engine })
@@ -58,10 +55,10 @@ impl Server {
     /// its handler that is mounted at `uri`.
     pub fn in_flight_in(&self, app: &str, uri: Option<&str>) -> Option<usize> {
         let running = self.engine.running.load();
-        let deployment = running.deployments.iter().find(|it| it.plan.id == app)?;
+        let deployment = running.deployments.iter().find(|it| it.spec.id == app)?;
         let Some(uri) = uri else { return Some(deployment.in_flight()) };
         let position = deployment
-            .plan
+            .spec
             .mounts
             .iter()
             .position(|mount| mount.uris.iter().any(|it| it == uri))?;
@@ -70,7 +67,7 @@ impl Server {
 
     /// Like [`ServerBuilder::explain`], for the server as it is now.
     pub fn explain(&self, url: &str, connection: Option<&str>) -> Result<Explanation, ServerError> {
-        self.engine.running.load().plan.explain(url, connection)
+        Explanation::new(&self.engine.running.load().spec, url, connection)
     }
 
     /// Opens one more listener.
@@ -81,7 +78,7 @@ impl Server {
     /// Starts one more connector. It returns before the gateway has answered.
     #[cfg(feature = "reverse")]
     pub fn add_connector(&self, connector: crate::Connector) -> Result<(), ServerError> {
-        self.engine.add_connection(connector.into_plan())
+        self.engine.add_connection(connector.0)
     }
 
     /// Closes a listener or a connector. Its requests in flight get the grace period.
@@ -91,7 +88,7 @@ impl Server {
 
     /// Adds a virtual host.
     pub fn add_host(&self, host: Host) -> Result<(), ServerError> {
-        self.engine.add_host(host)
+        self.engine.add_host(host.0)
     }
 
     /// Removes a virtual host that has no application.
@@ -102,7 +99,7 @@ impl Server {
     /// Adds an application, or replaces the one with its id without a gap: new requests go to the new
     /// version and its new pools, while the old one drains within the grace period.
     pub fn deploy(&self, app: App) -> Result<(), ServerError> {
-        self.engine.deploy(app)
+        self.engine.deploy(app.0)
     }
 
     /// Removes an application. Its requests in flight get the grace period.

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use cofferdam_connector::server::Service;
-use cofferdam_connector::server::tcp::Tcp;
 pub use cofferdam_connector::server::tcp::{BadFrame, Framing, LengthPrefixed, Lines};
 
+use crate::spec::{ByAddress, FramingSpec, Protocol};
 use crate::{Listener, Workers};
 
 impl Listener {
@@ -24,8 +23,8 @@ impl Listener {
         workers: Workers,
         framing: impl Framing,
     ) -> Self {
-        let framing = Arc::new(framing);
-        let speak = move |dispatcher| Ok(Service::new(Tcp::new(dispatcher, Arc::clone(&framing))));
-        Self::speaking("tcp-listener", name.into(), address.to_string(), workers, speak)
+        let framing = FramingSpec::Custom(ByAddress(Arc::new(framing)));
+        let protocol = Protocol::Tcp { framing, dispatch_path: None };
+        Self::new(name.into(), address.to_string(), workers, protocol)
     }
 }

@@ -9,8 +9,7 @@ use bytes::Bytes;
 use cofferdam_connector::BodyError;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Peer};
 
-use crate::runtime::Engine;
-use crate::spec::Settings;
+use crate::runtime::{Engine, Settings};
 use crate::{Listener, Server, ServerError, Workers};
 
 /// A [`Server`] that takes requests from function calls, from [`ServerBuilder::test`](crate::ServerBuilder::test).
@@ -60,11 +59,11 @@ impl TestServer {
     ) -> io::Result<http::Response<Vec<u8>>> {
         let running = self.engine.running.load_full();
         let position =
-            running.plan.connections.iter().position(|it| name.is_none_or(|name| it.name == name));
+            running.spec.connections.iter().position(|it| name.is_none_or(|name| it.name == name));
         let position = position.ok_or_else(|| {
             io::Error::other(ServerError::unknown("connection", name.unwrap_or_default()))
         })?;
-        let front = Arc::clone(&running.connections[position].front);
+        let front = Arc::clone(&running.connections[position].dispatcher);
         drop(running);
         let (sender, receiver) = oneshot::channel();
         self.engine.shared.reactor.spawn(|| async {

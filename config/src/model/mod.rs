@@ -1,4 +1,4 @@
-//! The checked model: plain data that holds no positions, so that `==` tells what a reload changed.
+//! The checked model: plain data that holds no positions in files.
 
 mod application;
 mod connection;
@@ -13,6 +13,6 @@ pub use connection::{
     ServerTls, Tcp,
 };
 pub use mail::{Login, Smtp, SmtpSecurity};
-pub use pool::{Pool, Watchdog};
+pub use pool::{FenceBy, Pool, Watchdog};
 pub use secret::Secret;
 pub use server::{BlockedUrlPatterns, Server, VirtualHost};

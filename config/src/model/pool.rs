@@ -22,6 +22,21 @@ pub struct Pool {
     pub max_per_client: Option<usize>,
     /// `<thread-state-notify>`. `None` if it is absent or its time limit is off.
     pub watchdog: Option<Watchdog>,
+    /// `<auto-fence>`: learn the routes, and keep one that hangs from taking the others' places.
+    pub auto_fence: bool,
+    /// `<fence-by>`.
+    pub fence_by: Option<FenceBy>,
+}
+
+/// The header or query parameter whose value is part of a route. A bare name sets both, and the
+/// header counts if a request has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FenceBy {
+    /// A valid header name.
+    pub header: Option<String>,
+    /// The name of a query parameter.
+    pub query: Option<String>,
 }
 
 /// A `<thread-state-notify>` that is switched on.

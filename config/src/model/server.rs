@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use super::{Application, Connection, Pool, Secret, Smtp};
 
 /// One `<server>` of a domain, with the applications that are deployed to it.
@@ -16,6 +18,10 @@ pub struct Server {
     pub io_threads: Option<usize>,
     /// `<buffer-budget>`: the bytes that all buffered bodies share.
     pub buffer_budget: Option<usize>,
+    /// `<spool-dir>`: the folder for the proxy's temporary files.
+    pub spool_dir: Option<PathBuf>,
+    /// `<spool-limit>`: the bytes that those files share. 0 is off.
+    pub spool_limit: Option<u64>,
     /// URLs to refuse. Without the element, it blocks nothing.
     pub blocked_url_patterns: BlockedUrlPatterns,
     /// `<alert-webhook>`: an http or https URL. It is secret because such URLs often hold a token.

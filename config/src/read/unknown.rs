@@ -27,7 +27,7 @@ const PROTECTIVE: [&str; 7] = [
 ];
 
 /// Settings of ours that are easily put one level off, and where they belong.
-const HOMES: [(&str, &str); 24] = [
+const HOMES: [(&str, &str); 28] = [
     ("ssl", "a <listener> or a connector"),
     ("certificate-file", "the <ssl> of a <listener>"),
     ("key-file", "the <ssl> of a <listener>"),
@@ -38,6 +38,10 @@ const HOMES: [(&str, &str); 24] = [
     ("thread-state-notify", "a pool"),
     ("max-queue", "a pool"),
     ("max-per-client", "a pool"),
+    ("auto-fence", "a pool"),
+    ("fence-by", "a pool"),
+    ("spool-dir", "<web-engine>"),
+    ("spool-limit", "<web-engine>"),
     ("max-thread-active-time", "<thread-state-notify>"),
     ("interrupt-thread", "<thread-state-notify>"),
     ("service-group", "the <thread-pool> of jeus-web-dd.xml"),

@@ -1,16 +1,21 @@
 //! `<web-engine>`.
 
+use std::path::PathBuf;
+
 use super::listener::Listeners;
 use super::{address, connection, host};
-use crate::read::{Node, Others};
+use crate::files::Kind;
+use crate::read::{Node, Others, Purpose, Value};
 use crate::{BlockedUrlPatterns, Secret, Server};
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 8] = [
     "web-connections",
     "virtual-host",
     "blocked-url-patterns",
     "io-threads",
     "buffer-budget",
+    "spool-dir",
+    "spool-limit",
     "alert-webhook",
 ];
 
@@ -26,10 +31,30 @@ pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners
         applications: Vec::new(),
         io_threads: engine.get("io-threads").and_then(|it| it.integer(1..=1024)),
         buffer_budget: engine.get("buffer-budget").and_then(|it| it.bytes(65536..=i64::MAX)),
+        spool_dir: engine.get("spool-dir").and_then(spool_dir),
+        spool_limit: engine.get("spool-limit").and_then(|it| it.bytes(0..=i64::MAX)),
         blocked_url_patterns: blocked.map(blocked_url_patterns).unwrap_or_default(),
         alert_webhook: engine.child("alert-webhook").and_then(webhook),
         smtp: None,
     }
+}
+
+/// A check may be of files for another machine, so there a missing folder is only a warning.
+fn spool_dir(value: Value<'_>) -> Option<PathBuf> {
+    let reader = value.node.reader;
+    let folder = reader.files().anchor(&value.path());
+    let error = match reader.files().kind(&folder) {
+        Ok(Kind::Folder) => return Some(folder),
+        Ok(Kind::File) => return value.refuse("is a file", "name a folder"),
+        Err(error) => error,
+    };
+    let cause = format!("the <spool-dir> `{}` is missing on this machine: {error}", value.shown);
+    let fix = "create it or correct the path; a relative one starts at the folder of this file";
+    match reader.purpose.get() {
+        Purpose::Serve => value.node.error(cause, fix),
+        Purpose::Check | Purpose::CheckFragment => value.node.warn(cause, fix),
+    }
+    None
 }
 
 fn blocked_url_patterns(node: Node<'_>) -> BlockedUrlPatterns {

@@ -8,6 +8,7 @@ mod connector;
 mod deployment;
 mod domain;
 mod engine;
+mod fence;
 mod handler;
 mod host;
 mod listener;

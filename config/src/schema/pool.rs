@@ -1,13 +1,13 @@
 //! The settings that pools share on every level.
 
-use super::watchdog;
+use super::{fence, watchdog};
 use crate::Pool;
 use crate::read::{Node, Others, PoolSite};
 
 pub(super) const MAX_WORKERS: i64 = 32_767;
 const MAX_REQUESTS: i64 = i32::MAX as i64;
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 9] = [
     "min",
     "max",
     "max-idle-time",
@@ -15,6 +15,8 @@ const SETTINGS: [&str; 7] = [
     "max-queue-wait",
     "max-per-client",
     "thread-state-notify",
+    "auto-fence",
+    "fence-by",
 ];
 
 /// Reads the pool `level/name`. The caller reads the children in `extra`, and `size` stands in for
@@ -38,6 +40,7 @@ pub(super) fn read(
     let max_queue_wait = node.get("max-queue-wait").and_then(|it| it.millis(1));
     let max_per_client = node.get("max-per-client").and_then(|it| it.integer(1..=MAX_REQUESTS));
     let watchdog = node.child("thread-state-notify").and_then(watchdog::read);
+    let (auto_fence, fence_by) = fence::read(node);
     let (min, max) = min.zip(max)?;
     if min > max {
         let cause = format!("pool `{id}` has min {min}, which is above its max {max}");
@@ -50,6 +53,8 @@ pub(super) fn read(
         max_queue_wait,
         max_per_client,
         watchdog,
+        auto_fence,
+        fence_by,
         ..plain(level, name, min, max)
     };
     Some(found(node, pool))
@@ -80,6 +85,8 @@ fn plain(level: &str, name: &str, min: usize, max: usize) -> Pool {
         max_queue_wait: None,
         max_per_client: None,
         watchdog: None,
+        auto_fence: false,
+        fence_by: None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The changes that the admin API takes, as their JSON describes them.
 
+use std::any::Any;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -8,7 +9,8 @@ use serde_json::{Value, json};
 use super::Admin;
 use super::new_connection::NewConnection;
 use crate::runtime::Engine;
-use crate::{App, Host, ServerError, Workers};
+use crate::spec::{AppSpec, HostSpec};
+use crate::{App, Domain, ServerError, Workers};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -97,17 +99,14 @@ impl Command {
             Self::Deploy(deploy) => engine.deploy(deploy.app(engine)?)?,
             Self::Undeploy { id } => engine.undeploy(&id)?,
             Self::AddListener(connection) => {
-                let connection = connection.plan()?;
+                let connection = connection.spec()?;
                 let name = connection.name.clone();
                 engine.add_connection(connection)?;
                 return Ok(json!({ "ok": true, "address": engine.running.load().address(&name) }));
             }
             Self::RemoveListener { name } => engine.remove_connection(&name)?,
             Self::AddHost { name, host_names, pool } => {
-                engine.add_host(Host {
-                    workers: pool.map(Workers::from),
-                    ..Host::new(name, host_names)
-                })?;
+                engine.add_host(HostSpec { name, host_names, workers: pool.map(Workers::from) })?;
             }
             Self::RemoveHost { name } => engine.remove_host(&name)?,
             Self::Reload { dry_run } => {
@@ -125,17 +124,20 @@ impl Command {
 
 impl Deploy {
     /// A redeploy stays on its host and at its context path, unless it is told otherwise.
-    fn app(self, engine: &Engine) -> Result<App, ServerError> {
+    fn app(self, engine: &Engine) -> Result<AppSpec, ServerError> {
         let running = engine.running.load_full();
-        let deployed = running.plan.apps.iter().find(|app| app.id == self.id);
+        let deployed = running.spec.apps.iter().find(|app| app.id == self.id);
         let context_path = self.context_path.or(deployed.map(|app| app.context_path.clone()));
-        let domain = engine.settings.domain.clone().unwrap_or_default();
+        let files = engine.settings.files.as_deref().map(|files| files as &dyn Any);
+        let domain = files.and_then(|it| it.downcast_ref::<Domain>()).cloned().unwrap_or_default();
         let mut app = domain.read_app(&self.path, &self.id, context_path.as_deref())?;
         app.host = self.host.or(deployed.and_then(|app| app.host.clone()));
         match (self.pool, self.pool_name) {
             (None, None) if self.uris.is_empty() => Ok(app),
-            (Some(pool), Some(name)) if self.uris.is_empty() => Ok(app.base(name, pool.into())),
-            (Some(pool), Some(name)) => Ok(app.group(name, self.uris, pool.into())),
+            (Some(pool), Some(name)) if self.uris.is_empty() => {
+                Ok(App(app).base(name, pool.into()).0)
+            }
+            (Some(pool), Some(name)) => Ok(App(app).group(name, self.uris, pool.into()).0),
             _ => Err(ServerError::part(
                 "application",
                 &self.id,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::commands::NewPool;
-use crate::spec::ConnectionPlan;
+use crate::spec::ListenerSpec;
 use crate::tcp::{LengthPrefixed, Lines};
 use crate::{Ajp13, Connector, Listener, ServerError, Workers};
 
@@ -41,10 +41,10 @@ enum Kind {
 }
 
 impl NewConnection {
-    pub(super) fn plan(mut self) -> Result<ConnectionPlan, ServerError> {
+    pub(super) fn spec(mut self) -> Result<ListenerSpec, ServerError> {
         let name = self.name.clone();
-        let plan =
-            self.take_plan().map_err(|cause| ServerError::part("connection", &name, cause))?;
+        let spec =
+            self.take_spec().map_err(|cause| ServerError::part("connection", &name, cause))?;
         // What protects something is honoured or refused, never skipped.
         let unused = [
             ("secret", self.secret.is_some()),
@@ -54,13 +54,13 @@ impl NewConnection {
             ("ca_file", self.ca_file.is_some()),
         ];
         match unused.into_iter().find(|(_, is_left)| *is_left) {
-            Some((setting, _)) => Err(plan.error(format!("it has no use for `{setting}`"))),
-            None => Ok(plan),
+            Some((setting, _)) => Err(spec.error(format!("it has no use for `{setting}`"))),
+            None => Ok(spec),
         }
     }
 
     /// Takes out each setting that it uses.
-    fn take_plan(&mut self) -> Result<ConnectionPlan, &'static str> {
+    fn take_spec(&mut self) -> Result<ListenerSpec, &'static str> {
         let workers = self.pool.take().ok_or("it needs a pool; give a min and a max")?.into();
         let (name, address) = (self.name.clone(), self.address.clone());
         let listener = match self.kind {
@@ -81,13 +81,13 @@ impl NewConnection {
         }
     }
 
-    fn connector(&mut self, workers: Workers) -> Result<ConnectionPlan, &'static str> {
+    fn connector(&mut self, workers: Workers) -> Result<ListenerSpec, &'static str> {
         let style = if self.kind == Kind::Tmax { Connector::tmax } else { Connector::webtob };
         let connector = style(self.name.clone(), self.address.clone(), workers, self.secret()?);
         let connector = self.ca_file.take().into_iter().fold(connector, Connector::tls_roots);
         let connector =
             if self.allow_plain_text { connector.allow_plain_text() } else { connector };
-        Ok(connector.use_nio(self.kind == Kind::Webtob).into_plan())
+        Ok(connector.use_nio(self.kind == Kind::Webtob).0)
     }
 
     fn secret(&mut self) -> Result<String, &'static str> {

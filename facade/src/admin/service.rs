@@ -14,8 +14,7 @@ use super::Admin;
 use super::guard::Guard;
 use super::routes::Api;
 use crate::request::Observer;
-use crate::runtime::{Engine, bind};
-use crate::spec::Settings;
+use crate::runtime::{Engine, Settings, bind};
 use crate::telemetry::Telemetry;
 use crate::{Limits, Outcome, ServerError, SocketOptions};
 

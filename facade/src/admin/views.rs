@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::routes::Api;
 use crate::runtime::Engine;
-use crate::spec::Link;
 use crate::telemetry::PoolSnapshot;
 use crate::{Explanation, ServerError, ThreadInfo};
 
@@ -19,19 +18,19 @@ const KERNEL_WAITS: usize = 100;
 pub(super) fn status(engine: &Engine, api: &Api) -> Value {
     let running = engine.running.load();
     let connections =
-        running.plan.connections.iter().zip(&running.connections).map(|(it, open)| {
-            let address = match &it.link {
-                Link::Port(_) => open.address.map(|address| address.to_string()),
-                Link::Dial(dial) => Some(dial.target()),
+        running.spec.connections.iter().zip(&running.connections).map(|(it, open)| {
+            let address = match it.port() {
+                Some(_) => open.address.map(|address| address.to_string()),
+                None => Some(it.address().to_owned()),
             };
-            json!({ "name": it.name, "type": it.kind, "address": address, "open": open.count() })
+            json!({ "name": it.name, "type": it.kind(), "address": address, "open": open.count() })
         });
-    let hosts = running.plan.hosts.iter();
+    let hosts = running.spec.hosts.iter();
     let applications = running.deployments.iter().map(|it| {
         json!({
-            "id": it.plan.id,
+            "id": it.spec.id,
             "context_path": it.context.context_path,
-            "host": it.plan.host,
+            "host": it.spec.host,
             "in_flight": it.in_flight(),
         })
     });
@@ -75,7 +74,7 @@ struct PlacedPool<'a> {
 }
 
 /// Where a pool stands in the hierarchy.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Serialize)]
 struct Place<'a> {
     level: &'static str,
     host: Option<&'a str>,
@@ -85,25 +84,16 @@ struct Place<'a> {
 
 pub(super) fn pools(engine: &Engine) -> Value {
     let running = engine.running.load();
-    let plan = &running.plan;
-    let outside = |level| Place { level, ..Place::default() };
-    let connections = plan.connections.iter().map(|it| (it.pool_id(), outside("connection")));
-    let hosts = plan.hosts.iter().filter(|it| it.workers.is_some());
-    let hosts = hosts.map(|it| (it.pool_id(), Place { host: Some(&it.name), ..outside("host") }));
-    let contexts = plan.apps.iter().flat_map(|app| {
-        app.pools.iter().map(|pool| {
-            let place = Place {
-                level: if pool.uris.is_some() { "service-group" } else { "base" },
-                host: app.host.as_deref(),
-                application: Some(&app.id),
-                uris: pool.uris.as_deref().unwrap_or_default(),
-            };
-            (app.pool_id(&pool.name), place)
-        })
+    let pools = running.spec.pools().map(|pool| PlacedPool {
+        snapshot: PoolSnapshot::of(&running.bulkheads[&pool.id]),
+        place: Place {
+            level: pool.level,
+            host: pool.host,
+            application: pool.application,
+            uris: pool.uris,
+        },
     });
-    let placed =
-        |(id, place)| PlacedPool { snapshot: PoolSnapshot::of(&running.bulkheads[&id]), place };
-    json!({ "pools": connections.chain(hosts).chain(contexts).map(placed).collect::<Vec<_>>() })
+    json!({ "pools": pools.collect::<Vec<_>>() })
 }
 
 pub(super) fn threads(engine: &Engine) -> Value {
@@ -134,5 +124,5 @@ pub(super) fn explain(engine: &Engine, query: &str) -> Result<Explanation, Serve
     let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
     let value = |name| query.get(name).map(|it| &**it).filter(|it| !it.is_empty());
     let url = value("url").ok_or_else(|| ServerError::server("the query needs a `url`"))?;
-    engine.running.load().plan.explain(url, value("connection"))
+    Explanation::new(&engine.running.load().spec, url, value("connection"))
 }

@@ -63,10 +63,10 @@ impl Bulkhead {
         self.watch.lock().as_ref().map(Watch::status).unwrap_or_default()
     }
 
-    /// Takes on `workers`, which the plan has checked.
+    /// Takes on `workers`, which the spec has checked.
     pub(crate) fn follow(&self, workers: &Workers, watchdog: &Watchdog) {
         if **self.settings.load() != *workers {
-            self.pool.resize(workers.size.clone()).expect("the plan has checked the size");
+            self.pool.resize(workers.size.clone()).expect("the spec has checked the size");
             self.pool.set_queue(workers.pool_queue());
             self.pool.set_keep_alive(workers.max_idle_time);
             self.settings.store(Arc::new(workers.clone()));

@@ -6,9 +6,10 @@ use cofferdam_monitor::{Alert, Sink, SinkError, Watchdog};
 use parking_lot::Mutex;
 
 use crate::ServerError;
-use crate::spec::Plan;
+#[cfg(feature = "xml")]
+use crate::spec::ServerSpec;
 
-/// A sink that copies of a plan can share.
+/// A sink that copies of a builder can share.
 #[derive(Clone)]
 pub(crate) struct SharedSink(Arc<Mutex<dyn Sink>>);
 
@@ -24,9 +25,11 @@ impl Sink for SharedSink {
     }
 }
 
+#[cfg(feature = "xml")]
 #[derive(Clone, Default)]
 struct Replaceable(Arc<Mutex<Option<SharedSink>>>);
 
+#[cfg(feature = "xml")]
 impl Sink for Replaceable {
     fn send(&mut self, alert: &Alert) -> Result<(), SinkError> {
         // Not under the lock: a hung mail server must not hold up a reload.
@@ -35,22 +38,68 @@ impl Sink for Replaceable {
     }
 }
 
+/// The sinks that the files configure.
+#[cfg(feature = "xml")]
+pub(super) struct FileSinks {
+    mail: Option<SharedSink>,
+    webhook: Option<SharedSink>,
+}
+
 pub(super) struct Alerts {
     pub(super) watchdog: Watchdog,
+    #[cfg(feature = "xml")]
     mail: Replaceable,
+    #[cfg(feature = "xml")]
     webhook: Replaceable,
 }
 
 impl Alerts {
     pub(super) fn start(sinks: &[SharedSink]) -> Result<Self, ServerError> {
+        let mut builder = Watchdog::builder();
+        #[cfg(feature = "xml")]
         let (mail, webhook) = (Replaceable::default(), Replaceable::default());
-        let builder = Watchdog::builder().sink(mail.clone()).sink(webhook.clone());
-        let builder = sinks.iter().cloned().fold(builder, |builder, sink| builder.sink(sink));
-        Ok(Self { watchdog: builder.start().map_err(ServerError::server)?, mail, webhook })
+        #[cfg(feature = "xml")]
+        {
+            builder = builder.sink(mail.clone()).sink(webhook.clone());
+        }
+        for sink in sinks {
+            builder = builder.sink(sink.clone());
+        }
+        Ok(Self {
+            watchdog: builder.start().map_err(ServerError::server)?,
+            #[cfg(feature = "xml")]
+            mail,
+            #[cfg(feature = "xml")]
+            webhook,
+        })
+    }
+}
+
+#[cfg(feature = "xml")]
+impl Alerts {
+    /// Makes the sinks that `new` describes. Returns `None` if they are those of `old`.
+    pub(super) fn prepare(
+        &self,
+        old: &ServerSpec,
+        new: &ServerSpec,
+    ) -> Result<Option<FileSinks>, ServerError> {
+        if old.mail == new.mail && old.webhook == new.webhook {
+            return Ok(None);
+        }
+        let mail = new.mail.as_ref().map(|mail| {
+            mail.load().map_err(|cause| ServerError::part("smtp-handler", &mail.host, cause))
+        });
+        let webhook = new.webhook.as_ref().map(|url| crate::Webhook::new(url.expose()));
+        Ok(Some(FileSinks {
+            mail: mail.transpose()?.map(SharedSink::new),
+            webhook: webhook.transpose()?.map(SharedSink::new),
+        }))
     }
 
-    pub(super) fn follow(&self, plan: &Plan) {
-        self.mail.0.lock().clone_from(&plan.mail);
-        self.webhook.0.lock().clone_from(&plan.webhook);
+    pub(super) fn commit(&self, sinks: Option<FileSinks>) {
+        if let Some(FileSinks { mail, webhook }) = sinks {
+            *self.mail.0.lock() = mail;
+            *self.webhook.0.lock() = webhook;
+        }
     }
 }

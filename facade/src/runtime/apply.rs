@@ -1,6 +1,7 @@
-//! Makes a plan the running one, whole or not at all.
+//! Makes a spec the running one, whole or not at all.
 //!
-//! All that can fail comes first, and is undone by being dropped. The rest cannot fail.
+//! Every step that can fail comes first, and is undone by dropping its result. The steps after
+//! that cannot fail.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,53 +13,56 @@ use super::listeners::PreparedListener;
 use super::{Deployment, Engine, Running, Table};
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;
-use crate::spec::Plan;
+use crate::spec::ServerSpec;
 
-/// What to make anew although the plan for it is unchanged.
+/// What to start again although its spec is unchanged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Renew<'a> {
     Nothing,
-    /// This application, with its pools, so that the old version's stuck workers cost the new one nothing.
+    /// This application and its pools. The old version's stuck workers then cost the new one nothing.
     App(&'a str),
-    Certificates,
 }
 
 impl Engine {
-    /// Finds the objections to `plan` that need nothing to be started.
-    pub(super) fn check(&self, plan: &Plan) -> Result<(), ServerError> {
+    /// Finds the reasons to refuse `spec` that show without starting anything.
+    pub(super) fn validate(&self, spec: &ServerSpec) -> Result<(), ServerError> {
         if self.shutdown.has_begun() {
             return Err(ServerError::Stopping);
         }
-        if plan.io_threads != self.running.load().plan.io_threads {
+        if spec.io_threads != self.running.load().spec.io_threads {
             return Err(ServerError::server("io-threads can change only with a restart"));
         }
-        plan.check()
+        spec.validate().first()
     }
 
-    pub(super) fn apply(&self, plan: Plan, renew: Renew<'_>) -> Result<(), ServerError> {
-        self.check(&plan)?;
+    pub(super) fn apply(&self, spec: ServerSpec, renew: Renew<'_>) -> Result<(), ServerError> {
+        self.validate(&spec)?;
         let old = self.running.load_full();
-        let openings =
-            PreparedListener::prepare_all(self, &plan, &old, renew == Renew::Certificates)?;
-        let bulkheads = prepare_bulkheads(&plan, &old, renew)?;
-        let mut starter = MountTransaction::new(&self.lives);
-        let deployments = prepare_deployments(&plan, &old, renew, &mut starter)?;
-        let router = plan.router(
+        #[cfg(feature = "xml")]
+        let sinks = self.alerts.prepare(&old.spec, &spec)?;
+        let listeners = PreparedListener::prepare_all(self, &spec, &old)?;
+        let bulkheads = prepare_bulkheads(&spec, &old, renew)?;
+        let mut mounts = MountTransaction::new(&self.handlers);
+        let deployments = prepare_deployments(&spec, &old, renew, &mut mounts)?;
+        let router = spec.router(
             |id| Arc::clone(&bulkheads[&id]),
             |app| deployments[app].fallback(),
             |app, mount| Arc::clone(&deployments[app].mounts[mount]),
-        )?;
+        );
+        let router = router.map_err(ServerError::server)?;
 
-        starter.commit();
-        plan.pools()
-            .for_each(|(id, workers)| bulkheads[&id].follow(workers, &self.alerts.watchdog));
-        self.alerts.follow(&plan);
-        self.shared.budget.set_limit(plan.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
-        self.shared.table.store(Arc::new(Table { router, blocked: plan.blocked.clone() }));
-        let open =
-            |(opening, wanted): (PreparedListener, _)| opening.commit(self, wanted, &bulkheads);
-        let connections = openings.into_iter().zip(&plan.connections).map(open).collect();
-        let new = Arc::new(Running { plan, connections, deployments, bulkheads });
+        mounts.commit();
+        for pool in spec.pools() {
+            bulkheads[&pool.id].follow(pool.workers, &self.alerts.watchdog);
+        }
+        #[cfg(feature = "xml")]
+        self.alerts.commit(sinks);
+        self.shared.budget.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
+        self.shared.table.store(Arc::new(Table { router, blocked: spec.blocked.clone() }));
+        let connections = (listeners.into_iter().zip(&spec.connections))
+            .map(|(listener, wanted)| listener.commit(self, wanted, &bulkheads))
+            .collect();
+        let new = Arc::new(Running { spec, connections, deployments, bulkheads });
         self.running.store(Arc::clone(&new));
         self.retirement.retire(Arc::unwrap_or_clone(old), &new, &self.shared);
         Ok(())
@@ -66,38 +70,36 @@ impl Engine {
 }
 
 fn prepare_bulkheads(
-    plan: &Plan,
+    spec: &ServerSpec,
     old: &Running,
     renew: Renew<'_>,
 ) -> Result<BTreeMap<String, Arc<Bulkhead>>, ServerError> {
-    let renewed = plan.apps.iter().filter(|app| renew == Renew::App(&app.id));
-    let renewed: Vec<_> =
-        renewed.flat_map(|app| app.pools.iter().map(|pool| app.pool_id(&pool.name))).collect();
-    plan.pools()
-        .map(|(id, workers)| {
-            let bulkhead = match old.bulkheads.get(&id).filter(|_| !renewed.contains(&id)) {
-                Some(kept) => Arc::clone(kept),
-                None => Arc::new(Bulkhead::start(&id, workers)?),
-            };
-            Ok((id, bulkhead))
-        })
-        .collect()
+    let mut bulkheads = BTreeMap::new();
+    for pool in spec.pools() {
+        let is_renewed = pool.application.is_some_and(|id| renew == Renew::App(id));
+        let bulkhead = match old.bulkheads.get(&pool.id) {
+            Some(kept) if !is_renewed => Arc::clone(kept),
+            _ => Arc::new(Bulkhead::start(&pool.id, pool.workers)?),
+        };
+        bulkheads.insert(pool.id, bulkhead);
+    }
+    Ok(bulkheads)
 }
 
 fn prepare_deployments(
-    plan: &Plan,
+    spec: &ServerSpec,
     old: &Running,
     renew: Renew<'_>,
-    starter: &mut MountTransaction<'_>,
+    mounts: &mut MountTransaction<'_>,
 ) -> Result<Vec<Arc<Deployment>>, ServerError> {
-    let running: BTreeMap<_, _> = old.deployments.iter().map(|it| (&it.plan.id, it)).collect();
-    plan.apps
+    let running: BTreeMap<_, _> = old.deployments.iter().map(|it| (&it.spec.id, it)).collect();
+    spec.apps
         .iter()
         .map(|app| match running.get(&app.id) {
-            Some(kept) if renew != Renew::App(&app.id) && kept.plan.serves_like(app) => {
+            Some(kept) if renew != Renew::App(&app.id) && kept.spec.is_same_version(app) => {
                 Ok(Arc::clone(kept))
             }
-            _ => Deployment::start(app, starter).map(Arc::new),
+            _ => Deployment::start(app, mounts).map(Arc::new),
         })
         .collect()
 }

@@ -1,12 +1,11 @@
-//! The live changes, each as an edit of the running plan.
+//! The live changes, each as an edit of the running spec.
 
 use std::ops::RangeInclusive;
 
 use super::Engine;
 use super::apply::Renew;
-use super::listeners::PreparedListener;
-use crate::spec::{ConnectionPlan, Plan};
-use crate::{App, Host, ServerError};
+use crate::ServerError;
+use crate::spec::{AppSpec, HostSpec, ListenerSpec, ServerSpec};
 
 /// How many changes `admin status` lists.
 const REMEMBERED: usize = 1000;
@@ -14,57 +13,57 @@ const REMEMBERED: usize = 1000;
 type Outcome = Result<(), ServerError>;
 
 impl Engine {
-    pub(crate) fn add_connection(&self, connection: ConnectionPlan) -> Outcome {
+    pub(crate) fn add_connection(&self, connection: ListenerSpec) -> Outcome {
         self.change(
-            format!("added {} {}", connection.kind, connection.name),
+            format!("added {} {}", connection.kind(), connection.name),
             Renew::Nothing,
-            |plan| {
-                plan.connections.push(connection);
+            |spec| {
+                spec.connections.push(connection);
                 Ok(())
             },
         )
     }
 
     pub(crate) fn remove_connection(&self, name: &str) -> Outcome {
-        self.change(format!("removed connection {name}"), Renew::Nothing, |plan| {
-            remove(&mut plan.connections, |it| &it.name, "connection", name)
+        self.change(format!("removed connection {name}"), Renew::Nothing, |spec| {
+            remove(&mut spec.connections, |it| &it.name, "connection", name)
         })
     }
 
-    pub(crate) fn add_host(&self, host: Host) -> Outcome {
-        self.change(format!("added virtual host {}", host.name), Renew::Nothing, |plan| {
-            plan.hosts.push(host);
+    pub(crate) fn add_host(&self, host: HostSpec) -> Outcome {
+        self.change(format!("added virtual host {}", host.name), Renew::Nothing, |spec| {
+            spec.hosts.push(host);
             Ok(())
         })
     }
 
     pub(crate) fn remove_host(&self, name: &str) -> Outcome {
-        self.change(format!("removed virtual host {name}"), Renew::Nothing, |plan| {
-            if let Some(app) = plan.apps.iter().find(|app| app.host.as_deref() == Some(name)) {
+        self.change(format!("removed virtual host {name}"), Renew::Nothing, |spec| {
+            if let Some(app) = spec.apps.iter().find(|app| app.host.as_deref() == Some(name)) {
                 return Err(ServerError::part(
                     "virtual host",
                     name,
                     format!("undeploy `{}` first", app.id),
                 ));
             }
-            remove(&mut plan.hosts, |it| &it.name, "virtual host", name)
+            remove(&mut spec.hosts, |it| &it.name, "virtual host", name)
         })
     }
 
-    pub(crate) fn deploy(&self, app: App) -> Outcome {
+    pub(crate) fn deploy(&self, app: AppSpec) -> Outcome {
         let id = app.id.clone();
-        self.change(format!("deployed {id}"), Renew::App(&id), |plan| {
-            match plan.apps.iter_mut().find(|it| it.id == id) {
+        self.change(format!("deployed {id}"), Renew::App(&id), |spec| {
+            match spec.apps.iter_mut().find(|it| it.id == id) {
                 Some(deployed) => *deployed = app,
-                None => plan.apps.push(app),
+                None => spec.apps.push(app),
             }
             Ok(())
         })
     }
 
     pub(crate) fn undeploy(&self, id: &str) -> Outcome {
-        self.change(format!("undeployed {id}"), Renew::Nothing, |plan| {
-            remove(&mut plan.apps, |it| &it.id, "application", id)
+        self.change(format!("undeployed {id}"), Renew::Nothing, |spec| {
+            remove(&mut spec.apps, |it| &it.id, "application", id)
         })
     }
 
@@ -79,8 +78,8 @@ impl Engine {
         self.change(
             format!("resized {pool} to min {}, max {}{queue}", size.start(), size.end()),
             Renew::Nothing,
-            |plan| {
-                let workers = plan.pool_mut(pool)?;
+            |spec| {
+                let workers = spec.pool_mut(pool)?;
                 (workers.size, workers.max_queue) = (size, max_queue.or(workers.max_queue));
                 Ok(())
             },
@@ -90,37 +89,40 @@ impl Engine {
     /// Returns the difference that it made.
     pub(crate) fn reload(&self) -> Result<Vec<String>, ServerError> {
         let _one_at_a_time = self.changing.lock();
-        let plan = self.settings.plan()?;
-        let difference = self.running.load().plan.difference(&plan);
+        let spec = self.settings.read_spec()?;
+        let difference = self.running.load().spec.difference(&spec);
         #[cfg(feature = "admin")]
         let renew_admin_certificate = self.admin.prepare_renewal()?;
-        self.apply(plan, Renew::Certificates)?;
+        self.apply(spec, Renew::Nothing)?;
         #[cfg(feature = "admin")]
         renew_admin_certificate();
-        difference.iter().for_each(|line| tracing::info!("reload: {}", line.escape_debug()));
+        for line in &difference {
+            tracing::info!("reload: {}", line.escape_debug());
+        }
         tracing::info!("reloaded");
         self.changes.lock().clear();
         Ok(difference)
     }
 
     pub(crate) fn reload_dry_run(&self) -> Result<Vec<String>, ServerError> {
-        let plan = self.settings.plan()?;
-        self.check(&plan)?;
-        PreparedListener::dry_run(self, &plan)?;
-        Ok(self.running.load().plan.difference(&plan))
+        let spec = self.settings.read_spec()?;
+        self.validate(&spec)?;
+        spec.verify_files().first()?;
+        Ok(self.running.load().spec.difference(&spec))
     }
 
-    /// Applies the running plan as `edit` leaves it.
+    /// Applies the running spec as `edit` leaves it.
     fn change(
         &self,
         description: String,
         renew: Renew<'_>,
-        edit: impl FnOnce(&mut Plan) -> Outcome,
+        edit: impl FnOnce(&mut ServerSpec) -> Outcome,
     ) -> Outcome {
         let _one_at_a_time = self.changing.lock();
-        let mut plan = self.running.load().plan.clone();
-        edit(&mut plan)?;
-        self.apply(plan, renew)?;
+        let mut spec = self.running.load().spec.clone();
+        edit(&mut spec)?;
+        spec.digest_files();
+        self.apply(spec, renew)?;
         tracing::info!("{}", description.escape_debug());
         let mut changes = self.changes.lock();
         changes.retain(|earlier| *earlier != description);

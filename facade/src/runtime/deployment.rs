@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use super::handlers::{HandlerLifecycle, HandlerRegistry};
-use crate::spec::App;
-use crate::{Error, Mount, ServerError};
+use super::handlers::{HandlerLifecycle, HandlerRegistry, instantiate};
+use crate::spec::{AppSpec, MountSpec};
+use crate::{Error, ServerError};
 
 pub(crate) struct Deployment {
-    /// Its pools may since have changed: the running plan has those.
-    pub(crate) plan: App,
+    /// Its pools may since have changed: the running spec has those.
+    pub(crate) spec: AppSpec,
     pub(crate) context: Arc<Context>,
-    /// In the order of the plan's.
+    /// In the order of the spec's.
     pub(crate) mounts: Vec<Arc<Mounted>>,
 }
 
@@ -36,8 +36,8 @@ pub(crate) struct Mounted {
 
 impl Deployment {
     pub(crate) fn start(
-        app: &App,
-        starter: &mut MountTransaction<'_>,
+        app: &AppSpec,
+        transaction: &mut MountTransaction<'_>,
     ) -> Result<Self, ServerError> {
         let context_path =
             format!("/{}", app.context_path.trim_end_matches("/*").trim_matches('/'));
@@ -47,15 +47,15 @@ impl Deployment {
             context_path,
             retired: AtomicBool::new(false),
         });
-        let mounts = app.mounts.iter().map(|mount| starter.start(mount, &context));
+        let mounts = app.mounts.iter().map(|mount| transaction.start(mount, &context));
         let mounts = mounts
             .collect::<Result<_, _>>()
             .map_err(|cause| ServerError::part("application", &app.id, cause.to_string()))?;
-        Ok(Self { mounts, context, plan: app.clone() })
+        Ok(Self { mounts, context, spec: app.clone() })
     }
 
     pub(crate) fn fallback(&self) -> Option<Arc<Mounted>> {
-        self.plan
+        self.spec
             .mounts
             .iter()
             .position(|mount| mount.is_fallback())
@@ -99,18 +99,18 @@ impl Drop for Mounted {
 
 /// Mounts the handlers of one change. Dropped before `commit`, it undoes that, last first.
 pub(crate) struct MountTransaction<'a> {
-    lives: &'a HandlerRegistry,
+    handlers: &'a HandlerRegistry,
     uncommitted: Vec<Arc<Mounted>>,
 }
 
 impl<'a> MountTransaction<'a> {
-    pub(crate) fn new(lives: &'a HandlerRegistry) -> Self {
-        lives.forget_ended();
-        Self { lives, uncommitted: Vec::new() }
+    pub(crate) fn new(handlers: &'a HandlerRegistry) -> Self {
+        handlers.forget_ended();
+        Self { handlers, uncommitted: Vec::new() }
     }
 
-    fn start(&mut self, mount: &Mount, app: &Arc<Context>) -> Result<Arc<Mounted>, Error> {
-        let life = self.lives.of(&mount.handler);
+    fn start(&mut self, mount: &MountSpec, app: &Arc<Context>) -> Result<Arc<Mounted>, Error> {
+        let life = self.handlers.of(&instantiate(&mount.handler));
         life.mount()?;
         let mounted = Arc::new(Mounted {
             app: Arc::clone(app),

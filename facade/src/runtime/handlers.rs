@@ -6,7 +6,20 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::{Error, Handler};
+use crate::spec::HandlerSpec;
+use crate::{Error, Files, Handler};
+
+/// Returns the user's handler, or makes the built-in one that `spec` describes.
+pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
+    match spec {
+        HandlerSpec::Custom(any) => {
+            Arc::clone(any.0.downcast_ref().expect("the builders store an `Arc<dyn Handler>`"))
+        }
+        HandlerSpec::Folder(folder) => Arc::new(Files::new(folder)),
+        #[cfg(feature = "proxy")]
+        HandlerSpec::Proxy(spec) => Arc::new(crate::Proxy::from_spec((**spec).clone())),
+    }
+}
 
 /// One handler, whichever applications and versions mount it.
 pub(crate) struct HandlerLifecycle {

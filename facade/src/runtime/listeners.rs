@@ -1,4 +1,4 @@
-//! Opens, keeps and closes the listeners and connectors of a plan.
+//! Opens, keeps and closes the listeners and connectors of a spec.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,48 +6,47 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cofferdam_connector::Budget;
-use cofferdam_connector::reactor::Handle;
-use cofferdam_connector::server::{Connections, Dispatcher, Listener, Port, Service};
+use cofferdam_connector::reactor::SocketOptions;
+#[cfg(feature = "reverse")]
+use cofferdam_connector::server::reverse::{Connector, PreparedConnector};
+use cofferdam_connector::server::{Connections, Limits, Listener, Port, Service};
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 
-use super::{Engine, Running};
+use super::{Engine, Running, protocols};
+use crate::ServerError;
 use crate::bulkhead::Bulkhead;
 use crate::request::{ListenerDispatcher, ListenerSettings};
-use crate::spec::{ConnectionPlan, Link, Plan, PortPlan};
-use crate::{Limits, ServerError, SocketOptions};
-
-/// What a connector that dials out is given.
-#[cfg_attr(not(feature = "reverse"), expect(dead_code))]
-pub(crate) struct DialContext {
-    pub(crate) reactor: Handle,
-    pub(crate) dispatcher: Arc<dyn Dispatcher>,
-    pub(crate) limits: Limits,
-    pub(crate) budget: Budget,
-}
-
-/// Begins to dial. Returns the connections, and what stops the dialling and begins their drain.
-pub(crate) type StartDialing = Box<dyn FnOnce() -> (Connections, Box<dyn FnOnce() + Send>)>;
-
-enum Source {
-    Port(Listener),
-    Dialer(Box<dyn FnOnce() + Send>),
-}
+use crate::spec::{ListenerSpec, PortSpec, ServerSpec, Transport};
 
 /// A listener or connector that runs.
 pub(crate) struct RunningListener {
-    pub(crate) front: Arc<ListenerDispatcher>,
+    pub(crate) dispatcher: Arc<ListenerDispatcher>,
     /// The address that a listener bound.
     pub(crate) address: Option<SocketAddr>,
     /// `None` in a test server.
     pub(crate) connections: Option<Connections>,
     source: Mutex<Option<Source>>,
-    /// What a connector was started from.
-    recipe: Option<String>,
+}
+
+/// What brings in new connections.
+enum Source {
+    Port(Listener),
+    #[cfg(feature = "reverse")]
+    Connector(Connector),
 }
 
 impl RunningListener {
+    fn new(dispatcher: Arc<ListenerDispatcher>, source: Option<Source>) -> Arc<Self> {
+        let (address, connections) = match &source {
+            Some(Source::Port(it)) => (Some(it.address()), Some(it.connections().clone())),
+            #[cfg(feature = "reverse")]
+            Some(Source::Connector(it)) => (None, Some(it.connections().clone())),
+            None => (None, None),
+        };
+        Arc::new(Self { dispatcher, address, connections, source: Mutex::new(source) })
+    }
+
     /// Returns how many connections are open.
     pub(crate) fn count(&self) -> usize {
         self.connections.as_ref().map_or(0, Connections::count)
@@ -55,155 +54,133 @@ impl RunningListener {
 
     /// Takes no more connections, and begins to drain the open ones.
     pub(super) fn close(&self) {
-        self.front.closed.store(true, Relaxed);
+        self.dispatcher.closed.store(true, Relaxed);
         let source = self.source.lock().take();
         match source {
             Some(Source::Port(listener)) => drop(listener.close()),
-            Some(Source::Dialer(stop)) => stop(),
+            #[cfg(feature = "reverse")]
+            Some(Source::Connector(connector)) => drop(connector),
             None => {}
         }
     }
 }
 
-/// A connection of the next plan, with all that can fail behind it.
-pub(super) enum PreparedListener {
+/// A listener or connector of the next spec. Every step that can fail is done.
+pub(super) struct PreparedListener {
+    dispatcher: Arc<ListenerDispatcher>,
+    action: Action,
+}
+
+/// What is left to do when the change is committed.
+enum Action {
     /// With the service for its new connections, if that changes.
-    Kept(Arc<RunningListener>, Option<Service>),
-    Bound(Arc<ListenerDispatcher>, Port, Service),
-    /// With its recipe.
-    Dialing(Arc<ListenerDispatcher>, StartDialing, String),
-    Unconnected(Arc<ListenerDispatcher>),
+    Keep(Arc<RunningListener>, Option<Service>),
+    Accept(Port, Service),
+    #[cfg(feature = "reverse")]
+    Dial(PreparedConnector),
+    /// A test server has no sockets.
+    Nothing,
 }
 
 impl PreparedListener {
     pub(super) fn prepare_all(
         engine: &Engine,
-        plan: &Plan,
+        spec: &ServerSpec,
         old: &Running,
-        renew: bool,
     ) -> Result<Vec<Self>, ServerError> {
-        let mut unclaimed: Vec<_> = old.plan.connections.iter().zip(&old.connections).collect();
-        let prepare = |wanted| {
-            let position =
-                unclaimed.iter().position(|(had, open)| can_keep(had, open, wanted, renew));
-            match position.map(|position| unclaimed.swap_remove(position)) {
-                Some((had, open)) => Self::keep(engine, had, wanted, open, renew),
-                None => Self::new(engine, wanted),
+        let mut unclaimed: Vec<_> = old.spec.connections.iter().zip(&old.connections).collect();
+        let prepare = |wanted| match unclaimed.iter().position(|(had, _)| can_keep(had, wanted)) {
+            Some(index) => {
+                let (had, running) = unclaimed.swap_remove(index);
+                Self::keep(engine, had, wanted, running)
             }
+            None => Self::new(engine, wanted),
         };
-        plan.connections.iter().map(prepare).collect()
-    }
-
-    /// Finds what would fail in the plan's certificates and protocol settings, and binds nothing.
-    pub(super) fn dry_run(engine: &Engine, plan: &Plan) -> Result<(), ServerError> {
-        plan.connections.iter().try_for_each(|wanted| match &wanted.link {
-            Link::Port(port) => {
-                service(engine, wanted, port, &ListenerDispatcher::new(engine)).map(drop)
-            }
-            Link::Dial(_) => Ok(()),
-        })
+        spec.connections.iter().map(prepare).collect()
     }
 
     fn keep(
         engine: &Engine,
-        had: &ConnectionPlan,
-        wanted: &ConnectionPlan,
-        open: &Arc<RunningListener>,
-        renew: bool,
+        had: &ListenerSpec,
+        wanted: &ListenerSpec,
+        running: &Arc<RunningListener>,
     ) -> Result<Self, ServerError> {
-        let service = match (&had.link, &wanted.link) {
-            (Link::Port(before), Link::Port(port)) if renew || !Arc::ptr_eq(before, port) => {
-                Some(service(engine, wanted, port, &open.front)?)
+        let dispatcher = Arc::clone(&running.dispatcher);
+        let service = match wanted.port() {
+            Some(port) if !has_same_wire(had, wanted) => {
+                Some(service(engine, wanted, port, &dispatcher)?)
             }
             _ => None,
         };
-        Ok(Self::Kept(Arc::clone(open), service))
+        Ok(Self { dispatcher, action: Action::Keep(Arc::clone(running), service) })
     }
 
-    fn new(engine: &Engine, wanted: &ConnectionPlan) -> Result<Self, ServerError> {
-        let (shared, front) = (&engine.shared, ListenerDispatcher::new(engine));
-        match &wanted.link {
-            _ if !engine.uses_sockets => Ok(Self::Unconnected(front)),
-            Link::Port(port) => {
-                let service = service(engine, wanted, port, &front)?;
-                Ok(Self::Bound(front, bind(&wanted.name, &port.address, &port.options)?, service))
+    fn new(engine: &Engine, wanted: &ListenerSpec) -> Result<Self, ServerError> {
+        let dispatcher = ListenerDispatcher::new(engine);
+        let action = match &wanted.transport {
+            _ if !engine.uses_sockets => Action::Nothing,
+            Transport::Port(port) => {
+                let service = service(engine, wanted, port, &dispatcher)?;
+                Action::Accept(bind(&wanted.name, &port.address, &port.options)?, service)
             }
-            Link::Dial(dial) => {
-                let site = DialContext {
-                    reactor: shared.reactor.clone(),
-                    dispatcher: Arc::clone(&front) as _,
-                    limits: wanted.limits.clone(),
-                    budget: shared.budget.clone(),
-                };
-                // First, so that a file that changes in between is read again at the next reload.
-                let recipe = dial.recipe();
-                let start = dial.prepare(site).map_err(|cause| wanted.error(cause))?;
-                Ok(Self::Dialing(front, start, recipe))
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => {
+                let prepared = protocols::connector(connector)
+                    .map_err(|cause| wanted.error(cause))?
+                    .limits(wanted.limits.clone())
+                    .budget(engine.shared.budget.clone())
+                    .prepare(Arc::clone(&dispatcher) as _);
+                Action::Dial(prepared.map_err(|cause| wanted.error(cause))?)
             }
-        }
+        };
+        Ok(Self { dispatcher, action })
     }
 
     pub(super) fn commit(
         self,
         engine: &Engine,
-        wanted: &ConnectionPlan,
+        wanted: &ListenerSpec,
         bulkheads: &BTreeMap<String, Arc<Bulkhead>>,
     ) -> Arc<RunningListener> {
-        let front = Arc::clone(match &self {
-            Self::Kept(open, _) => &open.front,
-            Self::Bound(front, ..) | Self::Dialing(front, ..) | Self::Unconnected(front) => front,
-        });
-        front.terms.store(Some(Arc::new(ListenerSettings {
+        self.dispatcher.terms.store(Some(Arc::new(ListenerSettings {
             bulkhead: Arc::clone(&bulkheads[&wanted.pool_id()]),
-            pinned: wanted.pinned,
+            pinned: wanted.is_pinned(),
             trusted_proxies: wanted.trusted_proxies.clone(),
             share: within_descriptors(&wanted.limits).max_connections / 4,
         })));
-        let (address, connections, source, recipe) = match self {
-            Self::Kept(open, service) => {
-                if let (Some(Source::Port(listener)), Some(service)) =
-                    (&*open.source.lock(), service)
+        let reactor = &engine.shared.reactor;
+        let source = match self.action {
+            Action::Keep(running, service) => {
+                if let Some(service) = service
+                    && let Some(Source::Port(listener)) = &*running.source.lock()
                 {
                     listener.replace_service(service);
                 }
-                return open;
+                return running;
             }
-            Self::Bound(_, port, service) => {
-                let listener = port.serve(&engine.shared.reactor, service);
-                (
-                    Some(listener.address()),
-                    Some(listener.connections().clone()),
-                    Some(Source::Port(listener)),
-                    None,
-                )
-            }
-            Self::Dialing(_, start, recipe) => {
-                let (connections, stop) = start();
-                (None, Some(connections), Some(Source::Dialer(stop)), Some(recipe))
-            }
-            Self::Unconnected(_) => (None, None, None, None),
+            Action::Accept(port, service) => Some(Source::Port(port.serve(reactor, service))),
+            #[cfg(feature = "reverse")]
+            Action::Dial(connector) => Some(Source::Connector(connector.start(reactor))),
+            Action::Nothing => None,
         };
-        Arc::new(RunningListener { front, address, connections, source: source.into(), recipe })
+        RunningListener::new(self.dispatcher, source)
     }
 }
 
-/// A port stays bound whatever else changes, because it cannot be bound twice.
-fn can_keep(
-    had: &ConnectionPlan,
-    open: &RunningListener,
-    wanted: &ConnectionPlan,
-    renew: bool,
-) -> bool {
-    match (&had.link, &wanted.link) {
-        (Link::Port(old), Link::Port(new)) => {
+/// A port stays bound whatever else changes, because it cannot be bound twice. A connector is
+/// replaced by any change to its links.
+fn can_keep(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
+    match (had.port(), wanted.port()) {
+        (Some(old), Some(new)) => {
             old.address == new.address && (had.name == wanted.name || !new.address.ends_with(":0"))
         }
-        (Link::Dial(old), Link::Dial(new)) => {
-            (&had.name, &had.limits) == (&wanted.name, &wanted.limits)
-                && ((!renew && Arc::ptr_eq(old, new)) || open.recipe == Some(new.recipe()))
-        }
-        _ => false,
+        _ => had.name == wanted.name && has_same_wire(had, wanted),
     }
+}
+
+/// Whether a connection would be served alike under both. The pool does not matter for that.
+fn has_same_wire(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
+    had.transport == wanted.transport && had.limits == wanted.limits
 }
 
 pub(crate) fn bind(
@@ -223,17 +200,16 @@ pub(crate) fn bind(
 
 fn service(
     engine: &Engine,
-    wanted: &ConnectionPlan,
-    port: &PortPlan,
-    front: &Arc<ListenerDispatcher>,
+    wanted: &ListenerSpec,
+    port: &PortSpec,
+    dispatcher: &Arc<ListenerDispatcher>,
 ) -> Result<Service, ServerError> {
-    let service = (port.speak)(Arc::clone(front) as _).map_err(|cause| wanted.error(cause))?;
-    let service =
-        service.limits(within_descriptors(&wanted.limits)).budget(engine.shared.budget.clone());
+    let service = protocols::service(&port.protocol, Arc::clone(dispatcher) as _)
+        .limits(within_descriptors(&wanted.limits))
+        .budget(engine.shared.budget.clone());
     #[cfg(feature = "tls")]
-    if let Some((chain, key)) = &port.tls {
-        let tls = cofferdam_connector::ServerTls::from_pem_files(chain, key);
-        return Ok(service.tls(&tls.map_err(|cause| wanted.error(cause))?));
+    if let Some(certificate) = &port.tls {
+        return Ok(service.tls(&certificate.load().map_err(|cause| wanted.error(cause))?));
     }
     Ok(service)
 }

@@ -1,4 +1,4 @@
-//! Runs a [`Plan`]: the pools, the routing table and the connections, and the changes to them.
+//! Runs a [`ServerSpec`]: the pools, the routing table and the connections, and the changes to them.
 //!
 //! A request goes `front` → `dispatch` → `hand_off` → `bulkhead` → handler, and its answer comes back through
 //! the `rendezvous` of its `visit`. Every change, the start included, goes through `apply`.
@@ -9,7 +9,9 @@ mod changes;
 mod deployment;
 mod handlers;
 mod listeners;
+mod protocols;
 mod retirement;
+mod settings;
 mod shutdown;
 mod threads;
 
@@ -31,11 +33,14 @@ use cofferdam_pool::{Growth, Pool, Queue};
 use cofferdam_router::{BlockedPatterns, Router};
 pub(crate) use deployment::{Deployment, Mounted};
 use handlers::HandlerRegistry;
+pub(crate) use listeners::RunningListener;
 #[cfg(feature = "admin")]
 pub(crate) use listeners::bind;
-pub(crate) use listeners::{DialContext, RunningListener, StartDialing};
 use parking_lot::Mutex;
 use retirement::Retirement;
+pub(crate) use settings::Settings;
+#[cfg(feature = "xml")]
+pub(crate) use settings::SpecSource;
 use shutdown::Shutdown;
 pub use shutdown::{CutOff, Outcome};
 #[cfg(feature = "admin")]
@@ -45,7 +50,7 @@ pub use threads::{RunningRequest, ThreadInfo};
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;
 use crate::request::Observer;
-use crate::spec::{Plan, Settings};
+use crate::spec::ServerSpec;
 
 /// What requests need of the engine. It refers to no connection, so that they can refer to it.
 pub(crate) struct Shared {
@@ -67,11 +72,11 @@ pub(crate) struct Table {
     pub(crate) blocked: BlockedPatterns,
 }
 
-/// A plan, and the parts that carry it out.
+/// A spec, and the parts that carry it out.
 #[derive(Clone, Default)]
 pub(crate) struct Running {
-    pub(crate) plan: Plan,
-    /// In the order of the plan, as are `deployments`.
+    pub(crate) spec: ServerSpec,
+    /// In the order of the spec, as are `deployments`.
     pub(crate) connections: Vec<Arc<RunningListener>>,
     pub(crate) deployments: Vec<Arc<Deployment>>,
     pub(crate) bulkheads: BTreeMap<String, Arc<Bulkhead>>,
@@ -80,7 +85,7 @@ pub(crate) struct Running {
 impl Running {
     /// Returns the address that the listener of this name has bound.
     pub(crate) fn address(&self, listener: &str) -> Option<SocketAddr> {
-        self.connections[self.plan.connections.iter().position(|it| it.name == listener)?].address
+        self.connections[self.spec.connections.iter().position(|it| it.name == listener)?].address
     }
 }
 
@@ -96,7 +101,7 @@ pub(crate) struct Engine {
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
     changing: Mutex<()>,
-    lives: HandlerRegistry,
+    handlers: HandlerRegistry,
     alerts: Alerts,
     reactor: Mutex<Option<Reactor>>,
     /// False in a test server.
@@ -105,10 +110,10 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn start(settings: Settings, uses_sockets: bool) -> Result<Arc<Self>, ServerError> {
-        let plan = settings.plan()?;
+        let spec = settings.read_spec()?;
         // The workers need the other half: on two busy cores, a second selector only gets in the way.
         let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
-        let reactor = Reactor::builder().io_threads(plan.io_threads.unwrap_or(half_the_cores));
+        let reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
         let reactor = reactor.start().map_err(ServerError::server)?;
         #[cfg(feature = "admin")]
         let admin = crate::admin::AdminService::prepare(&settings, uses_sockets)?;
@@ -122,20 +127,20 @@ impl Engine {
             #[cfg(feature = "admin")]
             admin,
             running: ArcSwap::from_pointee(Running {
-                plan: Plan { io_threads: plan.io_threads, ..Plan::default() },
+                spec: ServerSpec { io_threads: spec.io_threads, ..ServerSpec::default() },
                 ..Running::default()
             }),
             retirement: Retirement::new(settings.grace),
             shutdown: Shutdown::default(),
             changes: Mutex::default(),
             changing: Mutex::default(),
-            lives: HandlerRegistry::default(),
+            handlers: HandlerRegistry::default(),
             alerts: Alerts::start(&settings.sinks)?,
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
             settings,
         });
-        engine.apply(plan, Renew::Nothing)?;
+        engine.apply(spec, Renew::Nothing)?;
         #[cfg(feature = "admin")]
         engine.admin.open(&engine);
         Ok(engine)

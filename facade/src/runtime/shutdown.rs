@@ -46,7 +46,7 @@ impl CutOff {
         let clients = open.connections.iter().flat_map(|connections| connections.cut_short());
         clients.map(|client| Self {
             request: format!("a request still arriving from {client}"),
-            pool: open.front.pool_id(),
+            pool: open.dispatcher.pool_id(),
         })
     }
 
@@ -184,7 +184,7 @@ impl Engine {
 
     /// A stop may wait for what a stuck request holds, so it is not waited for without end.
     fn stop_handlers(&self, began: Instant) {
-        let Some(stops) = self.shared.run_in_background(self.lives.stopper()) else { return };
+        let Some(stops) = self.shared.run_in_background(self.handlers.stopper()) else { return };
         let Err(stops) = stops.join_timeout(LAST_STEP) else { return };
         self.shutdown.retry_until(began, self.settings.grace, || {
             thread::sleep(SLICE);

@@ -1,140 +1,114 @@
-//! Connectors that dial out to a gateway.
+//! A connector, which dials out to a gateway.
 
-use std::fmt;
 use std::net::IpAddr;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::dialing::{Dialing, Style};
-use super::{ConnectionPlan, Link, Workers};
-use crate::Limits;
+use cofferdam_connector::server::reverse;
+use cofferdam_connector::{ClientTls, TlsError};
 
-/// Links to a `cofferdam gateway`, and the pool `connection/NAME` for the requests on them.
-///
-/// It keeps the connection model of JEUS on an open wire, and cannot talk to TmaxSoft's products.
-/// A gateway that is not there fails no start: it is tried until it is.
-///
-/// ```
-/// use cofferdam::{Connector, Server, Workers};
-///
-/// let connector = Connector::webtob("front", "127.0.0.1:9900", Workers::new(4..=32), "s3cret")
-///     .connection_count(128);
-/// let builder = Server::builder().connector(connector);
-/// ```
-#[derive(Clone)]
-#[must_use]
-pub struct Connector {
-    plan: ConnectionPlan,
-    dialing: Dialing,
+use super::{PemFile, Secret, Workers};
+
+const MAX_CONNECTION_COUNT: usize = 32_767;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ConnectorSpec {
+    pub(crate) kind: ConnectorKind,
+    /// `HOST:PORT`.
+    pub(crate) gateway: String,
+    pub(crate) secret: Secret,
+    pub(crate) registration_id: String,
+    pub(crate) connection_count: usize,
+    pub(crate) use_nio: bool,
+    pub(crate) tls: Option<ConnectorTls>,
+    pub(crate) allow_plain_text: bool,
 }
 
-impl Connector {
-    /// Describes a WebtoB-style connector, whose requests use every level of pool.
-    ///
-    /// `gateway` is the address of its `--register`, such as `gateway.example:9900`.
-    pub fn webtob(
-        name: impl Into<String>,
-        gateway: impl ToString,
-        workers: Workers,
-        secret: impl Into<String>,
-    ) -> Self {
-        Self::new(Style::Webtob, name.into(), gateway.to_string(), workers, secret.into())
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ConnectorKind {
+    Webtob,
+    Tmax,
+}
 
-    /// Describes a Tmax-style connector, whose requests all run on its own pool.
-    ///
-    /// The pool's max must be at least the connection count.
-    pub fn tmax(
-        name: impl Into<String>,
-        gateway: impl ToString,
-        workers: Workers,
-        secret: impl Into<String>,
-    ) -> Self {
-        Self::new(Style::Tmax, name.into(), gateway.to_string(), workers, secret.into())
-    }
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ConnectorTls {
+    /// `None` for the system's roots.
+    pub(crate) roots: Option<PemFile>,
+    pub(crate) server_name: Option<String>,
+}
 
-    /// Sets the number of links. Each carries one request at a time. Default: the pool's max.
-    pub fn connection_count(mut self, count: usize) -> Self {
-        self.dialing.connection_count = count;
-        self
-    }
-
-    /// With false, all requests run on the connector's own pool, whose min and max must both be the
-    /// connection count. Default: true for WebtoB. For Tmax, true fails the start.
-    pub fn use_nio(mut self, use_nio: bool) -> Self {
-        self.dialing.use_nio = use_nio;
-        self
-    }
-
-    /// Sets the name by which the gateway's log knows this engine. Default: the connector's name.
-    pub fn registration_id(mut self, id: impl Into<String>) -> Self {
-        self.dialing.registration_id = id.into();
-        self
-    }
-
-    /// Requires TLS, and verifies the gateway against the system's roots.
-    pub fn tls(mut self) -> Self {
-        self.dialing.tls.get_or_insert_default();
-        self
-    }
-
-    /// Requires TLS, and trusts only the certificates in this PEM file. A reload reads it again.
-    pub fn tls_roots(mut self, file: impl Into<PathBuf>) -> Self {
-        self.dialing.tls.get_or_insert_default().roots = Some(file.into());
-        self
-    }
-
-    /// Requires TLS, and this name in the gateway's certificate in place of the host that is dialled.
-    pub fn tls_server_name(mut self, name: impl Into<String>) -> Self {
-        self.dialing.tls.get_or_insert_default().server_name = Some(name.into());
-        self
-    }
-
-    /// Lets the secret and the requests leave this machine without TLS, which else fails the start.
-    pub fn allow_plain_text(mut self) -> Self {
-        self.dialing.allow_plain_text = true;
-        self
-    }
-
-    /// Changes its limits on requests, as [`Listener::limits`](crate::Listener::limits) does.
-    pub fn limits(mut self, adjust: impl FnOnce(&mut Limits)) -> Self {
-        adjust(&mut self.plan.limits);
-        self
-    }
-
-    /// Believes the `Forwarded`, `X-Forwarded-*` and `X-Request-Id` headers of the gateway's clients
-    /// in this network.
-    pub fn trust_proxies(mut self, network: IpAddr, prefix_len: u8) -> Self {
-        self.plan.trust(network, prefix_len);
-        self
-    }
-
-    pub(crate) fn into_plan(self) -> ConnectionPlan {
-        let pinned = !self.dialing.use_nio;
-        ConnectionPlan { pinned, link: Link::Dial(Arc::new(self.dialing)), ..self.plan }
-    }
-
-    fn new(style: Style, name: String, gateway: String, workers: Workers, secret: String) -> Self {
-        let dialing = Dialing {
-            style,
-            gateway,
-            secret,
-            registration_id: name.clone(),
-            connection_count: *workers.size.end(),
-            use_nio: style == Style::Webtob,
-            tls: None,
-            allow_plain_text: false,
-        };
-        let link = Link::Dial(Arc::new(dialing.clone()));
-        Self { plan: ConnectionPlan::new(style.element(), name, workers, link), dialing }
+impl ConnectorKind {
+    pub(super) fn element(self) -> &'static str {
+        match self {
+            Self::Webtob => "webtob-connector",
+            Self::Tmax => "tmax-connector",
+        }
     }
 }
 
-impl fmt::Debug for Connector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connector")
-            .field("name", &self.plan.name)
-            .field("kind", &self.plan.kind)
-            .finish_non_exhaustive()
+impl ConnectorTls {
+    pub(crate) fn load_roots(&self) -> Result<ClientTls, TlsError> {
+        match &self.roots {
+            Some(file) => ClientTls::from_pem_file(&file.path),
+            None => ClientTls::system_roots(),
+        }
     }
+}
+
+impl ConnectorSpec {
+    pub(crate) fn host_and_port(&self) -> Result<(&str, u16), String> {
+        split_address(&self.gateway).ok_or_else(|| {
+            format!("the gateway's address {:?} is not HOST:PORT, as 127.0.0.1:9900", self.gateway)
+        })
+    }
+
+    pub(crate) fn wire_secret(&self) -> Result<reverse::Secret, String> {
+        reverse::Secret::new(self.secret.expose()).map_err(|cause| cause.to_string())
+    }
+
+    pub(super) fn validate(&self, workers: &Workers) -> Result<(), String> {
+        let (host, _) = self.host_and_port()?;
+        if self.tls.is_none() && !self.allow_plain_text && !is_loopback(host) {
+            return Err("it would send its secret off this machine in plain text; use `tls`, or \
+                        `allow_plain_text` on a network that you trust"
+                .into());
+        }
+        self.wire_secret()?;
+        self.validate_sizes(workers)
+    }
+
+    /// A blocking connector needs a worker for each of its links.
+    fn validate_sizes(&self, workers: &Workers) -> Result<(), String> {
+        let (count, min, max) = (self.connection_count, *workers.size.start(), *workers.size.end());
+        match (self.kind, self.use_nio) {
+            _ if !(1..=MAX_CONNECTION_COUNT).contains(&count) => {
+                Err(format!("connection-count {count} is not from 1 to {MAX_CONNECTION_COUNT}"))
+            }
+            (ConnectorKind::Webtob, false) if count != min || count != max => Err(format!(
+                "use-nio is false with connection-count {count}, min {min} and max {max}; \
+                 make the three equal, or set use-nio to true"
+            )),
+            (ConnectorKind::Tmax, true) => {
+                Err("it is always blocking, so use-nio cannot be true".into())
+            }
+            (ConnectorKind::Tmax, false) if count > max => Err(format!(
+                "connection-count {count} is above max {max}; each connection needs a worker"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn split_address(address: &str) -> Option<(&str, u16)> {
+    let (host, port) = address.rsplit_once(':')?;
+    let host = match host.strip_prefix('[') {
+        Some(bracketed) => bracketed.strip_suffix(']')?,
+        None if host.contains([':', '/']) => return None,
+        None => host,
+    };
+    let port = port.parse().ok()?;
+    (!host.is_empty() && port != 0).then_some((host, port))
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
 }

@@ -1,106 +1,214 @@
-//! Says in words how one plan differs from another.
+//! Says in words how one spec differs from another. It never shows a secret.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::time::Duration;
 
-use super::{App, ConnectionPlan, Link, Plan, Workers};
+use super::pools::PoolSpec;
+use super::{AppSpec, HostSpec, ListenerSpec, PortSpec, Protocol, ServerSpec, Transport, Workers};
 
-type Settings = BTreeMap<&'static str, String>;
+/// A part of a server that can be added, removed or changed.
+enum Part<'a> {
+    Server(&'a ServerSpec),
+    Listener(&'a ListenerSpec),
+    Host(&'a HostSpec),
+    App(&'a AppSpec),
+    Pool(PoolSpec<'a>),
+}
 
-impl Plan {
+impl ServerSpec {
     /// Returns a line for each part that `next` adds or removes, and for each setting that it changes.
     pub(crate) fn difference(&self, next: &Self) -> Vec<String> {
         let (before, after) = (self.parts(), next.parts());
-        let removed = before.keys().filter(|part| !after.contains_key(*part));
-        let mut lines: Vec<_> = removed.map(|part| format!("remove {part}")).collect();
-        for (part, settings) in &after {
-            let Some(earlier) = before.get(part) else {
-                lines.push(format!("add {part}"));
+        let removed = before.keys().filter(|name| !after.contains_key(*name));
+        let mut lines: Vec<_> = removed.map(|name| format!("remove {name}")).collect();
+        let mut redeployed = Vec::new();
+        for (name, new) in &after {
+            let Some(old) = before.get(name) else {
+                lines.push(format!("add {name}"));
                 continue;
             };
-            let changed = settings.iter().filter(|(name, value)| earlier[*name] != **value);
-            lines.extend(changed.map(|(name, value)| {
-                format!("change {part}: {name} from {} to {value}", earlier[name])
-            }));
+            lines.extend(changes(old, new).iter().map(|change| format!("change {name}: {change}")));
+            if matches!((old, new), (Part::App(old), Part::App(new)) if !old.is_same_version(new)) {
+                redeployed.push(format!("redeploy {name}"));
+            }
         }
-        let deployed: BTreeMap<_, _> = self.apps.iter().map(|app| (&app.id, app)).collect();
-        let is_new_version =
-            |app: &&App| deployed.get(&app.id).is_some_and(|it| !it.serves_like(app));
-        let redeployed = next.apps.iter().filter(is_new_version);
-        lines.extend(redeployed.map(|app| format!("redeploy application {}", app.id)));
-        #[cfg(feature = "xml")]
-        if let (Some(before), Some(after)) = (&self.files, &next.files) {
-            lines.extend(crate::xml::unshown_differences(before, after));
-        }
+        lines.extend(redeployed);
         lines
     }
 
-    fn parts(&self) -> BTreeMap<String, Settings> {
-        let server = Settings::from([
-            ("buffer-budget", or_none(self.buffer_budget)),
-            ("blocked-url-patterns", format!("{:?}", self.blocked)),
-        ]);
-        let mut parts = BTreeMap::from([("the server".to_owned(), server)]);
-        for connection in &self.connections {
-            parts.insert(format!("{} {}", connection.kind, connection.name), connection.settings());
+    fn parts(&self) -> BTreeMap<String, Part<'_>> {
+        let mut parts = BTreeMap::from([("the server".to_owned(), Part::Server(self))]);
+        for listener in &self.connections {
+            parts
+                .insert(format!("{} {}", listener.kind(), listener.name), Part::Listener(listener));
         }
         for host in &self.hosts {
-            let names = Settings::from([("host-name", host.host_names.join(","))]);
-            parts.insert(format!("virtual host {}", host.name), names);
+            parts.insert(format!("virtual host {}", host.name), Part::Host(host));
         }
-        parts.extend(self.pools().map(|(id, workers)| (format!("pool {id}"), workers.settings())));
         for app in &self.apps {
-            let settings = Settings::from([
-                ("context-path", app.context_path.clone()),
-                ("virtual-host", or_none(app.host.as_ref())),
-            ]);
-            parts.insert(format!("application {}", app.id), settings);
-            for pool in &app.pools {
-                let settings =
-                    parts.entry(format!("pool {}", app.pool_id(&pool.name))).or_default();
-                settings.insert("uri", or_none(pool.uris.as_ref().map(|uris| uris.join(","))));
-            }
+            parts.insert(format!("application {}", app.id), Part::App(app));
+        }
+        for pool in self.pools() {
+            parts.insert(format!("pool {}", pool.id), Part::Pool(pool));
         }
         parts
     }
 }
 
-impl ConnectionPlan {
-    fn settings(&self) -> Settings {
-        let limits = &self.limits;
-        let address = match &self.link {
-            Link::Port(port) => port.address.clone(),
-            Link::Dial(dial) => dial.target(),
-        };
-        Settings::from([
-            ("address", address),
-            ("trusted-proxies", format!("{:?}", self.trusted_proxies)),
-            ("max-connections", limits.max_connections.to_string()),
-            ("max-concurrent-streams", limits.max_concurrent_streams.to_string()),
-            ("max-header-size", limits.max_header_size.to_string()),
-            ("max-header-count", limits.max_header_count.to_string()),
-            ("max-post-size", limits.max_body_size.to_string()),
-            ("min-data-rate", limits.min_data_rate.to_string()),
-            ("head-timeout", format!("{:?}", limits.head_timeout)),
-            ("stall-timeout", format!("{:?}", limits.stall_timeout)),
-            ("keep-alive-timeout", format!("{:?}", limits.idle_timeout)),
-        ])
+fn changes(old: &Part<'_>, new: &Part<'_>) -> BTreeSet<String> {
+    let mut lines = BTreeSet::new();
+    match (old, new) {
+        (Part::Server(old), Part::Server(new)) => server(Compare::new(old, new, &mut lines)),
+        (Part::Listener(old), Part::Listener(new)) => listener(Compare::new(old, new, &mut lines)),
+        (Part::Host(old), Part::Host(new)) => {
+            Compare::new(old, new, &mut lines).value("host-name", |it| it.host_names.join(","));
+        }
+        (Part::App(old), Part::App(new)) => {
+            let mut app = Compare::new(*old, *new, &mut lines);
+            app.value("context-path", |it| &it.context_path);
+            app.optional("virtual-host", |it| it.host.as_ref());
+        }
+        (Part::Pool(old), Part::Pool(new)) => {
+            Compare::new(old, new, &mut lines).optional("uri", |it| list(it.uris));
+            workers(Compare::new(old.workers, new.workers, &mut lines));
+        }
+        _ => unreachable!("a part's name begins with its kind"),
+    }
+    lines
+}
+
+fn server(mut server: Compare<'_, '_, ServerSpec>) {
+    server.optional("buffer-budget", |it| it.buffer_budget);
+    server.optional("spool-dir", |it| it.spool_dir.as_ref().map(|path| path.display()));
+    server.optional("spool-limit", |it| it.spool_limit);
+    server.unshown("blocked-url-patterns", |it| &it.blocked);
+    #[cfg(feature = "xml")]
+    server.unshown("smtp-handler", |it| &it.mail);
+    #[cfg(feature = "xml")]
+    server.unshown("alert-webhook", |it| &it.webhook);
+}
+
+fn workers(mut pool: Compare<'_, '_, Workers>) {
+    pool.value("min", |it| it.size.start());
+    pool.value("max", |it| it.size.end());
+    pool.value("max-queue", |it| it.max_queue.map_or("unbounded".into(), |it| it.to_string()));
+    pool.time("max-queue-wait", |it| it.max_queue_wait);
+    pool.time("max-idle-time", |it| it.max_idle_time);
+    pool.optional("max-per-client", |it| it.max_per_client);
+    pool.value("auto-fence", |it| it.auto_fence);
+    pool.optional("fence-by", |it| it.fence_by.as_ref());
+    pool.unshown("thread-state-notify", |it| &it.policy);
+}
+
+fn listener(mut listener: Compare<'_, '_, ListenerSpec>) {
+    listener.value("address", ListenerSpec::address);
+    listener.optional("trusted-proxies", |it| list(&it.trusted_proxies));
+    listener.value("max-connections", |it| it.limits.max_connections);
+    listener.value("max-concurrent-streams", |it| it.limits.max_concurrent_streams);
+    listener.value("max-header-size", |it| it.limits.max_header_size);
+    listener.value("max-header-count", |it| it.limits.max_header_count);
+    listener.value("max-post-size", |it| it.limits.max_body_size);
+    listener.value("min-data-rate", |it| it.limits.min_data_rate);
+    listener.time("head-timeout", |it| it.limits.head_timeout);
+    listener.time("stall-timeout", |it| it.limits.stall_timeout);
+    listener.time("keep-alive-timeout", |it| it.limits.idle_timeout);
+    let Compare { old, new, lines } = listener;
+    match (&old.transport, &new.transport) {
+        (Transport::Port(old), Transport::Port(new)) => port(Compare::new(old, new, lines)),
+        #[cfg(feature = "reverse")]
+        (Transport::Dial(old), Transport::Dial(new)) => connector(Compare::new(old, new, lines)),
+        #[cfg(feature = "reverse")]
+        _ => unreachable!("a listener's name begins with its kind"),
     }
 }
 
-impl Workers {
-    fn settings(&self) -> Settings {
-        Settings::from([
-            ("min", self.size.start().to_string()),
-            ("max", self.size.end().to_string()),
-            ("max-queue", self.max_queue.map_or("unbounded".into(), |it| it.to_string())),
-            ("max-queue-wait", format!("{:?}", self.max_queue_wait)),
-            ("max-idle-time", format!("{:?}", self.max_idle_time)),
-            ("max-per-client", or_none(self.max_per_client)),
-            ("thread-state-notify", or_none(self.policy.as_ref().map(|it| format!("{it:?}")))),
-        ])
+fn port(mut port: Compare<'_, '_, PortSpec>) {
+    port.value("backlog", |it| it.options.backlog);
+    #[cfg(feature = "tls")]
+    port.file("certificate-file", |it| Some(&it.tls.as_ref()?.chain));
+    #[cfg(feature = "tls")]
+    port.file("key-file", |it| Some(&it.tls.as_ref()?.key));
+    let Compare { old, new, lines } = port;
+    match (&old.protocol, &new.protocol) {
+        #[cfg(feature = "ajp")]
+        (Protocol::Ajp(old), Protocol::Ajp(new)) => {
+            let mut ajp = Compare::new(old, new, lines);
+            ajp.value("packet-size", |it| it.packet_size);
+            ajp.unshown("secret", |it| &it.secret);
+        }
+        (
+            Protocol::Tcp { framing: old_framing, dispatch_path: old_path },
+            Protocol::Tcp { framing: new_framing, dispatch_path: new_path },
+        ) => {
+            Compare::new(old_path, new_path, lines).optional("dispatch-path", Option::as_ref);
+            Compare::new(old_framing, new_framing, lines)
+                .unshown("framing or max-frame-size", |it| it);
+        }
+        _ => {}
     }
 }
 
-fn or_none(value: Option<impl ToString>) -> String {
-    value.map_or("none".into(), |value| value.to_string())
+#[cfg(feature = "reverse")]
+fn connector(mut connector: Compare<'_, '_, super::ConnectorSpec>) {
+    connector.value("registration-id", |it| &it.registration_id);
+    connector.value("connection-count", |it| it.connection_count);
+    connector.value("use-nio", |it| it.use_nio);
+    connector.value("ssl", |it| it.tls.is_some());
+    connector.optional("server-name", |it| it.tls.as_ref()?.server_name.as_ref());
+    connector.file("ca-file", |it| it.tls.as_ref()?.roots.as_ref());
+    connector.unshown("secret", |it| &it.secret);
+}
+
+/// Two versions of one thing. Each method compares one setting, and adds a line if it differs.
+struct Compare<'a, 'lines, T> {
+    old: &'a T,
+    new: &'a T,
+    lines: &'lines mut BTreeSet<String>,
+}
+
+impl<'a, 'lines, T> Compare<'a, 'lines, T> {
+    fn new(old: &'a T, new: &'a T, lines: &'lines mut BTreeSet<String>) -> Self {
+        Self { old, new, lines }
+    }
+
+    fn value<V: Display>(&mut self, name: &str, get: impl Fn(&'a T) -> V) {
+        let (old, new) = (get(self.old).to_string(), get(self.new).to_string());
+        if old != new {
+            self.lines.insert(format!("{name} from {old} to {new}"));
+        }
+    }
+
+    fn optional<V: Display>(&mut self, name: &str, get: impl Fn(&'a T) -> Option<V>) {
+        self.value(name, |it| get(it).map_or("none".into(), |value| value.to_string()));
+    }
+
+    fn time(&mut self, name: &str, get: impl Fn(&'a T) -> Duration) {
+        let (old, new) = (get(self.old), get(self.new));
+        if old != new {
+            self.lines.insert(format!("{name} from {old:?} to {new:?}"));
+        }
+    }
+
+    /// For a secret, or a setting with no short text.
+    fn unshown<V: PartialEq>(&mut self, name: &str, get: impl Fn(&'a T) -> V) {
+        if get(self.old) != get(self.new) {
+            self.lines.insert(name.to_owned());
+        }
+    }
+
+    #[cfg(feature = "tls")]
+    fn file(&mut self, name: &str, get: impl Fn(&'a T) -> Option<&'a super::PemFile>) {
+        let path = |it| get(it).map(|file| &file.path);
+        if path(self.old) == path(self.new) {
+            self.unshown(&format!("the content of {name}"), get);
+        } else {
+            self.optional(name, |it| path(it).map(|path| path.display()));
+        }
+    }
+}
+
+fn list(items: &[impl ToString]) -> Option<String> {
+    let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+    (!items.is_empty()).then(|| items.join(","))
 }

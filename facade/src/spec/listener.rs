@@ -1,75 +1,125 @@
-//! Where requests come from.
+//! Where requests come from: a listener on a port, or a connector that dials out.
 
-use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use cofferdam_connector::server::{Dispatcher, Http, Service};
+use cofferdam_connector::reactor::SocketOptions;
+use cofferdam_connector::server::Limits;
+use cofferdam_connector::server::tcp::Framing;
+use cofferdam_router::CanonicalPath;
+use http::Uri;
 use ipnet::IpNet;
 
-use super::Workers;
-use crate::runtime::{DialContext, StartDialing};
-use crate::{Limits, ServerError, SocketOptions};
+use super::{ByAddress, Workers};
+use crate::error::{Cause, ServerError};
 
 /// A listener or a connector.
-#[derive(Clone)]
-pub(crate) struct ConnectionPlan {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ListenerSpec {
     pub(crate) name: String,
-    /// Its element in a file, such as `http-listener`.
-    pub(crate) kind: &'static str,
     pub(crate) workers: Workers,
     pub(crate) limits: Limits,
     pub(crate) trusted_proxies: Vec<IpNet>,
-    /// Whether its requests stay on its own pool.
-    pub(crate) pinned: bool,
-    pub(crate) link: Link,
+    pub(crate) transport: Transport,
 }
 
-#[derive(Clone)]
-pub(crate) enum Link {
-    Port(Arc<PortPlan>),
-    #[cfg_attr(not(feature = "reverse"), expect(dead_code))]
-    Dial(Arc<dyn Dial>),
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Transport {
+    Port(PortSpec),
+    #[cfg(feature = "reverse")]
+    Dial(super::ConnectorSpec),
 }
 
-type Speak = dyn Fn(Arc<dyn Dispatcher>) -> Result<Service, String> + Send + Sync;
-
-#[derive(Clone)]
-pub(crate) struct PortPlan {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PortSpec {
     pub(crate) address: String,
     pub(crate) options: SocketOptions,
-    /// The certificate chain's file and the key's.
     #[cfg(feature = "tls")]
-    pub(crate) tls: Option<(std::path::PathBuf, std::path::PathBuf)>,
-    pub(crate) speak: Arc<Speak>,
+    pub(crate) tls: Option<Certificate>,
+    pub(crate) protocol: Protocol,
 }
 
-/// The settings of a connector that dials out.
-pub(crate) trait Dial: Send + Sync {
-    /// Returns where it dials, for people to read.
-    fn target(&self) -> String;
-
-    /// Returns all its settings, with its secret and what its files now hold. A connector whose
-    /// recipe is unchanged keeps running.
-    fn recipe(&self) -> String;
-
-    /// Judges its settings together with those of its pool.
-    fn check(&self, workers: &Workers) -> Result<(), String>;
-
-    /// Does all that can fail, and returns the rest.
-    fn prepare(&self, site: DialContext) -> Result<StartDialing, String>;
+#[cfg(feature = "tls")]
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Certificate {
+    pub(crate) chain: super::PemFile,
+    pub(crate) key: super::PemFile,
 }
 
-impl ConnectionPlan {
-    pub(crate) fn new(kind: &'static str, name: String, workers: Workers, link: Link) -> Self {
-        Self {
-            name,
-            kind,
-            workers,
-            limits: Limits::default(),
-            trusted_proxies: Vec::new(),
-            pinned: false,
-            link,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Protocol {
+    Http,
+    #[cfg(feature = "ajp")]
+    Ajp(AjpSpec),
+    Tcp {
+        framing: FramingSpec,
+        /// Where every frame goes. `None` if a user's framing decides for each frame.
+        dispatch_path: Option<String>,
+    },
+}
+
+#[cfg(feature = "ajp")]
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct AjpSpec {
+    pub(crate) secret: Option<super::Secret>,
+    pub(crate) packet_size: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum FramingSpec {
+    #[cfg(feature = "xml")]
+    Line {
+        max_frame_size: Option<usize>,
+    },
+    #[cfg(feature = "xml")]
+    LengthPrefix {
+        max_frame_size: Option<usize>,
+    },
+    Custom(ByAddress<dyn Framing>),
+}
+
+impl ListenerSpec {
+    pub(crate) fn new(name: String, workers: Workers, transport: Transport) -> Self {
+        Self { name, workers, limits: Limits::default(), trusted_proxies: Vec::new(), transport }
+    }
+
+    /// Returns the name of its element in a file, such as `http-listener`.
+    pub(crate) fn kind(&self) -> &'static str {
+        match &self.transport {
+            Transport::Port(port) => match port.protocol {
+                Protocol::Http => "http-listener",
+                #[cfg(feature = "ajp")]
+                Protocol::Ajp(_) => "ajp13-listener",
+                Protocol::Tcp { .. } => "tcp-listener",
+            },
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => connector.kind.element(),
+        }
+    }
+
+    /// Returns the address that it binds or dials, as configured.
+    pub(crate) fn address(&self) -> &str {
+        match &self.transport {
+            Transport::Port(port) => &port.address,
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => &connector.gateway,
+        }
+    }
+
+    /// Returns `None` for a connector.
+    pub(crate) fn port(&self) -> Option<&PortSpec> {
+        match &self.transport {
+            Transport::Port(port) => Some(port),
+            #[cfg(feature = "reverse")]
+            Transport::Dial(_) => None,
+        }
+    }
+
+    /// Whether all its requests run on its own pool.
+    pub(crate) fn is_pinned(&self) -> bool {
+        match &self.transport {
+            Transport::Port(_) => false,
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => !connector.use_nio,
         }
     }
 
@@ -77,11 +127,8 @@ impl ConnectionPlan {
         format!("connection/{}", self.name)
     }
 
-    pub(crate) fn error(
-        &self,
-        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
-    ) -> ServerError {
-        ServerError::part(self.kind, &self.name, cause)
+    pub(crate) fn error(&self, cause: impl Into<Cause>) -> ServerError {
+        ServerError::part(self.kind(), &self.name, cause)
     }
 
     /// A prefix that is too long for its address stands for that address alone.
@@ -89,86 +136,104 @@ impl ConnectionPlan {
         self.trusted_proxies.push(IpNet::new(address, prefix_len).unwrap_or(address.into()));
     }
 
-    pub(super) fn check(&self) -> Result<(), ServerError> {
-        match &self.link {
-            Link::Port(_) => Ok(()),
-            Link::Dial(dial) => dial.check(&self.workers).map_err(|cause| self.error(cause)),
+    pub(super) fn validate(&self) -> Result<(), String> {
+        match &self.transport {
+            Transport::Port(port) => port.protocol.validate(),
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => connector.validate(&self.workers),
+        }
+    }
+
+    #[cfg(feature = "tls")]
+    pub(super) fn digest_files(&mut self) {
+        match &mut self.transport {
+            Transport::Port(port) => {
+                if let Some(Certificate { chain, key }) = &mut port.tls {
+                    chain.digest();
+                    key.digest();
+                }
+            }
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => {
+                if let Some(roots) = connector.tls.as_mut().and_then(|tls| tls.roots.as_mut()) {
+                    roots.digest();
+                }
+            }
+        }
+    }
+
+    /// Loads its certificates, to find what is wrong with them.
+    #[cfg(feature = "tls")]
+    pub(super) fn verify_files(&self) -> Result<(), cofferdam_connector::TlsError> {
+        match &self.transport {
+            Transport::Port(port) => port.tls.as_ref().map(Certificate::load).transpose().map(drop),
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => {
+                connector.tls.as_ref().map(|tls| tls.load_roots()).transpose().map(drop)
+            }
         }
     }
 }
 
-/// A port, its protocol, and the pool `connection/NAME` for requests that no other level takes.
-#[derive(Clone)]
-#[must_use]
-pub struct Listener(pub(crate) ConnectionPlan);
-
-impl Listener {
-    /// Describes an HTTP listener on `address`, such as `0.0.0.0:8080`.
-    ///
-    /// Port 0 picks a free port, which [`Server::address`](crate::Server::address) tells.
-    pub fn http(name: impl Into<String>, address: impl ToString, workers: Workers) -> Self {
-        Self::speaking("http-listener", name.into(), address.to_string(), workers, |to| {
-            Ok(Service::new(Http::new(to)))
-        })
-    }
-
-    /// Changes its limits, as in `.limits(|limits| limits.max_body_size = 1 << 20)`.
-    pub fn limits(mut self, adjust: impl FnOnce(&mut Limits)) -> Self {
-        adjust(&mut self.0.limits);
-        self
-    }
-
-    /// Changes the options of its socket. They take effect when the port is bound.
-    pub fn socket_options(self, adjust: impl FnOnce(&mut SocketOptions)) -> Self {
-        self.with_port(|port| adjust(&mut port.options))
-    }
-
-    /// Requires TLS, with a certificate chain and key in PEM files. A reload reads them again.
-    #[cfg(feature = "tls")]
-    pub fn tls(
-        self,
-        chain: impl Into<std::path::PathBuf>,
-        key: impl Into<std::path::PathBuf>,
-    ) -> Self {
-        self.with_port(|port| port.tls = Some((chain.into(), key.into())))
-    }
-
-    /// Believes the `Forwarded`, `X-Forwarded-*` and `X-Request-Id` headers of peers in this network.
-    pub fn trust_proxies(mut self, network: IpAddr, prefix_len: u8) -> Self {
-        self.0.trust(network, prefix_len);
-        self
-    }
-
-    pub(crate) fn speaking(
-        kind: &'static str,
-        name: String,
-        address: String,
-        workers: Workers,
-        speak: impl Fn(Arc<dyn Dispatcher>) -> Result<Service, String> + Send + Sync + 'static,
-    ) -> Self {
-        let port = PortPlan {
+impl PortSpec {
+    pub(crate) fn new(address: String, protocol: Protocol) -> Self {
+        Self {
             address,
             options: SocketOptions::default(),
             #[cfg(feature = "tls")]
             tls: None,
-            speak: Arc::new(speak),
-        };
-        Self(ConnectionPlan::new(kind, name, workers, Link::Port(Arc::new(port))))
-    }
-
-    fn with_port(mut self, adjust: impl FnOnce(&mut PortPlan)) -> Self {
-        if let Link::Port(port) = &mut self.0.link {
-            adjust(Arc::make_mut(port));
+            protocol,
         }
-        self
     }
 }
 
-impl fmt::Debug for Listener {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Listener")
-            .field("name", &self.0.name)
-            .field("kind", &self.0.kind)
-            .finish_non_exhaustive()
+#[cfg(feature = "tls")]
+impl Certificate {
+    pub(crate) fn new(
+        chain: impl Into<std::path::PathBuf>,
+        key: impl Into<std::path::PathBuf>,
+    ) -> Self {
+        Self { chain: super::PemFile::new(chain), key: super::PemFile::new(key) }
+    }
+
+    pub(crate) fn load(
+        &self,
+    ) -> Result<cofferdam_connector::ServerTls, cofferdam_connector::TlsError> {
+        cofferdam_connector::ServerTls::from_pem_files(&self.chain.path, &self.key.path)
+    }
+}
+
+impl Protocol {
+    fn validate(&self) -> Result<(), String> {
+        match self {
+            #[cfg(feature = "ajp")]
+            Self::Ajp(ajp) => ajp.validate(),
+            Self::Tcp { dispatch_path: Some(path), .. } => validate_dispatch_path(path),
+            Self::Http | Self::Tcp { .. } => Ok(()),
+        }
+    }
+}
+
+#[cfg(feature = "ajp")]
+impl AjpSpec {
+    pub(crate) const DEFAULT_PACKET_SIZE: usize = 8192;
+
+    fn validate(&self) -> Result<(), String> {
+        if !(8192..=65_536).contains(&self.packet_size) {
+            return Err(format!("the packet size {} is not from 8192 to 65536", self.packet_size));
+        }
+        if self.secret.as_ref().is_some_and(|secret| secret.expose().is_empty()) {
+            return Err("the secret is empty; give one, or use `Ajp13::without_secret`".into());
+        }
+        Ok(())
+    }
+}
+
+fn validate_dispatch_path(path: &str) -> Result<(), String> {
+    let uri = Uri::try_from(path)
+        .map_err(|_| "the dispatch-path has a character that a URL must escape with `%`")?;
+    match CanonicalPath::parse(uri.path()) {
+        Ok(_) => Ok(()),
+        Err(cause) => Err(format!("it needs a dispatch path, such as /app/frames: {cause}")),
     }
 }

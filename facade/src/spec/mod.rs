@@ -1,144 +1,101 @@
-//! What a server is to be. Builders and files make a plan, and the engine makes it so.
+//! The server as plain, comparable data.
+//!
+//! Builders, files and the admin API fill in a [`ServerSpec`]. One validator judges it, one differ
+//! compares two of them, and the runtime applies it.
 
+#[cfg(feature = "xml")]
+mod alerts;
 mod app;
-mod builder;
-mod difference;
-mod explain;
-mod host;
-mod listener;
-mod workers;
-
-#[cfg(feature = "ajp")]
-mod ajp;
-
 #[cfg(feature = "reverse")]
 mod connector;
+mod difference;
+mod listener;
+mod pools;
+#[cfg(feature = "proxy")]
+pub(crate) mod proxy;
+mod routing;
+mod validate;
+mod values;
+mod workers;
+
+use std::path::PathBuf;
+
+#[cfg(feature = "xml")]
+pub(crate) use alerts::MailSpec;
+pub(crate) use app::{AppSpec, ContextPool, HandlerSpec, MountSpec};
+use cofferdam_router::BlockedPatterns;
 #[cfg(feature = "reverse")]
-mod dialing;
-
-use std::collections::HashSet;
-
+pub(crate) use connector::{ConnectorKind, ConnectorSpec, ConnectorTls};
 #[cfg(feature = "ajp")]
-pub use ajp::Ajp13;
-pub use app::{App, Mount};
-pub use builder::ServerBuilder;
-pub(crate) use builder::Settings;
-use cofferdam_router::{BlockedPatterns, Context, Router, VirtualHost};
-#[cfg(feature = "reverse")]
-pub use connector::Connector;
-pub use explain::Explanation;
-pub use host::Host;
-pub use listener::Listener;
-pub(crate) use listener::{ConnectionPlan, Link, PortPlan};
+pub(crate) use listener::AjpSpec;
+#[cfg(feature = "tls")]
+pub(crate) use listener::Certificate;
+pub(crate) use listener::{FramingSpec, ListenerSpec, PortSpec, Protocol, Transport};
+#[cfg(feature = "proxy")]
+pub(crate) use proxy::ProxySpec;
+pub(crate) use values::ByAddress;
+#[cfg(feature = "tls")]
+pub(crate) use values::PemFile;
+#[cfg(any(feature = "ajp", feature = "reverse"))]
+pub(crate) use values::Secret;
+#[cfg(feature = "xml")]
+pub(crate) use workers::FenceBy;
 pub use workers::Workers;
 
-use crate::ServerError;
-use crate::runtime::SharedSink;
-
-/// All that can change while a server runs.
-#[derive(Clone, Default)]
-pub(crate) struct Plan {
-    pub(crate) connections: Vec<ConnectionPlan>,
-    pub(crate) hosts: Vec<Host>,
-    pub(crate) apps: Vec<App>,
+/// Everything that can change while a server runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ServerSpec {
+    /// The listeners and the connectors.
+    pub(crate) connections: Vec<ListenerSpec>,
+    pub(crate) hosts: Vec<HostSpec>,
+    pub(crate) apps: Vec<AppSpec>,
     pub(crate) blocked: BlockedPatterns,
     pub(crate) buffer_budget: Option<usize>,
+    /// `None` is the system's temporary folder.
+    pub(crate) spool_dir: Option<PathBuf>,
+    /// Bytes in all spool files together. `None` is the default, and 0 turns spooling off.
+    pub(crate) spool_limit: Option<u64>,
     pub(crate) io_threads: Option<usize>,
-    /// The sinks that files configure, which a reload replaces.
-    pub(crate) mail: Option<SharedSink>,
-    pub(crate) webhook: Option<SharedSink>,
-    /// What the files said when they were last read.
     #[cfg(feature = "xml")]
-    pub(crate) files: Option<std::sync::Arc<cofferdam_config::Server>>,
+    pub(crate) mail: Option<MailSpec>,
+    /// The URL that alerts are posted to. Such URLs often hold a token.
+    #[cfg(feature = "xml")]
+    pub(crate) webhook: Option<Secret>,
 }
 
-impl Plan {
-    /// Returns each pool with its id, from the outermost level in.
-    pub(crate) fn pools(&self) -> impl Iterator<Item = (String, &Workers)> {
-        let connections = self.connections.iter().map(|it| (it.pool_id(), &it.workers));
-        let hosts = self.hosts.iter().filter_map(|it| Some((it.pool_id(), it.workers.as_ref()?)));
-        let contexts = self
-            .apps
-            .iter()
-            .flat_map(|app| app.pools.iter().map(|it| (app.pool_id(&it.name), &it.workers)));
-        connections.chain(hosts).chain(contexts)
-    }
+/// A virtual host.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HostSpec {
+    pub(crate) name: String,
+    pub(crate) host_names: Vec<String>,
+    pub(crate) workers: Option<Workers>,
+}
 
-    pub(crate) fn pool_mut(&mut self, id: &str) -> Result<&mut Workers, ServerError> {
-        let position = self
-            .pools()
-            .position(|(known, _)| known == id)
-            .ok_or_else(|| ServerError::unknown("pool", id))?;
-        let connections = self.connections.iter_mut().map(|it| &mut it.workers);
-        let hosts = self.hosts.iter_mut().filter_map(|it| it.workers.as_mut());
-        let contexts =
-            self.apps.iter_mut().flat_map(|app| &mut app.pools).map(|it| &mut it.workers);
-        Ok(connections
-            .chain(hosts)
-            .chain(contexts)
-            .nth(position)
-            .expect("both list the pools in one order"))
-    }
-
-    /// Finds every mistake that can be found without touching the system.
-    pub(crate) fn check(&self) -> Result<(), ServerError> {
-        unique("connection", self.connections.iter().map(|it| it.name.clone()))?;
-        unique("application", self.apps.iter().map(|it| it.id.clone()))?;
-        unique("pool", self.pools().map(|(id, _)| id))?;
-        for (id, workers) in self.pools() {
-            workers.check().map_err(|cause| ServerError::part("pool", &id, cause))?;
-        }
-        self.connections.iter().try_for_each(ConnectionPlan::check)?;
-        self.apps.iter().try_for_each(App::check)?;
-        self.router(|_| (), |_| (), |_, _| ()).map(drop)
-    }
-
-    /// Builds the router, asking for what stands for each pool id, application and mount in it.
-    pub(crate) fn router<P, C, H>(
-        &self,
-        pool: impl Fn(String) -> P,
-        context: impl Fn(usize) -> C,
-        mount: impl Fn(usize, usize) -> H,
-    ) -> Result<Router<P, C, H>, ServerError> {
-        let mut router = Router::builder();
-        for host in &self.hosts {
-            let named =
-                host.host_names.iter().fold(VirtualHost::new(&host.name), VirtualHost::host_name);
-            router = router.host(if host.workers.is_some() {
-                named.pool(pool(host.pool_id()))
-            } else {
-                named
-            });
-        }
-        for (index, app) in self.apps.iter().enumerate() {
-            let mut entry = app
-                .host
-                .iter()
-                .fold(Context::new(&app.context_path, context(index)), Context::host);
-            for level in &app.pools {
-                let pool = pool(app.pool_id(&level.name));
-                entry = match &level.uris {
-                    Some(uris) => entry.group(uris, pool),
-                    None => entry.base(pool),
-                };
-            }
-            for (position, it) in app.mounts.iter().enumerate().filter(|(_, it)| !it.is_fallback())
-            {
-                entry = entry.handler(&it.uris, mount(index, position));
-            }
-            router = router.context(entry);
-        }
-        router.build().map_err(ServerError::server)
+impl HostSpec {
+    pub(crate) fn pool_id(&self) -> String {
+        format!("host/{}", self.name)
     }
 }
 
-fn unique(kind: &str, mut names: impl Iterator<Item = String>) -> Result<(), ServerError> {
-    let mut seen = HashSet::new();
-    names.try_for_each(|name| match seen.replace(name.clone()) {
-        Some(_) => Err(ServerError::part(kind, &name, "the name is taken")),
-        None if name.is_empty() || name.contains(char::is_control) => {
-            Err(ServerError::part(kind, &name, "a name cannot be empty or hold control characters"))
+impl ServerSpec {
+    /// Takes the digest of each PEM file that has none yet, so that `==` sees a replaced file.
+    ///
+    /// Call it before the files are used. A file that changes in between is then read again at
+    /// the next reload.
+    pub(crate) fn digest_files(&mut self) {
+        #[cfg(feature = "tls")]
+        for connection in &mut self.connections {
+            connection.digest_files();
         }
-        None => Ok(()),
-    })
+        #[cfg(all(feature = "proxy", feature = "tls"))]
+        for mount in self.apps.iter_mut().flat_map(|app| &mut app.mounts) {
+            if let HandlerSpec::Proxy(proxy) = &mut mount.handler {
+                proxy.digest_files();
+            }
+        }
+        #[cfg(feature = "xml")]
+        if let Some(file) = self.mail.as_mut().and_then(|mail| mail.ca_file.as_mut()) {
+            file.digest();
+        }
+    }
 }

@@ -1,9 +1,11 @@
 //! The settings of one pool.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use cofferdam_monitor::Policy;
+use http::HeaderName;
 
 /// The settings of a thread pool, on any level.
 ///
@@ -17,6 +19,28 @@ pub struct Workers {
     pub(crate) max_idle_time: Duration,
     pub(crate) max_per_client: Option<usize>,
     pub(crate) policy: Option<Policy>,
+    pub(crate) auto_fence: bool,
+    pub(crate) fence_by: Option<FenceBy>,
+}
+
+/// The part of a request whose value belongs to its route, beside the method and the path.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum FenceBy {
+    Header(HeaderName),
+    Query(String),
+    /// The header if the request has it, and otherwise the query parameter.
+    #[cfg_attr(not(feature = "xml"), allow(dead_code))]
+    HeaderOrQuery(HeaderName, String),
+}
+
+impl fmt::Display for FenceBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header(name) => write!(f, "header:{name}"),
+            Self::Query(name) => write!(f, "query:{name}"),
+            Self::HeaderOrQuery(_, name) => f.write_str(name),
+        }
+    }
 }
 
 impl Workers {
@@ -29,6 +53,8 @@ impl Workers {
             max_idle_time: Duration::from_secs(300),
             max_per_client: None,
             policy: None,
+            auto_fence: false,
+            fence_by: None,
         }
     }
 
@@ -58,7 +84,27 @@ impl Workers {
         Self { policy: Some(policy), ..self }
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    /// Has the pool learn its routes, and keep a route that hangs from taking the places of the
+    /// others. Default: off.
+    pub fn auto_fence(self, auto_fence: bool) -> Self {
+        Self { auto_fence, ..self }
+    }
+
+    /// Makes the value of this header part of the route, for [`auto_fence`](Self::auto_fence).
+    pub fn fence_by_header(self, name: HeaderName) -> Self {
+        Self { fence_by: Some(FenceBy::Header(name)), ..self }
+    }
+
+    /// Makes the value of this query parameter part of the route, for
+    /// [`auto_fence`](Self::auto_fence).
+    pub fn fence_by_query(self, name: impl Into<String>) -> Self {
+        Self { fence_by: Some(FenceBy::Query(name.into())), ..self }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), String> {
+        if matches!(&self.fence_by, Some(FenceBy::Query(name)) if name.is_empty()) {
+            return Err("fence-by names no query parameter".into());
+        }
         match (*self.size.start(), *self.size.end()) {
             (_, 0) => Err("max is 0; it must be at least 1".into()),
             (min, max) if min > max => Err(format!("min {min} is above max {max}")),

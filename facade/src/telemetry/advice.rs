@@ -9,7 +9,7 @@ use super::prefixes::{Entry, Load};
 use super::traffic::Window;
 use crate::bulkhead::Bulkhead;
 use crate::runtime::{Running, with_request};
-use crate::spec::Plan;
+use crate::spec::ServerSpec;
 
 /// Fewer served requests say too little.
 const ENOUGH: u64 = 20;
@@ -53,12 +53,12 @@ struct Demand {
 }
 
 pub(crate) fn advise(running: &Running) -> Vec<Advice> {
-    let pools = running.plan.pools();
-    pools.map(|(id, _)| Advice::of(&running.bulkheads[&id], &running.plan)).collect()
+    let pools = running.spec.pools();
+    pools.map(|pool| Advice::of(&running.bulkheads[&pool.id], &running.spec)).collect()
 }
 
 impl Advice {
-    fn of(bulkhead: &Bulkhead, plan: &Plan) -> Self {
+    fn of(bulkhead: &Bulkhead, spec: &ServerSpec) -> Self {
         let (now, settings) = (Instant::now(), bulkhead.settings.load());
         let (min, max) = settings.size.clone().into_inner();
         let current = Sizes { min, max, max_queue: settings.max_queue };
@@ -79,11 +79,12 @@ impl Advice {
             || stats.queued > 0
             || window.load.worker_time.as_secs_f64() / seconds > 0.7 * max as f64;
         // No service group takes a request from a pinned connection.
-        let is_pinned = plan.connections.iter().any(|it| it.pinned && it.pool_id() == advice.pool);
+        let is_pinned =
+            spec.connections.iter().any(|it| it.is_pinned() && it.pool_id() == advice.pool);
 
         let mut load = window.load;
         if let Some(entry) = window.prefixes.crowding(load).filter(|_| is_pressed && !is_pinned) {
-            advice.isolate(entry, load, demand(entry.load).sizes(max), plan);
+            advice.isolate(entry, load, demand(entry.load).sizes(max), spec);
             load = load - entry.load;
         }
         if unserved > 0 {
@@ -104,7 +105,7 @@ impl Advice {
         advice
     }
 
-    fn isolate(&mut self, entry: &Entry, all: Load, sizes: Sizes, plan: &Plan) {
+    fn isolate(&mut self, entry: &Entry, all: Load, sizes: Sizes, spec: &ServerSpec) {
         let prefix = utf8_percent_encode(&entry.prefix, ESCAPED).to_string();
         let share = entry.load.worker_time.div_duration_f64(all.worker_time);
         self.reasons.push(format!(
@@ -118,7 +119,7 @@ impl Advice {
         let words =
             prefix.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let mut name = words.collect::<Vec<_>>().join("-");
-        let taken = plan.apps.iter().filter(|app| app.id == entry.app).flat_map(|app| &app.pools);
+        let taken = spec.apps.iter().filter(|app| app.id == entry.app).flat_map(|app| &app.pools);
         while name.is_empty() || taken.clone().any(|pool| pool.name == name) {
             name.insert_str(0, "slow-");
         }

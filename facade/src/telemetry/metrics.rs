@@ -1,4 +1,4 @@
-//! `/metrics`, read off the running server at each scrape. Labels come from its plan alone.
+//! `/metrics`, read off the running server at each scrape. Labels come from its spec alone.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,14 +18,14 @@ type Labels<'a> = &'a [(&'a str, &'a str)];
 pub(crate) fn scrape(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
     let (mut page, running) = (Page::default(), engine.running.load());
     page.server(engine, telemetry);
-    for (plan, open) in running.plan.connections.iter().zip(&running.connections) {
-        let labels = &[("connection", plan.name.as_str())];
+    for (spec, open) in running.spec.connections.iter().zip(&running.connections) {
+        let labels = &[("connection", spec.name.as_str())];
         page.gauge("connections", "Open connections.", labels, open.count());
         page.gauge(
             "connections_limit",
             "The max-connections.",
             labels,
-            plan.limits.max_connections,
+            spec.limits.max_connections,
         );
     }
     for bulkhead in running.bulkheads.values() {

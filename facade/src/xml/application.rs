@@ -1,11 +1,10 @@
-//! A `jeus-web-dd.xml` and its folder, as an [`App`].
+//! A `jeus-web-dd.xml` and its folder, as an application.
 
-use std::sync::Arc;
-
-use cofferdam_config::{Application, HandlerTarget};
+use cofferdam_config::{Application, Handler, HandlerTarget};
 
 use super::{Domain, proxy, workers};
-use crate::{App, Mount, ServerError};
+use crate::ServerError;
+use crate::spec::{AppSpec, ContextPool, HandlerSpec, MountSpec};
 
 impl Domain {
     /// Reads the application in `folder`, for a live deploy.
@@ -15,42 +14,54 @@ impl Domain {
         folder: &std::path::Path,
         id: &str,
         context_path: Option<&str>,
-    ) -> Result<App, ServerError> {
+    ) -> Result<AppSpec, ServerError> {
         let loaded = self.loader().load_application(folder, id, context_path);
-        self.app(&super::logging_warnings(loaded)?)
+        self.app(&super::log_warnings(loaded)?)
     }
 
-    pub(super) fn app(&self, model: &Application) -> Result<App, ServerError> {
-        let mut app =
-            App { host: model.virtual_host.clone(), ..App::new(&model.id, &model.context_path) };
+    pub(super) fn app(&self, model: &Application) -> Result<AppSpec, ServerError> {
+        let mut pools = Vec::new();
         if let Some(base) = &model.base {
-            app = app.base(&base.name, workers(base)?);
+            pools.push(ContextPool {
+                name: base.name.clone(),
+                uris: None,
+                workers: workers(base)?,
+            });
         }
         for group in &model.service_groups {
-            app = app.group(&group.pool.name, &group.uris, workers(&group.pool)?);
+            pools.push(ContextPool {
+                name: group.pool.name.clone(),
+                uris: Some(group.uris.clone()),
+                workers: workers(&group.pool)?,
+            });
         }
+        let mut mounts = Vec::new();
         for handler in &model.handlers {
-            let mut mount = match &handler.target {
-                // The loader has refused any other name.
-                HandlerTarget::Named(name) => {
-                    Mount::shared(&handler.uris, Arc::clone(&self.handlers[name]))
-                }
-                HandlerTarget::Proxy(settings) => {
-                    let proxy = proxy::handler(settings)
-                        .map_err(|cause| ServerError::part("application", &model.id, cause))?;
-                    Mount::shared(&handler.uris, proxy).made_from(format!("{settings:?}"))
-                }
-                _ => {
-                    return Err(ServerError::part(
-                        "application",
-                        &model.id,
-                        "this kind of handler is not supported",
-                    ));
-                }
-            };
-            (mount.max_body_size, mount.watched) = (handler.max_post_size, handler.watch);
-            app = app.mount(mount);
+            let mount = self.mount(handler);
+            mounts.push(mount.map_err(|cause| ServerError::part("application", &model.id, cause))?);
         }
-        Ok(app.files(&model.folder))
+        mounts.push(MountSpec::new(["/"], HandlerSpec::Folder(model.folder.clone())));
+        Ok(AppSpec {
+            id: model.id.clone(),
+            context_path: model.context_path.clone(),
+            host: model.virtual_host.clone(),
+            pools,
+            mounts,
+        })
+    }
+
+    fn mount(&self, model: &Handler) -> Result<MountSpec, String> {
+        let handler = match &model.target {
+            // The loader has refused any other name.
+            HandlerTarget::Named(name) => self.handlers[name].clone(),
+            HandlerTarget::Proxy(settings) => HandlerSpec::Proxy(Box::new(proxy::spec(settings)?)),
+            _ => return Err("this kind of handler is not supported".into()),
+        };
+        Ok(MountSpec {
+            uris: model.uris.clone(),
+            handler,
+            max_body_size: model.max_post_size,
+            watched: model.watch,
+        })
     }
 }

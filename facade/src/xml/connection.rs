@@ -1,26 +1,28 @@
 //! The elements of `<web-connections>`, as listeners and connectors.
 
-use cofferdam_config::{self as config, ConnectionKind};
+use cofferdam_config::{self as config, ConnectionKind, Framing};
 
-use super::{connector, listener_kinds, workers};
-use crate::spec::ConnectionPlan;
-use crate::{Listener, ServerError};
+use super::workers;
+use crate::ServerError;
+use crate::spec::{
+    AjpSpec, Certificate, ConnectorKind, ConnectorSpec, ConnectorTls, FramingSpec, ListenerSpec,
+    PemFile, PortSpec, Protocol, Secret, Transport,
+};
 
-pub(super) fn plan(model: &config::Connection) -> Result<ConnectionPlan, ServerError> {
-    let (name, workers) = (model.name.as_str(), workers(&model.pool)?);
-    let mut plan = match &model.kind {
-        ConnectionKind::Http(port) => on_port(Listener::http(name, port.address, workers), port),
-        ConnectionKind::Ajp13(ajp) => {
-            on_port(listener_kinds::ajp13(name, ajp, workers), &ajp.listener)
+pub(super) fn spec(model: &config::Connection) -> Result<ListenerSpec, ServerError> {
+    let unsupported = || ServerError::part("connection", &model.name, "this kind is not supported");
+    let (transport, listener) = match &model.kind {
+        ConnectionKind::Http(it) => (port(it, Protocol::Http), Some(it)),
+        ConnectionKind::Ajp13(it) => (port(&it.listener, ajp(it)), Some(&it.listener)),
+        ConnectionKind::Tcp(it) => {
+            (port(&it.listener, tcp(it).ok_or_else(unsupported)?), Some(&it.listener))
         }
-        ConnectionKind::Tcp(tcp) => {
-            on_port(listener_kinds::tcp(name, tcp, workers)?, &tcp.listener)
-        }
-        ConnectionKind::Webtob(reverse) => connector::webtob(name, reverse, workers),
-        ConnectionKind::Tmax(reverse) => connector::tmax(name, reverse, workers),
-        _ => return Err(ServerError::part("connection", name, "this kind is not supported")),
+        ConnectionKind::Webtob(it) => (connector(ConnectorKind::Webtob, it), None),
+        ConnectionKind::Tmax(it) => (connector(ConnectorKind::Tmax, it), None),
+        _ => return Err(unsupported()),
     };
-    let (given, limits) = (&model.limits, &mut plan.limits);
+    let mut spec = ListenerSpec::new(model.name.clone(), workers(&model.pool)?, transport);
+    let (given, limits) = (&model.limits, &mut spec.limits);
     set(&mut limits.max_connections, given.max_connections);
     set(&mut limits.max_concurrent_streams, given.max_concurrent_streams);
     set(&mut limits.max_header_size, given.max_header_size);
@@ -29,21 +31,54 @@ pub(super) fn plan(model: &config::Connection) -> Result<ConnectionPlan, ServerE
     set(&mut limits.head_timeout, given.head_timeout);
     set(&mut limits.stall_timeout, given.stall_timeout);
     set(&mut limits.min_data_rate, given.min_data_rate);
-    model
-        .trusted_proxies
-        .iter()
-        .for_each(|network| plan.trust(network.address, network.prefix_len));
-    Ok(plan)
+    set(&mut limits.idle_timeout, listener.and_then(|it| it.keep_alive_timeout));
+    for network in &model.trusted_proxies {
+        spec.trust(network.address, network.prefix_len);
+    }
+    Ok(spec)
 }
 
-fn on_port(listener: Listener, port: &config::Listener) -> ConnectionPlan {
-    let listener = listener
-        .limits(|limits| set(&mut limits.idle_timeout, port.keep_alive_timeout))
-        .socket_options(|options| set(&mut options.backlog, port.backlog));
-    port.tls
-        .iter()
-        .fold(listener, |listener, tls| listener.tls(&tls.certificate_file, &tls.key_file))
-        .0
+fn port(model: &config::Listener, protocol: Protocol) -> Transport {
+    let mut port = PortSpec::new(model.address.to_string(), protocol);
+    set(&mut port.options.backlog, model.backlog);
+    port.tls = model.tls.as_ref().map(|tls| Certificate::new(&tls.certificate_file, &tls.key_file));
+    Transport::Port(port)
+}
+
+fn ajp(model: &config::Ajp13) -> Protocol {
+    Protocol::Ajp(AjpSpec {
+        secret: model.secret.as_ref().map(|secret| Secret::new(secret.expose())),
+        packet_size: model.packet_size.unwrap_or(AjpSpec::DEFAULT_PACKET_SIZE),
+    })
+}
+
+fn tcp(model: &config::Tcp) -> Option<Protocol> {
+    let max_frame_size = model.max_frame_size;
+    let framing = match model.framing {
+        Framing::Line => FramingSpec::Line { max_frame_size },
+        Framing::LengthPrefix => FramingSpec::LengthPrefix { max_frame_size },
+        _ => return None,
+    };
+    Some(Protocol::Tcp { framing, dispatch_path: Some(model.dispatch_path.clone()) })
+}
+
+fn connector(kind: ConnectorKind, model: &config::Reverse) -> Transport {
+    let config::Reverse { host, port, .. } = model;
+    let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
+    Transport::Dial(ConnectorSpec {
+        kind,
+        gateway: format!("{host}:{port}"),
+        secret: Secret::new(model.secret.expose()),
+        registration_id: model.registration_id.clone(),
+        connection_count: model.connection_count,
+        use_nio: model.use_nio,
+        tls: model.tls.as_ref().map(|tls| ConnectorTls {
+            roots: tls.ca_file.as_ref().map(PemFile::new),
+            server_name: tls.server_name.clone(),
+        }),
+        // The loader has refused plain text that the file does not allow.
+        allow_plain_text: model.tls.is_none(),
+    })
 }
 
 fn set<T>(setting: &mut T, given: Option<T>) {

@@ -1,23 +1,23 @@
-//! Turns the model of a `domain.xml` into the same plan that builders make.
+//! Turns the model of a `domain.xml` into the same spec that builders make.
 
+mod alerts;
 mod application;
 mod connection;
-mod connector;
-mod difference;
-mod listener_kinds;
 mod proxy;
-mod watchdog;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use cofferdam_config::{self as config, Diagnostics, Loaded, Loader};
-pub(crate) use difference::unshown_differences;
+use cofferdam_router::BlockedPatterns;
+use http::HeaderName;
 
-use crate::spec::Plan;
-use crate::{Handler, Host, ServerError, Workers};
+use crate::builder::handler_spec;
+use crate::runtime::SpecSource;
+use crate::spec::{FenceBy, HandlerSpec, HostSpec, Secret, ServerSpec, Workers};
+use crate::{Handler, ServerError};
 
 /// A JEUS-style `domain.xml`, and the Rust handlers that its applications may name.
 ///
@@ -35,7 +35,7 @@ use crate::{Handler, Host, ServerError, Workers};
 pub struct Domain {
     path: Option<PathBuf>,
     server: Option<String>,
-    handlers: BTreeMap<String, Arc<dyn Handler>>,
+    handlers: BTreeMap<String, HandlerSpec>,
 }
 
 impl Domain {
@@ -51,7 +51,7 @@ impl Domain {
 
     /// Registers the handler that `<handler><name>` calls `name`.
     pub fn handler(mut self, name: impl Into<String>, handler: impl Handler) -> Self {
-        self.handlers.insert(name.into(), Arc::new(handler));
+        self.handlers.insert(name.into(), handler_spec(handler));
         self
     }
 
@@ -59,56 +59,84 @@ impl Domain {
         Loader::new().handlers(self.handlers.keys())
     }
 
-    /// Reads the files, and adds what they describe to `plan`.
-    pub(crate) fn extend(&self, mut plan: Plan) -> Result<Plan, ServerError> {
-        let Some(path) = &self.path else { return Ok(plan) };
-        let model = logging_warnings(self.loader().load(path, self.server.as_deref()))?;
+    /// Adds what `model` describes to `spec`. A setting that the program made itself wins.
+    fn add_server(&self, model: &config::Server, spec: &mut ServerSpec) -> Result<(), ServerError> {
         for connection in &model.connections {
-            plan.connections.push(connection::plan(connection)?);
+            spec.connections.push(connection::spec(connection)?);
         }
         for host in &model.hosts {
-            let workers = host.pool.as_ref().map(workers).transpose()?;
-            plan.hosts.push(Host { workers, ..Host::new(&host.name, &host.host_names) });
+            spec.hosts.push(HostSpec {
+                name: host.name.clone(),
+                host_names: host.host_names.clone(),
+                workers: host.pool.as_ref().map(workers).transpose()?,
+            });
         }
         for application in &model.applications {
-            plan.apps.push(self.app(application)?);
+            spec.apps.push(self.app(application)?);
         }
-        let patterns = &model.blocked_url_patterns;
-        plan.blocked =
-            patterns.encoded.iter().fold(plan.blocked, |blocked, it| blocked.encoded(it));
-        plan.blocked =
-            patterns.decoded.iter().fold(plan.blocked, |blocked, it| blocked.decoded(it));
-        // A null character needs no setting: no canonical path holds one.
-        if patterns.deny_last_space_character {
-            plan.blocked = plan.blocked.deny_last_space(true);
-        }
-        plan.io_threads = plan.io_threads.or(model.io_threads);
-        plan.buffer_budget = plan.buffer_budget.or(model.buffer_budget);
-        plan.mail = model.smtp.as_ref().map(watchdog::mail).transpose()?;
-        plan.webhook =
-            model.alert_webhook.as_ref().map(|url| proxy::webhook(url.expose())).transpose()?;
-        plan.files = Some(Arc::new(model));
-        Ok(plan)
+        spec.blocked = add_patterns(mem::take(&mut spec.blocked), &model.blocked_url_patterns);
+        spec.io_threads = spec.io_threads.or(model.io_threads);
+        spec.buffer_budget = spec.buffer_budget.or(model.buffer_budget);
+        spec.spool_dir = spec.spool_dir.take().or_else(|| model.spool_dir.clone());
+        spec.spool_limit = spec.spool_limit.or(model.spool_limit);
+        spec.mail = model.smtp.as_ref().map(alerts::mail);
+        spec.webhook = model.alert_webhook.as_ref().map(|url| Secret::new(url.expose()));
+        Ok(())
     }
 }
 
-fn logging_warnings<T>(loaded: Result<Loaded<T>, Diagnostics>) -> Result<T, Diagnostics> {
-    let warnings = loaded.as_ref().map_or_else(|it| &it.warnings, |it| &it.warnings);
-    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+impl SpecSource for Domain {
+    fn extend(&self, spec: &mut ServerSpec) -> Result<(), ServerError> {
+        let Some(path) = &self.path else { return Ok(()) };
+        let model = log_warnings(self.loader().load(path, self.server.as_deref()))?;
+        self.add_server(&model, spec)
+    }
+}
+
+fn log_warnings<T>(loaded: Result<Loaded<T>, Diagnostics>) -> Result<T, Diagnostics> {
+    for warning in loaded.as_ref().map_or_else(|it| &it.warnings, |it| &it.warnings) {
+        tracing::warn!("{warning}");
+    }
     loaded.map(|it| it.model)
+}
+
+fn add_patterns(
+    mut blocked: BlockedPatterns,
+    model: &config::BlockedUrlPatterns,
+) -> BlockedPatterns {
+    for pattern in &model.encoded {
+        blocked = blocked.encoded(pattern);
+    }
+    for pattern in &model.decoded {
+        blocked = blocked.decoded(pattern);
+    }
+    // A null character needs no setting: no canonical path holds one.
+    if model.deny_last_space_character { blocked.deny_last_space(true) } else { blocked }
 }
 
 fn workers(pool: &config::Pool) -> Result<Workers, ServerError> {
     let defaults = Workers::new(pool.min..=pool.max);
-    let policy = pool.watchdog.as_ref().map(watchdog::policy).transpose();
+    let policy = pool.watchdog.as_ref().map(alerts::policy).transpose();
     Ok(Workers {
         max_queue: pool.max_queue,
         max_queue_wait: pool.max_queue_wait.unwrap_or(defaults.max_queue_wait),
         max_idle_time: pool.max_idle_time.unwrap_or(defaults.max_idle_time),
         max_per_client: pool.max_per_client,
         policy: policy.map_err(|cause| ServerError::part("pool", &pool.id, cause))?,
+        auto_fence: pool.auto_fence,
+        fence_by: pool.fence_by.as_ref().and_then(fence_by),
         ..defaults
     })
+}
+
+fn fence_by(model: &config::FenceBy) -> Option<FenceBy> {
+    // The loader has refused any header name that does not parse.
+    let header = model.header.as_ref().and_then(|name| HeaderName::try_from(name).ok());
+    match (header, model.query.clone()) {
+        (Some(header), Some(query)) => Some(FenceBy::HeaderOrQuery(header, query)),
+        (Some(header), None) => Some(FenceBy::Header(header)),
+        (None, query) => query.map(FenceBy::Query),
+    }
 }
 
 impl fmt::Debug for Domain {

@@ -1,28 +1,28 @@
-//! `<proxy>` and `<alert-webhook>`.
-
-use std::sync::Arc;
+//! `<proxy>`, and the settings of its `<handler>`.
 
 use cofferdam_config::Sticky;
 
-use crate::runtime::SharedSink;
-use crate::{Handler, Proxy, ServerError, Webhook};
+use crate::spec::proxy::Stickiness;
+use crate::spec::{PemFile, ProxySpec};
 
-pub(super) fn handler(model: &cofferdam_config::Proxy) -> Result<Arc<dyn Handler>, String> {
-    let mut proxy = Proxy::new(model.upstreams.iter().map(|upstream| &upstream.url));
-    proxy = match model.sticky {
-        Sticky::None => proxy.sticky(false),
-        Sticky::Cookie => proxy.sticky(true),
-        Sticky::JvmRoute => proxy.jvm_routes(model.upstreams.iter().flat_map(|it| &it.route)),
+pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String> {
+    let defaults = ProxySpec::new(model.upstreams.iter().map(|it| it.url.clone()).collect());
+    let stickiness = match model.sticky {
+        Sticky::None => Stickiness::None,
+        Sticky::Cookie => Stickiness::Cookie,
+        Sticky::JvmRoute => {
+            Stickiness::JvmRoute(model.upstreams.iter().filter_map(|it| it.route.clone()).collect())
+        }
         _ => return Err("this kind of stickiness is not supported".into()),
     };
-    proxy = model.connect_timeout.into_iter().fold(proxy, Proxy::connect_timeout);
-    proxy = model.response_timeout.into_iter().fold(proxy, Proxy::response_timeout);
-    proxy = model.read_timeout.into_iter().fold(proxy, Proxy::read_timeout);
-    proxy = model.abandon_hold.into_iter().fold(proxy, Proxy::abandon_hold);
-    proxy = model.tunnel_idle_timeout.into_iter().fold(proxy, Proxy::tunnel_idle_timeout);
-    Ok(Arc::new(model.ca_file.iter().fold(proxy, Proxy::ca_file)))
-}
-
-pub(super) fn webhook(url: &str) -> Result<SharedSink, ServerError> {
-    Webhook::new(url).map(SharedSink::new)
+    Ok(ProxySpec {
+        stickiness,
+        connect_timeout: model.connect_timeout.unwrap_or(defaults.connect_timeout),
+        response_timeout: model.response_timeout.unwrap_or(defaults.response_timeout),
+        read_timeout: model.read_timeout.unwrap_or(defaults.read_timeout),
+        abandon_hold: model.abandon_hold.unwrap_or(defaults.abandon_hold),
+        tunnel_idle_timeout: model.tunnel_idle_timeout.unwrap_or(defaults.tunnel_idle_timeout),
+        ca_file: model.ca_file.as_ref().map(PemFile::new),
+        ..defaults
+    })
 }

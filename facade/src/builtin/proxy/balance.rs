@@ -19,25 +19,10 @@ pub(super) struct Upstream {
 
 impl Upstream {
     pub(super) fn parse(url: &str) -> Result<Self, String> {
-        if url.contains('@') {
-            return Err("the URL of an upstream must hold no login".into());
-        }
-        let parts = url.parse().map(Uri::into_parts).unwrap_or_default();
-        let is_bare = parts.path_and_query.is_none_or(|rest| rest == "/");
-        let is_known = |scheme: &Scheme| {
-            *scheme == Scheme::HTTP || cfg!(feature = "tls") && *scheme == Scheme::HTTPS
-        };
-        let is_port_valid = |it: &Authority| it.port().is_some() || it.host() == it.as_str();
-        match (parts.scheme.filter(is_known), parts.authority.filter(is_port_valid)) {
-            (Some(scheme), Some(authority)) if is_bare => {
-                let url = format!("{scheme}://{authority}").to_ascii_lowercase();
-                let id = format!("{:08x}", crc32fast::hash(url.as_bytes()));
-                Ok(Self { url, id, scheme, authority })
-            }
-            _ => Err(format!(
-                "the upstream {url:?} is not http://HOST[:PORT] or, with the `tls` feature, https://HOST[:PORT]"
-            )),
-        }
+        let (scheme, authority) = crate::spec::proxy::parse_upstream(url)?;
+        let url = format!("{scheme}://{authority}").to_ascii_lowercase();
+        let id = format!("{:08x}", crc32fast::hash(url.as_bytes()));
+        Ok(Self { url, id, scheme, authority })
     }
 
     pub(super) fn url_of(&self, target: PathAndQuery) -> Uri {

@@ -76,7 +76,7 @@ impl<'a> Forwarding<'a> {
         head.extensions.clear();
         let in_path = visit.route.path.session_id();
         let forwarding = Self {
-            affinity: proxy.stickiness.affinity(&checked.upstreams, &head.headers, in_path),
+            affinity: proxy.spec.stickiness.affinity(&checked.upstreams, &head.headers, in_path),
             target: headers::target(visit, &head)
                 .map_err(|cause| Error::new(StatusCode::URI_TOO_LONG, cause))?,
             upgrading: headers::prepare_request(&mut head, visit),
@@ -138,7 +138,7 @@ impl<'a> Forwarding<'a> {
 
     fn hold_left(&self) -> Duration {
         let held = self.client_left.map_or(Duration::ZERO, |since| since.elapsed());
-        self.proxy.abandon_hold.saturating_sub(held)
+        self.proxy.spec.abandon_hold.saturating_sub(held)
     }
 
     fn wait_interruptibly(&mut self, call: &mut Call) -> Result<Answered, blocking::Aborted> {
@@ -203,7 +203,7 @@ impl<'a> Forwarding<'a> {
             self.log(index, &"it switched protocols unasked");
             return responder.conclude(Ok(failure(StatusCode::BAD_GATEWAY)));
         };
-        let (mut reply, idle_timeout) = (Reply::new(head), self.proxy.tunnel_idle_timeout);
+        let (mut reply, idle_timeout) = (Reply::new(head), self.proxy.spec.tunnel_idle_timeout);
         reply.takeover =
             Some(Box::new(move |client| Box::pin(tunnel::run(client, ends, idle_timeout))));
         responder.publish(reply, WakeSelector::AfterHandler);

@@ -22,8 +22,8 @@ use balance::Upstream;
 use cofferdam_connector::client::{Client, ClientBuilder, HttpVersion};
 use lanes::Lanes;
 pub(crate) use lanes::Upstreams;
-use sticky::Stickiness;
 
+use crate::spec::proxy::{ProxySpec, Stickiness};
 use crate::{Error, Handler, Request, Responder, Result};
 
 /// Below the 20 s after which Tomcat, as it ships, closes an idle connection.
@@ -45,15 +45,7 @@ const UPSTREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 /// ```
 #[must_use]
 pub struct Proxy {
-    urls: Vec<String>,
-    stickiness: Stickiness,
-    connect_timeout: Duration,
-    response_timeout: Duration,
-    read_timeout: Duration,
-    abandon_hold: Duration,
-    tunnel_idle_timeout: Duration,
-    #[cfg(feature = "tls")]
-    ca_file: Option<PathBuf>,
+    pub(crate) spec: ProxySpec,
     checked: OnceLock<Result<Checked, String>>,
 }
 
@@ -67,67 +59,62 @@ impl Proxy {
     /// Balances over `upstreams`, each `http://host[:port]` or `https://host[:port]`.
     /// A mistake in any setting fails the start or the deployment.
     pub fn new(upstreams: impl IntoIterator<Item: Into<String>>) -> Self {
-        let urls: Vec<_> = upstreams.into_iter().map(Into::into).collect();
-        Self {
-            stickiness: if urls.len() > 1 { Stickiness::Cookie } else { Stickiness::None },
-            urls,
-            connect_timeout: Duration::from_secs(3),
-            response_timeout: Duration::from_secs(60),
-            read_timeout: Duration::from_secs(60),
-            abandon_hold: Duration::from_secs(300),
-            tunnel_idle_timeout: Duration::from_secs(300),
-            #[cfg(feature = "tls")]
-            ca_file: None,
-            checked: OnceLock::new(),
-        }
+        Self::from_spec(ProxySpec::new(upstreams.into_iter().map(Into::into).collect()))
+    }
+
+    pub(crate) fn from_spec(spec: ProxySpec) -> Self {
+        Self { spec, checked: OnceLock::new() }
     }
 
     /// Sets whether a cookie of the proxy's keeps each client on one upstream.
     /// Default: if there are several.
     pub fn sticky(self, sticky: bool) -> Self {
-        Self { stickiness: if sticky { Stickiness::Cookie } else { Stickiness::None }, ..self }
+        Self::from_spec(ProxySpec {
+            stickiness: if sticky { Stickiness::Cookie } else { Stickiness::None },
+            ..self.spec
+        })
     }
 
     /// Keeps each client on the upstream whose `jvmRoute` ends its session id, in place of a cookie
     /// of the proxy's. `routes` are in the order of the upstreams.
     pub fn jvm_routes(self, routes: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self {
+        Self::from_spec(ProxySpec {
             stickiness: Stickiness::JvmRoute(routes.into_iter().map(Into::into).collect()),
-            ..self
-        }
+            ..self.spec
+        })
     }
 
     /// Limits resolving the name, connecting and the TLS handshake together. Default: 3 s.
     pub fn connect_timeout(self, connect_timeout: Duration) -> Self {
-        Self { connect_timeout, ..self }
+        Self::from_spec(ProxySpec { connect_timeout, ..self.spec })
     }
 
     /// Limits the wait for the response's head. Default: 60 s.
     pub fn response_timeout(self, response_timeout: Duration) -> Self {
-        Self { response_timeout, ..self }
+        Self::from_spec(ProxySpec { response_timeout, ..self.spec })
     }
 
     /// Limits the wait between packets of the response's body. Default: 60 s.
     pub fn read_timeout(self, read_timeout: Duration) -> Self {
-        Self { read_timeout, ..self }
+        Self::from_spec(ProxySpec { read_timeout, ..self.spec })
     }
 
     /// Limits how long a request that timed out, or whose client left, keeps its place in its pool
     /// while the upstream neither answers nor closes. Default: 5 minutes.
     pub fn abandon_hold(self, abandon_hold: Duration) -> Self {
-        Self { abandon_hold, ..self }
+        Self::from_spec(ProxySpec { abandon_hold, ..self.spec })
     }
 
     /// Closes an upgraded connection, such as a WebSocket, that has idled this long.
     /// Default: 5 minutes.
     pub fn tunnel_idle_timeout(self, tunnel_idle_timeout: Duration) -> Self {
-        Self { tunnel_idle_timeout, ..self }
+        Self::from_spec(ProxySpec { tunnel_idle_timeout, ..self.spec })
     }
 
     /// Verifies https upstreams against the PEM roots in this file, in place of the system's.
     #[cfg(feature = "tls")]
     pub fn ca_file(self, path: impl Into<PathBuf>) -> Self {
-        Self { ca_file: Some(path.into()), ..self }
+        Self::from_spec(ProxySpec { ca_file: Some(crate::spec::PemFile::new(path)), ..self.spec })
     }
 
     fn checked(&self) -> Result<&Checked> {
@@ -138,16 +125,10 @@ impl Proxy {
     }
 
     fn check(&self) -> Result<Checked, String> {
-        if self.urls.is_empty() {
-            return Err("a proxy needs an upstream".into());
-        }
-        if matches!(&self.stickiness, Stickiness::JvmRoute(routes) if routes.len() != self.urls.len())
-        {
-            return Err("a proxy needs one jvmRoute for each upstream".into());
-        }
+        self.spec.validate()?;
         let upstreams =
-            self.urls.iter().map(|url| Upstream::parse(url)).collect::<Result<_, _>>()?;
-        Ok(Checked { upstreams, lanes: Lanes::new(self.client()?, self.urls.len()) })
+            self.spec.urls.iter().map(|url| Upstream::parse(url)).collect::<Result<_, _>>()?;
+        Ok(Checked { upstreams, lanes: Lanes::new(self.client()?, self.spec.urls.len()) })
     }
 
     fn client(&self) -> Result<ClientBuilder, String> {
@@ -159,14 +140,13 @@ impl Proxy {
             .version(HttpVersion::Http1)
             .no_retry()
             .idle_timeout(UPSTREAM_IDLE_TIMEOUT)
-            .connect_timeout(self.connect_timeout)
-            .response_timeout(self.response_timeout)
-            .read_timeout(self.read_timeout)
-            .abandon_hold(self.abandon_hold);
+            .connect_timeout(self.spec.connect_timeout)
+            .response_timeout(self.spec.response_timeout)
+            .read_timeout(self.spec.read_timeout)
+            .abandon_hold(self.spec.abandon_hold);
         #[cfg(feature = "tls")]
-        if let Some(path) = &self.ca_file {
-            let roots = cofferdam_connector::ClientTls::from_pem_file(path);
-            return Ok(client.tls(&roots.map_err(|cause| format!("a proxy's roots: {cause}"))?));
+        if let Some(roots) = self.spec.load_roots()? {
+            return Ok(client.tls(&roots));
         }
         Ok(client)
     }
@@ -191,6 +171,6 @@ impl Handler for Proxy {
 
 impl fmt::Debug for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("upstreams", &self.urls).finish_non_exhaustive()
+        f.debug_struct("Proxy").field("upstreams", &self.spec.urls).finish_non_exhaustive()
     }
 }

@@ -4,17 +4,11 @@ use http::HeaderMap;
 use http::header::{COOKIE, HeaderValue};
 
 use super::balance::Upstream;
+use crate::spec::proxy::Stickiness;
 
 /// Its value is the ids of upstreams, joined by dots: one for each proxy on the host.
 const COOKIE_NAME: &str = "cofferdam-upstream";
 const MOST_IDS: usize = 16;
-
-pub(super) enum Stickiness {
-    None,
-    Cookie,
-    /// By upstream.
-    JvmRoute(Vec<String>),
-}
 
 /// Where a client belongs.
 #[derive(Default)]

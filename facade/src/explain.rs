@@ -5,9 +5,9 @@ use std::fmt;
 use cofferdam_router::{Connection, Step};
 use http::Uri;
 
-use super::{ConnectionPlan, Link, Plan};
 use crate::ServerError;
 use crate::request::canonical;
+use crate::spec::{ListenerSpec, ServerSpec};
 
 /// How a URL gets its pool. It displays as a table of the five steps.
 #[derive(Clone, Debug)]
@@ -43,33 +43,31 @@ impl Explanation {
     pub fn step(&self) -> u8 {
         self.step
     }
-}
 
-impl Plan {
-    pub(crate) fn explain(
-        &self,
+    pub(crate) fn new(
+        spec: &ServerSpec,
         url: &str,
         connection: Option<&str>,
-    ) -> Result<Explanation, ServerError> {
+    ) -> Result<Self, ServerError> {
         let refused = |cause: String| ServerError::part("URL", url, cause);
         let is_bare = !url.starts_with('/') && !url.contains("://");
         let uri: Uri = if is_bare { format!("http://{url}").parse() } else { url.parse() }
             .map_err(|it| refused(format!("{it}")))?;
-        let connection = self.connection_for(&uri, connection)?;
+        let connection = connection_for(spec, &uri, connection)?;
         let authority = uri.authority().map_or("", |it| it.as_str());
-        let (host, path) = canonical(&self.blocked, authority, uri.path())
+        let (host, path) = canonical(&spec.blocked, authority, uri.path())
             .map_err(|cause| refused(format!("{cause} (400)")))?;
-        let (router, own_pool) =
-            (self.router(|id| id, |index| &self.apps[index], |_, _| ())?, connection.pool_id());
+        let router = spec.router(|id| id, |index| &spec.apps[index], |_, _| ());
+        let (router, own_pool) = (router.map_err(ServerError::server)?, connection.pool_id());
         let route =
-            router.route(Connection::new(&own_pool).pinned(connection.pinned), &host, &path);
+            router.route(Connection::new(&own_pool).pinned(connection.is_pinned()), &host, &path);
         let route = route.ok_or_else(|| refused("no application claims it (404)".into()))?;
         let candidate = |step: Step| Candidate {
             step: step.number(),
             level: step.to_string(),
             pool: route.candidate(step).cloned(),
         };
-        Ok(Explanation {
+        Ok(Self {
             pool: route.pool().clone(),
             step: route.step().number(),
             connection: connection.name.clone(),
@@ -81,31 +79,23 @@ impl Plan {
             steps: Step::ALL.iter().copied().map(candidate).collect(),
         })
     }
+}
 
-    fn connection_for(
-        &self,
-        uri: &Uri,
-        name: Option<&str>,
-    ) -> Result<&ConnectionPlan, ServerError> {
-        if let Some(name) = name {
-            return self
-                .connections
-                .iter()
-                .find(|it| it.name == name)
-                .ok_or_else(|| ServerError::unknown("connection", name));
-        }
-        let port = format!(
-            ":{}",
-            uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 })
-        );
-        let on_port = self
-            .connections
-            .iter()
-            .find(|it| matches!(&it.link, Link::Port(it) if it.address.ends_with(&port)));
-        on_port
-            .or(self.connections.first())
-            .ok_or_else(|| ServerError::Unknown("connection".into()))
+/// The connection of this name, or else the listener on the URL's port, or else the first.
+fn connection_for<'a>(
+    spec: &'a ServerSpec,
+    uri: &Uri,
+    name: Option<&str>,
+) -> Result<&'a ListenerSpec, ServerError> {
+    let mut connections = spec.connections.iter();
+    if let Some(name) = name {
+        let named = connections.find(|it| it.name == name);
+        return named.ok_or_else(|| ServerError::unknown("connection", name));
     }
+    let default_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
+    let suffix = format!(":{}", uri.port_u16().unwrap_or(default_port));
+    let on_port = connections.find(|it| it.port().is_some_and(|it| it.address.ends_with(&suffix)));
+    on_port.or(spec.connections.first()).ok_or_else(|| ServerError::Unknown("connection".into()))
 }
 
 impl fmt::Display for Explanation {

@@ -1,40 +1,31 @@
-//! Describes a server, and starts it.
+//! The public builders. They only fill in a spec, which is validated when it is applied.
+
+#[cfg(feature = "ajp")]
+mod ajp;
+mod app;
+#[cfg(feature = "reverse")]
+mod connector;
+mod host;
+mod listener;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
+#[cfg(feature = "ajp")]
+pub use ajp::Ajp13;
+#[cfg(feature = "xml")]
+pub(crate) use app::handler_spec;
+pub use app::{App, Mount};
 use cofferdam_monitor::Sink;
+#[cfg(feature = "reverse")]
+pub use connector::Connector;
+pub use host::Host;
+pub use listener::Listener;
 
-use super::{App, Explanation, Host, Listener, Plan};
-use crate::runtime::SharedSink;
-use crate::{Server, ServerError, TestServer};
-
-/// What is fixed for the life of a server.
-#[derive(Clone)]
-pub(crate) struct Settings {
-    /// What the program itself described, which a reload keeps.
-    pub(crate) own: Plan,
-    #[cfg(feature = "xml")]
-    pub(crate) domain: Option<crate::Domain>,
-    #[cfg(feature = "admin")]
-    pub(crate) admin: Option<crate::Admin>,
-    pub(crate) grace: Duration,
-    pub(crate) shutdown_delay: Duration,
-    pub(crate) sinks: Vec<SharedSink>,
-    #[cfg(feature = "admin")]
-    pub(crate) access_log: Option<crate::AccessLog>,
-}
-
-impl Settings {
-    /// Returns the program's plan, joined by that of its files as they are now.
-    pub(crate) fn plan(&self) -> Result<Plan, ServerError> {
-        #[cfg(feature = "xml")]
-        if let Some(domain) = &self.domain {
-            return domain.extend(self.own.clone());
-        }
-        Ok(self.own.clone())
-    }
-}
+use crate::runtime::{Settings, SharedSink};
+use crate::spec::ServerSpec;
+use crate::{Explanation, Server, ServerError, TestServer};
 
 /// Describes a [`Server`].
 #[derive(Clone)]
@@ -44,9 +35,8 @@ pub struct ServerBuilder(pub(crate) Settings);
 impl ServerBuilder {
     pub(crate) fn new() -> Self {
         Self(Settings {
-            own: Plan::default(),
-            #[cfg(feature = "xml")]
-            domain: None,
+            own: ServerSpec::default(),
+            files: None,
             grace: Duration::from_secs(25),
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
@@ -65,27 +55,27 @@ impl ServerBuilder {
 
     /// Adds a connector, which dials out to a gateway.
     #[cfg(feature = "reverse")]
-    pub fn connector(mut self, connector: super::Connector) -> Self {
-        self.0.own.connections.push(connector.into_plan());
+    pub fn connector(mut self, connector: Connector) -> Self {
+        self.0.own.connections.push(connector.0);
         self
     }
 
     /// Adds a virtual host.
     pub fn host(mut self, host: Host) -> Self {
-        self.0.own.hosts.push(host);
+        self.0.own.hosts.push(host.0);
         self
     }
 
     /// Adds an application.
     pub fn app(mut self, app: App) -> Self {
-        self.0.own.apps.push(app);
+        self.0.own.apps.push(app.0);
         self
     }
 
     /// Adds all that a `domain.xml` describes. [`Server::reload`] reads it again.
     #[cfg(feature = "xml")]
     pub fn domain(mut self, domain: crate::Domain) -> Self {
-        self.0.domain = Some(domain);
+        self.0.files = Some(std::sync::Arc::new(domain));
         self
     }
 
@@ -133,6 +123,19 @@ impl ServerBuilder {
         self
     }
 
+    /// Sets the folder for the temporary files in which the proxy keeps what a slow client has not
+    /// read yet. Default: the system's temporary folder.
+    pub fn spool_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.0.own.spool_dir = Some(folder.into());
+        self
+    }
+
+    /// Sets the bytes that those files may hold together. 0 turns them off. Default: 2 GiB.
+    pub fn spool_limit(mut self, bytes: u64) -> Self {
+        self.0.own.spool_limit = Some(bytes);
+        self
+    }
+
     /// Answers 400 to a path that holds `pattern` as it was sent, in any letter case.
     pub fn block_encoded(mut self, pattern: impl Into<String>) -> Self {
         self.0.own.blocked = self.0.own.blocked.encoded(pattern);
@@ -167,7 +170,7 @@ impl ServerBuilder {
     ///
     /// With no name, it takes the listener on the URL's port, or else the first connection.
     pub fn explain(&self, url: &str, connection: Option<&str>) -> Result<Explanation, ServerError> {
-        self.0.plan()?.explain(url, connection)
+        Explanation::new(&self.0.read_spec()?, url, connection)
     }
 }
 

@@ -1,53 +1,35 @@
 //! Listeners that speak AJP 1.3.
 
 use std::fmt;
-use std::sync::Arc;
 
-use cofferdam_connector::server::ajp::Ajp;
-use cofferdam_connector::server::{Dispatcher, Service};
-
-use super::{Listener, Workers};
+use super::Listener;
+use crate::spec::{AjpSpec, Protocol, Secret, Workers};
 
 /// What an AJP listener and its front server must agree on.
 #[derive(Clone)]
 #[must_use]
-pub struct Ajp13 {
-    secret: Option<String>,
-    packet_size: usize,
-}
+pub struct Ajp13(AjpSpec);
 
 impl Ajp13 {
     /// Serves only requests that carry `secret`. An empty one fails the start.
     pub fn with_secret(secret: impl Into<String>) -> Self {
-        Self { secret: Some(secret.into()), ..Self::without_secret() }
+        Self(AjpSpec { secret: Some(Secret::new(secret)), ..Self::without_secret().0 })
     }
 
     /// Serves whoever reaches the port, and believes what they say of the client and the user.
     pub fn without_secret() -> Self {
-        Self { secret: None, packet_size: 8192 }
+        Self(AjpSpec { secret: None, packet_size: AjpSpec::DEFAULT_PACKET_SIZE })
     }
 
     /// Sets the largest packet, from 8192, the default, to 65536. A head must fit in one.
     pub fn packet_size(self, packet_size: usize) -> Self {
-        Self { packet_size, ..self }
-    }
-
-    fn service(&self, dispatcher: Arc<dyn Dispatcher>) -> Result<Service, String> {
-        if !(8192..=65_536).contains(&self.packet_size) {
-            return Err(format!("the packet size {} is not from 8192 to 65536", self.packet_size));
-        }
-        let ajp = Ajp::new(dispatcher).packet_size(self.packet_size);
-        match self.secret.as_deref() {
-            Some("") => Err("the secret is empty; give one, or use `Ajp13::without_secret`".into()),
-            Some(secret) => Ok(Service::new(ajp.secret(secret))),
-            None => Ok(Service::new(ajp)),
-        }
+        Self(AjpSpec { packet_size, ..self.0 })
     }
 }
 
 impl fmt::Debug for Ajp13 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ajp13").field("packet_size", &self.packet_size).finish_non_exhaustive()
+        f.debug_struct("Ajp13").field("packet_size", &self.0.packet_size).finish_non_exhaustive()
     }
 }
 
@@ -66,7 +48,6 @@ impl Listener {
         workers: Workers,
         settings: Ajp13,
     ) -> Self {
-        let speak = move |dispatcher| settings.service(dispatcher);
-        Self::speaking("ajp13-listener", name.into(), address.to_string(), workers, speak)
+        Self::new(name.into(), address.to_string(), workers, Protocol::Ajp(settings.0))
     }
 }

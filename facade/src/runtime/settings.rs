@@ -1,0 +1,40 @@
+//! What is fixed for the life of a server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::SharedSink;
+use crate::ServerError;
+use crate::spec::ServerSpec;
+
+/// Configuration files, which are read at the start and at each reload.
+pub(crate) trait SpecSource: std::any::Any + Send + Sync {
+    /// Adds what the files now say to `spec`.
+    fn extend(&self, spec: &mut ServerSpec) -> Result<(), ServerError>;
+}
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    /// What the program itself described. A reload goes back to it.
+    pub(crate) own: ServerSpec,
+    pub(crate) files: Option<Arc<dyn SpecSource>>,
+    #[cfg(feature = "admin")]
+    pub(crate) admin: Option<crate::Admin>,
+    pub(crate) grace: Duration,
+    pub(crate) shutdown_delay: Duration,
+    pub(crate) sinks: Vec<SharedSink>,
+    #[cfg(feature = "admin")]
+    pub(crate) access_log: Option<crate::AccessLog>,
+}
+
+impl Settings {
+    /// Returns the program's own spec, together with what its files now say.
+    pub(crate) fn read_spec(&self) -> Result<ServerSpec, ServerError> {
+        let mut spec = self.own.clone();
+        if let Some(files) = &self.files {
+            files.extend(&mut spec)?;
+        }
+        spec.digest_files();
+        Ok(spec)
+    }
+}

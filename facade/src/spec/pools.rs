@@ -1,0 +1,64 @@
+//! The one walk over a server's pools.
+
+use super::{ServerSpec, Workers};
+use crate::error::ServerError;
+
+/// A pool, and where it stands in the server.
+#[cfg_attr(not(feature = "admin"), allow(dead_code))]
+pub(crate) struct PoolSpec<'a> {
+    pub(crate) id: String,
+    pub(crate) workers: &'a Workers,
+    /// `connection`, `host`, `base` or `service-group`.
+    pub(crate) level: &'static str,
+    pub(crate) host: Option<&'a str>,
+    pub(crate) application: Option<&'a str>,
+    /// Empty unless it is a service group.
+    pub(crate) uris: &'a [String],
+}
+
+impl<'a> PoolSpec<'a> {
+    fn new(id: String, level: &'static str, workers: &'a Workers) -> Self {
+        Self { id, workers, level, host: None, application: None, uris: &[] }
+    }
+}
+
+impl ServerSpec {
+    /// Returns every pool, from the outermost level in.
+    pub(crate) fn pools(&self) -> impl Iterator<Item = PoolSpec<'_>> {
+        let connections = self
+            .connections
+            .iter()
+            .map(|it| PoolSpec::new(it.pool_id(), "connection", &it.workers));
+        let hosts = self.hosts.iter().filter_map(|host| {
+            let pool = PoolSpec::new(host.pool_id(), "host", host.workers.as_ref()?);
+            Some(PoolSpec { host: Some(&host.name), ..pool })
+        });
+        let contexts = self.apps.iter().flat_map(|app| {
+            app.pools.iter().map(|pool| PoolSpec {
+                id: app.pool_id(&pool.name),
+                workers: &pool.workers,
+                level: if pool.uris.is_some() { "service-group" } else { "base" },
+                host: app.host.as_deref(),
+                application: Some(&app.id),
+                uris: pool.uris.as_deref().unwrap_or_default(),
+            })
+        });
+        connections.chain(hosts).chain(contexts)
+    }
+
+    pub(crate) fn pool_mut(&mut self, id: &str) -> Result<&mut Workers, ServerError> {
+        if let Some(connection) = self.connections.iter_mut().find(|it| it.pool_id() == id) {
+            return Ok(&mut connection.workers);
+        }
+        let host = self.hosts.iter_mut().find(|it| it.pool_id() == id);
+        if let Some(workers) = host.and_then(|host| host.workers.as_mut()) {
+            return Ok(workers);
+        }
+        for app in &mut self.apps {
+            if let Some(index) = app.pools.iter().position(|pool| app.pool_id(&pool.name) == id) {
+                return Ok(&mut app.pools[index].workers);
+            }
+        }
+        Err(ServerError::unknown("pool", id))
+    }
+}

@@ -1,0 +1,49 @@
+//! `<thread-state-notify>` and `<smtp-handler>`.
+
+use cofferdam_config::{Smtp, SmtpSecurity, Watchdog};
+use cofferdam_monitor::{Policy, RatioError, Security, Threshold};
+
+use crate::spec::{MailSpec, PemFile, Secret};
+
+pub(super) fn policy(model: &Watchdog) -> Result<Policy, RatioError> {
+    let mut policy = Policy::new(model.max_thread_active_time)
+        .interrupt(model.interrupt_thread)
+        .mail_timeouts(model.active_timeout_notification);
+    if let Some(ratio) = model.notify_threshold_ratio {
+        policy = policy.notify_threshold(threshold(ratio, model.notify_subject.as_deref())?);
+    }
+    if let Some(ratio) = model.restart_threshold_ratio {
+        policy = policy.restart_threshold(threshold(ratio, model.restart_subject.as_deref())?);
+    }
+    if let Some(count) = model.max_replacements {
+        policy = policy.max_replacements(count);
+    }
+    Ok(policy)
+}
+
+fn threshold(ratio: f64, subject: Option<&str>) -> Result<Threshold, RatioError> {
+    let threshold = Threshold::new(ratio)?;
+    Ok(match subject {
+        Some(subject) => threshold.subject(subject),
+        None => threshold,
+    })
+}
+
+pub(super) fn mail(model: &Smtp) -> MailSpec {
+    let login = model.login.as_ref();
+    MailSpec {
+        host: model.host.clone(),
+        port: model.port,
+        security: match model.security {
+            SmtpSecurity::None => Security::None,
+            SmtpSecurity::StartTls => Security::StartTls,
+            _ => Security::Tls,
+        },
+        ca_file: model.ca_file.as_ref().map(PemFile::new),
+        login: login.map(|it| (it.username.clone(), Secret::new(it.password.expose()))),
+        from: model.from.clone(),
+        to: model.to.clone(),
+        cc: model.cc.clone(),
+        bcc: model.bcc.clone(),
+    }
+}

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::group::GroupTable;
 use crate::prefix::{PrefixMap, canonical_prefix};
-use crate::router::{ContextTable, HostTable, Targets};
-use crate::{BuildError, HostError, Router, canonical_host};
+use crate::router::{ContextTable, HandlerTable, HostTable};
+use crate::{BuildError, Group, HostError, Router, canonical_host};
 
 /// A named set of host names, with its own contexts and perhaps its own pool.
 #[derive(Clone, Debug)]
@@ -45,7 +46,7 @@ pub struct Context<P, C, H> {
     data: C,
     host: Option<String>,
     base: Option<P>,
-    groups: Vec<(Vec<String>, P)>,
+    groups: Vec<(Group, P)>,
     handlers: Vec<(Vec<String>, H)>,
 }
 
@@ -68,9 +69,14 @@ impl<P, C, H> Context<P, C, H> {
         self
     }
 
-    /// Adds a service group: a pool for the requests below `uris`.
-    pub fn group(mut self, uris: impl IntoIterator<Item: Into<String>>, pool: P) -> Self {
-        self.groups.push((uris.into_iter().map(Into::into).collect(), pool));
+    /// Adds a service group: a pool for the requests below `uris`, in which braces are literal.
+    pub fn group(self, uris: impl IntoIterator<Item: Into<String>>, pool: P) -> Self {
+        self.service_group(Group::literal(uris), pool)
+    }
+
+    /// Adds a service group that may have parameters and conditions.
+    pub fn service_group(mut self, group: Group, pool: P) -> Self {
+        self.groups.push((group, pool));
         self
     }
 
@@ -86,27 +92,22 @@ impl<P, C, H> Context<P, C, H> {
         if host.contexts.get(&path).is_some() {
             return Err(BuildError::DuplicateContext { context: path, host: self.host });
         }
-        let groups = index(&path, self.groups, |context, prefix| {
-            BuildError::DuplicateGroupPrefix { context, prefix }
-        })?;
-        let handlers = index(&path, self.handlers, |context, prefix| {
-            BuildError::DuplicateHandlerPrefix { context, prefix }
-        })?;
+        let groups = GroupTable::new(&path, self.groups)?;
+        let handlers = index_handlers(&path, self.handlers)?;
         let table = ContextTable { data: self.data, base: self.base, groups, handlers };
         host.contexts.insert(path, Box::new(table));
         Ok(())
     }
 }
 
-/// Indexes a context's groups or handlers. A target may repeat a prefix of its own.
-fn index<T>(
+/// A handler may repeat a prefix of its own.
+fn index_handlers<H>(
     context: &str,
-    targets: Vec<(Vec<String>, T)>,
-    duplicate: fn(String, String) -> BuildError,
-) -> Result<Targets<T>, BuildError> {
+    given: Vec<(Vec<String>, H)>,
+) -> Result<HandlerTable<H>, BuildError> {
     let mut prefixes = PrefixMap::default();
-    let mut values = Vec::with_capacity(targets.len());
-    for (place, (uris, value)) in targets.into_iter().enumerate() {
+    let mut handlers = Vec::with_capacity(given.len());
+    for (index, (uris, handler)) in given.into_iter().enumerate() {
         for uri in uris {
             let prefix = canonical_prefix(&uri).map_err(|cause| BuildError::BadUri {
                 context: context.to_owned(),
@@ -114,14 +115,17 @@ fn index<T>(
                 cause,
             })?;
             match prefixes.get(&prefix) {
-                None => prefixes.insert(prefix, place),
-                Some(earlier) if earlier.value == place => {}
-                Some(_) => return Err(duplicate(context.to_owned(), prefix)),
+                None => prefixes.insert(prefix, index),
+                Some(earlier) if earlier.value == index => {}
+                Some(_) => {
+                    let context = context.to_owned();
+                    return Err(BuildError::DuplicateHandlerPrefix { context, prefix });
+                }
             }
         }
-        values.push(value);
+        handlers.push(handler);
     }
-    Ok(Targets { values, prefixes })
+    Ok(HandlerTable { handlers, prefixes })
 }
 
 /// Collects virtual hosts and contexts, in any order, for a [`Router`].
@@ -156,7 +160,7 @@ impl<P, C, H> RouterBuilder<P, C, H> {
     /// # Errors
     /// The first name, path or URI that is malformed, unknown or claimed twice.
     pub fn build(self) -> Result<Router<P, C, H>, BuildError> {
-        let places = index_hosts(&self.hosts)?;
+        let indexes = index_hosts(&self.hosts)?;
         let host_names = index_host_names(&self.hosts)?;
         let empty_host = |name, pool| HostTable { name, pool, contexts: PrefixMap::default() };
         let mut default_host = empty_host(None, None);
@@ -165,8 +169,8 @@ impl<P, C, H> RouterBuilder<P, C, H> {
         for context in self.contexts {
             let host = match &context.host {
                 None => &mut default_host,
-                Some(name) => match places.get(name) {
-                    Some(&place) => &mut virtual_hosts[place],
+                Some(name) => match indexes.get(name) {
+                    Some(&index) => &mut virtual_hosts[index],
                     None => {
                         let (context, host) = (context.path, name.clone());
                         return Err(BuildError::UnknownHost { context, host });
@@ -179,21 +183,21 @@ impl<P, C, H> RouterBuilder<P, C, H> {
     }
 }
 
-/// Maps each virtual host's name to its place in `hosts`.
+/// Maps each virtual host's name to its index in `hosts`.
 fn index_hosts<P>(hosts: &[VirtualHost<P>]) -> Result<HashMap<String, usize>, BuildError> {
-    let mut places = HashMap::new();
-    for (place, host) in hosts.iter().enumerate() {
-        if places.insert(host.name.clone(), place).is_some() {
+    let mut indexes = HashMap::new();
+    for (index, host) in hosts.iter().enumerate() {
+        if indexes.insert(host.name.clone(), index).is_some() {
             return Err(BuildError::DuplicateHost { name: host.name.clone() });
         }
     }
-    Ok(places)
+    Ok(indexes)
 }
 
-/// Maps each canonical host name to the place in `hosts` of the one that answers to it.
+/// Maps each canonical host name to the index in `hosts` of the one that answers to it.
 fn index_host_names<P>(hosts: &[VirtualHost<P>]) -> Result<HashMap<String, usize>, BuildError> {
-    let mut places = HashMap::new();
-    for (place, host) in hosts.iter().enumerate() {
+    let mut indexes = HashMap::new();
+    for (index, host) in hosts.iter().enumerate() {
         for given in &host.host_names {
             let canonical = match given.as_str() {
                 "" => Err(HostError::EmptyLabel),
@@ -202,12 +206,12 @@ fn index_host_names<P>(hosts: &[VirtualHost<P>]) -> Result<HashMap<String, usize
             let host_name = canonical.map(String::from).map_err(|cause| {
                 BuildError::BadHostName { host: host.name.clone(), host_name: given.clone(), cause }
             })?;
-            let owner = *places.entry(host_name.clone()).or_insert(place);
-            if owner != place {
+            let owner = *indexes.entry(host_name.clone()).or_insert(index);
+            if owner != index {
                 let (first, second) = (hosts[owner].name.clone(), host.name.clone());
                 return Err(BuildError::DuplicateHostName { host_name, first, second });
             }
         }
     }
-    Ok(places)
+    Ok(indexes)
 }

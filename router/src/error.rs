@@ -88,7 +88,7 @@ pub enum BuildError {
         /// What is wrong with it.
         cause: PrefixError,
     },
-    /// Two service groups of a context have one prefix.
+    /// Two service groups of a context have one prefix and the same conditions.
     #[error("context {context:?} has the prefix {prefix:?} in two service groups; keep one")]
     #[non_exhaustive]
     DuplicateGroupPrefix {

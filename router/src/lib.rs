@@ -21,24 +21,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`Router::resolve`] does these steps in one call, and adds blocked patterns, lenient URLs and
+//! the conditions of a [`Group`]. A [`Learner`] finds the routes that nobody configured.
+//!
 //! Pools, context data and handlers are any types that you like. The router knows nothing of
-//! threads, sockets or files, does not look at methods, and captures no path parameters.
+//! threads, sockets or files, and captures no path parameters.
 
 mod blocked;
 mod builder;
 mod error;
+mod group;
 mod host;
 mod learner;
+mod lenient;
 mod path;
 mod prefix;
+mod resolve;
 mod route;
 mod router;
 
 pub use blocked::BlockedPatterns;
 pub use builder::{Context, RouterBuilder, VirtualHost};
 pub use error::{BuildError, PrefixError};
+pub use group::{Group, RequestHead};
 pub use host::{HostError, canonical_host};
 pub use learner::{FenceBy, Learner, RouteId, Template};
-pub use path::{CanonicalPath, PathError};
+pub use path::{CanonicalPath, PathError, path_to_forward};
+pub use resolve::{ResolveError, Resolved};
 pub use route::{Connection, Route, Step};
 pub use router::Router;

@@ -134,6 +134,35 @@ impl fmt::Display for CanonicalPath<'_> {
     }
 }
 
+/// The path to send upstream for a request that was routed, given as it came, with no query.
+///
+/// That is the path itself, unless it has a dot segment or begins with `//`. An upstream might
+/// read those in another way than the router did, so it gets the canonical path and the session id.
+///
+/// ```
+/// # use cofferdam_router::path_to_forward;
+/// assert_eq!(path_to_forward("/report;old"), "/report;old");
+/// assert_eq!(path_to_forward("/a/../%62;jsessionid=7F"), "/b;jsessionid=7F");
+/// ```
+pub fn path_to_forward(raw: &str) -> Cow<'_, str> {
+    if !raw.starts_with("//") && !has_dot_segment(raw) {
+        return Cow::Borrowed(raw);
+    }
+    match CanonicalPath::parse(raw) {
+        Ok(path) => Cow::Owned(match path.session_id() {
+            Some(id) => format!("{};jsessionid={id}", path.encoded()),
+            None => path.encoded().into_owned(),
+        }),
+        // Only a lenient path is routed with no canonical form, and it has no dot segment.
+        Err(_) => Cow::Owned(format!("/{}", raw.trim_start_matches('/'))),
+    }
+}
+
+/// An encoded dot segment, or one with a parameter, is not looked for: the parser refuses it.
+pub(crate) fn has_dot_segment(raw: &str) -> bool {
+    raw.as_bytes().split(|&byte| byte == b'/').any(|segment| matches!(segment, b"." | b".."))
+}
+
 /// Whether `raw` is ASCII that [`resolve`] would give back unchanged.
 fn is_plain(raw: &str) -> bool {
     let Some(rest) = raw.as_bytes().strip_prefix(b"/") else { return false };

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use crate::group::GroupMatch;
 use crate::prefix::Entry;
-use crate::router::{ContextTable, HostTable, Match};
+use crate::router::{ContextTable, HostTable};
 
 /// The listener or connector that a request came through.
 #[derive(Debug)]
@@ -39,7 +40,7 @@ impl<P> Copy for Connection<'_, P> {}
 pub enum Step {
     /// The connection's pool, if it cannot use the upper levels.
     PinnedConnection = 1,
-    /// The context's service group with the longest matching prefix.
+    /// The context's service group that matches best.
     ServiceGroup = 2,
     /// The context's base pool.
     ContextBase = 3,
@@ -87,8 +88,8 @@ pub struct Route<'r, P, C, H> {
     pub(crate) connection: Connection<'r, P>,
     pub(crate) host: &'r HostTable<P, C, H>,
     pub(crate) context: &'r Entry<Box<ContextTable<P, C, H>>>,
-    pub(crate) group: Option<Match<'r, P>>,
-    pub(crate) handler: Option<Match<'r, H>>,
+    pub(crate) group: Option<GroupMatch<'r, P>>,
+    pub(crate) handler: Option<&'r Entry<usize>>,
 }
 
 impl<'r, P, C, H> Route<'r, P, C, H> {
@@ -111,7 +112,7 @@ impl<'r, P, C, H> Route<'r, P, C, H> {
     pub fn candidate(&self, step: Step) -> Option<&'r P> {
         match step {
             Step::PinnedConnection => self.connection.pinned.then_some(self.connection.pool),
-            Step::ServiceGroup => self.group.as_ref().map(|group| group.value),
+            Step::ServiceGroup => self.group.as_ref().map(|group| group.pool),
             Step::ContextBase => self.context.value.base.as_ref(),
             Step::VirtualHost => self.host.pool.as_ref(),
             Step::Connection => Some(self.connection.pool),
@@ -138,24 +139,29 @@ impl<'r, P, C, H> Route<'r, P, C, H> {
         self.context.matched_len()
     }
 
-    /// The longest matching prefix of a service group, relative to the context path.
+    /// The prefix of the service group that matches best, relative to the context path.
     pub fn group_prefix(&self) -> Option<&'r str> {
         self.group.as_ref().map(|group| group.prefix)
     }
 
     /// The handler with the longest matching prefix.
     pub fn handler(&self) -> Option<&'r H> {
-        self.handler.as_ref().map(|handler| handler.value)
+        self.handler.map(|entry| &self.context.value.handlers.handlers[entry.value])
     }
 
     /// That handler's prefix, relative to the context path.
     pub fn handler_prefix(&self) -> Option<&'r str> {
-        self.handler.as_ref().map(|handler| handler.prefix)
+        self.handler.map(|entry| entry.prefix.as_str())
     }
 
     /// Where the handler's prefix ends in the request's path. With no handler, where the
     /// context path ends.
     pub fn handler_end(&self) -> usize {
-        self.handler.as_ref().map_or(self.context_end(), |handler| handler.end)
+        self.context_end() + self.handler.map_or(0, Entry::matched_len)
+    }
+
+    pub(crate) fn has_same_handler(&self, other: &Self) -> bool {
+        let index = |route: &Self| route.handler.map(|entry| entry.value);
+        std::ptr::eq(self.context, other.context) && index(self) == index(other)
     }
 }

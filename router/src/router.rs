@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::group::{GroupTable, NoHead};
 use crate::prefix::PrefixMap;
-use crate::{CanonicalPath, Connection, Route, RouterBuilder};
+use crate::{CanonicalPath, Connection, RequestHead, Route, RouterBuilder};
 
 /// A routing table over pools `P`, context data `C` and handlers `H`.
 ///
@@ -12,7 +13,7 @@ use crate::{CanonicalPath, Connection, Route, RouterBuilder};
 pub struct Router<P, C, H> {
     pub(crate) default_host: HostTable<P, C, H>,
     pub(crate) virtual_hosts: Vec<HostTable<P, C, H>>,
-    /// From a canonical host name to a place in `virtual_hosts`.
+    /// From a canonical host name to an index in `virtual_hosts`.
     pub(crate) host_names: HashMap<String, usize>,
 }
 
@@ -27,33 +28,16 @@ pub(crate) struct HostTable<P, C, H> {
 pub(crate) struct ContextTable<P, C, H> {
     pub(crate) data: C,
     pub(crate) base: Option<P>,
-    pub(crate) groups: Targets<P>,
-    pub(crate) handlers: Targets<H>,
+    pub(crate) groups: GroupTable<P>,
+    pub(crate) handlers: HandlerTable<H>,
 }
 
-/// Values that each stand behind any number of prefixes.
+/// Handlers that each stand behind any number of prefixes.
 #[derive(Clone, Debug)]
-pub(crate) struct Targets<T> {
-    pub(crate) values: Vec<T>,
-    /// From a prefix to a place in `values`.
+pub(crate) struct HandlerTable<H> {
+    pub(crate) handlers: Vec<H>,
+    /// From a prefix to an index in `handlers`.
     pub(crate) prefixes: PrefixMap<usize>,
-}
-
-/// The target with the longest matching prefix.
-#[derive(Debug)]
-pub(crate) struct Match<'r, T> {
-    pub(crate) value: &'r T,
-    pub(crate) prefix: &'r str,
-    /// Where the prefix ends in the whole path.
-    pub(crate) end: usize,
-}
-
-impl<T> Targets<T> {
-    fn find(&self, path: &str, context_end: usize) -> Option<Match<'_, T>> {
-        let entry = self.prefixes.longest_match(&path[context_end..])?;
-        let end = context_end + entry.matched_len();
-        Some(Match { value: &self.values[entry.value], prefix: &entry.prefix, end })
-    }
 }
 
 impl<P, C, H> Router<P, C, H> {
@@ -66,18 +50,30 @@ impl<P, C, H> Router<P, C, H> {
     ///
     /// `host` comes from [`canonical_host`](crate::canonical_host). If no virtual host has it,
     /// the request is on the default host. One host's contexts are never reached through another.
+    ///
+    /// No [`Group`](crate::Group) with a condition matches. For those, use [`resolve`](Self::resolve).
     pub fn route<'r>(
         &'r self,
         connection: Connection<'r, P>,
         host: &str,
         path: &CanonicalPath<'_>,
     ) -> Option<Route<'r, P, C, H>> {
+        self.find(connection, host, path, &NoHead)
+    }
+
+    pub(crate) fn find<'r>(
+        &'r self,
+        connection: Connection<'r, P>,
+        host: &str,
+        path: &CanonicalPath<'_>,
+        head: &impl RequestHead,
+    ) -> Option<Route<'r, P, C, H>> {
         let host =
             self.host_names.get(host).map_or(&self.default_host, |&i| &self.virtual_hosts[i]);
-        let path = path.as_str();
-        let context = host.contexts.longest_match(path)?;
-        let group = context.value.groups.find(path, context.matched_len());
-        let handler = context.value.handlers.find(path, context.matched_len());
+        let context = host.contexts.longest_match(path.as_str())?;
+        let path = &path.as_str()[context.matched_len()..];
+        let group = context.value.groups.find(path, head);
+        let handler = context.value.handlers.prefixes.longest_match(path);
         Some(Route { connection, host, context, group, handler })
     }
 }

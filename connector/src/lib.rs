@@ -39,6 +39,8 @@ pub mod blocking;
 mod body;
 #[cfg(feature = "client")]
 pub mod client;
+#[cfg(feature = "client")]
+mod header_case;
 #[doc(hidden)]
 pub mod hop_by_hop;
 mod net;
@@ -47,6 +49,9 @@ pub mod server;
 mod throttle;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "client")]
+#[doc(hidden)]
+pub mod upstream;
 
 #[doc(hidden)]
 pub use body::{Account, Charge};

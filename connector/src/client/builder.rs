@@ -72,7 +72,13 @@ pub struct ClientBuilder {
 
 impl Default for ClientBuilder {
     fn default() -> Self {
-        let settings = Settings {
+        Self { settings: Settings::default(), reactor: None }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
             bounds: Bounds { total: 200, per_route: 200, waiters: 10_000, dial_singly: false },
             lease_timeout: Duration::from_secs(5),
             connect_timeout: Duration::from_secs(3),
@@ -94,8 +100,7 @@ impl Default for ClientBuilder {
             lookup: Arc::new(|host, port| Ok((host, port).to_socket_addrs()?.collect())),
             #[cfg(feature = "tls")]
             tls: None,
-        };
-        Self { settings, reactor: None }
+        }
     }
 }
 

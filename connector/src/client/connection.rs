@@ -21,7 +21,7 @@ pub(super) async fn run(shared: Arc<Shared>, opening: Opening<Route, Box<Job>>) 
     let deadline = after(now(), shared.settings.connect_timeout);
     let ended = poll_fn(|cx| job.poll_ended_by(cx, deadline, ErrorKind::ConnectTimeout).map(Err));
     // Boxed, so that an open connection does not keep the room that a handshake needs.
-    let dial = Box::pin(shared.dialler.dial(&route, &shared.settings, deadline));
+    let dial = Box::pin(shared.dialler.dial(&route, deadline));
     let dialled = ended.or(dial).await;
     match dialled {
         #[cfg(feature = "http2")]

@@ -6,31 +6,43 @@ use std::time::Instant;
 use super::builder::Settings;
 use super::resolve::Resolver;
 use super::route::Route;
-use super::{Error, ErrorKind};
+use super::{Error, ErrorKind, HttpVersion};
 use crate::net::Stream;
 use crate::reactor::{Socket, SocketOptions, now, timeout};
 
-pub(super) struct Dialler {
+pub(crate) struct Dialler {
     resolver: Resolver,
+    socket: SocketOptions,
+    #[cfg_attr(not(any(feature = "tls", feature = "http2")), expect(dead_code))]
+    pub(crate) version: HttpVersion,
+    /// `None` stands for the system's roots.
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<crate::ClientTls>,
 }
 
 impl Dialler {
     pub(super) fn new(settings: &Settings) -> Self {
-        Self { resolver: Resolver::new(settings.lookup.clone()) }
+        Self {
+            resolver: Resolver::new(settings.lookup.clone()),
+            socket: settings.socket.clone(),
+            version: settings.version,
+            #[cfg(feature = "tls")]
+            tls: settings.tls.clone(),
+        }
+    }
+
+    /// Has the client's defaults for all but the version.
+    pub(crate) fn speaking(version: HttpVersion) -> Self {
+        Self::new(&Settings { version, ..Settings::default() })
     }
 
     /// The caller enforces `deadline`. Here it only divides the time among the addresses.
-    pub(super) async fn dial(
-        &self,
-        route: &Route,
-        settings: &Settings,
-        deadline: Instant,
-    ) -> Result<Stream, Error> {
+    pub(crate) async fn dial(&self, route: &Route, deadline: Instant) -> Result<Stream, Error> {
         let addresses = self.resolver.resolve(route).await?;
-        let socket = connect(&addresses, &settings.socket, deadline).await?;
+        let socket = connect(&addresses, &self.socket, deadline).await?;
         #[cfg(feature = "tls")]
         if route.secure {
-            return secure::handshake(socket, route.host(), settings).await;
+            return secure::handshake(socket, route.host(), self).await;
         }
         Ok(Stream::Plain(socket))
     }
@@ -71,20 +83,19 @@ mod secure {
 
     use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
 
-    use super::{Error, ErrorKind, Settings, Socket, Stream};
-    use crate::client::HttpVersion;
+    use super::{Dialler, Error, ErrorKind, HttpVersion, Socket, Stream};
     use crate::{ClientTls, TlsError};
 
     pub(super) async fn handshake(
         socket: Socket,
         host: &str,
-        settings: &Settings,
+        dialler: &Dialler,
     ) -> Result<Stream, Error> {
-        let roots = match &settings.tls {
+        let roots = match &dialler.tls {
             Some(roots) => roots,
             None => system_roots().await.map_err(classify)?,
         };
-        let protocols: &[&[u8]] = match settings.version {
+        let protocols: &[&[u8]] = match dialler.version {
             version if version.forces_http2() => &[b"h2"],
             HttpVersion::Negotiate if cfg!(feature = "http2") => &[b"h2", b"http/1.1"],
             _ => &[b"http/1.1"],

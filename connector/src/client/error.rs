@@ -119,15 +119,15 @@ impl Error {
         Arc::into_inner(self.unsent?).map(Mutex::into_inner)
     }
 
-    pub(super) fn new(kind: ErrorKind) -> Self {
+    pub(crate) fn new(kind: ErrorKind) -> Self {
         Self { kind, sent: false, cause: None, unsent: None }
     }
 
-    pub(super) fn because(self, cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+    pub(crate) fn because(self, cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self { cause: Some(cause.into().into()), ..self }
     }
 
-    pub(super) fn sent(self, sent: bool) -> Self {
+    pub(crate) fn sent(self, sent: bool) -> Self {
         Self { sent, ..self }
     }
 

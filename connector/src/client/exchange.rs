@@ -21,7 +21,7 @@ use crate::{Body, BodyError};
 /// The most bytes in a response's head.
 pub(super) const MAX_HEAD_SIZE: usize = 64 * 1024;
 
-pub(super) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
+pub(crate) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
 
 /// A connection, as one exchange sees it.
 pub(super) trait Link {

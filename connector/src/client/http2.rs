@@ -9,7 +9,7 @@ use std::time::Duration;
 use http::header::HOST;
 use http::uri::Authority;
 use http::{Request, Uri};
-use hyper::client::conn::http2::{Builder, SendRequest};
+use hyper::client::conn::http2::{Builder, Connection, SendRequest};
 
 use super::connection::{Lease, Place};
 use super::error::find_cause;
@@ -21,13 +21,13 @@ use crate::net::{Pace, Stream, Wire};
 use crate::reactor::spawn_local;
 
 /// Streams on one connection, if the server allows as many. More calls open another.
-const MAX_STREAMS: usize = 100;
+pub(crate) const MAX_STREAMS: usize = 100;
 const STREAM_WINDOW: u32 = 256 * 1024;
 /// Ends a connection whose server reads nothing at all, so that its socket does not linger.
 const WRITE_STALL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-struct OnThisSelector;
+pub(crate) struct OnThisSelector;
 
 impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for OnThisSelector {
     fn execute(&self, task: F) {
@@ -35,7 +35,9 @@ impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for OnThisSelector
     }
 }
 
-pub(super) async fn serve(place: Place, stream: Stream, first: Box<Job>) {
+type Ends = (SendRequest<Upload>, Connection<Wire, Upload, OnThisSelector>);
+
+pub(crate) async fn handshake(stream: Stream) -> Result<Ends, Error> {
     let mut builder = Builder::new(OnThisSelector);
     builder
         .max_header_list_size(MAX_HEAD_SIZE as u32)
@@ -44,12 +46,21 @@ pub(super) async fn serve(place: Place, stream: Stream, first: Box<Job>) {
         // Room for every stream, so that bodies that nobody reads cannot hold up the others.
         .initial_connection_window_size(STREAM_WINDOW * MAX_STREAMS as u32);
     let wire = Wire::new(stream, Pace::new(WRITE_STALL, 0));
-    let (sender, mut connection) = match builder.handshake(wire).await {
+    builder.handshake(wire).await.map_err(|cause| Error::new(ErrorKind::Connect).because(cause))
+}
+
+/// RFC 9113, section 8.7: a refused stream, or one beyond the last that a GOAWAY names.
+pub(crate) fn was_declined(error: &hyper::Error) -> bool {
+    find_cause(error).filter(|it: &&h2::Error| it.is_remote()).is_some_and(|error| {
+        error.reason() == Some(h2::Reason::REFUSED_STREAM)
+            || error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR)
+    })
+}
+
+pub(super) async fn serve(place: Place, stream: Stream, first: Box<Job>) {
+    let (sender, mut connection) = match handshake(stream).await {
         Ok(ends) => ends,
-        Err(cause) => {
-            let error = Error::new(ErrorKind::Connect).because(cause);
-            return sequel::after_failure(&place.shared, first, error, false);
-        }
+        Err(error) => return sequel::after_failure(&place.shared, first, error, false),
     };
     let place = Rc::new(place);
     let task = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
@@ -113,11 +124,7 @@ impl Link for Http2 {
         !self.0.is_closed()
     }
 
-    /// RFC 9113, section 8.7: a refused stream, or one beyond the last that a GOAWAY names.
     fn was_declined(&self, error: &hyper::Error) -> bool {
-        find_cause(error).filter(|it: &&h2::Error| it.is_remote()).is_some_and(|error| {
-            error.reason() == Some(h2::Reason::REFUSED_STREAM)
-                || error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR)
-        })
+        was_declined(error)
     }
 }

@@ -46,7 +46,7 @@ mod error;
 mod exchange;
 mod http1;
 #[cfg(feature = "http2")]
-mod http2;
+pub(crate) mod http2;
 mod job;
 mod ledger;
 mod redirect;
@@ -65,6 +65,7 @@ use std::time::Duration;
 
 pub use builder::{ClientBuilder, HttpVersion};
 pub use call::{Call, CallHandle, Outcome};
+pub(crate) use dial::Dialler;
 use dispatch::Shared;
 pub use error::{Error, ErrorKind};
 use http::{Request, Uri};
@@ -72,7 +73,13 @@ use job::Job;
 pub use ledger::PoolStats;
 // The loom model compiles `ledger` and `switch` over a mutex of its own.
 use parking_lot::Mutex;
+pub(crate) use route::Route;
 pub use tunnel::into_tunnel;
+#[cfg(feature = "http2")]
+pub(crate) use {
+    exchange::Sent,
+    upload::{Upload, UploadWatch},
+};
 
 #[cfg(feature = "tls")]
 #[doc(no_inline)]

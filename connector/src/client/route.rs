@@ -8,7 +8,7 @@ use http::uri::{Authority, Scheme};
 use super::{Error, ErrorKind};
 
 #[derive(Clone, Debug)]
-pub(super) struct Route {
+pub(crate) struct Route {
     pub(super) secure: bool,
     pub(super) port: u16,
     authority: Authority,
@@ -16,7 +16,7 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn of(url: &Uri) -> Result<Self, Error> {
+    pub(crate) fn of(url: &Uri) -> Result<Self, Error> {
         let invalid = |cause| Error::new(ErrorKind::InvalidRequest).because(cause);
         let secure = url.scheme() == Some(&Scheme::HTTPS);
         let authority = (url.authority())

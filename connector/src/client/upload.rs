@@ -20,18 +20,18 @@ struct Progress {
     failure: Cell<Option<BodyError>>,
 }
 
-pub(super) struct Upload {
+pub(crate) struct Upload {
     pub(super) body: Body,
     progress: Option<Rc<Progress>>,
 }
 
-pub(super) struct UploadWatch {
+pub(crate) struct UploadWatch {
     began: Instant,
     progress: Option<Rc<Progress>>,
 }
 
 impl Upload {
-    pub(super) fn new(body: Body) -> (Self, UploadWatch) {
+    pub(crate) fn new(body: Body) -> (Self, UploadWatch) {
         let progress = (body.length() != Some(0)).then(Rc::default);
         (Self { body, progress: progress.clone() }, UploadWatch { began: now(), progress })
     }
@@ -39,7 +39,7 @@ impl Upload {
 
 impl UploadWatch {
     /// Returns since when it has been the server's turn.
-    pub(super) fn waiting_since(&self) -> Instant {
+    pub(crate) fn waiting_since(&self) -> Instant {
         match &self.progress {
             Some(progress) if progress.starved.get() => now(),
             Some(progress) => progress.last_taken.get().unwrap_or(self.began),
@@ -47,7 +47,13 @@ impl UploadWatch {
         }
     }
 
-    pub(super) fn take_failure(&self) -> Option<BodyError> {
+    /// Returns whether the wait is for the body's source.
+    #[cfg(feature = "http2")]
+    pub(crate) fn awaits_body(&self) -> bool {
+        self.progress.as_ref().is_some_and(|progress| progress.starved.get())
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<BodyError> {
         self.progress.as_ref()?.failure.take()
     }
 }

@@ -88,6 +88,15 @@ impl Socket {
         Ok(Self(registered))
     }
 
+    /// Connects to a unix socket, which reads, writes and closes by the same calls as TCP.
+    #[cfg(feature = "client")]
+    pub(crate) fn connect_unix(path: &std::path::Path) -> io::Result<Self> {
+        let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
+        socket.connect(&socket2::SockAddr::unix(path)?)?;
+        Self::accepted(TcpStream::from_std(socket.into()))
+    }
+
     pub(crate) fn accepted(stream: TcpStream) -> io::Result<Self> {
         let registered = Registered::new(stream)?;
         registered.readiness.write.set_ready(true);

@@ -1,0 +1,202 @@
+//! HTTP/1.1 over httparse. hyper's client would cost a waiting request three buffers and two
+//! channels, and would lose an early answer to a failed write.
+
+mod request;
+mod response_body;
+mod response_head;
+
+use std::any::Any;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use futures_lite::{AsyncRead, AsyncWrite};
+use http::uri::Authority;
+use http::{HeaderMap, Method, StatusCode, response};
+use request::RequestWriter;
+use response_body::Decoder;
+
+use super::call::{Protocol, Upgraded};
+use super::{Error, ErrorKind};
+use crate::net::{Pace, Stream, Wire};
+use crate::{Body, BodyError};
+
+/// After a response longer than this, the read buffer is freed and not kept for the next.
+const KEPT_BUFFER: usize = 2048;
+
+pub(super) struct Http1 {
+    wire: Wire,
+    authority: Authority,
+    pub(super) guard: Option<Box<dyn Any>>,
+}
+
+impl Http1 {
+    pub(super) fn new(stream: Stream, authority: Authority) -> Self {
+        // An upstream that stops reading runs into the caller's timeout.
+        Self { wire: Wire::new(stream, Pace::new(Duration::MAX, 0)), authority, guard: None }
+    }
+
+    /// Returns whether the upstream has neither closed nor sent what nobody asked for.
+    pub(super) fn is_quiet(&mut self, cx: &mut Context<'_>) -> bool {
+        self.wire.poll_fill(cx).is_pending() && !self.wire.readiness().has_hung_up()
+    }
+
+    pub(super) fn poll_closed(&self, cx: &Context<'_>) -> Poll<()> {
+        self.wire.readiness().poll_hangup(cx)
+    }
+}
+
+pub(super) struct Http1Call {
+    connection: Box<Http1>,
+    writer: RequestWriter,
+    /// Received and not yet decoded.
+    input: Bytes,
+    received: usize,
+    is_head_request: bool,
+    decoder: Decoder,
+    keeps_alive: bool,
+    pub(super) trailers: Option<Box<HeaderMap>>,
+}
+
+impl Http1Call {
+    pub(super) fn new(connection: Box<Http1>, head: &http::request::Parts, body: Body) -> Self {
+        Self {
+            writer: RequestWriter::new(head, &connection.authority, body),
+            connection,
+            input: Bytes::new(),
+            received: 0,
+            is_head_request: head.method == Method::HEAD,
+            decoder: Decoder::UntilClose,
+            keeps_alive: false,
+            trailers: None,
+        }
+    }
+
+    pub(super) fn poll_head(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<response::Parts, Error>> {
+        self.writer.advance(&mut self.connection.wire, cx);
+        self.poll_final_head(cx).map_err(|error| error.sent(self.writer.has_begun()))
+    }
+
+    fn poll_final_head(&mut self, cx: &mut Context<'_>) -> Poll<Result<response::Parts, Error>> {
+        loop {
+            while let Some(mut head) = response_head::parse(&mut self.input)? {
+                if head.status.is_informational() && head.status != StatusCode::SWITCHING_PROTOCOLS
+                {
+                    continue;
+                }
+                self.decoder = response_head::framing(&mut head, self.is_head_request)?;
+                self.keeps_alive = response_head::keeps_alive(&head)
+                    && !matches!(self.decoder, Decoder::UntilClose);
+                return Poll::Ready(Ok(head));
+            }
+            let lost = || Error::new(ErrorKind::ConnectionLost);
+            if !ready!(self.poll_more(cx)).map_err(|cause| lost().because(cause))? {
+                return Poll::Ready(Err(lost()));
+            }
+        }
+    }
+
+    pub(super) fn poll_chunk(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Option<Bytes>, Error>> {
+        self.writer.advance(&mut self.connection.wire, cx);
+        loop {
+            let chunk = self.decoder.decode(&mut self.input, &mut self.trailers)?;
+            if !chunk.is_empty() {
+                return Poll::Ready(Ok(Some(chunk)));
+            }
+            if self.decoder.has_ended() {
+                return Poll::Ready(Ok(None));
+            }
+            let truncated = || Error::new(ErrorKind::Truncated);
+            if !ready!(self.poll_more(cx)).map_err(|cause| truncated().because(cause))? {
+                let Decoder::UntilClose = self.decoder else {
+                    return Poll::Ready(Err(truncated()));
+                };
+                self.decoder = Decoder::Length(0);
+            }
+        }
+    }
+
+    /// Adds to `input`. Returns false at the end of the stream.
+    fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
+        let wire = &mut self.connection.wire;
+        // Letting go of the last slice lets the buffer be used again.
+        wire.input.extend_from_slice(&std::mem::take(&mut self.input));
+        let count = ready!(wire.poll_fill(cx))?;
+        self.received = self.received.saturating_add(count);
+        self.input = wire.input.split().freeze();
+        Poll::Ready(Ok(count > 0))
+    }
+
+    pub(super) fn remaining(&self) -> Option<u64> {
+        match self.decoder {
+            Decoder::Length(left) => Some(left),
+            _ => None,
+        }
+    }
+
+    pub(super) fn waiting_since(&self) -> Option<Instant> {
+        self.writer.waiting_since()
+    }
+
+    pub(super) fn take_body_error(&mut self) -> Option<BodyError> {
+        self.writer.body_error.take()
+    }
+
+    pub(super) fn has_heard(&self) -> bool {
+        self.received > 0
+    }
+
+    pub(super) fn into_reusable(mut self) -> Option<Protocol> {
+        if self.received > KEPT_BUFFER {
+            self.connection.wire.input = BytesMut::new();
+        }
+        let both_ended = self.writer.has_ended() && self.decoder.has_ended();
+        (self.keeps_alive && both_ended && self.input.is_empty())
+            .then_some(Protocol::Http1(self.connection))
+    }
+
+    pub(super) fn into_upgraded(mut self) -> Option<Box<dyn Upgraded>> {
+        self.connection.wire.input = BytesMut::from(&self.input[..]);
+        self.writer.has_ended().then_some(self.connection as Box<dyn Upgraded>)
+    }
+}
+
+impl AsyncRead for Http1 {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.wire).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Http1 {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.wire).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.wire).poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.wire).poll_close(cx)
+    }
+}
+
+fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::new(ErrorKind::Protocol).because(cause)
+}

@@ -1,0 +1,173 @@
+//! Takes the framing off a response's body.
+
+use bytes::{Buf, Bytes, BytesMut};
+use http::HeaderMap;
+use httparse::Status;
+
+use super::invalid;
+use super::response_head::{MAX_HEADERS, header_map};
+use crate::upstream::{Error, MAX_HEAD_SIZE};
+
+/// How the rest of the body is framed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Decoder {
+    /// Every body ends as `Length(0)`.
+    Length(u64),
+    Chunked(Expected),
+    UntilClose,
+}
+
+/// What comes next in a chunked body (RFC 9112, section 7.1).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Expected {
+    Size,
+    Data(u64),
+    LineEnd,
+    Trailers,
+}
+
+impl Decoder {
+    pub(super) fn chunked() -> Self {
+        Self::Chunked(Expected::Size)
+    }
+
+    pub(super) fn has_ended(self) -> bool {
+        self == Self::Length(0)
+    }
+
+    /// Takes all that it can of `input`, and returns the data in it, which may be none.
+    pub(super) fn decode(
+        &mut self,
+        input: &mut Bytes,
+        trailers: &mut Option<Box<HeaderMap>>,
+    ) -> Result<Bytes, Error> {
+        match self {
+            Self::Length(left) => Ok(take(input, left)),
+            Self::UntilClose => Ok(std::mem::take(input)),
+            Self::Chunked(_) => self.decode_chunks(input, trailers),
+        }
+    }
+
+    /// One chunk is a slice of `input`. Several are copied together.
+    fn decode_chunks(
+        &mut self,
+        input: &mut Bytes,
+        trailers: &mut Option<Box<HeaderMap>>,
+    ) -> Result<Bytes, Error> {
+        let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
+        while let Self::Chunked(expected) = *self
+            && !input.is_empty()
+        {
+            let next = match expected {
+                Expected::Size => chunk_size(input)?,
+                Expected::Data(mut left) => {
+                    let data = take(input, &mut left);
+                    if first.is_empty() && joined.is_empty() {
+                        first = data;
+                    } else {
+                        joined.extend_from_slice(&std::mem::take(&mut first));
+                        joined.extend_from_slice(&data);
+                    }
+                    let next = if left == 0 { Expected::LineEnd } else { Expected::Data(left) };
+                    Some(Self::Chunked(next))
+                }
+                Expected::LineEnd => line_end(input)?,
+                Expected::Trailers => trailer_section(input, trailers)?,
+            };
+            match next {
+                Some(next) => *self = next,
+                None if input.len() < MAX_HEAD_SIZE => break,
+                None => return Err(invalid("a chunk's size line or the trailers are too long")),
+            }
+        }
+        Ok(if joined.is_empty() { first } else { joined.freeze() })
+    }
+}
+
+fn take(input: &mut Bytes, left: &mut u64) -> Bytes {
+    let count = usize::try_from(*left).map_or(input.len(), |left| left.min(input.len()));
+    *left -= count as u64;
+    input.split_to(count)
+}
+
+// Each of these returns the next state, or `None` if it needs more input.
+
+fn chunk_size(input: &mut Bytes) -> Result<Option<Decoder>, Error> {
+    // httparse reads a line with no digit as a size of 0.
+    let parsed = httparse::parse_chunk_size(input).ok().filter(|_| input[0].is_ascii_hexdigit());
+    let Status::Complete((length, size)) = parsed.ok_or_else(|| invalid("a chunk has no size"))?
+    else {
+        return Ok(None);
+    };
+    input.advance(length);
+    Ok(Some(Decoder::Chunked(if size == 0 { Expected::Trailers } else { Expected::Data(size) })))
+}
+
+fn line_end(input: &mut Bytes) -> Result<Option<Decoder>, Error> {
+    match input[..] {
+        [b'\r'] => Ok(None),
+        [b'\r', b'\n', ..] => {
+            input.advance(2);
+            Ok(Some(Decoder::chunked()))
+        }
+        _ => Err(invalid("a chunk is longer than its size")),
+    }
+}
+
+fn trailer_section(
+    input: &mut Bytes,
+    trailers: &mut Option<Box<HeaderMap>>,
+) -> Result<Option<Decoder>, Error> {
+    let room = if input.starts_with(b"\r\n") { 0 } else { MAX_HEADERS };
+    let mut fields = vec![httparse::EMPTY_HEADER; room];
+    let Status::Complete((length, fields)) =
+        httparse::parse_headers(input, &mut fields).map_err(invalid)?
+    else {
+        return Ok(None);
+    };
+    if !fields.is_empty() {
+        *trailers = Some(Box::new(header_map(fields, input)?));
+    }
+    input.advance(length);
+    Ok(Some(Decoder::Length(0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Returns the data, the trailers and what is left over, if the body ends.
+    fn decode_in_pieces(
+        body: &[u8],
+        size: usize,
+    ) -> Result<Option<(Vec<u8>, usize, Bytes)>, Error> {
+        let (mut decoder, mut input) = (Decoder::chunked(), Bytes::new());
+        let (mut data, mut trailers) = (Vec::new(), None);
+        for piece in body.chunks(size) {
+            input = [&input, piece].concat().into();
+            data.extend(decoder.decode(&mut input, &mut trailers)?);
+        }
+        Ok(decoder.has_ended().then(|| (data, trailers.map_or(0, |it| it.len()), input)))
+    }
+
+    #[test]
+    fn a_chunked_body_reads_the_same_however_it_is_split() {
+        let body = b"2;x=y\r\nab\r\nA\r\n0\r\n\r\n56789\r\n0\r\nSum: 1\r\nEnd: 2\r\n\r\nnext";
+        for size in 1..=body.len() {
+            let expected = (b"ab0\r\n\r\n56789".to_vec(), 2, Bytes::from("next"));
+            assert_eq!(decode_in_pieces(body, size).unwrap(), Some(expected), "{size}");
+        }
+    }
+
+    #[test]
+    fn broken_framing_is_an_error_and_never_an_end() {
+        let endless = [b"1;", &[b'x'; MAX_HEAD_SIZE][..]].concat();
+        let overflow = b"10000000000000000\r\n";
+        for body in
+            [&b"\r\n\r\n"[..], b"g\r\n", b"1\r\nab\r\n", b"0\r\nx\r\n\r\n", overflow, &endless]
+        {
+            assert!(decode_in_pieces(body, 4096).is_err(), "{:?}", &body[..3]);
+        }
+        assert_eq!(decode_in_pieces(b"1\r\na\r\n0\r\n", 1).unwrap(), None);
+    }
+}

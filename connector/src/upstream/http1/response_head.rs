@@ -1,0 +1,123 @@
+//! Parses a response's head, and finds how its body is framed.
+
+use std::mem::MaybeUninit;
+
+use bytes::{Buf, Bytes};
+use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, Version, response};
+use httparse::{Header, ParserConfig, Status};
+use hyper::ext::ReasonPhrase;
+
+use super::invalid;
+use super::response_body::Decoder;
+use crate::header_case::HeaderCase;
+use crate::hop_by_hop::has_option;
+use crate::upstream::{Error, MAX_HEAD_SIZE};
+
+/// As many headers as are parsed on the stack.
+const USUAL_HEADERS: usize = 64;
+pub(super) const MAX_HEADERS: usize = 1024;
+
+/// Takes a head off the front of `input`, if all of it is there.
+pub(super) fn parse(input: &mut Bytes) -> Result<Option<response::Parts>, Error> {
+    if input.is_empty() {
+        return Ok(None);
+    }
+    let (config, mut parsed) = (ParserConfig::default(), httparse::Response::new(&mut []));
+    let (mut usual, mut many) = ([MaybeUninit::uninit(); USUAL_HEADERS], Vec::new());
+    let window = &input[..input.len().min(MAX_HEAD_SIZE)];
+    let mut status = config.parse_response_with_uninit_headers(&mut parsed, window, &mut usual);
+    if status == Err(httparse::Error::TooManyHeaders) {
+        many.resize(MAX_HEADERS, MaybeUninit::uninit());
+        status = config.parse_response_with_uninit_headers(&mut parsed, window, &mut many);
+    }
+    let length = match status.map_err(invalid)? {
+        Status::Complete(length) => length,
+        Status::Partial if window.len() < MAX_HEAD_SIZE => return Ok(None),
+        Status::Partial => return Err(invalid(format!("its head is over {MAX_HEAD_SIZE} bytes"))),
+    };
+    let mut head = convert(&parsed, input)?;
+    if let Some(case) = HeaderCase::of(&input[..length]) {
+        head.extensions.insert(case);
+    }
+    input.advance(length);
+    Ok(Some(head))
+}
+
+fn convert(parsed: &httparse::Response<'_, '_>, input: &Bytes) -> Result<response::Parts, Error> {
+    let mut head = Response::new(()).into_parts().0;
+    head.status = StatusCode::from_u16(parsed.code.unwrap_or_default()).map_err(invalid)?;
+    head.version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
+    head.headers = header_map(parsed.headers, input)?;
+    let is_custom =
+        |reason: &&str| !reason.is_empty() && head.status.canonical_reason() != Some(reason);
+    if let Some(reason) = parsed.reason.filter(is_custom)
+        && let Ok(reason) = ReasonPhrase::try_from(reason.as_bytes())
+    {
+        head.extensions.insert(reason);
+    }
+    Ok(head)
+}
+
+/// The values share the buffer of `input`, from which `fields` were parsed.
+pub(super) fn header_map(fields: &[Header<'_>], input: &Bytes) -> Result<HeaderMap, Error> {
+    let mut headers = HeaderMap::with_capacity(fields.len());
+    for field in fields {
+        let name = HeaderName::from_bytes(field.name.as_bytes()).map_err(invalid)?;
+        let value = HeaderValue::from_maybe_shared(input.slice_ref(field.value));
+        headers.append(name, value.map_err(invalid)?);
+    }
+    Ok(headers)
+}
+
+/// RFC 9112, section 6.3. It leaves at most one `Content-Length`, which is true.
+pub(super) fn framing(head: &mut response::Parts, is_head_request: bool) -> Result<Decoder, Error> {
+    let has_no_body = is_head_request || matches!(head.status.as_u16(), 101 | 204 | 304);
+    if !head.headers.contains_key(TRANSFER_ENCODING) {
+        let length = content_length(&mut head.headers)?;
+        return Ok(
+            if has_no_body { Some(0) } else { length }.map_or(Decoder::UntilClose, Decoder::Length)
+        );
+    }
+    head.headers.remove(CONTENT_LENGTH);
+    let mut codings = members(&head.headers, TRANSFER_ENCODING);
+    let is_chunked = codings.next().is_some_and(|it| it.eq_ignore_ascii_case(b"chunked"));
+    if has_no_body {
+        Ok(Decoder::Length(0))
+    } else if head.version == Version::HTTP_10 {
+        Err(invalid("HTTP/1.0 has no transfer codings"))
+    } else if is_chunked && codings.next().is_none() {
+        Ok(Decoder::chunked())
+    } else {
+        // No other coding was asked for, and the header that names it stops at a proxy.
+        Err(invalid("it used a transfer coding other than chunked"))
+    }
+}
+
+fn content_length(headers: &mut HeaderMap) -> Result<Option<u64>, Error> {
+    let (mut length, mut count) = (None, 0);
+    for digits in members(headers, CONTENT_LENGTH) {
+        let text = str::from_utf8(digits).ok().filter(|text| !text.starts_with('+'));
+        let number = text.and_then(|text| text.parse::<u64>().ok());
+        if number.is_none() || length.is_some() && length != number {
+            return Err(invalid("its Content-Length is not one number"));
+        }
+        (length, count) = (number, count + 1);
+    }
+    if let Some(length) = length.filter(|_| count > 1) {
+        headers.insert(CONTENT_LENGTH, length.into());
+    }
+    Ok(length)
+}
+
+/// RFC 9112, section 9.3.
+pub(super) fn keeps_alive(head: &response::Parts) -> bool {
+    head.status != StatusCode::SWITCHING_PROTOCOLS
+        && !has_option(&head.headers, "close")
+        && (head.version == Version::HTTP_11 || has_option(&head.headers, "keep-alive"))
+}
+
+fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let lists = headers.get_all(name).into_iter();
+    lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
+}

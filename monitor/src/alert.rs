@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::Report;
-use crate::report::one_line;
+use crate::report::{distinct_stacks, one_line};
 
 /// What an alert is about. In each pool, each kind has episodes of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -175,7 +175,8 @@ impl Alert {
         }
     }
 
-    /// Plain text: what happened and on which server, and then a line for each report.
+    /// Plain text: what happened and on which server, a line for each report, and each
+    /// different stack once.
     pub fn body(&self) -> String {
         let mut body = self.summary() + "\n";
         for (label, name) in [("Host", self.host()), ("Server", self.server())] {
@@ -186,6 +187,9 @@ impl Alert {
         body.extend(self.reports.iter().map(|report| format!("\n- {report}\n")));
         if self.unlisted > 0 {
             body += &format!("\nThe log has {} more.\n", self.unlisted);
+        }
+        for (heading, stack) in distinct_stacks(&self.reports) {
+            body += &format!("\n{heading}:\n{stack}");
         }
         body
     }

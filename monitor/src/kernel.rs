@@ -1,4 +1,4 @@
-//! What Linux says about a thread, which stands in for the backtrace that safe Rust cannot take.
+//! What Linux says about a thread of this process.
 
 use std::fs;
 

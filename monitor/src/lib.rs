@@ -34,21 +34,27 @@
 //! |---|---|
 //! | `mail` | `Mail`, a sink that speaks SMTP |
 //! | `pool` | [`Watched`] for `cofferdam_pool::Pool`, and `WatchedPool` |
+//! | `stack-traces` | `WatchdogBuilder::stack_traces`: a [`Stack`] in each report |
 //!
-//! It never kills a thread, restarts a process or takes a backtrace, and knows nothing of HTTP.
+//! It never kills a thread or restarts a process, and knows nothing of HTTP.
 
 mod alert;
 mod detector;
+#[doc(hidden)]
+pub mod journal;
 mod kernel;
 mod log;
 #[cfg(feature = "mail")]
 mod mail;
+mod mask;
 mod outbox;
 mod policy;
 #[cfg(feature = "pool")]
 mod pool;
 mod report;
 mod sample;
+mod stack;
+mod stack_cache;
 mod watch;
 mod watchdog;
 
@@ -58,11 +64,13 @@ pub use kernel::kernel_wait;
 pub use log::LOG_TARGET;
 #[cfg(feature = "mail")]
 pub use mail::{Mail, MailBuilder, MailError, Security};
+pub use mask::mask_query;
 pub use outbox::{Sink, SinkError};
 pub use policy::{Policy, RatioError, Threshold};
 #[cfg(feature = "pool")]
 pub use pool::WatchedPool;
 pub use report::Report;
 pub use sample::{PoolSample, TaskSample, Watched, WorkerSample};
+pub use stack::Stack;
 pub use watch::Watch;
 pub use watchdog::{AlertSender, Watchdog, WatchdogBuilder};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracing::{error, info, warn};
 
-use crate::report::one_line;
+use crate::report::{distinct_stacks, one_line};
 use crate::{Alert, AlertKind, Phase, Report};
 
 /// The `tracing` target of every alert. It is the name of the logger that JEUS uses.
@@ -22,13 +22,25 @@ impl Entry {
         match self {
             Entry::Blocked { pool, reports, interrupted } => {
                 let action = if interrupted { "; interrupting it" } else { "" };
-                for report in reports {
+                for report in &reports {
                     warn!(target: LOG_TARGET, "Blocked worker in pool {pool}: {report}{action}");
                 }
+                write_stacks(&pool, &reports);
             }
             Entry::Alert(alert) => write_alert(&alert),
             Entry::Trouble(text) => error!(target: LOG_TARGET, "{}", one_line(&text)),
         }
+    }
+}
+
+/// One line for each stack, so that a search of the log finds it whole.
+fn write_stacks(pool: &str, reports: &[Report]) {
+    for (heading, stack) in distinct_stacks(reports) {
+        let frames = match stack.frames() {
+            Ok(frames) => frames.join(" <- "),
+            Err(cause) => format!("no stack trace: {cause}"),
+        };
+        warn!(target: LOG_TARGET, "{heading} in pool {pool}: {frames}");
     }
 }
 

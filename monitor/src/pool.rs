@@ -106,5 +106,6 @@ fn sample_task(
         activity: task.activity(),
         replaceable: !subject.as_deref().is_some_and(irreplaceable),
         subject: subject.map(|subject| subject as _),
+        stack: None,
     }
 }

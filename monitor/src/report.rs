@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use crate::{TaskSample, WorkerSample};
+use crate::{Stack, TaskSample, WorkerSample};
 
 /// Longer text is cut, so that a client cannot choose the size of a mail.
 const LONGEST_TEXT: usize = 2000;
@@ -23,6 +23,7 @@ pub struct Report {
     subject: Option<String>,
     activity: Option<String>,
     kernel_wait: Option<String>,
+    stack: Option<Stack>,
 }
 
 impl Report {
@@ -34,6 +35,7 @@ impl Report {
             subject: task.subject.as_deref().and_then(print),
             activity: task.activity.as_deref().map(one_line),
             kernel_wait: worker.os_thread_id.and_then(probe),
+            stack: task.stack.clone(),
         }
     }
 
@@ -66,6 +68,21 @@ impl Report {
     pub fn kernel_wait(&self) -> Option<&str> {
         self.kernel_wait.as_deref()
     }
+
+    /// Where the thread was, if the watchdog takes stack traces. It is not part of the one line.
+    pub fn stack(&self) -> Option<&Stack> {
+        self.stack.as_ref()
+    }
+}
+
+/// Returns each different stack once, with a heading that counts and names its workers.
+pub(crate) fn distinct_stacks(reports: &[Report]) -> Vec<(String, &Stack)> {
+    let stacks = reports.iter().filter_map(|report| Some((report.stack()?, report.thread_name())));
+    let heading = |names: &[&str]| match names {
+        [name] => format!("Stack of 1 worker ({name})"),
+        _ => format!("Stack of {} workers ({})", names.len(), names.join(", ")),
+    };
+    Stack::group(stacks).into_iter().map(|(stack, names)| (heading(&names), stack)).collect()
 }
 
 impl fmt::Display for Report {

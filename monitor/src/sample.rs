@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::Stack;
+
 /// A pool that a [`Watchdog`](crate::Watchdog) can watch.
 pub trait Watched: Send + Sync + 'static {
     /// Lists the live workers as they are at `now`. It must not block.
@@ -85,13 +87,14 @@ pub struct TaskSample {
     pub(crate) subject: Option<Arc<dyn fmt::Display + Send + Sync>>,
     pub(crate) activity: Option<String>,
     pub(crate) replaceable: bool,
+    pub(crate) stack: Option<Stack>,
 }
 
 impl TaskSample {
     /// A task whose `id` no other task of the pool ever has. `busy_for` is the time that counts
     /// against the limit.
     pub fn new(id: u64, busy_for: Duration) -> Self {
-        Self { id, busy_for, subject: None, activity: None, replaceable: true }
+        Self { id, busy_for, subject: None, activity: None, replaceable: true, stack: None }
     }
 
     /// Says what the task is, such as a request's method and URL. It is printed only for a report.
@@ -109,6 +112,11 @@ impl TaskSample {
     /// Say no when the pool's size is what protects the thing that the task waits for.
     pub fn replaceable(self, replaceable: bool) -> Self {
         Self { replaceable, ..self }
+    }
+
+    /// Whether it counts as blocked. A limit of zero is no limit.
+    pub(crate) fn is_past(&self, limit: Duration) -> bool {
+        !limit.is_zero() && self.busy_for > limit
     }
 }
 

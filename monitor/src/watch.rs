@@ -11,6 +11,7 @@ use crate::detector::Detector;
 use crate::log::Entry;
 use crate::outbox::Outbox;
 use crate::report::one_line;
+use crate::stack_cache::StackCache;
 use crate::{Policy, PoolSample, Status, Watched, kernel_wait};
 
 /// Keeps a pool under watch. Dropping it ends the watch and withdraws the replacements.
@@ -55,6 +56,8 @@ struct Duty {
     pool: Arc<dyn Watched>,
     outbox: Outbox,
     detector: Detector,
+    /// `None` if no stack traces are taken.
+    stacks: Option<StackCache>,
     has_replacements: bool,
     has_panicked: bool,
 }
@@ -66,11 +69,13 @@ impl Station {
         pool: impl Watched,
         policy: Policy,
         outbox: Option<Outbox>,
+        takes_stack_traces: bool,
     ) -> Self {
         let duty = outbox.map(|outbox| Duty {
             pool: Arc::new(pool),
             outbox,
             detector: Detector::new(id, kernel_wait),
+            stacks: takes_stack_traces.then(StackCache::default),
             has_replacements: false,
             has_panicked: false,
         });
@@ -96,8 +101,12 @@ impl Station {
         true
     }
 
-    fn act(&self, duty: &mut Duty, sample: &PoolSample, now: Instant) {
+    fn act(&self, duty: &mut Duty, sample: &mut PoolSample, now: Instant) {
         let policy = self.policy.lock().clone();
+        // Before any interrupt, which would move the worker on.
+        if let Some(stacks) = &mut duty.stacks {
+            stacks.attach(sample, policy.limit, now);
+        }
         let decision = duty.detector.check(&policy, sample, now);
         let replacements = decision.status.replacements();
         *self.status.lock() = decision.status;

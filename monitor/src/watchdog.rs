@@ -21,6 +21,7 @@ const FLUSH_TIME: Duration = Duration::from_secs(1);
 pub struct WatchdogBuilder {
     sinks: Vec<Box<dyn Sink>>,
     interval: Duration,
+    takes_stack_traces: bool,
 }
 
 impl WatchdogBuilder {
@@ -35,13 +36,25 @@ impl WatchdogBuilder {
         Self { interval: interval.max(Duration::from_millis(1)), ..self }
     }
 
+    /// Whether each report has a [`Stack`](crate::Stack). Default: no.
+    ///
+    /// To trace a thread that is running, and not asleep, it installs a handler for `SIGURG`.
+    #[cfg(feature = "stack-traces")]
+    pub fn stack_traces(self, takes_stack_traces: bool) -> Self {
+        Self { takes_stack_traces, ..self }
+    }
+
     /// Starts one thread for the checks, one for the log, and one for each sink.
     ///
     /// # Errors
     /// If a thread cannot start.
     pub fn start(self) -> io::Result<Watchdog> {
         let (outbox, flushed) = Outbox::start(self.sinks)?;
-        let state = State { running: Some((outbox, flushed)), ..State::default() };
+        let state = State {
+            running: Some((outbox, flushed)),
+            takes_stack_traces: self.takes_stack_traces,
+            ..State::default()
+        };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
         let patrolled = Arc::clone(&shared);
         let thread = thread::Builder::new().name("watchdog".to_owned());
@@ -64,7 +77,11 @@ pub struct Watchdog(Arc<Shared>);
 impl Watchdog {
     /// Starts on the settings of a watchdog that alerts only the log.
     pub fn builder() -> WatchdogBuilder {
-        WatchdogBuilder { sinks: Vec::new(), interval: Duration::from_millis(50) }
+        WatchdogBuilder {
+            sinks: Vec::new(),
+            interval: Duration::from_millis(50),
+            takes_stack_traces: false,
+        }
     }
 
     /// Watches a pool, which alerts call `pool_id`, until the returned guard is dropped.
@@ -73,7 +90,13 @@ impl Watchdog {
     pub fn watch(&self, pool_id: impl AsRef<str>, pool: impl Watched, policy: Policy) -> Watch {
         let mut state = self.0.state.lock();
         let outbox = state.running.as_ref().map(|(outbox, _)| outbox.clone());
-        let station = Arc::new(Station::new(pool_id.as_ref(), pool, policy, outbox));
+        let station = Arc::new(Station::new(
+            pool_id.as_ref(),
+            pool,
+            policy,
+            outbox,
+            state.takes_stack_traces,
+        ));
         if state.running.is_some() {
             state.last_key += 1;
             let key = state.last_key;
@@ -151,6 +174,7 @@ struct State {
     running: Option<(Outbox, Flushed)>,
     stations: BTreeMap<u64, Arc<Station>>,
     last_key: u64,
+    takes_stack_traces: bool,
 }
 
 impl Shared {

@@ -121,7 +121,7 @@ impl Detector {
     fn find_blocked<'a>(&mut self, policy: &Policy, sample: &'a PoolSample) -> Vec<Blocked<'a>> {
         let blocked: Vec<_> = (sample.workers.iter())
             .filter_map(|worker| Some((worker, worker.task.as_ref()?)))
-            .filter(|(_, task)| !policy.limit.is_zero() && task.busy_for > policy.limit)
+            .filter(|(_, task)| task.is_past(policy.limit))
             .map(|(worker, task)| Blocked {
                 worker,
                 task,

@@ -1,0 +1,107 @@
+//! The last hour of one pool's figures, in at most 18 KB.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::{Health, Reading};
+
+/// A pool's figures over one step of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Point {
+    /// When the step began, in seconds since the Unix epoch.
+    pub at: u32,
+    /// The worst verdict.
+    pub health: Health,
+    /// The most requests that ran at once.
+    pub running: u32,
+    /// The most requests that waited at once.
+    pub queued: u32,
+    /// The answers of handlers and upstreams.
+    pub answered: u32,
+    /// Those that were 5xx.
+    pub failed: u32,
+    /// The requests that were turned away.
+    pub refused: u32,
+    /// The sum of the answers' times.
+    pub answer_seconds: f32,
+}
+
+/// A pool's recent figures, at two resolutions.
+#[derive(Debug)]
+pub struct History {
+    by_second: Series,
+    by_ten_seconds: Series,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self { by_second: Series::new(1, 120), by_ten_seconds: Series::new(10, 361) }
+    }
+}
+
+impl History {
+    /// A point for each second of the last two minutes, oldest first.
+    pub fn last_minutes(&self) -> &VecDeque<Point> {
+        &self.by_second.points
+    }
+
+    /// A point for each ten seconds of the last hour, oldest first. The last is still growing.
+    pub fn last_hour(&self) -> &VecDeque<Point> {
+        &self.by_ten_seconds.points
+    }
+
+    pub(super) fn add(&mut self, now: Duration, reading: &Reading, health: Health) {
+        let point = Point {
+            at: narrow(now.as_secs()),
+            health,
+            running: narrow(reading.running),
+            queued: narrow(reading.queued),
+            answered: narrow(reading.answered),
+            failed: narrow(reading.failed),
+            refused: narrow(reading.refused),
+            answer_seconds: reading.answer_time.as_secs_f32(),
+        };
+        self.by_second.add(point);
+        self.by_ten_seconds.add(point);
+    }
+}
+
+fn narrow(count: impl TryInto<u32>) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
+
+#[derive(Debug)]
+struct Series {
+    step_seconds: u32,
+    capacity: usize,
+    points: VecDeque<Point>,
+}
+
+impl Series {
+    fn new(step_seconds: u32, capacity: usize) -> Self {
+        Self { step_seconds, capacity, points: VecDeque::with_capacity(capacity) }
+    }
+
+    fn add(&mut self, point: Point) {
+        let at = point.at - point.at % self.step_seconds;
+        if let Some(last) = self.points.back_mut().filter(|last| last.at == at) {
+            return last.merge(point);
+        }
+        if self.points.len() == self.capacity {
+            self.points.pop_front();
+        }
+        self.points.push_back(Point { at, ..point });
+    }
+}
+
+impl Point {
+    fn merge(&mut self, later: Point) {
+        self.health = self.health.max(later.health);
+        self.running = self.running.max(later.running);
+        self.queued = self.queued.max(later.queued);
+        self.answered = self.answered.saturating_add(later.answered);
+        self.failed = self.failed.saturating_add(later.failed);
+        self.refused = self.refused.saturating_add(later.refused);
+        self.answer_seconds += later.answer_seconds;
+    }
+}

@@ -20,11 +20,17 @@
 //!
 //! [`Shares`] divides any other resource, such as connections or bytes, among several pools.
 
+mod fence;
+mod history;
 mod place;
+mod queue;
 mod report;
+mod route;
+mod rule;
 mod settings;
 mod shares;
 mod state;
+mod table;
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
@@ -65,7 +71,7 @@ impl Admission {
     ///
     /// No place is taken back, and waiters keep their turns and their deadlines.
     pub fn configure(&self, settings: Settings, now: Instant) {
-        self.update(|state| state.configure(settings, now));
+        self.update_at(now, |state| state.configure(settings));
     }
 
     /// Gives the request a place, or a turn in the queue.
@@ -73,29 +79,42 @@ impl Admission {
     /// # Errors
     /// The request may neither start nor wait.
     pub fn enter(&self, route: u64, now: Instant) -> Result<Entry, Refusal> {
-        self.update(|state| match state.try_enter(route, now) {
-            Some(grant) => Ok(Entry::Admitted(Place::new(self.clone(), grant))),
-            None => Ok(Entry::Queued(Waiter::new(self.clone(), state.enqueue(route, now)?))),
+        self.update_at(now, |state| {
+            let index = state.index_of(route);
+            Ok(if state.may_start(index) {
+                Entry::Admitted(Place::new(self.clone(), state.start(index)))
+            } else {
+                Entry::Queued(Waiter::new(self.clone(), state.enqueue(index, now)?))
+            })
         })
     }
 
     /// Gives the request a place if it may start now. It never queues.
     pub fn try_enter(&self, route: u64, now: Instant) -> Option<Place> {
-        let grant = self.update(|state| state.try_enter(route, now))?;
-        Some(Place::new(self.clone(), grant))
+        self.update_at(now, |state| {
+            let index = state.index_of(route);
+            state.may_start(index).then(|| Place::new(self.clone(), state.start(index)))
+        })
     }
 
-    /// Says whether [`enter`](Self::enter) would refuse the request now. It takes nothing.
+    /// Says whether [`enter`](Self::enter) would refuse the request now. It takes nothing, but
+    /// a refusal counts in [`RouteStats::refused`].
     ///
     /// # Errors
     /// The refusal that `enter` would give.
     pub fn check(&self, route: u64, now: Instant) -> Result<(), Refusal> {
-        self.update(|state| state.check(route, now))
+        self.update_at(now, |state| {
+            let index = state.index_of(route);
+            if state.may_start(index) { Ok(()) } else { state.may_wait(index) }
+        })
     }
 
     /// Takes a place even above the limit, for a request that is already being worked on.
     pub fn occupy(&self, route: u64, now: Instant) -> Place {
-        Place::new(self.clone(), self.update(|state| state.occupy(route, now)))
+        self.update_at(now, |state| {
+            let index = state.index_of(route);
+            Place::new(self.clone(), state.start(index))
+        })
     }
 
     /// Refuses the waiters and every later request. Places that are held stay valid.
@@ -108,14 +127,15 @@ impl Admission {
         self.0.lock().stats()
     }
 
-    /// Raises and lifts fences, and returns those that changed. Call it about four times a second.
+    /// Raises and lifts fences, and returns those that changed. With fences on, call it about
+    /// four times a second: it also updates what is usual for each route.
     pub fn tick(&self, now: Instant) -> Vec<FenceEvent> {
-        self.update(|state| state.tick(now))
+        self.update_at(now, State::tick)
     }
 
     /// What is known of each route, in no set order.
     pub fn routes(&self, now: Instant) -> Vec<RouteStats> {
-        self.0.lock().routes(now)
+        self.update_at(now, |state| state.route_stats())
     }
 
     /// Drops what was learned of a route, once it has no requests left.
@@ -123,12 +143,19 @@ impl Admission {
         self.update(|state| state.forget(route));
     }
 
-    /// Changes the state, and then wakes the waiters that the change decided. A waker may run any
+    fn update_at<T>(&self, now: Instant, change: impl FnOnce(&mut State) -> T) -> T {
+        self.update(|state| {
+            state.set_time(now);
+            change(state)
+        })
+    }
+
+    /// Changes the state, serves the waiters that can now start, and wakes them. A waker may run any
     /// code, so it is called after the lock is released.
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.0.lock();
         let result = change(&mut state);
-        let wakers = state.take_wakers();
+        let wakers = state.serve_waiters();
         drop(state);
         for waker in wakers {
             waker.wake();

@@ -4,7 +4,8 @@ use std::fmt::{self, Debug};
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use super::state::{Grant, Turn};
+use super::route::Grant;
+use super::state::Turn;
 use super::{Admission, Refusal};
 
 /// How the work on a request ended.
@@ -35,14 +36,14 @@ impl Place {
     /// Frees the place, and says how its request ended.
     pub fn finish(mut self, ending: Ending, now: Instant) {
         if let Some(grant) = self.grant.take() {
-            self.admission.update(|state| state.finish(grant, ending, now));
+            self.admission.update_at(now, |state| state.end(grant, Some(ending)));
         }
     }
 
     /// Says that part of the answer has arrived, so the request is not hung.
     pub fn progress(&self, now: Instant) {
         if let Some(grant) = &self.grant {
-            self.admission.update(|state| state.progress(grant, now));
+            self.admission.update_at(now, |state| state.progress(grant));
         }
     }
 }
@@ -50,7 +51,7 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         if let Some(grant) = self.grant.take() {
-            self.admission.update(|state| state.release(grant));
+            self.admission.update(|state| state.end(grant, None));
         }
     }
 }
@@ -88,8 +89,11 @@ impl Waiter {
         assert!(!self.finished, "a waiter was polled after it had given its result");
         // Wakers are cloned and dropped outside the lock, because both may run any code.
         let mut waker = Some(context.waker().clone());
-        let outcome =
-            ready!(self.admission.update(|state| state.poll(&mut self.turn, &mut waker, now)));
+        let outcome = ready!(self.admission.update_at(now, |state| state.poll(
+            &mut self.turn,
+            &mut waker,
+            now
+        )));
         self.finished = true;
         Poll::Ready(outcome.map(|grant| Place::new(self.admission.clone(), grant)))
     }

@@ -1,0 +1,72 @@
+//! What a route's answered requests have taught. All times are in seconds.
+
+/// The usual places are an average over about this long.
+const MEMORY: f64 = 10.0;
+/// The usual time is an average over about this many answers.
+const SAMPLES: f64 = 16.0;
+
+/// How long a request may take before it is late, on a route that has never answered.
+const FIRST_ANSWER_LIMIT: f64 = 2.0;
+/// No request is late sooner than this, and no silence matters sooner than the next.
+const SHORTEST_LATE_LIMIT: f64 = 0.5;
+const SHORTEST_SILENCE_LIMIT: f64 = 0.05;
+
+#[derive(Default)]
+pub(super) struct History {
+    /// The places that answered requests have kept busy lately. A hung request adds nothing.
+    pub(super) usual_places: f64,
+    mean_time: f64,
+    deviation: f64,
+    samples: f64,
+    /// The time taken by the requests that were answered since the last `advance`.
+    recent_work: f64,
+    /// How long the route has been watched since it first answered.
+    watched: f64,
+}
+
+impl History {
+    pub(super) fn usual_time(&self) -> Option<f64> {
+        (self.samples > 0.0).then_some(self.mean_time)
+    }
+
+    /// The answers that it usually gives in a second.
+    pub(super) fn usual_rate(&self) -> f64 {
+        if self.mean_time > 0.0 { self.usual_places / self.mean_time } else { 0.0 }
+    }
+
+    /// A route that is silent for longer may be hung. Healthy routes pass this now and then.
+    pub(super) fn silence_limit(&self) -> f64 {
+        let limit = |mean: f64| (1.25 * mean + 2.0 * self.deviation).max(SHORTEST_SILENCE_LIMIT);
+        self.usual_time().map_or(FIRST_ANSWER_LIMIT, limit)
+    }
+
+    /// A request that takes longer is far past the usual time.
+    pub(super) fn late_limit(&self) -> f64 {
+        let limit = |mean: f64| (2.0 * mean + 6.0 * self.deviation).max(SHORTEST_LATE_LIMIT);
+        self.usual_time().map_or(FIRST_ANSWER_LIMIT, limit)
+    }
+
+    pub(super) fn record(&mut self, time: f64) {
+        if self.samples == 0.0 {
+            // One sample says little, so the deviation starts wide, as TCP's does (RFC 6298).
+            (self.mean_time, self.deviation) = (time, time / 2.0);
+        }
+        self.samples = (self.samples + 1.0).min(SAMPLES);
+        let error = time - self.mean_time;
+        self.mean_time += error / self.samples;
+        self.deviation += (error.abs() - self.deviation) / SAMPLES;
+        self.recent_work += time;
+    }
+
+    /// Folds the last `elapsed` seconds into the usual places. A young route's average covers
+    /// only its own life, so that it is right within a second or two of a start.
+    pub(super) fn advance(&mut self, elapsed: f64) {
+        if self.samples == 0.0 || elapsed <= 0.0 {
+            return;
+        }
+        self.watched = (self.watched + elapsed).max(self.mean_time);
+        let span = self.watched.min(MEMORY).max(elapsed);
+        self.usual_places += (self.recent_work - self.usual_places * elapsed) / span;
+        self.recent_work = 0.0;
+    }
+}

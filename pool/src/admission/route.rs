@@ -1,0 +1,157 @@
+//! One route: what it holds, and whether it is answering. All times are in seconds.
+
+use std::time::Duration;
+
+use super::fence::Fence;
+use super::history::History;
+use super::{Ending, FenceChange, FenceEvent, RouteStats};
+
+/// A place that is taken.
+pub(super) struct Grant {
+    /// The route's index in the table.
+    pub(super) index: usize,
+    started: f64,
+    /// The places that the route held, with this one.
+    concurrency: usize,
+    /// The route's limit when the request started, so that one hang's answers cannot raise it
+    /// for each other.
+    late_limit: f64,
+}
+
+/// The requests of a route that expired since it last answered. Their work may still go on.
+#[derive(Clone, Copy)]
+pub(super) struct Expiries {
+    pub(super) count: usize,
+    /// Those among them that were probes: they started after an earlier one had expired.
+    pub(super) probes: i32,
+    pub(super) last: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Route {
+    /// The caller's number for it. The shared route has none.
+    pub(super) number: Option<u64>,
+    pub(super) running: usize,
+    pub(super) history: History,
+    /// The places that it held when its last timely answer started.
+    pub(super) proven: usize,
+    /// When it last showed that it is not hung.
+    last_heard: f64,
+    /// When it last went from no running request to one.
+    busy_since: f64,
+    pub(super) last_start: f64,
+    pub(super) expiries: Option<Expiries>,
+    /// Whether it has been denied a free place since it last took or freed one.
+    pub(super) held_back: bool,
+    pub(super) fence: Fence,
+    pub(super) refused: u64,
+    /// Whether the caller has no more use for it.
+    pub(super) forgotten: bool,
+}
+
+impl Route {
+    pub(super) fn new(number: u64, now: f64) -> Self {
+        Self { number: Some(number), last_start: now, ..Self::default() }
+    }
+
+    /// How long it has had requests running with no sign of life.
+    pub(super) fn silence(&self, now: f64) -> f64 {
+        if self.running == 0 { 0.0 } else { now - self.last_heard.max(self.busy_since) }
+    }
+
+    pub(super) fn is_silent(&self, now: f64) -> bool {
+        self.silence(now) > self.history.silence_limit()
+    }
+
+    pub(super) fn start(&mut self, index: usize, now: f64) -> Grant {
+        if self.running == 0 {
+            self.busy_since = now;
+        }
+        self.running += 1;
+        self.last_start = now;
+        self.held_back = false;
+        let late_limit = self.history.late_limit();
+        Grant { index, started: now, concurrency: self.running, late_limit }
+    }
+
+    pub(super) fn hear(&mut self, now: f64) {
+        self.last_heard = now;
+        self.expiries = None;
+        self.fence.note_recovery();
+    }
+
+    /// Frees a place. With no `ending`, nothing is learned.
+    pub(super) fn end(&mut self, grant: &Grant, ending: Option<Ending>, now: f64) {
+        self.running -= 1;
+        self.held_back = false;
+        let time = now - grant.started;
+        match (ending, time <= grant.late_limit) {
+            (Some(Ending::Answered), true) => {
+                self.hear(now);
+                self.proven = grant.concurrency;
+                self.history.record(time);
+            }
+            (Some(Ending::Answered), false) => {
+                self.expiries = None;
+                if self.fence.may_learn_from_late_answer(grant.started, now) {
+                    self.history.record(time.min(2.0 * grant.late_limit));
+                }
+            }
+            // A prompt failure holds no place for long, so it is no reason for a fence.
+            (Some(Ending::Failed), true) => self.hear(now),
+            // One lost request is no hang, if the route was heard from while it was running.
+            (Some(Ending::Expired), _) if now - self.last_heard > time / 2.0 => {
+                self.note_expiry(grant, now);
+            }
+            _ => {}
+        }
+    }
+
+    fn note_expiry(&mut self, grant: &Grant, now: f64) {
+        let expiries = self.expiries.get_or_insert(Expiries { count: 0, probes: 0, last: now });
+        expiries.count += 1;
+        expiries.probes += i32::from(grant.started > expiries.last);
+        expiries.last = now;
+    }
+
+    /// The periodic step: ages what was learned, and raises or lifts the fence.
+    pub(super) fn tick(&mut self, queued: usize, elapsed: f64, now: f64) -> Option<FenceEvent> {
+        self.history.advance(elapsed);
+        self.proven = self.proven.min(self.running + 1);
+        self.number?;
+        let awaits_probe = self.expiries.is_some() && (self.held_back || self.running > 0);
+        let hung = awaits_probe || self.silence(now) > self.history.late_limit();
+        if self.running == 0 && queued == 0 {
+            self.held_back = false;
+            self.fence.note_recovery();
+        }
+        let change = self.fence.tick(hung, self.held_back, self.refused, now)?;
+        self.event(change)
+    }
+
+    pub(super) fn event(&self, change: FenceChange) -> Option<FenceEvent> {
+        Some(FenceEvent {
+            change,
+            route: self.number?,
+            running: self.running,
+            usual_time: self.usual_time(),
+            refused: self.refused - self.fence.refused_before,
+        })
+    }
+
+    fn usual_time(&self) -> Option<Duration> {
+        self.history.usual_time().map(|seconds| Duration::from_secs_f64(seconds.max(0.0)))
+    }
+
+    pub(super) fn stats(&self, queued: usize) -> Option<RouteStats> {
+        Some(RouteStats {
+            route: self.number?,
+            running: self.running,
+            queued,
+            usual_places: self.history.usual_places,
+            usual_time: self.usual_time(),
+            fenced: self.fence.is_up(),
+            refused: self.refused,
+        })
+    }
+}

@@ -44,8 +44,8 @@ pub use diagnostic::{Diagnostic, Diagnostics};
 pub use loader::{Loaded, Loader};
 pub use model::{
     Ajp13, Application, BlockedUrlPatterns, ClientTls, Connection, ConnectionKind, FenceBy,
-    Framing, Handler, HandlerTarget, Limits, Listener, Login, Network, Pool, Proxy, Reverse,
-    Secret, Server, ServerTls, ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream,
-    VirtualHost, Watchdog,
+    Framing, Handler, HandlerTarget, HealthCheck, HoldStreams, Limits, Listener, Login, Network,
+    Pool, Proxy, Reverse, Secret, Server, ServerTls, ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp,
+    Upstream, VirtualHost, Watchdog,
 };
 pub use report::{PoolSummary, Report};

@@ -90,6 +90,8 @@ pub use server::Server;
 #[cfg(feature = "signals")]
 pub use signals::Signals;
 pub use spec::Workers;
+#[cfg(feature = "proxy")]
+pub use spec::proxy::{HealthCheck, HoldStreams, Upstream};
 #[cfg(feature = "admin")]
 pub use telemetry::AccessLog;
 pub use testing::TestServer;

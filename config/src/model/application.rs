@@ -80,16 +80,57 @@ pub struct Proxy {
     pub sticky: Sticky,
     /// Roots to trust in place of the system's, in PEM.
     pub ca_file: Option<PathBuf>,
+    /// How long a connection to an upstream is kept for the next request.
+    pub upstream_idle_timeout: Option<Duration>,
+    /// Which streamed responses keep their place.
+    pub hold_streams: Option<HoldStreams>,
+    /// Whether a request's body is received whole before it takes a place.
+    pub buffer_uploads: bool,
+    /// Whether URLs that can be read in two ways are taken.
+    pub lenient_urls: bool,
+    /// The request that finds out whether an upstream works.
+    pub health_check: Option<HealthCheck>,
+}
+
+/// Which streamed responses keep their place in the pool until they end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HoldStreams {
+    /// All but event streams and upgraded connections.
+    ExceptEvents,
+    /// All of them.
+    All,
+    /// None of them.
+    None,
+}
+
+/// `<health-check>`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HealthCheck {
+    /// The path to ask for, perhaps with a query.
+    pub path: String,
+    /// The pause between checks.
+    pub interval: Option<Duration>,
+    /// Time until the answer.
+    pub timeout: Option<Duration>,
 }
 
 /// A server behind a proxy handler.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Upstream {
-    /// `http://host[:port]` or `https://host[:port]`, in lower case, with no final slash.
+    /// `http://host[:port]` or `https://host[:port]`, in lower case, with no final slash, or
+    /// `unix:PATH`.
     pub url: String,
     /// Its `jvmRoute`.
     pub route: Option<String>,
+    /// How many requests it can work on at once.
+    pub workers: Option<usize>,
+    /// Whether it is used only while no other works.
+    pub backup: bool,
+    /// Whether it is spoken to in HTTP/2.
+    pub http2: bool,
 }
 
 /// How a client is kept on one upstream.

@@ -7,7 +7,10 @@ mod pool;
 mod secret;
 mod server;
 
-pub use application::{Application, Handler, HandlerTarget, Proxy, ServiceGroup, Sticky, Upstream};
+pub use application::{
+    Application, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy, ServiceGroup, Sticky,
+    Upstream,
+};
 pub use connection::{
     Ajp13, ClientTls, Connection, ConnectionKind, Framing, Limits, Listener, Network, Reverse,
     ServerTls, Tcp,

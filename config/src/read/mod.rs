@@ -12,7 +12,7 @@ mod unknown;
 mod value;
 
 pub(crate) use node::Node;
-pub(crate) use reader::{PoolSite, Purpose, Reader};
+pub(crate) use reader::{PoolSite, ProxySite, Purpose, Reader};
 pub(crate) use spelling::{choose_from, summarize};
 pub(crate) use unique::Unique;
 pub(crate) use unknown::Others;

@@ -26,6 +26,14 @@ pub(crate) struct PoolSite {
     pub(crate) place: Place,
 }
 
+/// An upstream with `workers`, and where it was written.
+#[derive(Clone)]
+pub(crate) struct ProxySite {
+    pub(crate) url: String,
+    pub(crate) workers: usize,
+    pub(crate) place: Place,
+}
+
 pub(crate) struct Reader<'a> {
     pub(crate) loader: &'a Loader,
     pub(crate) purpose: Cell<Purpose>,
@@ -33,6 +41,7 @@ pub(crate) struct Reader<'a> {
     /// The first element that was skipped, and the names of them all.
     skipped: RefCell<Option<(Place, BTreeSet<String>)>>,
     pools: RefCell<Vec<PoolSite>>,
+    proxies: RefCell<Vec<ProxySite>>,
 }
 
 impl<'a> Reader<'a> {
@@ -43,6 +52,7 @@ impl<'a> Reader<'a> {
             report: RefCell::default(),
             skipped: RefCell::default(),
             pools: RefCell::default(),
+            proxies: RefCell::default(),
         }
     }
 
@@ -106,6 +116,15 @@ impl<'a> Reader<'a> {
     /// Returns the pools that were found since the last call.
     pub(crate) fn take_pools(&self) -> Vec<PoolSite> {
         self.pools.take()
+    }
+
+    pub(crate) fn found_proxy(&self, site: ProxySite) {
+        self.proxies.borrow_mut().push(site);
+    }
+
+    /// Returns the upstreams with `workers` that were found since the last call.
+    pub(crate) fn take_proxies(&self) -> Vec<ProxySite> {
+        self.proxies.take()
     }
 
     pub(crate) fn list_pool(&self, summary: PoolSummary) {

@@ -90,6 +90,7 @@ fn server(node: Node<'_>, name: &str, deployments: &Deployments<'_>) -> Option<S
     if has_web_connection(node) {
         server.applications = deployments.applications_of(&server);
     }
+    super::capacity::review(node.reader, &server.applications, Some(&server));
     let mail = if smtp_handler.is_some() { Mail::Present } else { Mail::Absent };
     advice::review(node.reader, Some(name), &node.reader.take_pools(), mail);
     Some(server)

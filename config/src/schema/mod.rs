@@ -3,6 +3,7 @@
 mod address;
 mod advice;
 mod application;
+mod capacity;
 mod connection;
 mod connector;
 mod deployment;
@@ -15,6 +16,7 @@ mod listener;
 mod mail;
 mod pool;
 mod prefix;
+mod proxy;
 mod root;
 mod tls;
 mod watchdog;

@@ -91,7 +91,8 @@ fn check_descriptor(reader: &Reader<'_>, root: &Element) {
     let path = reader.files().anchor(&root.place.file);
     let folder = path.parent().filter(|it| it.ends_with("WEB-INF")).and_then(Path::parent);
     let id = folder.and_then(Path::file_name).and_then(|name| name.to_str()).unwrap_or("app");
-    application::descriptor(reader.node(root), id, None);
+    let application = application::descriptor(reader.node(root), id, None);
+    super::capacity::review(reader, &[application], None);
     advice::review(reader, None, &reader.take_pools(), Mail::Unknown);
 }
 

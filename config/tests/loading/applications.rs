@@ -126,6 +126,38 @@ fn every_setting_of_a_handler_is_read() {
 }
 
 #[test]
+fn an_upstream_has_settings_of_its_own() {
+    let proxy = proxy(
+        "<proxy workers='400' protocol='http2'>unix:/run/A.sock</proxy>
+        <proxy backup='true'>http://b</proxy><hold-streams>all</hold-streams>
+        <health-check><path>/up?full</path><interval>7</interval></health-check>",
+    );
+    let upstreams: Vec<_> =
+        proxy.upstreams.iter().map(|it| (&*it.url, it.workers, it.backup, it.http2)).collect();
+    let expected = [("unix:/run/A.sock", Some(400), false, true), ("http://b", None, true, false)];
+    assert_eq!(upstreams, expected);
+    assert_eq!(proxy.hold_streams, Some(cofferdam_config::HoldStreams::All));
+    let check = proxy.health_check.unwrap();
+    assert_eq!((&*check.path, check.interval), ("/up?full", Some(Duration::from_millis(7))));
+}
+
+#[test]
+fn pools_that_add_up_to_more_than_an_upstreams_workers_are_a_warning() {
+    let base = "<base><name>base</name><min>1</min><max>3</max></base>";
+    let pools = pools(&(group("one", "/a") + &group("local", "/local/b") + base));
+    let local = "<handler><uri>/local</uri><name>demo</name></handler>";
+    let descriptor = |proxies: &str| format!("{pools}{local}{}", handler(proxies));
+    let too_few = &descriptor("<proxy workers='3'>http://a</proxy>");
+    Domain { descriptor: too_few, ..PLAIN }.warns("add up to 4 for `http://a`, which has 3");
+    for enough in
+        ["<proxy workers='4'>http://a</proxy>", "<proxy workers='2'>http://a,http://b</proxy>"]
+    {
+        let warnings = Domain { descriptor: &descriptor(enough), ..PLAIN }.load().warnings;
+        assert!(warnings.is_empty(), "{warnings:?}");
+    }
+}
+
+#[test]
 fn several_upstreams_are_sticky_unless_told_otherwise() {
     assert_eq!(proxy("<proxy>http://a</proxy>").sticky, Sticky::None);
     assert_eq!(proxy("<proxy>http://a, http://b</proxy>").sticky, Sticky::Cookie);
@@ -150,6 +182,12 @@ fn wrong_handlers_are_refused() {
         ("<proxy route='x'>http://a,http://b</proxy>", "one route is given to several URLs"),
         ("<proxy route='x'>http://a</proxy><proxy route='x'>http://b</proxy>", "route `x`"),
         ("<proxy>http://a</proxy><sticky>jvm-route</sticky>", "has no route"),
+        ("<proxy workers='0'>http://a</proxy>", "from 1 to"),
+        ("<proxy protocol='h3'>http://a</proxy>", "http2"),
+        ("<proxy backup='true'>http://a</proxy>", "every <proxy> is a backup"),
+        ("<proxy>unix:</proxy>", "names no socket"),
+        ("<proxy>http://a</proxy><hold-streams>some</hold-streams>", "except-events"),
+        ("<proxy>http://a</proxy><health-check><path>up</path></health-check>", "/healthz"),
         ("<proxy>http://a</proxy><ca-file>jeus-web-dd.xml</ca-file>", "plain http"),
         (
             "<proxy>https://a</proxy><ca-file>cert.pem</ca-file>",

@@ -2,20 +2,65 @@
 
 use std::time::Duration;
 
+use cofferdam_connector::upstream::Address;
 use http::Uri;
-use http::uri::{Authority, Scheme};
+use http::uri::{Authority, PathAndQuery, Scheme};
+
+use super::{AppSpec, HandlerSpec, MountSpec, ServerSpec};
+
+/// The most bytes in the path of a unix socket, on Linux.
+const LONGEST_SOCKET_PATH: usize = 107;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ProxySpec {
-    pub(crate) urls: Vec<String>,
+    pub(crate) upstreams: Vec<Upstream>,
     pub(crate) stickiness: Stickiness,
     pub(crate) connect_timeout: Duration,
     pub(crate) response_timeout: Duration,
     pub(crate) read_timeout: Duration,
     pub(crate) abandon_hold: Duration,
     pub(crate) tunnel_idle_timeout: Duration,
+    pub(crate) idle_timeout: Duration,
+    /// `None` leaves it to each upstream's `workers`.
+    pub(crate) hold_streams: Option<HoldStreams>,
+    pub(crate) buffer_uploads: bool,
+    pub(crate) lenient_urls: bool,
+    pub(crate) health_check: Option<HealthCheck>,
     #[cfg(feature = "tls")]
     pub(crate) ca_file: Option<super::PemFile>,
+}
+
+/// A server behind a [`Proxy`](crate::Proxy).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Upstream {
+    pub(crate) url: String,
+    pub(crate) workers: Option<usize>,
+    pub(crate) backup: bool,
+    pub(crate) http2: bool,
+}
+
+/// Which streamed responses keep their place in the pool until they end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HoldStreams {
+    /// All but event streams and upgraded connections, which leave at their head.
+    ExceptEvents,
+    /// All of them.
+    All,
+    /// None. A URI that hangs after its head can then take all of the upstream's threads.
+    None,
+}
+
+/// A request that a [`Proxy`](crate::Proxy) sends to each upstream, again and again.
+///
+/// Two failures in a row take the upstream out, and one status below 400 brings it back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct HealthCheck {
+    pub(crate) path: String,
+    pub(crate) interval: Duration,
+    pub(crate) timeout: Duration,
 }
 
 /// How a client is kept on one upstream.
@@ -27,31 +72,116 @@ pub(crate) enum Stickiness {
     JvmRoute(Vec<String>),
 }
 
+impl Upstream {
+    /// Describes `http://host[:port]`, `https://host[:port]` or `unix:PATH`.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), workers: None, backup: false, http2: false }
+    }
+
+    /// Sets how many requests it can work on at once, over all pools, handlers and versions.
+    /// Default: no limit.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    /// Sends it requests only while no other upstream works.
+    pub fn backup(self) -> Self {
+        Self { backup: true, ..self }
+    }
+
+    /// Speaks HTTP/2 to it, as gRPC needs: by ALPN over TLS, and otherwise by prior knowledge.
+    #[cfg(feature = "http2")]
+    pub fn http2(self) -> Self {
+        Self { http2: true, ..self }
+    }
+
+    pub(crate) fn address(&self) -> Result<Address, String> {
+        match self.url.strip_prefix("unix:") {
+            Some(path) if (1..=LONGEST_SOCKET_PATH).contains(&path.len()) => {
+                Ok(Address::Unix(path.into()))
+            }
+            Some(_) => Err(format!(
+                "the path of the upstream {:?} must have 1 to {LONGEST_SOCKET_PATH} bytes",
+                self.url
+            )),
+            None => parse_origin(&self.url).map(Address::Url),
+        }
+    }
+
+    /// Returns its URL as logs, metrics and the admin API show it.
+    pub(crate) fn name(&self) -> String {
+        if self.url.starts_with("unix:") {
+            return self.url.clone();
+        }
+        self.url.trim_end_matches('/').to_ascii_lowercase()
+    }
+}
+
+impl HealthCheck {
+    /// Asks for `path` with `GET`.
+    pub fn new(path: impl Into<String>) -> Self {
+        let two_seconds = Duration::from_secs(2);
+        Self { path: path.into(), interval: two_seconds, timeout: two_seconds }
+    }
+
+    /// Sets the pause between checks. Default: 2 s.
+    pub fn interval(self, interval: Duration) -> Self {
+        Self { interval, ..self }
+    }
+
+    /// Fails a check that has no answer after this long. Default: 2 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if !self.path.starts_with('/') || self.path.parse::<PathAndQuery>().is_err() {
+            return Err(format!("the health check's path {:?} is not like /healthz", self.path));
+        }
+        if self.interval.is_zero() || self.timeout.is_zero() {
+            return Err("a health check's interval and timeout must be above 0".into());
+        }
+        Ok(())
+    }
+}
+
 impl ProxySpec {
-    pub(crate) fn new(urls: Vec<String>) -> Self {
+    pub(crate) fn new(upstreams: Vec<Upstream>) -> Self {
         Self {
-            stickiness: if urls.len() > 1 { Stickiness::Cookie } else { Stickiness::None },
-            urls,
+            stickiness: if upstreams.len() > 1 { Stickiness::Cookie } else { Stickiness::None },
+            upstreams,
             connect_timeout: Duration::from_secs(3),
             response_timeout: Duration::from_secs(60),
             read_timeout: Duration::from_secs(60),
             abandon_hold: Duration::from_secs(300),
             tunnel_idle_timeout: Duration::from_secs(300),
+            // Below the 20 s after which Tomcat, as it ships, closes an idle connection.
+            idle_timeout: Duration::from_secs(15),
+            hold_streams: None,
+            buffer_uploads: false,
+            lenient_urls: false,
+            health_check: None,
             #[cfg(feature = "tls")]
             ca_file: None,
         }
     }
 
     pub(crate) fn validate(&self) -> Result<(), String> {
-        if self.urls.is_empty() {
-            return Err("a proxy needs an upstream".into());
+        if self.upstreams.iter().all(|upstream| upstream.backup) {
+            return Err("a proxy needs an upstream that is not a backup".into());
         }
         if let Stickiness::JvmRoute(routes) = &self.stickiness
-            && routes.len() != self.urls.len()
+            && routes.len() != self.upstreams.len()
         {
             return Err("a proxy needs one jvmRoute for each upstream".into());
         }
-        self.urls.iter().try_for_each(|url| parse_upstream(url).map(drop))
+        for upstream in &self.upstreams {
+            upstream.address()?;
+            if upstream.workers == Some(0) {
+                return Err(format!("the upstream {} has 0 workers; it needs 1", upstream.url));
+            }
+        }
+        self.health_check.as_ref().map_or(Ok(()), HealthCheck::validate)
     }
 
     #[cfg(feature = "tls")]
@@ -70,21 +200,66 @@ impl ProxySpec {
     }
 }
 
-pub(crate) fn parse_upstream(url: &str) -> Result<(Scheme, Authority), String> {
+fn parse_origin(url: &str) -> Result<Uri, String> {
     if url.contains('@') {
         return Err("the URL of an upstream must hold no login".into());
     }
-    let parts = url.parse().map(Uri::into_parts).unwrap_or_default();
-    let is_bare = parts.path_and_query.is_none_or(|rest| rest == "/");
     let is_known = |scheme: &Scheme| {
         *scheme == Scheme::HTTP || cfg!(feature = "tls") && *scheme == Scheme::HTTPS
     };
     let is_port_valid =
         |it: &Authority| it.port_u16().is_some_and(|port| port != 0) || it.host() == it.as_str();
-    match (parts.scheme.filter(is_known), parts.authority.filter(is_port_valid)) {
-        (Some(scheme), Some(authority)) if is_bare => Ok((scheme, authority)),
-        _ => Err(format!(
-            "the upstream {url:?} is not http://HOST[:PORT] or, with the `tls` feature, https://HOST[:PORT]"
-        )),
+    let is_origin = |url: &Uri| {
+        url.scheme().is_some_and(is_known)
+            && url.authority().is_some_and(|it| is_port_valid(it) && !it.host().is_empty())
+            && url.path_and_query().is_none_or(|rest| rest == "/")
+    };
+    url.parse().ok().filter(is_origin).ok_or_else(|| {
+        format!(
+            "the upstream {url:?} is not http://HOST[:PORT], unix:PATH or, with the `tls` \
+             feature, https://HOST[:PORT]"
+        )
+    })
+}
+
+impl ServerSpec {
+    /// Returns each proxy that is mounted without middleware, and the ids of its pools.
+    pub(crate) fn proxies(&self) -> impl Iterator<Item = (&ProxySpec, Vec<String>)> {
+        self.apps.iter().flat_map(move |app| {
+            app.mounts.iter().filter_map(move |mount| match &mount.handler {
+                HandlerSpec::Proxy(proxy) => Some((&**proxy, self.pools_of(mount, app))),
+                _ => None,
+            })
+        })
     }
+
+    /// Returns the ids of the pools that can run a request of `mount`.
+    fn pools_of(&self, mount: &MountSpec, app: &AppSpec) -> Vec<String> {
+        let serves = |uri: &str| {
+            let all = app.mounts.iter().flat_map(|it| it.uris.iter().map(move |uri| (uri, it)));
+            let covering = all.filter(|(prefix, it)| !it.is_fallback() && covers(prefix, uri));
+            covering.max_by_key(|it| it.0.len()).is_some_and(|it| std::ptr::eq(it.1, mount))
+        };
+        let overlaps = |uri: &String| serves(uri) || mount.uris.iter().any(|own| covers(uri, own));
+        let groups = app.pools.iter().filter(|pool| pool.uris.iter().flatten().any(overlaps));
+        let mut ids: Vec<_> = groups.map(|pool| app.pool_id(&pool.name)).collect();
+        let group_uris = || app.pools.iter().flat_map(|pool| pool.uris.iter().flatten());
+        if mount.uris.iter().all(|own| group_uris().any(|uri| covers(uri, own))) {
+            return ids;
+        }
+        let host = self.hosts.iter().find(|host| Some(&host.name) == app.host.as_ref());
+        if let Some(base) = app.pools.iter().find(|pool| pool.uris.is_none()) {
+            ids.push(app.pool_id(&base.name));
+        } else if let Some(host) = host.filter(|host| host.workers.is_some()) {
+            ids.push(host.pool_id());
+        } else {
+            ids.extend(self.connections.iter().map(|connection| connection.pool_id()));
+        }
+        ids
+    }
+}
+
+fn covers(prefix: &str, uri: &str) -> bool {
+    let rest = uri.strip_prefix(prefix.trim_end_matches(['/', '*']));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -2,11 +2,11 @@
 
 use cofferdam_config::Sticky;
 
-use crate::spec::proxy::Stickiness;
+use crate::spec::proxy::{HealthCheck, HoldStreams, Stickiness, Upstream};
 use crate::spec::{PemFile, ProxySpec};
 
 pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String> {
-    let defaults = ProxySpec::new(model.upstreams.iter().map(|it| it.url.clone()).collect());
+    let defaults = ProxySpec::new(model.upstreams.iter().map(upstream).collect());
     let stickiness = match model.sticky {
         Sticky::None => Stickiness::None,
         Sticky::Cookie => Stickiness::Cookie,
@@ -23,6 +23,34 @@ pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String>
         abandon_hold: model.abandon_hold.unwrap_or(defaults.abandon_hold),
         tunnel_idle_timeout: model.tunnel_idle_timeout.unwrap_or(defaults.tunnel_idle_timeout),
         ca_file: model.ca_file.as_ref().map(PemFile::new),
+        idle_timeout: model.upstream_idle_timeout.unwrap_or(defaults.idle_timeout),
+        hold_streams: model.hold_streams.map(hold_streams).transpose()?,
+        buffer_uploads: model.buffer_uploads,
+        lenient_urls: model.lenient_urls,
+        health_check: model.health_check.as_ref().map(health_check),
         ..defaults
     })
+}
+
+fn upstream(model: &cofferdam_config::Upstream) -> Upstream {
+    let (workers, backup, http2) = (model.workers, model.backup, model.http2);
+    Upstream { url: model.url.clone(), workers, backup, http2 }
+}
+
+fn hold_streams(model: cofferdam_config::HoldStreams) -> Result<HoldStreams, String> {
+    match model {
+        cofferdam_config::HoldStreams::ExceptEvents => Ok(HoldStreams::ExceptEvents),
+        cofferdam_config::HoldStreams::All => Ok(HoldStreams::All),
+        cofferdam_config::HoldStreams::None => Ok(HoldStreams::None),
+        _ => Err("this value of hold-streams is not supported".into()),
+    }
+}
+
+fn health_check(model: &cofferdam_config::HealthCheck) -> HealthCheck {
+    let defaults = HealthCheck::new(&model.path);
+    HealthCheck {
+        interval: model.interval.unwrap_or(defaults.interval),
+        timeout: model.timeout.unwrap_or(defaults.timeout),
+        ..defaults
+    }
 }

@@ -19,7 +19,8 @@ pub(super) struct Upstream {
 
 impl Upstream {
     pub(super) fn parse(url: &str) -> Result<Self, String> {
-        let (scheme, authority) = crate::spec::proxy::parse_upstream(url)?;
+        let parts = url.parse().map(Uri::into_parts).unwrap_or_default();
+        let (scheme, authority) = parts.scheme.zip(parts.authority).ok_or("it is not a URL")?;
         let url = format!("{scheme}://{authority}").to_ascii_lowercase();
         let id = format!("{:08x}", crc32fast::hash(url.as_bytes()));
         Ok(Self { url, id, scheme, authority })

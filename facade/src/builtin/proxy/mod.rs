@@ -4,6 +4,7 @@
 //! head and no longer. Bodies and tunnels move on the selectors.
 
 mod balance;
+mod builder;
 mod forward;
 mod headers;
 mod hold;
@@ -13,8 +14,6 @@ mod tap;
 mod tunnel;
 
 use std::fmt;
-#[cfg(feature = "tls")]
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -23,7 +22,7 @@ use cofferdam_connector::client::{Client, ClientBuilder, HttpVersion};
 use lanes::Lanes;
 pub(crate) use lanes::Upstreams;
 
-use crate::spec::proxy::{ProxySpec, Stickiness};
+use crate::spec::proxy::ProxySpec;
 use crate::{Error, Handler, Request, Responder, Result};
 
 /// Below the 20 s after which Tomcat, as it ships, closes an idle connection.
@@ -56,65 +55,8 @@ struct Checked {
 }
 
 impl Proxy {
-    /// Balances over `upstreams`, each `http://host[:port]` or `https://host[:port]`.
-    /// A mistake in any setting fails the start or the deployment.
-    pub fn new(upstreams: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self::from_spec(ProxySpec::new(upstreams.into_iter().map(Into::into).collect()))
-    }
-
     pub(crate) fn from_spec(spec: ProxySpec) -> Self {
         Self { spec, checked: OnceLock::new() }
-    }
-
-    /// Sets whether a cookie of the proxy's keeps each client on one upstream.
-    /// Default: if there are several.
-    pub fn sticky(self, sticky: bool) -> Self {
-        Self::from_spec(ProxySpec {
-            stickiness: if sticky { Stickiness::Cookie } else { Stickiness::None },
-            ..self.spec
-        })
-    }
-
-    /// Keeps each client on the upstream whose `jvmRoute` ends its session id, in place of a cookie
-    /// of the proxy's. `routes` are in the order of the upstreams.
-    pub fn jvm_routes(self, routes: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self::from_spec(ProxySpec {
-            stickiness: Stickiness::JvmRoute(routes.into_iter().map(Into::into).collect()),
-            ..self.spec
-        })
-    }
-
-    /// Limits resolving the name, connecting and the TLS handshake together. Default: 3 s.
-    pub fn connect_timeout(self, connect_timeout: Duration) -> Self {
-        Self::from_spec(ProxySpec { connect_timeout, ..self.spec })
-    }
-
-    /// Limits the wait for the response's head. Default: 60 s.
-    pub fn response_timeout(self, response_timeout: Duration) -> Self {
-        Self::from_spec(ProxySpec { response_timeout, ..self.spec })
-    }
-
-    /// Limits the wait between packets of the response's body. Default: 60 s.
-    pub fn read_timeout(self, read_timeout: Duration) -> Self {
-        Self::from_spec(ProxySpec { read_timeout, ..self.spec })
-    }
-
-    /// Limits how long a request that timed out, or whose client left, keeps its place in its pool
-    /// while the upstream neither answers nor closes. Default: 5 minutes.
-    pub fn abandon_hold(self, abandon_hold: Duration) -> Self {
-        Self::from_spec(ProxySpec { abandon_hold, ..self.spec })
-    }
-
-    /// Closes an upgraded connection, such as a WebSocket, that has idled this long.
-    /// Default: 5 minutes.
-    pub fn tunnel_idle_timeout(self, tunnel_idle_timeout: Duration) -> Self {
-        Self::from_spec(ProxySpec { tunnel_idle_timeout, ..self.spec })
-    }
-
-    /// Verifies https upstreams against the PEM roots in this file, in place of the system's.
-    #[cfg(feature = "tls")]
-    pub fn ca_file(self, path: impl Into<PathBuf>) -> Self {
-        Self::from_spec(ProxySpec { ca_file: Some(crate::spec::PemFile::new(path)), ..self.spec })
     }
 
     fn checked(&self) -> Result<&Checked> {
@@ -126,9 +68,13 @@ impl Proxy {
 
     fn check(&self) -> Result<Checked, String> {
         self.spec.validate()?;
-        let upstreams =
-            self.spec.urls.iter().map(|url| Upstream::parse(url)).collect::<Result<_, _>>()?;
-        Ok(Checked { upstreams, lanes: Lanes::new(self.client()?, self.spec.urls.len()) })
+        let upstreams = self
+            .spec
+            .upstreams
+            .iter()
+            .map(|it| Upstream::parse(&it.url))
+            .collect::<Result<_, _>>()?;
+        Ok(Checked { upstreams, lanes: Lanes::new(self.client()?, self.spec.upstreams.len()) })
     }
 
     fn client(&self) -> Result<ClientBuilder, String> {
@@ -171,6 +117,6 @@ impl Handler for Proxy {
 
 impl fmt::Debug for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("upstreams", &self.spec.urls).finish_non_exhaustive()
+        f.debug_struct("Proxy").field("upstreams", &self.spec.upstreams).finish_non_exhaustive()
     }
 }

@@ -1,0 +1,168 @@
+//! `<proxy>`, and the settings of its `<handler>`.
+
+use http::uri::PathAndQuery;
+
+use super::{address, tls};
+use crate::read::{Node, Others, ProxySite, Purpose, Unique, Value};
+use crate::{HealthCheck, HoldStreams, Proxy, Sticky, Upstream};
+
+pub(super) const SETTINGS: [&str; 12] = [
+    "connect-timeout",
+    "response-timeout",
+    "read-timeout",
+    "abandon-hold",
+    "tunnel-idle-timeout",
+    "upstream-idle-timeout",
+    "sticky",
+    "ca-file",
+    "hold-streams",
+    "buffer-uploads",
+    "lenient-urls",
+    "health-check",
+];
+
+/// The most bytes in the path of a unix socket, on Linux.
+const LONGEST_SOCKET_PATH: usize = 107;
+
+pub(super) fn read(node: Node<'_>) -> Proxy {
+    let sticky = node.get("sticky").and_then(|it| {
+        it.keyword(&[
+            ("none", Sticky::None),
+            ("cookie", Sticky::Cookie),
+            ("jvm-route", Sticky::JvmRoute),
+        ])
+    });
+    let upstreams = upstreams(node, sticky == Some(Sticky::JvmRoute));
+    let ca_file = node.get("ca-file");
+    if let Some(ca_file) = &ca_file
+        && !upstreams.is_empty()
+        && !upstreams.iter().any(|upstream| upstream.url.starts_with("https:"))
+    {
+        let cause = "<ca-file> is set, but every upstream is plain http";
+        ca_file.node.error(cause, "use https in <proxy>, or remove <ca-file>");
+    }
+    let time = |name, least| node.get(name).and_then(|it| it.millis(least));
+    Proxy {
+        connect_timeout: time("connect-timeout", 1),
+        response_timeout: time("response-timeout", 1),
+        read_timeout: time("read-timeout", 1),
+        abandon_hold: time("abandon-hold", 0),
+        tunnel_idle_timeout: time("tunnel-idle-timeout", 1),
+        upstream_idle_timeout: time("upstream-idle-timeout", 0),
+        sticky: sticky.unwrap_or(if upstreams.len() > 1 { Sticky::Cookie } else { Sticky::None }),
+        ca_file: ca_file.and_then(tls::pem_file),
+        hold_streams: hold_streams(node, &upstreams),
+        buffer_uploads: node.flag("buffer-uploads").unwrap_or(false),
+        lenient_urls: node.flag("lenient-urls").unwrap_or(false),
+        health_check: node.child("health-check").and_then(health_check),
+        upstreams,
+    }
+}
+
+fn hold_streams(handler: Node<'_>, upstreams: &[Upstream]) -> Option<HoldStreams> {
+    if !handler.has("hold-streams")
+        && upstreams.iter().any(|upstream| upstream.workers.is_none())
+        && handler.reader.purpose.get() != Purpose::Serve
+    {
+        handler.warn(
+            "a streamed response leaves its pool at its head, so a URI that hangs after its head \
+             can take all of the upstream's threads",
+            "add <hold-streams>except-events</hold-streams>, or `none` to keep this behaviour",
+        );
+    }
+    handler.get("hold-streams")?.keyword(&[
+        ("except-events", HoldStreams::ExceptEvents),
+        ("all", HoldStreams::All),
+        ("none", HoldStreams::None),
+    ])
+}
+
+fn health_check(node: Node<'_>) -> Option<HealthCheck> {
+    node.allow(&["path", "interval", "timeout"], Others::Refuse);
+    let time = |name| node.get(name).and_then(|it| it.millis(1));
+    let (interval, timeout) = (time("interval"), time("timeout"));
+    let path = node.require("path", "/healthz")?;
+    if !path.text.starts_with('/') || path.text.parse::<PathAndQuery>().is_err() {
+        return path.refuse("is not the path of a URL", "write it like `/healthz`");
+    }
+    Some(HealthCheck { path: path.text, interval, timeout })
+}
+
+fn upstreams(handler: Node<'_>, needs_routes: bool) -> Vec<Upstream> {
+    let (mut urls, mut routes) = (Unique::default(), Unique::default());
+    let mut upstreams = Vec::new();
+    for node in handler.all("proxy") {
+        node.only_attributes(&["route", "workers", "backup", "protocol"]);
+        let Some(list) = node.value() else { continue };
+        let items = list.items();
+        let route = route(node, needs_routes, items.len(), &mut routes);
+        let workers = node.attribute("workers").and_then(|it| it.integer(1..=1_000_000));
+        let backup = node.attribute("backup").and_then(|it| it.flag()).unwrap_or(false);
+        let protocols = [("http1", false), ("http2", true)];
+        let http2 = node.attribute("protocol").and_then(|it| it.keyword(&protocols)) == Some(true);
+        // A comma in a password would split it from its `@`.
+        let may_quote = !node.raw_text().contains(['@', '?']);
+        for url in items.iter().filter_map(|item| upstream_url(item, may_quote)) {
+            if !urls.claim(&url, node, "the URL of this upstream", "list it once") {
+                continue;
+            }
+            if let Some(workers) = workers {
+                let place = node.place().clone();
+                node.reader.found_proxy(ProxySite { url: url.clone(), workers, place });
+            }
+            upstreams.push(Upstream { url, route: route.clone(), workers, backup, http2 });
+        }
+    }
+    if !upstreams.is_empty() && upstreams.iter().all(|upstream| upstream.backup) {
+        handler.error("every <proxy> is a backup", "remove `backup` from one of them");
+    }
+    upstreams
+}
+
+fn route(node: Node<'_>, is_needed: bool, urls: usize, taken: &mut Unique) -> Option<String> {
+    let route = node.attribute("route");
+    if is_needed && route.is_none() {
+        let fix = "add its jvmRoute, as in <proxy route=\"node1\">";
+        node.error("<sticky> is `jvm-route`, but this <proxy> has no route", fix);
+    }
+    if route.is_some() && urls > 1 {
+        node.error("one route is given to several URLs", "give each URL its own <proxy>");
+    }
+    route?.name().filter(|route| taken.claim_name(route, node, "route"))
+}
+
+fn upstream_url(value: &Value<'_>, may_quote: bool) -> Option<String> {
+    if let Some(path) = value.text.strip_prefix("unix:") {
+        return unix_socket(value, path);
+    }
+    let origin = address::http_url(&value.text).and_then(|url| {
+        if url.path() == "/" && !value.text.contains(['?', '#']) {
+            return Ok(value.text.trim_end_matches('/').to_ascii_lowercase());
+        }
+        Err(("has a path or a query", "end it after the port: requests keep their own path"))
+    });
+    match origin {
+        Ok(origin) => Some(origin),
+        Err((problem, fix)) if may_quote => value.refuse(problem, fix),
+        Err((problem, fix)) => {
+            value.node.error(format!("a URL in <proxy> {problem}"), fix);
+            None
+        }
+    }
+}
+
+/// The socket need not exist yet: the application may start later.
+fn unix_socket(value: &Value<'_>, path: &str) -> Option<String> {
+    if path.is_empty() {
+        return value.refuse("names no socket", "write it like `unix:/run/shop.sock`");
+    }
+    let file = value.node.reader.files().anchor(&value.node.place().file);
+    let path = file.parent().unwrap_or(&file).join(path);
+    match path.to_str().filter(|path| path.len() <= LONGEST_SOCKET_PATH) {
+        Some(path) => Some(format!("unix:{path}")),
+        None => value.refuse(
+            &format!("has a full path of more than {LONGEST_SOCKET_PATH} bytes"),
+            "put the socket in a folder such as /run",
+        ),
+    }
+}

@@ -46,6 +46,6 @@ pub use model::{
     Ajp13, Application, BlockedUrlPatterns, ClientTls, Connection, ConnectionKind, FenceBy,
     Framing, Handler, HandlerTarget, HealthCheck, HoldStreams, Limits, Listener, Login, Network,
     Pool, Proxy, Reverse, Secret, Server, ServerTls, ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp,
-    Upstream, VirtualHost, Watchdog,
+    Upstream, VirtualHost, Watchdog, WebhookFormat,
 };
 pub use report::{PoolSummary, Report};

@@ -35,6 +35,7 @@
 //! | `ajp`, `reverse` | AJP13 listeners; connectors that dial out to a gateway |
 //! | `client`, `proxy` | The HTTP client; the proxy handler and webhook alerts |
 //! | `mail` | Alerts by mail |
+//! | `stack-traces` | `ServerBuilder::stack_traces` |
 //! | `xml` | `domain.xml` files, and all that they can ask for |
 //! | `admin` | The admin listener, metrics and the access log; and `xml` |
 //! | `cli` (default) | The `cofferdam` binary, and all of the above |

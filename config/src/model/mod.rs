@@ -18,4 +18,4 @@ pub use connection::{
 pub use mail::{Login, Smtp, SmtpSecurity};
 pub use pool::{FenceBy, Pool, Watchdog};
 pub use secret::Secret;
-pub use server::{BlockedUrlPatterns, Server, VirtualHost};
+pub use server::{BlockedUrlPatterns, Server, VirtualHost, WebhookFormat};

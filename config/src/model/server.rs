@@ -26,8 +26,25 @@ pub struct Server {
     pub blocked_url_patterns: BlockedUrlPatterns,
     /// `<alert-webhook>`: an http or https URL. It is secret because such URLs often hold a token.
     pub alert_webhook: Option<Secret>,
+    /// The `format` of `<alert-webhook>`.
+    pub alert_webhook_format: WebhookFormat,
     /// The SMTP handler of the logger `jeus.servlet.threadpool.notify`, or of its nearest parent.
     pub smtp: Option<Smtp>,
+}
+
+/// What an `<alert-webhook>` is sent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WebhookFormat {
+    /// `json`: the alert's own fields.
+    #[default]
+    Json,
+    /// `slack`: a Slack message.
+    Slack,
+    /// `teams`: a card for Microsoft Teams.
+    Teams,
+    /// `pagerduty`: a PagerDuty event, with this `routing-key`.
+    PagerDuty(Secret),
 }
 
 /// A `<virtual-host>`.

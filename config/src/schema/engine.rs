@@ -6,7 +6,7 @@ use super::listener::Listeners;
 use super::{address, connection, host};
 use crate::files::Kind;
 use crate::read::{Node, Others, Purpose, Value};
-use crate::{BlockedUrlPatterns, Secret, Server};
+use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
 const SETTINGS: [&str; 8] = [
     "web-connections",
@@ -24,6 +24,7 @@ pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners
     engine.allow(&SETTINGS, Others::Skip);
     let connections = engine.child("web-connections");
     let blocked = engine.child("blocked-url-patterns");
+    let alert_webhook = engine.child("alert-webhook");
     Server {
         name,
         connections: connections.map(|it| connection::read_all(it, listeners)).unwrap_or_default(),
@@ -34,7 +35,8 @@ pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners
         spool_dir: engine.get("spool-dir").and_then(spool_dir),
         spool_limit: engine.get("spool-limit").and_then(|it| it.bytes(0..=i64::MAX)),
         blocked_url_patterns: blocked.map(blocked_url_patterns).unwrap_or_default(),
-        alert_webhook: engine.child("alert-webhook").and_then(webhook),
+        alert_webhook: alert_webhook.and_then(webhook),
+        alert_webhook_format: alert_webhook.and_then(webhook_format).unwrap_or_default(),
         smtp: None,
     }
 }
@@ -77,4 +79,21 @@ fn webhook(node: Node<'_>) -> Option<Secret> {
         node.error(format!("<alert-webhook> {problem}"), fix);
     }
     Some(Secret(url))
+}
+
+fn webhook_format(node: Node<'_>) -> Option<WebhookFormat> {
+    node.only_attributes(&["format", "routing-key"]);
+    let names = ["json", "slack", "teams", "pagerduty"].map(|name| (name, name));
+    let name = node.attribute("format").map_or(Some("json"), |it| it.keyword(&names))?;
+    let key = node.attribute("routing-key").map(|it| it.text).filter(|key| !key.is_empty());
+    let (cause, fix) = match (name, key) {
+        ("json", None) => return Some(WebhookFormat::Json),
+        ("slack", None) => return Some(WebhookFormat::Slack),
+        ("teams", None) => return Some(WebhookFormat::Teams),
+        ("pagerduty", Some(key)) => return Some(WebhookFormat::PagerDuty(Secret(key))),
+        (_, None) => ("has no `routing-key`", "add the key of the PagerDuty integration"),
+        (_, Some(_)) => ("has a `routing-key`", "remove it, or set format=\"pagerduty\""),
+    };
+    node.error(format!("<alert-webhook> of format `{name}` {cause}"), fix);
+    None
 }

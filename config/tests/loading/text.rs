@@ -104,6 +104,12 @@ fn secrets_stay_out_of_messages_and_debug() {
         Domain { http: "<secret>a&hunter2;</secret>", ..PLAIN },
         Domain { http: "<secret>a<hunter2></secret>", ..PLAIN },
         Domain { http: "<secret>a</hunter2></secret>", ..PLAIN },
+        Domain { engine: "<alert-webhook routing-key='hunter2'>http://a</alert-webhook>", ..PLAIN },
+        Domain {
+            engine: "<alert-webhook format='pagerduty'>http://a/hunter2</alert-webhook>",
+            ..PLAIN
+        },
+        Domain { engine: "<alert-webhook format='irc'>http://a/hunter2</alert-webhook>", ..PLAIN },
         Domain { engine: &webhook("ftp://a/hunter2"), ..PLAIN },
         Domain { descriptor: &proxy("http://me:hunter2,x@a"), ..PLAIN },
     ] {

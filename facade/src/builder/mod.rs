@@ -40,6 +40,8 @@ impl ServerBuilder {
             grace: Duration::from_secs(25),
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
+            #[cfg(feature = "stack-traces")]
+            stack_traces: false,
             #[cfg(feature = "admin")]
             admin: None,
             #[cfg(feature = "admin")]
@@ -108,6 +110,21 @@ impl ServerBuilder {
     /// Sends the watchdog's alerts to `sink` as well as to the log.
     pub fn alerts(mut self, sink: impl Sink) -> Self {
         self.0.sinks.push(SharedSink::new(sink));
+        self
+    }
+
+    /// Sets what alerts and the dashboard call this server. Default: its name in `domain.xml`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.0.own.name = Some(name.into());
+        self
+    }
+
+    /// Whether reports and the admin API show the stacks of blocked workers. Default: no.
+    ///
+    /// To trace a worker that is running, and not asleep, it installs a handler for `SIGURG`.
+    #[cfg(feature = "stack-traces")]
+    pub fn stack_traces(mut self, is_on: bool) -> Self {
+        self.0.stack_traces = is_on;
         self
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cofferdam_monitor::{Alert, Sink, SinkError, Watchdog};
 use parking_lot::Mutex;
 
+use super::Settings;
 use crate::ServerError;
 #[cfg(feature = "xml")]
 use crate::spec::ServerSpec;
@@ -54,15 +55,19 @@ pub(super) struct Alerts {
 }
 
 impl Alerts {
-    pub(super) fn start(sinks: &[SharedSink]) -> Result<Self, ServerError> {
+    pub(super) fn start(settings: &Settings) -> Result<Self, ServerError> {
         let mut builder = Watchdog::builder();
+        #[cfg(feature = "stack-traces")]
+        {
+            builder = builder.stack_traces(settings.stack_traces);
+        }
         #[cfg(feature = "xml")]
         let (mail, webhook) = (Replaceable::default(), Replaceable::default());
         #[cfg(feature = "xml")]
         {
             builder = builder.sink(mail.clone()).sink(webhook.clone());
         }
-        for sink in sinks {
+        for sink in &settings.sinks {
             builder = builder.sink(sink.clone());
         }
         Ok(Self {
@@ -73,6 +78,15 @@ impl Alerts {
             webhook,
         })
     }
+
+    /// Names this machine and server in every later alert.
+    pub(super) fn set_server_name(&self, name: Option<&str>) {
+        self.watchdog.set_origin(&host_name(), name);
+    }
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 #[cfg(feature = "xml")]
@@ -89,10 +103,9 @@ impl Alerts {
         let mail = new.mail.as_ref().map(|mail| {
             mail.load().map_err(|cause| ServerError::part("smtp-handler", &mail.host, cause))
         });
-        let webhook = new.webhook.as_ref().map(|url| crate::Webhook::new(url.expose()));
         Ok(Some(FileSinks {
             mail: mail.transpose()?.map(SharedSink::new),
-            webhook: webhook.transpose()?.map(SharedSink::new),
+            webhook: new.webhook.clone().map(SharedSink::new),
         }))
     }
 

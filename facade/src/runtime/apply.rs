@@ -52,6 +52,7 @@ impl Engine {
         let router = router.map_err(ServerError::server)?;
 
         mounts.commit();
+        self.alerts.set_server_name(spec.name.as_deref());
         for pool in spec.pools() {
             bulkheads[&pool.id].follow(pool.workers, &self.alerts.watchdog);
         }

@@ -135,7 +135,7 @@ impl Engine {
             changes: Mutex::default(),
             changing: Mutex::default(),
             handlers: HandlerRegistry::default(),
-            alerts: Alerts::start(&settings.sinks)?,
+            alerts: Alerts::start(&settings)?,
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
             settings,

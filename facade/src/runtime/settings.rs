@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) grace: Duration,
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,
+    #[cfg(feature = "stack-traces")]
+    pub(crate) stack_traces: bool,
     #[cfg(feature = "admin")]
     pub(crate) access_log: Option<crate::AccessLog>,
 }

@@ -79,6 +79,7 @@ fn changes(old: &Part<'_>, new: &Part<'_>) -> BTreeSet<String> {
 }
 
 fn server(mut server: Compare<'_, '_, ServerSpec>) {
+    server.optional("name", |it| it.name.as_ref());
     server.optional("buffer-budget", |it| it.buffer_budget);
     server.optional("spool-dir", |it| it.spool_dir.as_ref().map(|path| path.display()));
     server.optional("spool-limit", |it| it.spool_limit);

@@ -45,6 +45,8 @@ pub use workers::Workers;
 /// Everything that can change while a server runs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ServerSpec {
+    /// What alerts and the dashboard call this server.
+    pub(crate) name: Option<String>,
     /// The listeners and the connectors.
     pub(crate) connections: Vec<ListenerSpec>,
     pub(crate) hosts: Vec<HostSpec>,
@@ -58,9 +60,8 @@ pub(crate) struct ServerSpec {
     pub(crate) io_threads: Option<usize>,
     #[cfg(feature = "xml")]
     pub(crate) mail: Option<MailSpec>,
-    /// The URL that alerts are posted to. Such URLs often hold a token.
     #[cfg(feature = "xml")]
-    pub(crate) webhook: Option<Secret>,
+    pub(crate) webhook: Option<crate::Webhook>,
 }
 
 /// A virtual host.

@@ -1,9 +1,10 @@
-//! `<thread-state-notify>` and `<smtp-handler>`.
+//! `<thread-state-notify>`, `<smtp-handler>` and `<alert-webhook>`.
 
-use cofferdam_config::{Smtp, SmtpSecurity, Watchdog};
+use cofferdam_config::{Smtp, SmtpSecurity, Watchdog, WebhookFormat};
 use cofferdam_monitor::{Policy, RatioError, Security, Threshold};
 
 use crate::spec::{MailSpec, PemFile, Secret};
+use crate::{ServerError, Webhook};
 
 pub(super) fn policy(model: &Watchdog) -> Result<Policy, RatioError> {
     let mut policy = Policy::new(model.max_thread_active_time)
@@ -46,4 +47,14 @@ pub(super) fn mail(model: &Smtp) -> MailSpec {
         cc: model.cc.clone(),
         bcc: model.bcc.clone(),
     }
+}
+
+pub(super) fn webhook(url: &str, format: &WebhookFormat) -> Result<Webhook, ServerError> {
+    let webhook = Webhook::new(url)?;
+    Ok(match format {
+        WebhookFormat::Slack => webhook.slack(),
+        WebhookFormat::Teams => webhook.teams(),
+        WebhookFormat::PagerDuty(routing_key) => webhook.pagerduty(routing_key.expose()),
+        _ => webhook,
+    })
 }

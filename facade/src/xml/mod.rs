@@ -16,7 +16,7 @@ use http::HeaderName;
 
 use crate::builder::handler_spec;
 use crate::runtime::SpecSource;
-use crate::spec::{FenceBy, HandlerSpec, HostSpec, Secret, ServerSpec, Workers};
+use crate::spec::{FenceBy, HandlerSpec, HostSpec, ServerSpec, Workers};
 use crate::{Handler, ServerError};
 
 /// A JEUS-style `domain.xml`, and the Rust handlers that its applications may name.
@@ -80,7 +80,10 @@ impl Domain {
         spec.spool_dir = spec.spool_dir.take().or_else(|| model.spool_dir.clone());
         spec.spool_limit = spec.spool_limit.or(model.spool_limit);
         spec.mail = model.smtp.as_ref().map(alerts::mail);
-        spec.webhook = model.alert_webhook.as_ref().map(|url| Secret::new(url.expose()));
+        if let Some(url) = &model.alert_webhook {
+            spec.webhook = Some(alerts::webhook(url.expose(), &model.alert_webhook_format)?);
+        }
+        spec.name.get_or_insert_with(|| model.name.clone());
         Ok(())
     }
 }

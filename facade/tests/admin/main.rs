@@ -10,6 +10,7 @@ mod incident;
 mod metrics;
 #[path = "../support/mod.rs"]
 mod support;
+mod webhook;
 
 use std::ffi::OsStr;
 use std::net::SocketAddr;

@@ -1,4 +1,4 @@
-//! The proxy and the webhook, against scripted servers, nginx and Tomcat.
+//! The proxy, against scripted servers, nginx and Tomcat.
 #![cfg(feature = "cli")]
 
 mod bulkheads;
@@ -10,7 +10,6 @@ mod nginx;
 mod support;
 mod tomcat;
 mod tunnels;
-mod webhook;
 
 use std::net::SocketAddr;
 use std::process::Command;

@@ -86,7 +86,8 @@ pub use handler::{
     Result, Routes, handler_fn, reply,
 };
 pub use http;
-pub use runtime::{CutOff, Outcome, RunningRequest, ThreadInfo};
+pub use request::CutOff;
+pub use runtime::{Outcome, RunningRequest, ThreadInfo};
 pub use server::Server;
 #[cfg(feature = "signals")]
 pub use signals::Signals;

@@ -42,7 +42,7 @@ fn act(server: &Server, signal: i32) {
     match signal {
         // Elsewhere, so that a handler that hangs as it starts cannot make the server deaf.
         SIGHUP => {
-            _ = server.engine.shared.background.execute(move || {
+            _ = thread::Builder::new().spawn(move || {
                 if let Err(error) = engine.reload() {
                     tracing::error!("the reload was refused, and nothing has changed:\n{error}");
                 }

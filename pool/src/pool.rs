@@ -118,13 +118,19 @@ impl Pool {
     pub fn shutdown_now(&self) -> Vec<Task> {
         let shared = self.shared();
         shared.close();
-        let unstarted = std::iter::from_fn(|| shared.evict_oldest());
-        let unstarted = unstarted.map(|job| Task::new(job, JoinError::Cancelled)).collect();
+        let unstarted = self.take_queued();
         let members = shared.worker_set.lock().members.clone();
         for member in members {
             member.slot.interrupt_for_good();
         }
         unstarted
+    }
+
+    /// Takes the tasks that have not started out of the queue, oldest first.
+    #[doc(hidden)]
+    pub fn take_queued(&self) -> Vec<Task> {
+        let unstarted = std::iter::from_fn(|| self.shared().evict_oldest());
+        unstarted.map(|job| Task::new(job, JoinError::Cancelled)).collect()
     }
 
     /// Whether it refuses new tasks for good.

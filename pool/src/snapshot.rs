@@ -89,6 +89,11 @@ impl RunningTask {
         self.subject.clone()
     }
 
+    /// Whether it has been interrupted.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupter.is_interrupted()
+    }
+
     /// Interrupts this task and no other. Returns false if it has ended.
     pub fn interrupt(&self) -> bool {
         self.interrupter.interrupt()

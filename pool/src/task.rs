@@ -146,6 +146,10 @@ impl Interrupter {
         self.slot.interrupt(self.task)
     }
 
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.slot.is_interrupted(self.task)
+    }
+
     pub(crate) fn task_id(&self) -> u64 {
         self.task
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::routes::Api;
-use crate::runtime::Engine;
+use crate::runtime::{Engine, threads_of};
 use crate::telemetry::PoolSnapshot;
 use crate::{Explanation, ServerError, ThreadInfo};
 
@@ -51,9 +51,9 @@ pub(super) fn status(engine: &Engine, api: &Api) -> Value {
 /// The pools that a change has replaced, with the threads that keep them alive.
 fn draining(engine: &Engine) -> Value {
     let mut pools = Vec::new();
-    for retirees in engine.retirement.retirees() {
+    for retirees in engine.retirement.draining() {
         pools.extend(retirees.bulkheads.iter().map(|bulkhead| {
-            let busy = bulkhead.threads().into_iter().filter(|it| it.request.is_some());
+            let busy = threads_of(bulkhead).into_iter().filter(|it| it.request.is_some());
             json!({
                 "pool": bulkhead.id(),
                 "seconds": retirees.since.elapsed().as_secs(),

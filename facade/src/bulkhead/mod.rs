@@ -1,56 +1,136 @@
-//! A server's pool: the threads, who may enter, and the watch kept on it.
+//! One pool of a server: its places, its workers, its shares of resources, and its counters.
 
+mod clients;
+mod connection_share;
+mod held;
 mod refusal;
+mod routes;
+mod shares;
+mod slot;
+mod watch;
 
-use std::any::Any;
-use std::collections::HashMap;
-use std::net::IpAddr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Once};
+use std::time::{Duration, Instant};
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
+pub(crate) use clients::ClientGuard;
+use clients::Clients;
 use cofferdam_connector::LogThrottle;
-use cofferdam_connector::blocking::{self, Abort, WaitingOn};
+use cofferdam_connector::blocking;
 use cofferdam_connector::server::Answer;
-use cofferdam_monitor::{Status, Watch, Watchdog, WatchedPool};
-use cofferdam_pool::{Cause, Handle, Pool, task};
+use cofferdam_monitor::{Status, Watch};
+use cofferdam_pool::admission::{self, Admission};
+use cofferdam_pool::{Growth, Pool, Queue, Recorder};
+pub(crate) use connection_share::{ConnectionLease, ConnectionShare};
+use held::HeldPlaces;
+pub(crate) use held::{HeldPlace, Interrupt, PlaceGuard};
 use parking_lot::Mutex;
+pub(crate) use refusal::Refusal;
+pub(crate) use routes::PoolRoutes;
+pub(crate) use shares::{DescriptorLease, PoolShares, ServerShares};
+use slot::TypedSlot;
 
-pub(crate) use refusal::{Refusal, retry_soon};
+use crate::error::ServerError;
+use crate::spec::Workers;
 
-use crate::request::RequestState;
-use crate::{ServerError, Workers};
-
+/// A pool has `max` places, and a request needs one to be worked on.
+///
+/// While every request runs on a worker and no route is fenced, the thread pool's own lock-free
+/// count is the count of places. Otherwise `admission` counts them, and the thread pool only runs
+/// what has been admitted.
 pub(crate) struct Bulkhead {
     pub(crate) pool: Pool,
+    pub(crate) admission: Admission,
+    uses_admission: AtomicBool,
     pub(crate) settings: ArcSwap<Workers>,
+    capacity: Mutex<Capacity>,
+    /// The places of requests that have no thread.
+    pub(crate) held: HeldPlaces,
+    /// A redeployed pool keeps these, so that old and new requests stay within one share.
+    pub(crate) shares: Arc<PoolShares>,
+    routes: ArcSwapOption<PoolRoutes>,
+    fence_checks: Once,
+    pub(crate) clients: Clients,
+    /// Requests from routing until their last byte is out.
+    pub(crate) in_flight: AtomicUsize,
+    pub(crate) counters: Counters,
     watch: Mutex<Option<Watch>>,
+    /// Runs interrupts. Their closers are the user's code, which may hang.
+    background: Pool,
+    refusal_log: LogThrottle,
+    pub(crate) failure_log: LogThrottle,
+    #[cfg(feature = "proxy")]
+    pub(crate) upstream_log: LogThrottle,
+    #[cfg(feature = "proxy")]
+    pub(crate) proxy_state: TypedSlot,
+    #[cfg(feature = "admin")]
+    pub(crate) telemetry_state: TypedSlot,
+}
+
+/// What the number of places and the length of the queue depend on, beside the settings.
+#[derive(Default)]
+struct Capacity {
+    queue_limit: usize,
+    replacements: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Counters {
     /// Indexed by [`Refusal`].
     pub(crate) refusals: [AtomicU64; Refusal::ALL.len()],
+    /// Proxied attempts that failed, and bodies that broke off.
     #[cfg(feature = "proxy")]
-    pub(crate) upstreams: crate::builtin::proxy::Upstreams,
-    #[cfg(feature = "admin")]
-    pub(crate) traffic: crate::telemetry::Traffic,
-    clients: Mutex<HashMap<IpAddr, usize>>,
-    refusal_log: LogThrottle,
+    pub(crate) upstream_failures: AtomicU64,
+    pub(crate) queue_wait: Recorder,
+    pub(crate) service_time: Recorder,
+}
+
+/// A pool's workers and queue at one moment. A place that has no thread counts as a worker.
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    pub(crate) idle: usize,
+    pub(crate) active: usize,
+    pub(crate) queued: usize,
 }
 
 impl Bulkhead {
-    pub(crate) fn start(id: &str, workers: &Workers) -> Result<Self, ServerError> {
-        let pool = workers.pool_builder(id).prestart(true).timing(true);
-        let pool = pool.on_thread_start(|| blocking::supervise(supervise_wait)).build();
+    /// Starts the pool `id`. If it replaces one, it takes over that one's shares and routes.
+    pub(crate) fn start(
+        id: &str,
+        workers: &Workers,
+        replaces: Option<&Self>,
+        resources: &ServerShares,
+    ) -> Result<Self, ServerError> {
+        let failed = |cause| ServerError::part("pool", id, cause);
+        let pool = workers.pool_builder(id).prestart(true);
+        let pool = pool.on_thread_start(|| blocking::supervise(watch::supervise_wait));
+        let background = Pool::builder("interrupt").workers(0..=16).queue(Queue::Unbounded);
+        let background = background.growth(Growth::ThreadsFirst).keep_alive(Duration::from_secs(1));
         Ok(Self {
-            pool: pool.map_err(|cause| ServerError::part("pool", id, cause))?,
+            pool: pool.build().map_err(failed)?,
+            admission: Admission::new(admission::Settings::new(*workers.size.end())),
+            uses_admission: AtomicBool::new(false),
             settings: ArcSwap::from_pointee(workers.clone()),
+            capacity: Mutex::default(),
+            held: HeldPlaces::default(),
+            shares: replaces.map_or_else(|| resources.join(), |old| Arc::clone(&old.shares)),
+            routes: ArcSwapOption::new(replaces.and_then(Self::routes)),
+            fence_checks: Once::new(),
+            clients: Clients::default(),
+            in_flight: AtomicUsize::new(0),
+            counters: Counters::default(),
             watch: Mutex::default(),
-            refusals: Default::default(),
-            #[cfg(feature = "proxy")]
-            upstreams: Default::default(),
-            #[cfg(feature = "admin")]
-            traffic: Default::default(),
-            clients: Mutex::default(),
+            background: background.build().map_err(failed)?,
             refusal_log: LogThrottle::new(),
+            failure_log: LogThrottle::new(),
+            #[cfg(feature = "proxy")]
+            upstream_log: LogThrottle::new(),
+            #[cfg(feature = "proxy")]
+            proxy_state: TypedSlot::default(),
+            #[cfg(feature = "admin")]
+            telemetry_state: TypedSlot::default(),
         })
     }
 
@@ -58,67 +138,65 @@ impl Bulkhead {
         self.pool.name()
     }
 
-    /// Returns what the watchdog last found, which is nothing if the pool is not watched.
-    pub(crate) fn status(&self) -> Status {
-        self.watch.lock().as_ref().map(Watch::status).unwrap_or_default()
-    }
-
-    /// Takes on `workers`, which the spec has checked.
-    pub(crate) fn follow(&self, workers: &Workers, watchdog: &Watchdog) {
+    /// Applies `workers`, which the spec has validated. A pool with no `max-queue` holds at most
+    /// `default_limit` requests, running and queued together.
+    pub(crate) fn configure(&self, workers: &Workers, default_limit: usize) {
         if **self.settings.load() != *workers {
-            self.pool.resize(workers.size.clone()).expect("the spec has checked the size");
-            self.pool.set_queue(workers.pool_queue());
+            self.pool.resize(workers.size.clone()).expect("the spec has validated the size");
             self.pool.set_keep_alive(workers.max_idle_time);
             self.settings.store(Arc::new(workers.clone()));
         }
-        let mut watch = self.watch.lock();
-        match (workers.policy.clone(), &*watch) {
-            (None, _) => *watch = None,
-            (Some(policy), Some(watch)) => watch.set_policy(policy),
-            (Some(policy), None) => {
-                let pool = WatchedPool::new(self.pool.clone());
-                let pool = pool.irreplaceable(|subject| {
-                    RequestState::of(subject).is_some_and(|it| it.irreplaceable.load(Relaxed))
-                });
-                *watch = Some(watchdog.watch(self.id(), pool, policy));
-            }
+        if workers.auto_fence {
+            self.uses_admission.store(true, Relaxed);
+        }
+        let default_queue = default_limit.saturating_sub(*workers.size.end()).max(1);
+        self.update_capacity(|it| it.queue_limit = workers.max_queue.unwrap_or(default_queue));
+    }
+
+    pub(crate) fn uses_admission(&self) -> bool {
+        self.uses_admission.load(Relaxed)
+    }
+
+    /// Makes `admission` count the places from now on, as requests with no thread need.
+    pub(crate) fn use_admission(&self) {
+        if !self.uses_admission() && !self.uses_admission.swap(true, Relaxed) {
+            self.update_capacity(|_| {});
         }
     }
 
-    /// Submits the work of one request. Without a bound of its own, the pool holds at most `share`.
-    ///
-    /// Returns its handle, and how long it may wait for a worker.
-    pub(crate) fn admit(
-        self: &Arc<Self>,
-        client: IpAddr,
-        share: usize,
-        work: impl FnOnce(Option<ClientPlace>) + Send + 'static,
-    ) -> Result<(Handle<()>, Duration), Refusal> {
-        let settings = self.settings.load();
-        if settings.max_queue.is_none()
-            && self.pool.queued() >= share.saturating_sub(*settings.size.end()).max(1)
-        {
-            return Err(Refusal::Full);
-        }
-        let refusal = |cause| match cause {
-            Cause::Full => Refusal::Full,
-            Cause::Spawn(_) => Refusal::NoThread,
-            _ => Refusal::Stopped,
-        };
-        let place =
-            settings.max_per_client.map(|limit| self.seat_client(client, limit)).transpose()?;
-        let handle = self
-            .pool
-            .submit(move || work(place))
-            .map_err(|rejected| refusal(rejected.into_cause()))?;
-        Ok((handle, settings.max_queue_wait))
+    fn update_capacity(&self, change: impl FnOnce(&mut Capacity)) {
+        let mut capacity = self.capacity.lock();
+        change(&mut capacity);
+        let workers = self.settings.load();
+        self.pool.set_queue(match capacity.queue_limit {
+            _ if self.uses_admission() => Queue::Unbounded,
+            0 => Queue::None,
+            limit => Queue::Bounded(limit),
+        });
+        let settings = admission::Settings::new(workers.size.end() + capacity.replacements)
+            .queue(capacity.queue_limit)
+            .max_wait(workers.max_queue_wait)
+            .auto_fence(workers.auto_fence);
+        self.admission.configure(settings, Instant::now());
     }
 
-    /// Counts a refusal, and returns its answer.
+    /// Says whether a request for `route` would be refused now, so that its body need not be read.
+    pub(crate) fn check(&self, route: u64, now: Instant) -> Result<(), Refusal> {
+        if self.uses_admission() {
+            return Ok(self.admission.check(route, now)?);
+        }
+        if self.pool.queued() < self.capacity.lock().queue_limit {
+            return Ok(());
+        }
+        let stats = self.pool.stats();
+        if stats.active < stats.max + stats.replacements { Ok(()) } else { Err(Refusal::Full) }
+    }
+
+    /// Counts and logs a refusal, and returns its answer.
     pub(crate) fn refuse(&self, refusal: Refusal) -> Answer {
-        self.refusals[refusal as usize].fetch_add(1, Relaxed);
-        if let Some(held_back) =
-            (refusal != Refusal::ClientGone).then(|| self.refusal_log.admit()).flatten()
+        self.counters.refusals[refusal as usize].fetch_add(1, Relaxed);
+        if refusal != Refusal::ClientGone
+            && let Some(held_back) = self.refusal_log.admit()
         {
             let held_back = (held_back > 0).then_some(held_back);
             tracing::warn!(pool = self.id(), held_back, "refused a request: {}", refusal.cause());
@@ -126,36 +204,43 @@ impl Bulkhead {
         refusal.answer()
     }
 
-    fn seat_client(self: &Arc<Self>, client: IpAddr, limit: usize) -> Result<ClientPlace, Refusal> {
-        let mut clients = self.clients.lock();
-        if clients.get(&client).copied().unwrap_or(0) >= limit {
-            return Err(Refusal::PerClient);
-        }
-        *clients.entry(client).or_default() += 1;
-        Ok(ClientPlace { bulkhead: Arc::clone(self), client })
-    }
-}
-
-/// Held by the task, so that a client cannot fill a pool by hanging up on requests that run on.
-pub(crate) struct ClientPlace {
-    bulkhead: Arc<Bulkhead>,
-    client: IpAddr,
-}
-
-impl Drop for ClientPlace {
-    fn drop(&mut self) {
-        let mut clients = self.bulkhead.clients.lock();
-        match clients.get_mut(&self.client) {
-            Some(count @ 2..) => *count -= 1,
-            _ => drop(clients.remove(&self.client)),
+    pub(crate) fn usage(&self) -> Usage {
+        let (stats, held) = (self.pool.stats(), self.held.len());
+        Usage {
+            idle: (stats.workers - stats.active).saturating_sub(held),
+            active: stats.active + held,
+            queued: stats.queued + self.admission.stats().queued,
         }
     }
-}
 
-/// Lets an interrupt end the connector's waits, and keeps a slow client off the watchdog's clock.
-fn supervise_wait(on: WaitingOn, abort: Abort) -> Box<dyn Any> {
-    Box::new((
-        task::on_interrupt(move || abort.abort()),
-        (on == WaitingOn::Client).then(task::unwatched),
-    ))
+    /// Whether no request is in flight, on a worker, or still at an upstream.
+    pub(crate) fn is_unused(&self) -> bool {
+        self.in_flight.load(SeqCst) == 0 && self.usage().active == 0
+    }
+
+    /// Returns what the watchdog last found, which is nothing if the pool is not watched.
+    pub(crate) fn status(&self) -> Status {
+        self.watch.lock().as_ref().map(Watch::status).unwrap_or_default()
+    }
+
+    /// Runs `interrupt` where a closer that hangs holds up no selector and no other pool.
+    pub(crate) fn interrupt_in_background(&self, interrupt: impl FnOnce() + Send + 'static) {
+        if let Err(rejected) = self.background.execute(interrupt) {
+            tracing::warn!(pool = self.id(), %rejected, "cannot interrupt a request");
+        }
+    }
+
+    /// Answers 503 to the queued requests, and to all that come later.
+    pub(crate) fn refuse_queued(&self) {
+        self.admission.close();
+        self.pool.shutdown();
+        drop(self.pool.take_queued());
+    }
+
+    /// Ends the workers and the watch of a pool that is no longer used.
+    pub(crate) fn close(&self) {
+        self.refuse_queued();
+        let watch = self.watch.lock().take();
+        drop(watch);
+    }
 }

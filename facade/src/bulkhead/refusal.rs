@@ -1,67 +1,77 @@
-//! Why the engine answered in a handler's place.
+//! Why the engine answered a request itself.
 
 use cofferdam_connector::server::Answer;
+use cofferdam_pool::{Cause, admission};
 use http::StatusCode;
 use http::header::{HeaderValue, RETRY_AFTER};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    Full,
-    QueueWait,
-    PerClient,
-    ClientGone,
-    NoThread,
-    Stopped,
-    Suspended,
+/// Declares each refusal once, with its label in the metrics and its cause in the answer and the log.
+macro_rules! refusals {
+    ($($name:ident: $label:literal, $cause:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Refusal {
+            $($name),*
+        }
+
+        impl Refusal {
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+
+            #[cfg(feature = "admin")]
+            pub(crate) fn label(self) -> &'static str {
+                [$($label),*][self as usize]
+            }
+
+            pub(crate) fn cause(self) -> &'static str {
+                [$($cause),*][self as usize]
+            }
+        }
+    };
+}
+
+refusals! {
+    Full: "full", "the pool is full";
+    QueueWait: "queue_wait", "the request waited too long for a worker";
+    Fenced: "fenced", "this route has stopped answering, and is fenced off";
+    PerClient: "per_client", "this client has too many requests in the pool";
+    ClientGone: "client_gone", "the client closed its side while the request was queued";
+    NoThread: "no_thread", "the system refused a worker thread";
+    NoConnection: "no_connection", "the pool has used up its share of the connections";
+    NoStream: "no_stream", "the pool has used up its share of this connection's streams";
+    NoDescriptor: "no_descriptor", "the pool has used up its share of the file descriptors";
+    NoMemory: "no_memory", "the pool has used up its share of the memory for buffered bodies";
+    Stopped: "stopped", "the pool has stopped";
+    Suspended: "suspended", "the suspended request was not finished in time";
 }
 
 impl Refusal {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Full,
-        Self::QueueWait,
-        Self::PerClient,
-        Self::ClientGone,
-        Self::NoThread,
-        Self::Stopped,
-        Self::Suspended,
-    ];
-
-    #[cfg(feature = "admin")]
-    pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Full => "full",
-            Self::QueueWait => "queue_wait",
-            Self::PerClient => "per_client",
-            Self::ClientGone => "client_gone",
-            Self::NoThread => "no_thread",
-            Self::Stopped => "stopped",
-            Self::Suspended => "suspended",
-        }
-    }
-
-    pub(crate) fn cause(self) -> &'static str {
-        match self {
-            Self::Full => "the pool is full",
-            Self::QueueWait => "the request waited too long for a worker",
-            Self::PerClient => "this client has too many requests in the pool",
-            Self::ClientGone => "the client closed its side while the request was queued",
-            Self::NoThread => "the system refused a worker thread",
-            Self::Stopped => "the pool has stopped",
-            Self::Suspended => "the suspended request was not finished in time",
-        }
-    }
-
     pub(crate) fn answer(self) -> Answer {
-        let status = if self == Self::PerClient {
-            StatusCode::TOO_MANY_REQUESTS
-        } else {
-            StatusCode::SERVICE_UNAVAILABLE
+        let status = match self {
+            Self::PerClient => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        retry_soon(Answer::error(status, self.cause()))
+        let mut answer = Answer::error(status, self.cause());
+        answer.response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        answer
     }
 }
 
-pub(crate) fn retry_soon(mut answer: Answer) -> Answer {
-    answer.response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
-    answer
+impl From<admission::Refusal> for Refusal {
+    fn from(refusal: admission::Refusal) -> Self {
+        match refusal {
+            admission::Refusal::Full => Self::Full,
+            admission::Refusal::WaitedTooLong => Self::QueueWait,
+            admission::Refusal::Fenced => Self::Fenced,
+            _ => Self::Stopped,
+        }
+    }
+}
+
+impl From<Cause> for Refusal {
+    fn from(cause: Cause) -> Self {
+        match cause {
+            Cause::Full => Self::Full,
+            Cause::Spawn(_) => Self::NoThread,
+            _ => Self::Stopped,
+        }
+    }
 }

@@ -22,6 +22,10 @@ pub(crate) use routes::method_not_allowed;
 pub use routes::{Next, Routes};
 pub use writer::BodyWriter;
 
+use cofferdam_connector::Body as WireBody;
+
+use crate::request::{RequestState, WorkerHandler};
+
 /// A request. [`RequestExt`] adds its parameters, and what routing found.
 pub type Request = http::Request<Body>;
 
@@ -81,6 +85,14 @@ impl<H: Handler + ?Sized> Handler for Arc<H> {
 
     fn stop(&self) {
         H::stop(self);
+    }
+}
+
+impl WorkerHandler for Arc<dyn Handler> {
+    fn run(&self, head: http::request::Parts, body: WireBody, state: Arc<RequestState>) {
+        let mut request = Request::from_parts(head, Body::wire(body));
+        request.extensions_mut().insert(RequestInfo(Arc::clone(&state)));
+        self.handle(request, Responder::new(state));
     }
 }
 

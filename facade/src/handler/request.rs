@@ -71,12 +71,12 @@ impl RequestInfo {
 
     /// Returns the host, in lower case and without a port. It is empty if an HTTP/1.0 client named none.
     pub fn host(&self) -> &str {
-        &self.0.route.host
+        self.0.route.host()
     }
 
     /// Returns the whole path.
     pub fn path(&self) -> &str {
-        self.0.route.path.as_str()
+        self.0.route.path()
     }
 
     /// Returns the application's context path, which is `/` at the root.
@@ -120,7 +120,7 @@ impl RequestInfo {
 
     /// Asks for the calling task to be [interrupted](crate::task) if the client goes.
     pub fn interrupt_on_disconnect(&self) {
-        self.0.rendezvous.interrupt_when_abandoned();
+        self.0.interrupt_when_abandoned();
     }
 }
 

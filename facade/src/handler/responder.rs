@@ -6,17 +6,14 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 use cofferdam_connector::server::Answer;
-use cofferdam_connector::{BUFFERED_BODY, Body as WireBody, LogThrottle};
+use cofferdam_connector::{BUFFERED_BODY, Body as WireBody};
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::response::Parts;
 
 use super::body::Content;
 use super::{BodyWriter, Error, Response, Result};
-use crate::bulkhead::Refusal;
 use crate::request::{Reply, RequestState, WakeSelector};
-
-static FAILURES: LogThrottle = LogThrottle::new();
 
 /// Answers one request.
 ///
@@ -25,8 +22,8 @@ static FAILURES: LogThrottle = LogThrottle::new();
 pub struct Responder(Option<Arc<RequestState>>);
 
 impl Responder {
-    pub(crate) fn new(visit: Arc<RequestState>) -> Self {
-        Self(Some(visit))
+    pub(crate) fn new(state: Arc<RequestState>) -> Self {
+        Self(Some(state))
     }
 
     /// Sends `response`. It waits for the client only if the body is a reader, or is too large for
@@ -55,12 +52,12 @@ impl Responder {
     /// Sets how long the request may stay suspended, from the handler's return, before it is answered
     /// with 503. Default: 30 s.
     pub fn set_timeout(&self, timeout: Duration) {
-        self.visit().rendezvous.set_suspension_limit(timeout);
+        self.state().set_suspension_limit(timeout);
     }
 
     /// Returns whether nobody waits for the answer any more: the client has gone, or the time is up.
     pub fn is_abandoned(&self) -> bool {
-        self.visit().rendezvous.is_abandoned()
+        self.state().is_abandoned()
     }
 
     /// Sends `outcome` as the handler returns, once its place in the pool is free. Prefer it as a
@@ -70,13 +67,13 @@ impl Responder {
         self.deliver(response, WakeSelector::AfterHandler);
     }
 
-    pub(crate) fn visit(&self) -> &Arc<RequestState> {
-        self.0.as_ref().expect("only publishing takes the visit, and that ends the responder")
+    pub(crate) fn state(&self) -> &Arc<RequestState> {
+        self.0.as_ref().expect("only publishing takes the state, and that ends the responder")
     }
 
     pub(crate) fn publish(&mut self, reply: Reply, wake: WakeSelector) {
-        if let Some(visit) = self.0.take() {
-            visit.rendezvous.publish(reply, wake);
+        if let Some(state) = self.0.take() {
+            state.publish(reply, wake);
         }
     }
 
@@ -88,7 +85,7 @@ impl Responder {
         };
         let body = match body.as_bytes().filter(|bytes| bytes.len() > BUFFERED_BODY) {
             None => body,
-            Some(large) => match self.visit().shared().budget.hold(large) {
+            Some(large) => match self.state().route.bulkhead.shares.memory.hold(large) {
                 Some(held) => held.into(),
                 None => {
                     let mut head = head;
@@ -101,7 +98,7 @@ impl Responder {
     }
 
     fn copy(self, head: Parts, mut reader: impl Read) {
-        let visit = Arc::clone(self.visit());
+        let state = Arc::clone(self.state());
         let mut writer = self.stream(http::Response::from_parts(head, ()));
         let mut buffer = vec![0; BUFFERED_BODY];
         let client_gone = loop {
@@ -113,17 +110,17 @@ impl Responder {
                     failed => break failed,
                 },
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return log_failure(&visit, &error),
+                Err(error) => return log_failure(&state, &error),
             }
         };
         if let Err(error) = client_gone {
-            tracing::debug!(request = %visit, %error, "a response was not sent whole");
+            tracing::debug!(request = %state, %error, "a response was not sent whole");
         }
     }
 
     fn explain(&self, error: &Error) -> Response {
         if error.is_hidden() {
-            log_failure(self.visit(), error);
+            log_failure(self.state(), error);
         }
         error.to_response()
     }
@@ -140,27 +137,22 @@ fn framed(mut head: Parts, body: WireBody) -> http::Response<WireBody> {
     http::Response::from_parts(head, body)
 }
 
-fn log_failure(visit: &RequestState, cause: &dyn fmt::Display) {
-    if let Some(held_back) = FAILURES.admit() {
+fn log_failure(state: &RequestState, cause: &dyn fmt::Display) {
+    if let Some(held_back) = state.route.bulkhead.failure_log.admit() {
         let held_back = (held_back > 0).then_some(held_back);
-        tracing::error!(pool = visit.route.bulkhead.id(), cause = ?cause.to_string(), held_back, "a handler failed on {visit}");
+        tracing::error!(pool = state.route.bulkhead.id(), cause = ?cause.to_string(), held_back, "a handler failed on {state}");
     }
 }
 
 impl Drop for Responder {
     fn drop(&mut self) {
-        let Some(visit) = &self.0 else { return };
-        let answer = if visit.rendezvous.times().0.is_some() {
-            if thread::panicking() || !visit.rendezvous.is_abandoned() {
-                log_failure(
-                    visit,
-                    &if thread::panicking() { "it panicked" } else { "it gave no answer" },
-                );
-            }
-            Answer::error(StatusCode::INTERNAL_SERVER_ERROR, "the handler failed")
-        } else {
-            Refusal::Stopped.answer()
-        };
+        let Some(state) = &self.0 else { return };
+        if thread::panicking() {
+            log_failure(state, &"it panicked");
+        } else if !state.is_abandoned() {
+            log_failure(state, &"it gave no answer");
+        }
+        let answer = Answer::error(StatusCode::INTERNAL_SERVER_ERROR, "the handler failed");
         self.publish(Reply::new(answer.response), WakeSelector::Now);
     }
 }

@@ -1,41 +1,84 @@
 //! What a request needs of the listener or connector that it came through.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use arc_swap::ArcSwapOption;
+use arc_swap::{ArcSwapOption, Guard};
+use cofferdam_pool::admission::Shares;
 use ipnet::IpNet;
 
-use crate::bulkhead::Bulkhead;
-use crate::runtime::{Engine, Shared};
+use super::Shared;
+use crate::bulkhead::{Bulkhead, ConnectionShare};
+use crate::spec::ListenerSpec;
 
 /// The dispatcher of one listener or connector.
 pub(crate) struct ListenerDispatcher {
     pub(crate) shared: Arc<Shared>,
     /// Set before the first connection is accepted.
-    pub(crate) terms: ArcSwapOption<ListenerSettings>,
+    settings: ArcSwapOption<ListenerSettings>,
+    /// The connections or links that may carry a request at once.
+    connections: Shares,
     pub(crate) closed: AtomicBool,
-}
-
-impl ListenerDispatcher {
-    pub(crate) fn pool_id(&self) -> String {
-        self.terms.load().as_ref().map_or("", |terms| terms.bulkhead.id()).into()
-    }
-
-    pub(crate) fn new(engine: &Engine) -> Arc<Self> {
-        Arc::new(Self {
-            shared: Arc::clone(&engine.shared),
-            terms: ArcSwapOption::empty(),
-            closed: false.into(),
-        })
-    }
 }
 
 /// What can change under a connection that stays open.
 pub(crate) struct ListenerSettings {
-    pub(crate) bulkhead: Arc<Bulkhead>,
-    pub(crate) pinned: bool,
-    pub(crate) trusted_proxies: Vec<IpNet>,
-    /// How many requests a pool with an unbounded queue may hold.
-    pub(crate) share: usize,
+    pub(super) bulkhead: Arc<Bulkhead>,
+    pub(super) pinned: bool,
+    pub(super) trusted_proxies: Vec<IpNet>,
+    /// The share of each pool that its requests can reach, by the key of the pool's shares.
+    pub(super) shares: BTreeMap<u64, Arc<ConnectionShare>>,
+}
+
+impl ListenerDispatcher {
+    pub(crate) fn new(shared: &Arc<Shared>) -> Arc<Self> {
+        Arc::new(Self {
+            shared: Arc::clone(shared),
+            settings: ArcSwapOption::empty(),
+            connections: Shares::new(0),
+            closed: AtomicBool::new(false),
+        })
+    }
+
+    /// Divides `connection_limit` among its own pool and, unless it is pinned, the `upper_pools`.
+    pub(crate) fn configure(
+        &self,
+        spec: &ListenerSpec,
+        own_pool: &Arc<Bulkhead>,
+        upper_pools: &[&Arc<Bulkhead>],
+        connection_limit: usize,
+    ) {
+        let old = self.settings.load_full();
+        let share_of = |pool: &Arc<Bulkhead>| {
+            let kept = old.as_ref().and_then(|old| old.shares.get(&pool.shares.key)).cloned();
+            (pool.shares.key, kept.unwrap_or_else(|| ConnectionShare::new(self.connections.join())))
+        };
+        let upper_pools = upper_pools.iter().copied().filter(|_| !spec.is_pinned());
+        self.connections.set_limit(connection_limit);
+        self.settings.store(Some(Arc::new(ListenerSettings {
+            bulkhead: Arc::clone(own_pool),
+            pinned: spec.is_pinned(),
+            trusted_proxies: spec.trusted_proxies.clone(),
+            shares: upper_pools.chain([own_pool]).map(share_of).collect(),
+        })));
+    }
+
+    pub(crate) fn pool_id(&self) -> String {
+        self.settings().bulkhead.id().into()
+    }
+
+    pub(super) fn settings(&self) -> impl std::ops::Deref<Target = ListenerSettings> + use<> {
+        CurrentSettings(self.settings.load())
+    }
+}
+
+struct CurrentSettings(Guard<Option<Arc<ListenerSettings>>>);
+
+impl std::ops::Deref for CurrentSettings {
+    type Target = ListenerSettings;
+
+    fn deref(&self) -> &ListenerSettings {
+        self.0.as_deref().expect("a listener is configured before it has connections")
+    }
 }

@@ -2,17 +2,19 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::Peer;
-use http::header::FORWARDED;
+use http::header::{REFERER, USER_AGENT};
 use http::request::Parts;
-use http::{HeaderMap, Method, Uri};
+use http::{HeaderMap, Method, Version};
 use ipnet::IpNet;
+
+use super::client::{Client, values};
+use super::fields::Fields;
 
 const LONGEST_GIVEN_ID: usize = 128;
 
@@ -22,10 +24,45 @@ static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash_o
 pub(crate) struct RequestMeta {
     pub(crate) id: RequestId,
     pub(crate) method: Method,
-    pub(crate) uri: Uri,
+    #[cfg_attr(not(feature = "admin"), expect(dead_code, reason = "only the access log has it"))]
+    pub(crate) version: Version,
     pub(crate) peer: Peer,
     pub(crate) client: Client,
     pub(crate) at: Instant,
+    /// The raw target, the referer and the user agent.
+    fields: Fields<3>,
+}
+
+impl RequestMeta {
+    /// The referer and the user agent are kept only if the request `is_logged`.
+    pub(super) fn new(head: &Parts, peer: Peer, trusted: &[IpNet], is_logged: bool) -> Self {
+        let client = Client::new(&head.headers, &peer, trusted);
+        let given_id = client.via_trusted_proxy.then(|| RequestId::given(&head.headers)).flatten();
+        let target = head.uri.path_and_query().map_or("", |it| it.as_str());
+        let [referer, user_agent] = [REFERER, USER_AGENT].map(|name| {
+            let value = is_logged.then(|| head.headers.get(name)).flatten();
+            value.map_or(&[][..], |it| it.as_bytes())
+        });
+        Self {
+            id: given_id.unwrap_or_else(RequestId::next),
+            method: head.method.clone(),
+            version: head.version,
+            peer,
+            client,
+            at: now(),
+            fields: Fields::new([target.as_bytes(), referer, user_agent]),
+        }
+    }
+
+    /// Returns the path and the query as they came.
+    pub(crate) fn target(&self) -> &str {
+        self.fields.text(0)
+    }
+
+    #[cfg(feature = "admin")]
+    pub(crate) fn referer_and_user_agent(&self) -> [Option<&[u8]>; 2] {
+        [1, 2].map(|index| Some(self.fields.bytes(index)).filter(|it| !it.is_empty()))
+    }
 }
 
 pub(crate) enum RequestId {
@@ -34,107 +71,16 @@ pub(crate) enum RequestId {
     Given(Box<str>),
 }
 
-/// The peer, or whom a trusted peer speaks for.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Client {
-    pub(crate) address: SocketAddr,
-    pub(crate) secure: bool,
-    /// Whether the peer is a trusted proxy, whose forwarding headers are believed.
-    pub(crate) via_trusted_proxy: bool,
-}
-
-impl RequestMeta {
-    pub(crate) fn new(head: &Parts, peer: Peer, trusted: &[IpNet]) -> Self {
-        let client = Client::new(&head.headers, &peer, trusted);
-        let given = client
-            .via_trusted_proxy
-            .then(|| values(&head.headers, "x-request-id").next())
-            .flatten();
-        let id = match given.filter(|id| {
-            (1..=LONGEST_GIVEN_ID).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_graphic())
-        }) {
-            Some(id) => RequestId::Given(id.into()),
-            None => RequestId::Own(NEXT_ID.fetch_add(1, Relaxed)),
-        };
-        Self { id, method: head.method.clone(), uri: head.uri.clone(), peer, client, at: now() }
+impl RequestId {
+    pub(crate) fn next() -> Self {
+        Self::Own(NEXT_ID.fetch_add(1, Relaxed))
     }
-}
 
-impl Client {
-    fn new(headers: &HeaderMap, peer: &Peer, trusted: &[IpNet]) -> Self {
-        let is_trusted =
-            |address: SocketAddr| trusted.iter().any(|network| network.contains(&address.ip()));
-        let mut client = Self {
-            address: peer.remote,
-            secure: peer.secure,
-            via_trusted_proxy: is_trusted(peer.remote),
-        };
-        if !client.via_trusted_proxy {
-            return client;
-        }
-        // From the right, because whatever lies beyond the first stranger is that stranger's word.
-        for hop in reported(headers, "x-forwarded-for", "for") {
-            match parse_node(hop) {
-                Some(address) if is_trusted(client.address) => {
-                    client.address = SocketAddr::new(address, 0)
-                }
-                _ => break,
-            }
-        }
-        if let Some(scheme) =
-            reported(headers, "x-forwarded-proto", "proto").first().filter(|it| !it.is_empty())
-        {
-            client.secure = scheme.eq_ignore_ascii_case("https");
-        }
-        client
+    fn given(headers: &HeaderMap) -> Option<Self> {
+        let id = values(headers, "x-request-id").next()?;
+        let is_plain = id.bytes().all(|byte| byte.is_ascii_graphic());
+        (is_plain && (1..=LONGEST_GIVEN_ID).contains(&id.len())).then(|| Self::Given(id.into()))
     }
-}
-
-/// The members of a list header. One that is not text is kept as an empty one, which ends a search.
-fn values<'a>(
-    headers: &'a HeaderMap,
-    name: &str,
-) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
-    let members = headers
-        .get_all(name)
-        .into_iter()
-        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-    members.map(|member| str::from_utf8(member).unwrap_or_default().trim())
-}
-
-/// What the hops reported in the header `common`, or else as `key` in `Forwarded`, nearest first.
-/// A hop that left it out gives an empty value, so that an earlier one is not taken for it.
-fn reported<'a>(headers: &'a HeaderMap, common: &str, key: &str) -> Vec<&'a str> {
-    if headers.contains_key(common) {
-        return values(headers, common).rev().collect();
-    }
-    let value_in = |hop: &'a [u8]| {
-        let pairs = split_from_right(hop, b';').filter_map(|pair| str::from_utf8(pair).ok());
-        let mut pairs = pairs.filter_map(|pair| pair.split_once('='));
-        let value = pairs.find(|(name, _)| name.eq_ignore_ascii_case(key));
-        value.map_or("", |(_, value)| value.trim_matches('"'))
-    };
-    let lines = headers.get_all(FORWARDED).into_iter().rev();
-    lines.flat_map(|line| split_from_right(line.as_bytes(), b',')).map(value_in).collect()
-}
-
-/// RFC 7239, section 4: a separator in a quoted string is none. Reading from the right keeps a
-/// stranger's open quote from swallowing what a proxy appended.
-fn split_from_right(list: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
-    let (mut at, mut quoted) = (list.len(), false);
-    let parts = list.rsplit(move |&byte| {
-        at -= 1;
-        // An opening quote follows `=`, so one that follows a backslash is escaped.
-        quoted ^= byte == b'"' && !(quoted && list[..at].ends_with(b"\\"));
-        byte == separator && !quoted
-    });
-    parts.map(<[u8]>::trim_ascii).filter(|part| !part.is_empty())
-}
-
-/// An address, perhaps with a port, which may be obfuscated (RFC 7239, section 6).
-fn parse_node(node: &str) -> Option<IpAddr> {
-    let parse = |text: &str| text.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-    parse(node).or_else(|| parse(node.rsplit_once(':')?.0)).map(|it| it.to_canonical())
 }
 
 impl fmt::Display for RequestId {
@@ -142,40 +88,6 @@ impl fmt::Display for RequestId {
         match self {
             Self::Own(number) => write!(f, "{number:016x}"),
             Self::Given(id) => f.write_str(id),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_trusted_proxies_report_is_believed() {
-        for (peer, header, value, expected) in [
-            ("192.0.2.9", "x-forwarded-for", "192.0.2.1", "192.0.2.9"),
-            ("10.0.0.1", "x-forwarded-for", "192.0.2.66, 192.0.2.1, 10.0.0.2", "192.0.2.1"),
-            ("10.0.0.1", "x-forwarded-for", "192.0.2.66, unknown", "10.0.0.1"),
-            (
-                "10.0.0.1",
-                "forwarded",
-                "for=192.0.2.66, proto=http;For=\"[2001:db8::1]:80\"",
-                "2001:db8::1",
-            ),
-            ("10.0.0.1", "forwarded", r#"for=192.0.2.1;host="a,for=192.0.2.66""#, "192.0.2.1"),
-            ("10.0.0.1", "forwarded", r#"host="a\";for=192.0.2.66;";for=192.0.2.1"#, "192.0.2.1"),
-            ("10.0.0.1", "forwarded", r#"for=192.0.2.66;a=", for=192.0.2.1"#, "192.0.2.1"),
-            ("10.0.0.1", "forwarded", "for=192.0.2.66, proto=https", "10.0.0.1"),
-            ("10.0.0.1", "forwarded", r#"for="192.0.2.1:_hidden",,"#, "192.0.2.1"),
-        ] {
-            let headers = HeaderMap::from_iter([(header.parse().unwrap(), value.parse().unwrap())]);
-            let address = SocketAddr::new(peer.parse().unwrap(), 1);
-            let client = Client::new(
-                &headers,
-                &Peer::new(address, address),
-                &["10.0.0.0/8".parse().unwrap()],
-            );
-            assert_eq!(client.address.ip().to_string(), expected, "{value}");
         }
     }
 }

@@ -1,21 +1,43 @@
-//! A request's way from its selector to its handler and back.
+//! A request's way from its selector to its handler and back, around one [`RequestState`].
+//!
+//! | Step | File |
+//! |---|---|
+//! | Note its id and who sent it | `meta`, `client` |
+//! | Find its pool, its handler and its learned route | `route` |
+//! | Count it as in flight | `in_flight` |
+//! | Charge its connection or stream to the pool | `listener`, `streams` |
+//! | Run it on a worker, and wait for the reply | `worker`, `reply` |
+//! | Or take a place for it, and run it on the selector | `place` |
+//! | Report it when its last byte is out | `in_flight`, `observer` |
+//!
+//! `dispatch` takes these steps in order.
 
+mod client;
 mod dispatch;
-mod flight;
-mod hand_off;
+mod fields;
+mod in_flight;
 mod listener;
 mod meta;
+mod mounted;
 mod observer;
-mod rendezvous;
+mod place;
+mod reply;
+mod route;
+mod shared;
 mod state;
+mod streams;
+mod worker;
 
-pub(crate) use dispatch::canonical;
+pub use in_flight::CutOff;
 pub(crate) use listener::{ListenerDispatcher, ListenerSettings};
 #[cfg(feature = "admin")]
 pub(crate) use meta::RequestId;
 pub(crate) use meta::RequestMeta;
+pub(crate) use mounted::{Context, Exchange, Mounted, SelectorHandler, WorkerHandler};
 #[cfg(feature = "admin")]
 pub(crate) use observer::Timing;
 pub(crate) use observer::{Finished, Observer};
-pub(crate) use rendezvous::{Reply, WakeSelector};
+pub(crate) use reply::{Reply, WakeSelector};
+pub(crate) use route::{Table, canonical};
+pub(crate) use shared::Shared;
 pub(crate) use state::RequestState;

@@ -1,17 +1,25 @@
-//! One routed request, as its selector, its worker and the watchdog all see it.
+//! The one record of a routed request, which its selector, its worker and the watchdog all see.
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::{Duration, Instant};
 
+use cofferdam_connector::BodyError;
+use cofferdam_connector::reactor::now;
+use cofferdam_connector::server::Answer;
 use cofferdam_pool::Subject;
-use cofferdam_router::CanonicalPath;
+use cofferdam_pool::admission::Place;
+use cofferdam_pool::task::Interrupter;
+use http::StatusCode;
+use parking_lot::Mutex;
 
-use super::rendezvous::Rendezvous;
-use super::{ListenerDispatcher, RequestMeta};
-use crate::bulkhead::Bulkhead;
-use crate::runtime::{Mounted, Shared};
+use super::route::RouteMatch;
+use super::streams::Leases;
+use super::{ListenerDispatcher, Reply, RequestMeta, Shared};
+use crate::bulkhead::{ClientGuard, Refusal};
 
 /// A report shows no more of a URL than this.
 const LONGEST_SHOWN_TARGET: usize = 300;
@@ -19,52 +27,104 @@ const LONGEST_SHOWN_TARGET: usize = 300;
 pub(crate) struct RequestState {
     pub(crate) meta: RequestMeta,
     pub(crate) route: RouteMatch,
-    pub(crate) front: Arc<ListenerDispatcher>,
-    pub(crate) rendezvous: Rendezvous,
-    /// Set by a handler whose pool's size is what protects an upstream.
-    pub(crate) irreplaceable: AtomicBool,
+    pub(super) listener: Arc<ListenerDispatcher>,
+    /// The generation of the routing table that routed it.
+    pub(super) generation: u64,
+    pub(super) progress: Mutex<Progress>,
 }
 
-/// What routing found. It keeps the pool and the handler alive through any change.
-pub(crate) struct RouteMatch {
-    pub(crate) host: Box<str>,
-    pub(crate) path: CanonicalPath<'static>,
-    /// Where the handler's URI ends in `path`.
-    pub(crate) handler_end: usize,
-    pub(crate) bulkhead: Arc<Bulkhead>,
-    pub(crate) mounted: Arc<Mounted>,
+/// All that changes as a request is served.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub(super) leases: Leases,
+    /// What a request on a worker holds of its pool.
+    pub(super) place: Option<Place>,
+    pub(super) client: Option<ClientGuard>,
+    /// Whether those two stay after the handler has returned.
+    pub(super) keeps_place: bool,
+    /// When it got a worker or a place.
+    pub(super) started: Option<Instant>,
+    /// When its handler returned, or its task was dropped without running.
+    pub(super) returned: Option<Instant>,
+    pub(super) suspension_limit: Option<Duration>,
+    pub(super) reply: Option<Reply>,
+    /// Whether the selector has stopped waiting for a reply.
+    pub(super) answered: bool,
+    pub(super) selector: Option<Waker>,
+    /// Whether nobody waits for the answer any more, and whom to tell when that happens.
+    pub(super) abandoned: bool,
+    pub(super) interrupter: Option<Interrupter>,
+    pub(super) abandon_waker: Option<Waker>,
+    pub(super) status: Option<StatusCode>,
+    pub(super) refusal: Option<Refusal>,
+    pub(super) upstream: Option<Arc<str>>,
 }
 
 impl RequestState {
-    /// Returns the request that a running task serves.
+    /// Returns the request that a running task or a held place serves.
     pub(crate) fn of(subject: &dyn Subject) -> Option<&Self> {
         (subject as &dyn Any).downcast_ref()
     }
 
     pub(crate) fn shared(&self) -> &Shared {
-        &self.front.shared
+        &self.listener.shared
     }
 
     /// Returns its host and target, safe to show anywhere.
     pub(crate) fn url(&self) -> impl fmt::Display {
-        let target = self.meta.uri.path_and_query().map_or("/", |it| it.as_str()).as_bytes();
+        let target = self.meta.target().as_bytes();
         let shown = &target[..target.len().min(LONGEST_SHOWN_TARGET)];
-        fmt::from_fn(move |f| write!(f, "{}{}", self.route.host, shown.escape_ascii()))
+        fmt::from_fn(move |f| write!(f, "{}{}", self.route.host(), shown.escape_ascii()))
     }
 
     pub(crate) fn is_draining(&self) -> bool {
         self.shared().draining.load(Relaxed)
-            || self.front.closed.load(Relaxed)
+            || self.listener.closed.load(Relaxed)
             || self.route.mounted.app.retired.load(Relaxed)
     }
 
-    /// Notes that nobody waits for the answer, and interrupts the handler if it asked for that.
-    pub(crate) fn abandon(&self) {
-        if let Some(task) = self.rendezvous.abandon()
-            && let Err(rejected) = self.shared().background.execute(move || _ = task.interrupt())
-        {
-            tracing::warn!(%rejected, "cannot interrupt {self}");
+    pub(crate) fn has_returned(&self) -> bool {
+        self.progress.lock().returned.is_some()
+    }
+
+    /// Says whether its pool would refuse it now, so that its body need not be read.
+    pub(crate) fn check(&self) -> Result<(), Refusal> {
+        self.route.bulkhead.check(self.route.key, now())
+    }
+
+    /// Counts and logs its refusal, and returns the answer.
+    pub(crate) fn refuse(&self, refusal: Refusal) -> Answer {
+        self.progress.lock().refusal = Some(refusal);
+        self.abandon();
+        self.route.bulkhead.refuse(refusal)
+    }
+
+    /// Returns the answer to a request whose body could not be received.
+    pub(crate) fn refuse_body(&self, error: &BodyError) -> Answer {
+        match error {
+            BodyError::OverBudget => self.refuse(Refusal::NoMemory),
+            _ => Answer::error(error.status(), error),
         }
+    }
+
+    pub(crate) fn upstream(&self) -> Option<Arc<str>> {
+        self.progress.lock().upstream.clone()
+    }
+
+    pub(crate) fn set_upstream(&self, upstream: Arc<str>) {
+        self.progress.lock().upstream = Some(upstream);
+    }
+
+    /// Takes its part of the pool's share of connections, for a tunnel that outlives the answer.
+    pub(crate) fn take_connection_lease(&self) -> Leases {
+        std::mem::take(&mut self.progress.lock().leases)
+    }
+
+    /// Counts it against its client's `max-per-client`, if the pool has one.
+    pub(super) fn count_client(&self) -> Result<Option<ClientGuard>, Refusal> {
+        let (bulkhead, client) = (&self.route.bulkhead, self.meta.client.address.ip());
+        let limit = bulkhead.settings.load().max_per_client;
+        limit.map(|limit| bulkhead.clients.enter(client, limit)).transpose()
     }
 }
 

@@ -8,11 +8,14 @@ use std::sync::Arc;
 
 use cofferdam_connector::Budget;
 
-use super::deployment::MountTransaction;
+use super::deployment::PreparedDeployments;
+use super::handlers::HandlerRegistry;
 use super::listeners::PreparedListener;
-use super::{Deployment, Engine, Running, Table};
+use super::pools::Bulkheads;
+use super::{Deployment, Engine, Running};
 use crate::ServerError;
-use crate::bulkhead::Bulkhead;
+use crate::bulkhead::{Bulkhead, ServerShares};
+use crate::request::Table;
 use crate::spec::ServerSpec;
 
 /// What to start again although its spec is unchanged.
@@ -41,31 +44,29 @@ impl Engine {
         #[cfg(feature = "xml")]
         let sinks = self.alerts.prepare(&old.spec, &spec)?;
         let listeners = PreparedListener::prepare_all(self, &spec, &old)?;
-        let bulkheads = prepare_bulkheads(&spec, &old, renew)?;
-        let mut mounts = MountTransaction::new(&self.handlers);
-        let deployments = prepare_deployments(&spec, &old, renew, &mut mounts)?;
+        let bulkheads = prepare_bulkheads(&spec, &old, renew, &self.shared.shares)?;
+        let deployments = prepare_deployments(&spec, &old, renew, &self.handlers)?;
         let router = spec.router(
             |id| Arc::clone(&bulkheads[&id]),
-            |app| deployments[app].fallback(),
-            |app, mount| Arc::clone(&deployments[app].mounts[mount]),
+            |app| deployments.0[app].fallback(),
+            |app, mount| Arc::clone(&deployments.0[app].mounts[mount]),
         );
         let router = router.map_err(ServerError::server)?;
 
-        mounts.commit();
+        let deployments = deployments.commit();
+        self.configure_pools(&spec, &bulkheads);
         self.alerts.set_server_name(spec.name.as_deref());
-        for pool in spec.pools() {
-            bulkheads[&pool.id].follow(pool.workers, &self.alerts.watchdog);
-        }
         #[cfg(feature = "xml")]
         self.alerts.commit(sinks);
-        self.shared.budget.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
-        self.shared.table.store(Arc::new(Table { router, blocked: spec.blocked.clone() }));
-        let connections = (listeners.into_iter().zip(&spec.connections))
-            .map(|(listener, wanted)| listener.commit(self, wanted, &bulkheads))
-            .collect();
+        self.shared.shares.memory.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
+        self.shared.change_routing(Table { router, blocked: spec.blocked.clone() }, |table| {
+            self.configure_dispatchers(&spec, &listeners, &bulkheads);
+            self.move_held_places(table);
+        });
+        let connections = listeners.into_iter().map(|listener| listener.commit(self)).collect();
         let new = Arc::new(Running { spec, connections, deployments, bulkheads });
         self.running.store(Arc::clone(&new));
-        self.retirement.retire(Arc::unwrap_or_clone(old), &new, &self.shared);
+        self.retirement.retire(Arc::unwrap_or_clone(old), &new);
         Ok(())
     }
 }
@@ -74,13 +75,19 @@ fn prepare_bulkheads(
     spec: &ServerSpec,
     old: &Running,
     renew: Renew<'_>,
-) -> Result<BTreeMap<String, Arc<Bulkhead>>, ServerError> {
+    shares: &ServerShares,
+) -> Result<Bulkheads, ServerError> {
     let mut bulkheads = BTreeMap::new();
     for pool in spec.pools() {
         let is_renewed = pool.application.is_some_and(|id| renew == Renew::App(id));
         let bulkhead = match old.bulkheads.get(&pool.id) {
             Some(kept) if !is_renewed => Arc::clone(kept),
-            _ => Arc::new(Bulkhead::start(&pool.id, pool.workers)?),
+            replaced => Arc::new(Bulkhead::start(
+                &pool.id,
+                pool.workers,
+                replaced.map(Arc::as_ref),
+                shares,
+            )?),
         };
         bulkheads.insert(pool.id, bulkhead);
     }
@@ -91,16 +98,18 @@ fn prepare_deployments(
     spec: &ServerSpec,
     old: &Running,
     renew: Renew<'_>,
-    mounts: &mut MountTransaction<'_>,
-) -> Result<Vec<Arc<Deployment>>, ServerError> {
+    handlers: &HandlerRegistry,
+) -> Result<PreparedDeployments, ServerError> {
+    handlers.forget_ended();
     let running: BTreeMap<_, _> = old.deployments.iter().map(|it| (&it.spec.id, it)).collect();
-    spec.apps
-        .iter()
-        .map(|app| match running.get(&app.id) {
+    let mut prepared = PreparedDeployments::default();
+    for app in &spec.apps {
+        prepared.0.push(match running.get(&app.id) {
             Some(kept) if renew != Renew::App(&app.id) && kept.spec.is_same_version(app) => {
-                Ok(Arc::clone(kept))
+                Arc::clone(kept)
             }
-            _ => Deployment::start(app, mounts).map(Arc::new),
-        })
-        .collect()
+            _ => Arc::new(Deployment::start(app, handlers)?),
+        });
+    }
+    Ok(prepared)
 }

@@ -1,6 +1,5 @@
 //! Opens, keeps and closes the listeners and connectors of a spec.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
@@ -9,14 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use cofferdam_connector::reactor::SocketOptions;
 #[cfg(feature = "reverse")]
 use cofferdam_connector::server::reverse::{Connector, PreparedConnector};
-use cofferdam_connector::server::{Connections, Limits, Listener, Port, Service};
+use cofferdam_connector::server::{Connections, Listener, Port, Service};
 use parking_lot::Mutex;
-use rustix::process::{Resource, getrlimit};
 
+use super::pools::Bulkheads;
 use super::{Engine, Running, protocols};
 use crate::ServerError;
-use crate::bulkhead::Bulkhead;
-use crate::request::{ListenerDispatcher, ListenerSettings};
+use crate::request::ListenerDispatcher;
 use crate::spec::{ListenerSpec, PortSpec, ServerSpec, Transport};
 
 /// A listener or connector that runs.
@@ -116,7 +114,7 @@ impl PreparedListener {
     }
 
     fn new(engine: &Engine, wanted: &ListenerSpec) -> Result<Self, ServerError> {
-        let dispatcher = ListenerDispatcher::new(engine);
+        let dispatcher = ListenerDispatcher::new(&engine.shared);
         let action = match &wanted.transport {
             _ if !engine.uses_sockets => Action::Nothing,
             Transport::Port(port) => {
@@ -128,7 +126,6 @@ impl PreparedListener {
                 let prepared = protocols::connector(connector)
                     .map_err(|cause| wanted.error(cause))?
                     .limits(wanted.limits.clone())
-                    .budget(engine.shared.budget.clone())
                     .prepare(Arc::clone(&dispatcher) as _);
                 Action::Dial(prepared.map_err(|cause| wanted.error(cause))?)
             }
@@ -136,18 +133,7 @@ impl PreparedListener {
         Ok(Self { dispatcher, action })
     }
 
-    pub(super) fn commit(
-        self,
-        engine: &Engine,
-        wanted: &ListenerSpec,
-        bulkheads: &BTreeMap<String, Arc<Bulkhead>>,
-    ) -> Arc<RunningListener> {
-        self.dispatcher.terms.store(Some(Arc::new(ListenerSettings {
-            bulkhead: Arc::clone(&bulkheads[&wanted.pool_id()]),
-            pinned: wanted.is_pinned(),
-            trusted_proxies: wanted.trusted_proxies.clone(),
-            share: within_descriptors(&wanted.limits).max_connections / 4,
-        })));
+    pub(super) fn commit(self, engine: &Engine) -> Arc<RunningListener> {
         let reactor = &engine.shared.reactor;
         let source = match self.action {
             Action::Keep(running, service) => {
@@ -164,6 +150,24 @@ impl PreparedListener {
             Action::Nothing => None,
         };
         RunningListener::new(self.dispatcher, source)
+    }
+}
+
+impl Engine {
+    /// Tells each listener its pool, and the pools that share its connections.
+    pub(super) fn configure_dispatchers(
+        &self,
+        spec: &ServerSpec,
+        listeners: &[PreparedListener],
+        bulkheads: &Bulkheads,
+    ) {
+        let upper_pools = spec.pools().filter(|it| it.host.is_some() || it.application.is_some());
+        let upper_pools: Vec<_> = upper_pools.map(|pool| &bulkheads[&pool.id]).collect();
+        let limits = self.busy_connection_limits(spec);
+        for ((listener, wanted), limit) in listeners.iter().zip(&spec.connections).zip(limits) {
+            let own_pool = &bulkheads[&wanted.pool_id()];
+            listener.dispatcher.configure(wanted, own_pool, &upper_pools, limit);
+        }
     }
 }
 
@@ -204,21 +208,14 @@ fn service(
     port: &PortSpec,
     dispatcher: &Arc<ListenerDispatcher>,
 ) -> Result<Service, ServerError> {
+    let mut limits = wanted.limits.clone();
+    limits.max_connections = engine.connection_limit(wanted);
     let service = protocols::service(&port.protocol, Arc::clone(dispatcher) as _)
-        .limits(within_descriptors(&wanted.limits))
-        .budget(engine.shared.budget.clone());
+        .limits(limits)
+        .descriptors(engine.shared.shares.all_descriptors.clone());
     #[cfg(feature = "tls")]
     if let Some(certificate) = &port.tls {
         return Ok(service.tls(&certificate.load().map_err(|cause| wanted.error(cause))?));
     }
     Ok(service)
-}
-
-/// Leaves a quarter of the process's descriptors for files, upstreams and the admin listener.
-fn within_descriptors(limits: &Limits) -> Limits {
-    let descriptors = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
-    let mut limits = limits.clone();
-    limits.max_connections =
-        limits.max_connections.min(descriptors.map_or(usize::MAX, |it| it - it / 4));
-    limits
 }

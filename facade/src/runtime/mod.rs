@@ -1,7 +1,6 @@
 //! Runs a [`ServerSpec`]: the pools, the routing table and the connections, and the changes to them.
 //!
-//! A request goes `front` → `dispatch` → `hand_off` → `bulkhead` → handler, and its answer comes back through
-//! the `rendezvous` of its `visit`. Every change, the start included, goes through `apply`.
+//! Every change, the start included, goes through `apply`.
 
 mod alerts;
 mod apply;
@@ -9,6 +8,7 @@ mod changes;
 mod deployment;
 mod handlers;
 mod listeners;
+mod pools;
 mod protocols;
 mod retirement;
 mod settings;
@@ -19,19 +19,15 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
-use std::time::Duration;
 
 use alerts::Alerts;
 pub(crate) use alerts::SharedSink;
 use apply::Renew;
 use arc_swap::ArcSwap;
-use cofferdam_connector::Budget;
-use cofferdam_connector::reactor::{Handle, Reactor};
-use cofferdam_pool::{Growth, Pool, Queue};
-use cofferdam_router::{BlockedPatterns, Router};
-pub(crate) use deployment::{Deployment, Mounted};
+use cofferdam_connector::reactor::Reactor;
+use cofferdam_pool::{Handle, Pool};
+pub(crate) use deployment::Deployment;
 use handlers::HandlerRegistry;
 pub(crate) use listeners::RunningListener;
 #[cfg(feature = "admin")]
@@ -41,36 +37,16 @@ use retirement::Retirement;
 pub(crate) use settings::Settings;
 #[cfg(feature = "xml")]
 pub(crate) use settings::SpecSource;
+pub use shutdown::Outcome;
 use shutdown::Shutdown;
-pub use shutdown::{CutOff, Outcome};
-#[cfg(feature = "admin")]
-pub(crate) use threads::with_request;
 pub use threads::{RunningRequest, ThreadInfo};
+#[cfg(feature = "admin")]
+pub(crate) use threads::{threads_of, with_request};
 
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;
-use crate::request::Observer;
+use crate::request::Shared;
 use crate::spec::ServerSpec;
-
-/// What requests need of the engine. It refers to no connection, so that they can refer to it.
-pub(crate) struct Shared {
-    pub(crate) table: ArcSwap<Table>,
-    pub(crate) reactor: Handle,
-    pub(crate) budget: Budget,
-    /// Runs what a selector must not: the closers of an interrupt are the user's code.
-    pub(crate) background: Pool,
-    pub(crate) observer: Option<Arc<dyn Observer>>,
-    pub(crate) in_flight: AtomicUsize,
-    pub(crate) draining: AtomicBool,
-    /// `Some` while a shutdown closes connections by force.
-    pub(crate) cut_off: Mutex<Option<Vec<CutOff>>>,
-}
-
-/// A context's data is the handler for what no other takes.
-pub(crate) struct Table {
-    pub(crate) router: Router<Arc<Bulkhead>, Option<Arc<Mounted>>, Arc<Mounted>>,
-    pub(crate) blocked: BlockedPatterns,
-}
 
 /// A spec, and the parts that carry it out.
 #[derive(Clone, Default)]
@@ -117,11 +93,11 @@ impl Engine {
         let reactor = reactor.start().map_err(ServerError::server)?;
         #[cfg(feature = "admin")]
         let admin = crate::admin::AdminService::prepare(&settings, uses_sockets)?;
-        let shared = Shared {
-            #[cfg(feature = "admin")]
-            observer: admin.observer(),
-            ..Shared::new(reactor.handle())?
-        };
+        #[cfg(feature = "admin")]
+        let observer = admin.observer();
+        #[cfg(not(feature = "admin"))]
+        let observer = None;
+        let shared = Shared::new(reactor.handle().clone(), observer);
         let engine = Arc::new(Self {
             shared: Arc::new(shared),
             #[cfg(feature = "admin")]
@@ -147,36 +123,9 @@ impl Engine {
     }
 }
 
-impl Shared {
-    /// Runs the user's code on a thread where it may hang, or here if the system refuses one.
-    fn run_in_background(
-        &self,
-        chore: impl FnOnce() + Send + 'static,
-    ) -> Option<cofferdam_pool::Handle<()>> {
-        self.background.submit(chore).map_err(|rejected| rejected.into_task()()).ok()
-    }
-
-    fn new(reactor: &Handle) -> Result<Self, ServerError> {
-        let table = Table {
-            router: Router::builder().build().map_err(ServerError::server)?,
-            blocked: BlockedPatterns::new(),
-        };
-        let background = Pool::builder("background")
-            .workers(0..=16)
-            .queue(Queue::Unbounded)
-            .growth(Growth::ThreadsFirst);
-        Ok(Self {
-            table: ArcSwap::from_pointee(table),
-            reactor: reactor.clone(),
-            budget: Budget::default(),
-            background: background
-                .keep_alive(Duration::from_secs(1))
-                .build()
-                .map_err(ServerError::server)?,
-            observer: None,
-            in_flight: AtomicUsize::new(0),
-            draining: AtomicBool::new(false),
-            cut_off: Mutex::new(None),
-        })
-    }
+/// Runs the user's code on a thread of its own, where it may hang. If the system refuses the
+/// thread, it runs here.
+fn run_in_background(task: impl FnOnce() + Send + 'static) -> Option<Handle<()>> {
+    let pool = Pool::builder("background").workers(0..=1).build().expect("the sizes are valid");
+    pool.submit(task).map_err(|rejected| rejected.into_task()()).ok()
 }

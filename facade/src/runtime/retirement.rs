@@ -1,8 +1,9 @@
-//! Sees out what a change has replaced: connections, pools and versions of applications.
+//! Drains the listeners, pools and application versions that a change replaced, then stops them.
 //!
-//! Requests keep what they were routed to, so a part is finished when nothing else refers to it. It
-//! is then dropped as a chore, because a handler's stop and drop must not run on a selector.
+//! A part is finished when its counts of connections and requests reach zero. Handlers are stopped
+//! on a thread of their own, because a stop is the user's code and may hang.
 
+use std::collections::HashSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -11,11 +12,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::shutdown::UNWIND;
-use super::{Deployment, Running, RunningListener, Shared};
+use super::{Deployment, Running, RunningListener, run_in_background};
 use crate::bulkhead::Bulkhead;
 use crate::request::RequestState;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+/// Once the grace period is over, only stuck workers are left, and they may stay for good.
+const OVERDUE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What one change replaced, and is still in use.
 #[derive(Clone)]
@@ -26,93 +29,93 @@ pub(crate) struct Draining {
     pub(crate) connections: Vec<Arc<RunningListener>>,
     pub(crate) bulkheads: Vec<Arc<Bulkhead>>,
     pub(crate) deployments: Vec<Arc<Deployment>>,
-    /// Every pool that may run a request of `deployments`, whether it was replaced or not.
-    hosts: Vec<Weak<Bulkhead>>,
+    /// Every pool that may have a request of `deployments`, whether it was replaced or not.
+    pools_in_use: Vec<Weak<Bulkhead>>,
 }
 
 #[derive(Default)]
 struct DrainList {
-    retirees: Vec<Draining>,
-    tended: bool,
+    entries: Vec<Draining>,
+    has_reaper: bool,
 }
 
 pub(crate) struct Retirement {
-    ward: Arc<Mutex<DrainList>>,
+    list: Arc<Mutex<DrainList>>,
     grace: Duration,
-}
-
-fn left_out<T>(
-    old: impl IntoIterator<Item = Arc<T>>,
-    new: &mut dyn Iterator<Item = &Arc<T>>,
-) -> Vec<Arc<T>> {
-    let kept: std::collections::HashSet<_> = new.map(Arc::as_ptr).collect();
-    old.into_iter().filter(|part| !kept.contains(&Arc::as_ptr(part))).collect()
 }
 
 impl Retirement {
     pub(super) fn new(grace: Duration) -> Self {
-        Self { ward: Arc::default(), grace }
+        Self { list: Arc::default(), grace }
     }
 
-    pub(crate) fn retirees(&self) -> Vec<Draining> {
-        self.ward.lock().retirees.clone()
+    pub(crate) fn draining(&self) -> Vec<Draining> {
+        self.list.lock().entries.clone()
     }
 
-    pub(super) fn retire(&self, old: Running, new: &Running, shared: &Arc<Shared>) {
-        let hosts = old.bulkheads.values().map(Arc::downgrade).collect();
-        let retirees = Draining {
+    pub(super) fn retire(&self, old: Running, new: &Running) {
+        let pools = old.bulkheads.values().chain(new.bulkheads.values());
+        let replaced = Draining {
             since: Instant::now(),
             overdue: false,
-            connections: left_out(old.connections, &mut new.connections.iter()),
-            bulkheads: left_out(old.bulkheads.into_values(), &mut new.bulkheads.values()),
-            deployments: left_out(old.deployments, &mut new.deployments.iter()),
-            hosts,
+            pools_in_use: pools.map(Arc::downgrade).collect(),
+            connections: left_out(old.connections, &new.connections),
+            bulkheads: left_out(old.bulkheads.into_values(), new.bulkheads.values()),
+            deployments: left_out(old.deployments, &new.deployments),
         };
-        if retirees.is_empty() {
+        if replaced.is_empty() {
             return;
         }
-        retirees.connections.iter().for_each(|open| open.close());
-        retirees
-            .deployments
-            .iter()
-            .for_each(|deployment| deployment.context.retired.store(true, Relaxed));
-        let mut ward = self.ward.lock();
-        ward.retirees.push(retirees);
-        if !ward.tended {
-            let (own, shared, grace) = (Arc::clone(&self.ward), Arc::clone(shared), self.grace);
+        for listener in &replaced.connections {
+            listener.close();
+        }
+        for deployment in &replaced.deployments {
+            deployment.context.retired.store(true, Relaxed);
+        }
+        let mut list = self.list.lock();
+        list.entries.push(replaced);
+        if !list.has_reaper {
+            let (shared_list, grace) = (Arc::clone(&self.list), self.grace);
+            let reaper = thread::Builder::new().name("retirement".into());
             // If the system refuses the thread, the next change tries again.
-            ward.tended = thread::Builder::new()
-                .name("retirement".into())
-                .spawn(move || tend(&own, &shared, grace))
-                .is_ok();
+            list.has_reaper = reaper.spawn(move || reap(&shared_list, grace)).is_ok();
         }
     }
 
     /// Hands all that is left to a shutdown.
     pub(super) fn take(&self) -> Vec<Draining> {
-        std::mem::take(&mut self.ward.lock().retirees)
+        std::mem::take(&mut self.list.lock().entries)
     }
 }
 
-fn tend(ward: &Mutex<DrainList>, shared: &Shared, grace: Duration) {
-    let mut tended = true;
-    while tended {
-        thread::sleep(CHECK_INTERVAL);
-        let mut ward = ward.lock();
-        let finished: Vec<_> = ward.retirees.iter_mut().map(Draining::take_finished).collect();
-        ward.retirees.retain(|retirees| !retirees.is_empty());
-        let overdue =
-            ward.retirees.iter_mut().filter(|it| !it.overdue && it.since.elapsed() >= grace);
-        let overdue: Vec<_> = overdue.map(Draining::mark_overdue).collect();
-        tended = !ward.retirees.is_empty();
-        ward.tended = tended;
-        drop(ward);
-        // Both run the user's code, which must hold up no other retirement.
+fn left_out<'a, T: 'a>(
+    old: impl IntoIterator<Item = Arc<T>>,
+    new: impl IntoIterator<Item = &'a Arc<T>>,
+) -> Vec<Arc<T>> {
+    let kept: HashSet<_> = new.into_iter().map(Arc::as_ptr).collect();
+    old.into_iter().filter(|part| !kept.contains(&Arc::as_ptr(part))).collect()
+}
+
+/// Stops what has finished and cuts off what is overdue, until the list is empty.
+fn reap(list: &Mutex<DrainList>, grace: Duration) {
+    let mut pause = Some(CHECK_INTERVAL);
+    while let Some(duration) = pause {
+        thread::sleep(duration);
+        let mut list = list.lock();
+        let finished: Vec<_> = list.entries.iter_mut().map(Draining::take_finished).collect();
+        list.entries.retain(|entry| !entry.is_empty());
+        let due = list.entries.iter_mut().filter(|it| !it.overdue && it.since.elapsed() >= grace);
+        let overdue: Vec<_> = due.map(Draining::mark_overdue).collect();
+        let interval =
+            |it: &Draining| if it.overdue { OVERDUE_CHECK_INTERVAL } else { CHECK_INTERVAL };
+        pause = list.entries.iter().map(interval).min();
+        list.has_reaper = pause.is_some();
+        drop(list);
         for finished in finished.into_iter().filter(|it| !it.is_empty()) {
-            shared.run_in_background(move || drop(finished));
+            run_in_background(move || finished.stop());
         }
         for overdue in overdue {
-            shared.run_in_background(move || overdue.cut_off());
+            run_in_background(move || overdue.cut_off());
         }
     }
 }
@@ -123,17 +126,14 @@ impl Draining {
     }
 
     fn take_finished(&mut self) -> Self {
+        let connections = self.connections.extract_if(.., |it| it.count() == 0).collect();
+        // A connection that is still open can bring its listener's pool another request.
+        let no_more_come = self.connections.is_empty();
         Self {
-            connections: self.connections.extract_if(.., |open| open.count() == 0).collect(),
-            bulkheads: self
-                .bulkheads
-                .extract_if(.., |bulkhead| Arc::strong_count(bulkhead) == 1)
-                .collect(),
-            deployments: self
-                .deployments
-                .extract_if(.., |deployment| !deployment.is_in_use())
-                .collect(),
-            hosts: Vec::new(),
+            connections,
+            bulkheads: self.bulkheads.extract_if(.., |it| no_more_come && it.is_unused()).collect(),
+            deployments: self.deployments.extract_if(.., |it| it.is_unused()).collect(),
+            pools_in_use: Vec::new(),
             ..*self
         }
     }
@@ -143,30 +143,49 @@ impl Draining {
         self.clone()
     }
 
+    fn stop(&self) {
+        for bulkhead in &self.bulkheads {
+            bulkhead.close();
+        }
+        self.stop_handlers();
+    }
+
+    fn stop_handlers(&self) {
+        for deployment in self.deployments.iter().rev() {
+            deployment.stop();
+        }
+    }
+
     fn cut_off(&self) {
-        self.connections.iter().flat_map(|open| &open.connections).for_each(|it| it.abort());
-        let mounts = self.deployments.iter().flat_map(|deployment| &deployment.mounts);
-        mounts.for_each(|mounted| mounted.expired.store(true, Relaxed));
+        for connections in self.connections.iter().flat_map(|listener| &listener.connections) {
+            connections.abort();
+        }
+        for mounted in self.deployments.iter().flat_map(|deployment| &deployment.mounts) {
+            mounted.expired.store(true, Relaxed);
+        }
         for bulkhead in &self.bulkheads {
             tracing::warn!(
                 pool = bulkhead.id(),
                 "a replaced pool has outlived the grace period; interrupting it"
             );
+            bulkhead.refuse_queued();
             bulkhead.pool.shutdown_now();
         }
-        self.interrupt_expired_requests();
+        for bulkhead in self.pools_in_use.iter().filter_map(Weak::upgrade) {
+            interrupt_expired_requests(&bulkhead);
+        }
         thread::sleep(UNWIND);
-        self.deployments.iter().rev().for_each(|deployment| deployment.stop());
+        self.stop_handlers();
     }
+}
 
-    fn interrupt_expired_requests(&self) {
-        let workers = self.hosts.iter().filter_map(Weak::upgrade).flat_map(|it| it.pool.workers());
-        for task in workers.filter_map(|worker| worker.task()) {
-            if let Some(visit) = task.subject().as_deref().and_then(RequestState::of)
-                && visit.route.mounted.expired.load(Relaxed)
-            {
-                task.interrupt();
-            }
+/// A request that is at an upstream needs nothing of the old version, so it is left to finish.
+fn interrupt_expired_requests(bulkhead: &Bulkhead) {
+    for task in bulkhead.pool.workers().iter().filter_map(|worker| worker.task()) {
+        if let Some(state) = task.subject().as_deref().and_then(RequestState::of)
+            && state.route.mounted.expired.load(Relaxed)
+        {
+            task.interrupt();
         }
     }
 }

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
 
 use cofferdam_pool::Pool;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Engine, RunningListener};
-use crate::request::RequestState;
+use super::threads::with_request;
+use super::{Engine, RunningListener, run_in_background};
+use crate::bulkhead::Bulkhead;
+use crate::request::CutOff;
 
 /// How often a wait looks whether it was aborted.
 const SLICE: Duration = Duration::from_millis(20);
@@ -27,39 +29,6 @@ pub enum Outcome {
     Idle,
     /// The grace period ended, or the wait was aborted, before these were.
     RequestsActive(Vec<CutOff>),
-}
-
-/// A request that a shutdown did not let finish. It displays as method, URL, id and pool, or
-/// as the client and the connection's pool if its head had not arrived whole.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CutOff {
-    request: String,
-    pool: String,
-}
-
-impl CutOff {
-    pub(crate) fn of(visit: &RequestState) -> Self {
-        Self { request: visit.to_string(), pool: visit.route.bulkhead.id().into() }
-    }
-
-    fn still_arriving(open: &RunningListener) -> impl Iterator<Item = Self> {
-        let clients = open.connections.iter().flat_map(|connections| connections.cut_short());
-        clients.map(|client| Self {
-            request: format!("a request still arriving from {client}"),
-            pool: open.dispatcher.pool_id(),
-        })
-    }
-
-    /// Returns the id of its pool.
-    pub fn pool(&self) -> &str {
-        &self.pool
-    }
-}
-
-impl fmt::Display for CutOff {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}", self.request, self.pool)
-    }
 }
 
 #[derive(Default)]
@@ -108,13 +77,15 @@ impl Shutdown {
 
 impl Engine {
     pub(crate) fn shutdown_then(self: &Arc<Self>, report: impl FnOnce(Outcome) + Send + 'static) {
-        let (engine, first) = (Arc::clone(self), self.shutdown.begin());
+        let (engine, (tell, told)) = (Arc::clone(self), oneshot::channel());
         thread::spawn(move || {
-            if first {
+            if told.recv() == Ok(true) {
                 engine.shut_down();
             }
             report(engine.shutdown.wait());
         });
+        // Only now, so that a refused thread leaves no shutdown that nobody runs.
+        _ = tell.send(self.shutdown.begin());
     }
 
     /// Shuts down on a new thread, unless that has begun. With no thread to be had, it falls to
@@ -142,16 +113,18 @@ impl Engine {
         // A change that was under way finishes first. Later ones are refused.
         let began = Instant::now();
         shutdown.retry_until(began, settings.grace, || self.changing.try_lock_for(SLICE).is_some());
-        let (running, retirees) = (self.running.load_full(), self.retirement.take());
+        let (running, draining) = (self.running.load_full(), self.retirement.take());
         self.shared.draining.store(true, Relaxed);
-        running.connections.iter().for_each(|open| open.close());
+        for listener in &running.connections {
+            listener.close();
+        }
 
-        let opens =
-            running.connections.iter().chain(retirees.iter().flat_map(|it| &it.connections));
-        let mut cut_off = self.drain(&opens.collect::<Vec<_>>(), began);
-        let bulkheads =
-            running.bulkheads.values().chain(retirees.iter().flat_map(|it| &it.bulkheads));
-        cut_off.extend(self.stop_pools(&bulkheads.map(|it| &it.pool).collect::<Vec<_>>(), began));
+        let replaced_listeners = draining.iter().flat_map(|it| &it.connections);
+        let listeners: Vec<_> = running.connections.iter().chain(replaced_listeners).collect();
+        let replaced_pools = draining.iter().flat_map(|it| &it.bulkheads);
+        let bulkheads: Vec<_> = running.bulkheads.values().chain(replaced_pools).collect();
+        let mut cut_off = self.drain(&listeners, &bulkheads, began);
+        cut_off.extend(self.stop_pools(&bulkheads, began));
 
         self.stop_handlers(began);
         self.alerts.watchdog.stop();
@@ -165,26 +138,50 @@ impl Engine {
     }
 
     /// Waits for the connections to close, and returns the requests on those that had to be closed.
-    fn drain(&self, opens: &[&Arc<RunningListener>], began: Instant) -> Vec<CutOff> {
-        let all: Vec<_> = opens.iter().flat_map(|open| &open.connections).collect();
-        self.shutdown
-            .retry_until(began, self.settings.grace, || all.iter().all(|it| it.wait_closed(SLICE)));
+    fn drain(
+        &self,
+        listeners: &[&Arc<RunningListener>],
+        bulkheads: &[&Arc<Bulkhead>],
+        began: Instant,
+    ) -> Vec<CutOff> {
+        let all: Vec<_> = listeners.iter().flat_map(|listener| &listener.connections).collect();
+        let have_closed = || all.iter().all(|connections| connections.wait_closed(SLICE));
+        self.shutdown.retry_until(began, self.settings.grace, have_closed);
+        self.refuse_queued(bulkheads);
         *self.shared.cut_off.lock() = Some(Vec::new());
-        all.iter().for_each(|connections| connections.abort());
-        all.iter().for_each(|connections| _ = connections.wait_closed(LAST_STEP));
+        for connections in &all {
+            connections.abort();
+        }
+        for connections in &all {
+            connections.wait_closed(LAST_STEP);
+        }
         // A connection may count as closed a moment before its requests have reported.
-        let closed = Instant::now();
-        while self.shared.in_flight.load(Relaxed) > 0 && closed.elapsed() < LAST_STEP {
+        self.wait_for_in_flight(0, LAST_STEP);
+        let mut cut_off = self.shared.cut_off.lock().take().unwrap_or_default();
+        cut_off.extend(listeners.iter().flat_map(|listener| still_arriving(listener)));
+        cut_off
+    }
+
+    /// A request that never started gets a 503, which tells its client that a retry is safe.
+    fn refuse_queued(&self, bulkheads: &[&Arc<Bulkhead>]) {
+        let queued: usize = bulkheads.iter().map(|bulkhead| bulkhead.usage().queued).sum();
+        let others = self.shared.in_flight.load(Relaxed).saturating_sub(queued);
+        for bulkhead in bulkheads {
+            bulkhead.refuse_queued();
+        }
+        self.wait_for_in_flight(others, LAST_STEP);
+    }
+
+    fn wait_for_in_flight(&self, at_most: usize, limit: Duration) {
+        let began = Instant::now();
+        while self.shared.in_flight.load(Relaxed) > at_most && began.elapsed() < limit {
             thread::sleep(Duration::from_millis(1));
         }
-        let mut cut_off = self.shared.cut_off.lock().take().unwrap_or_default();
-        cut_off.extend(opens.iter().flat_map(|open| CutOff::still_arriving(open)));
-        cut_off
     }
 
     /// A stop may wait for what a stuck request holds, so it is not waited for without end.
     fn stop_handlers(&self, began: Instant) {
-        let Some(stops) = self.shared.run_in_background(self.handlers.stopper()) else { return };
+        let Some(stops) = run_in_background(self.handlers.stopper()) else { return };
         let Err(stops) = stops.join_timeout(LAST_STEP) else { return };
         self.shutdown.retry_until(began, self.settings.grace, || {
             thread::sleep(SLICE);
@@ -196,32 +193,33 @@ impl Engine {
     }
 
     /// Waits for handlers that outlast their clients, and returns those that had to be interrupted.
-    fn stop_pools(&self, all: &[&Pool], began: Instant) -> Vec<CutOff> {
-        all.iter().for_each(|pool| pool.shutdown());
-        self.shutdown.retry_until(began, self.settings.grace, || {
-            all.iter().all(|it| it.await_termination(SLICE))
+    fn stop_pools(&self, bulkheads: &[&Arc<Bulkhead>], began: Instant) -> Vec<CutOff> {
+        let pools = || bulkheads.iter().map(|bulkhead| &bulkhead.pool);
+        let have_ended = || pools().all(|pool| pool.await_termination(SLICE));
+        self.shutdown.retry_until(began, self.settings.grace, have_ended);
+        let tasks = pools().flat_map(Pool::workers).filter_map(|worker| worker.task());
+        let unfinished = tasks.filter_map(|task| {
+            with_request(&task, |state| (!state.has_returned()).then(|| CutOff::of(state)))?
         });
-        let subjects = all
-            .iter()
-            .flat_map(|pool| pool.workers())
-            .filter_map(|worker| worker.task()?.subject());
-        let visits = subjects.filter_map(|subject| {
-            RequestState::of(&*subject)
-                .filter(|visit| visit.rendezvous.times().1.is_none())
-                .map(CutOff::of)
-        });
-        let unfinished = visits.collect();
-        // An interrupt runs the user's closers, which could hang.
-        for pool in all.iter().filter(|pool| !pool.is_terminated()) {
-            let pool = Pool::clone(pool);
-            _ = self.shared.background.execute(move || drop(pool.shutdown_now()));
+        let unfinished = unfinished.collect();
+        for bulkhead in bulkheads.iter().filter(|it| !it.pool.is_terminated()) {
+            let pool = bulkhead.pool.clone();
+            bulkhead.interrupt_in_background(move || drop(pool.shutdown_now()));
         }
         let interrupted = Instant::now();
-        all.iter().for_each(|pool| {
-            _ = pool.await_termination(UNWIND.saturating_sub(interrupted.elapsed()))
-        });
+        for pool in pools() {
+            pool.await_termination(UNWIND.saturating_sub(interrupted.elapsed()));
+        }
         unfinished
     }
+}
+
+fn still_arriving(listener: &RunningListener) -> impl Iterator<Item = CutOff> {
+    let clients = listener.connections.iter().flat_map(|connections| connections.cut_short());
+    clients.map(|client| CutOff {
+        request: format!("a request still arriving from {client}"),
+        pool: listener.dispatcher.pool_id(),
+    })
 }
 
 fn conclude(mut cut_off: Vec<CutOff>) -> Outcome {

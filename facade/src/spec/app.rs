@@ -48,6 +48,17 @@ impl AppSpec {
         format!("context/{}/{name}", self.id)
     }
 
+    /// Returns the context path with one leading slash, and none at the end but for the root.
+    pub(crate) fn canonical_context_path(&self) -> String {
+        format!("/{}", self.context_path.trim_end_matches("/*").trim_matches('/'))
+    }
+
+    pub(crate) fn has_proxy(&self) -> bool {
+        let is_proxy =
+            |it: &HandlerSpec| !matches!(it, HandlerSpec::Custom(_) | HandlerSpec::Folder(_));
+        self.mounts.iter().any(|mount| is_proxy(&mount.handler))
+    }
+
     /// Whether both are the same version of the application. Their pools may differ.
     pub(crate) fn is_same_version(&self, other: &Self) -> bool {
         let Self { id, context_path, host, pools: _, mounts } = self;

@@ -123,6 +123,15 @@ impl ListenerSpec {
         }
     }
 
+    /// Returns a connector's `connection-count`.
+    pub(crate) fn link_count(&self) -> Option<usize> {
+        match &self.transport {
+            Transport::Port(_) => None,
+            #[cfg(feature = "reverse")]
+            Transport::Dial(connector) => Some(connector.connection_count),
+        }
+    }
+
     pub(crate) fn pool_id(&self) -> String {
         format!("connection/{}", self.name)
     }

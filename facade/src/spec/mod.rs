@@ -38,7 +38,6 @@ pub(crate) use values::ByAddress;
 pub(crate) use values::PemFile;
 #[cfg(any(feature = "ajp", feature = "reverse"))]
 pub(crate) use values::Secret;
-#[cfg(feature = "xml")]
 pub(crate) use workers::FenceBy;
 pub use workers::Workers;
 

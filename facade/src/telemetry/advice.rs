@@ -6,8 +6,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::prefixes::{Entry, Load};
-use super::traffic::Window;
+use super::traffic::{Traffic, Window};
 use crate::bulkhead::Bulkhead;
+use crate::request::RequestState;
 use crate::runtime::{Running, with_request};
 use crate::spec::ServerSpec;
 
@@ -73,7 +74,7 @@ impl Advice {
             let rate = load.requests as f64 / seconds;
             Demand { rate, peak_rate: rate * burst.max(1.0), service_time: load.service_time() }
         };
-        let stats = bulkhead.pool.stats();
+        let stats = bulkhead.usage();
         let unserved = window.load.requests - window.load.served;
         let is_pressed = unserved > 0
             || stats.queued > 0
@@ -170,9 +171,14 @@ impl Demand {
 
 /// The recent requests, and those that run now: one that is stuck may never finish.
 fn observed(bulkhead: &Bulkhead, now: Instant) -> Window {
-    let mut window = bulkhead.traffic.recent(now);
+    let mut window = Traffic::of(bulkhead).recent(now);
     for task in bulkhead.pool.workers().iter().filter_map(|worker| worker.task()) {
         with_request(&task, |visit| window.add(visit, Load::of_one(Some(task.age(now)))));
+    }
+    for held in bulkhead.held.all() {
+        if let (Some(place), Some(state)) = (held.sample(now), RequestState::of(&*held.subject)) {
+            window.add(state, Load::of_one(Some(place.age)));
+        }
     }
     window
 }

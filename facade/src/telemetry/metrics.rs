@@ -23,15 +23,16 @@ pub(crate) fn scrape(engine: &Engine, telemetry: &Telemetry) -> prometheus::Resu
         page.gauge("connections", "Open connections.", labels, open.count());
         page.gauge(
             "connections_limit",
-            "The max-connections.",
+            "The max-connections, or less if the limit on open files is lower.",
             labels,
-            spec.limits.max_connections,
+            engine.connection_limit(spec),
         );
     }
     for bulkhead in running.bulkheads.values() {
         let snapshot = PoolSnapshot::of(bulkhead);
         page.workers(&snapshot);
         page.requests(&snapshot);
+        page.shares(bulkhead);
         page.upstreams(bulkhead);
     }
     TextEncoder.encode_to_string(&page.0.into_values().collect::<Vec<_>>())
@@ -51,7 +52,7 @@ impl Page {
             "buffered_bytes",
             "What is used of the buffer-budget.",
             &[],
-            shared.budget.used(),
+            shared.shares.memory.used(),
         );
         for (class, count) in telemetry.unrouted.by_class() {
             let help = "Answers to requests that had no pool.";
@@ -102,8 +103,21 @@ impl Page {
         self.histogram("pool_service_time_seconds", "Time on a worker.", &[pool], &it.service_time);
     }
 
+    fn shares(&mut self, bulkhead: &Bulkhead) {
+        let (pool, shares) = (&[("pool", bulkhead.id())], &bulkhead.shares);
+        let help = "What the pool uses of the buffer-budget.";
+        self.gauge("pool_buffered_bytes", help, pool, shares.memory.used());
+        let help = "Files and upstream sockets that the pool has open.";
+        self.gauge("pool_descriptors", help, pool, shares.descriptors_held());
+        let help = "Routes that are fenced off.";
+        self.gauge("pool_fenced_routes", help, pool, bulkhead.admission.stats().fenced);
+    }
+
     fn upstreams(&mut self, bulkhead: &Bulkhead) {
-        let (pool, clients) = (("pool", bulkhead.id()), bulkhead.upstreams.connections());
+        let (pool, clients) = (
+            ("pool", bulkhead.id()),
+            bulkhead.proxy_state.get::<crate::builtin::proxy::Upstreams>().connections(),
+        );
         if clients.is_empty() {
             return;
         }

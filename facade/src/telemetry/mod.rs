@@ -7,19 +7,18 @@ mod prefixes;
 mod snapshot;
 mod traffic;
 
-use std::any::Any;
-
 pub use access_log::AccessLog;
-use access_log::OpenLog;
+use access_log::{Line, OpenLog};
 pub(crate) use advice::advise;
-use http::request::Parts;
+use cofferdam_connector::server::RefusedRequest;
 pub(crate) use metrics::scrape;
 pub(crate) use snapshot::PoolSnapshot;
 use traffic::Answers;
 pub(crate) use traffic::Traffic;
 
 use crate::ServerError;
-use crate::request::{Finished, Observer};
+use crate::bulkhead::Refusal;
+use crate::request::{Finished, Observer, RequestId};
 
 pub(crate) struct Telemetry {
     /// Answers to requests that never had a pool, such as a 404.
@@ -35,18 +34,26 @@ impl Telemetry {
 }
 
 impl Observer for Telemetry {
-    fn arrived(&self, head: &Parts) -> Option<Box<dyn Any>> {
-        self.access_log.as_ref().map(|_| OpenLog::keep(head))
+    fn logs_requests(&self) -> bool {
+        self.access_log.is_some()
     }
 
-    fn finished(&self, request: Finished<'_>) {
-        let timing = request.timing();
-        match request.visit {
-            Some(visit) => visit.route.bulkhead.traffic.record(visit, request.status, timing),
-            None => self.unrouted.count(request.status),
+    fn finished(&self, request: &Finished<'_>) {
+        // A client that left the queue is given a 503 in case it still reads, but most never do.
+        let status = request.status.filter(|_| request.refusal != Some(Refusal::ClientGone));
+        match request.state {
+            Some(state) => Traffic::of(&state.route.bulkhead).record(state, status, request.timing),
+            None => self.unrouted.count(status),
         }
         if let Some(log) = &self.access_log {
-            log.record(&request, timing);
+            log.record(&Line::of_finished(request, status));
+        }
+    }
+
+    fn refused(&self, request: &RefusedRequest<'_>) {
+        self.unrouted.count(Some(request.status));
+        if let Some(log) = &self.access_log {
+            log.record(&Line::of_refused(request, &RequestId::next()));
         }
     }
 }

@@ -7,6 +7,7 @@ use cofferdam_pool::Histogram;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use super::Traffic;
 use crate::bulkhead::{Bulkhead, Refusal};
 
 #[derive(Serialize)]
@@ -36,29 +37,31 @@ pub(crate) struct PoolSnapshot {
 impl PoolSnapshot {
     pub(crate) fn of(bulkhead: &Bulkhead) -> Self {
         let (stats, status) = (bulkhead.pool.stats(), bulkhead.status());
-        let settings = bulkhead.settings.load();
+        let (settings, usage) = (bulkhead.settings.load(), bulkhead.usage());
+        let counters = &bulkhead.counters;
         // The watchdog's last check may be older than a return.
-        let blocked = status.blocked_tasks().len().min(stats.active);
-        let rejections =
-            Refusal::ALL.map(|it| (it.label(), bulkhead.refusals[it as usize].load(Relaxed)));
+        let blocked = status.blocked_tasks().len().min(usage.active);
+        let rejections = Refusal::ALL
+            .iter()
+            .map(|&it| (it.label(), counters.refusals[it as usize].load(Relaxed)));
         Self {
             id: bulkhead.id().into(),
             min: stats.core,
             max: stats.max,
             max_queue: settings.max_queue,
-            idle: stats.workers - stats.active,
-            busy: stats.active - blocked,
+            idle: usage.idle,
+            busy: usage.active - blocked,
             blocked,
             replacements: stats.replacements,
-            queued: stats.queued,
+            queued: usage.queued,
             watched: settings.policy.is_some(),
             restart_recommended: status.restart_recommended(),
-            answers: bulkhead.traffic.answers.by_class().into(),
-            rejections: rejections.into(),
+            answers: Traffic::of(bulkhead).answers.by_class().into(),
+            rejections: rejections.collect(),
             panics: stats.panicked,
-            upstream_failures: bulkhead.upstreams.failures.load(Relaxed),
-            queue_wait: stats.queue_wait,
-            service_time: stats.run_time,
+            upstream_failures: counters.upstream_failures.load(Relaxed),
+            queue_wait: counters.queue_wait.snapshot(),
+            service_time: counters.service_time.snapshot(),
         }
     }
 }

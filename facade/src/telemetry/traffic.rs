@@ -7,6 +7,7 @@ use http::StatusCode;
 use parking_lot::Mutex;
 
 use super::prefixes::{Load, Prefixes};
+use crate::bulkhead::Bulkhead;
 use crate::request::{RequestState, Timing};
 
 /// Two of these are kept, so that what is known covers between one and two of them.
@@ -51,6 +52,10 @@ pub(super) struct Window {
 }
 
 impl Traffic {
+    pub(super) fn of(bulkhead: &Bulkhead) -> &Self {
+        bulkhead.telemetry_state.get()
+    }
+
     pub(super) fn record(&self, visit: &RequestState, status: Option<StatusCode>, timing: Timing) {
         self.answers.count(status);
         let now = timing.finished;
@@ -95,7 +100,7 @@ impl Window {
 
     pub(super) fn add(&mut self, visit: &RequestState, load: Load) {
         self.load += load;
-        let (app, path) = (&visit.route.mounted.app, visit.route.path.as_str());
+        let (app, path) = (&visit.route.mounted.app, visit.route.path());
         if let Some(below) = path.strip_prefix(app.context_path.trim_end_matches('/')) {
             self.prefixes.add_path(&app.id, below, load);
         }

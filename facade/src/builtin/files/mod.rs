@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use cofferdam_router::CanonicalPath;
 use conditions::{Verdict, Version};
 use download::Downloads;
 use headers::{AcceptRanges, ContentLength, ContentRange, HeaderMapExt};
@@ -139,7 +140,8 @@ fn is_public(relative: &Path) -> bool {
 /// Relative links in an index page need the slash.
 fn redirect_to_folder(request: &Request) -> Result {
     let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-    let location = format!("{}/{query}", request.info().0.route.path.encoded());
+    let path = CanonicalPath::parse(request.uri().path())?;
+    let location = format!("{}/{query}", path.encoded());
     let mut response = reply::status(StatusCode::MOVED_PERMANENTLY);
     response.headers_mut().insert(LOCATION, location.try_into()?);
     Ok(response)

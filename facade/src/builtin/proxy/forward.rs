@@ -54,9 +54,8 @@ pub(super) fn serve(proxy: &Proxy, checked: &Checked, mut request: Request, resp
             _ => Err(Error::new(StatusCode::NOT_IMPLEMENTED, "the proxy echoes no request")),
         });
     }
-    let visit = &Arc::clone(responder.visit());
-    visit.irreplaceable.store(true, Relaxed);
-    visit.rendezvous.interrupt_when_abandoned();
+    let visit = &Arc::clone(responder.state());
+    visit.interrupt_when_abandoned();
     match Forwarding::prepare(proxy, checked, visit, request) {
         Ok((forwarding, request)) => forwarding.run(request, responder),
         Err(error) => responder.conclude(Err(error)),
@@ -74,7 +73,7 @@ impl<'a> Forwarding<'a> {
         let (body, upload) = outbound_body(body)?;
         // They are the user's types, whose drop must not run on a selector.
         head.extensions.clear();
-        let in_path = visit.route.path.session_id();
+        let in_path = visit.route.session_id();
         let forwarding = Self {
             affinity: proxy.spec.stickiness.affinity(&checked.upstreams, &head.headers, in_path),
             target: headers::target(visit, &head)
@@ -126,7 +125,7 @@ impl<'a> Forwarding<'a> {
         if let Ok(answered) = self.wait_interruptibly(call) {
             return Some(answered);
         }
-        if !self.visit.rendezvous.is_abandoned() {
+        if !self.visit.is_abandoned() {
             self.log(index, &"the worker was interrupted");
             return None;
         }
@@ -244,7 +243,7 @@ fn failure(status: StatusCode) -> Response {
 }
 
 fn log(visit: &RequestState, upstream: &str, cause: &dyn Display) {
-    visit.route.bulkhead.upstreams.failures.fetch_add(1, Relaxed);
+    visit.route.bulkhead.counters.upstream_failures.fetch_add(1, Relaxed);
     if let Some(held_back) = FAILURES.admit() {
         let (pool, held_back) = (visit.route.bulkhead.id(), (held_back > 0).then_some(held_back));
         tracing::warn!(pool, upstream, cause = ?cause.to_string(), held_back, "cannot proxy {visit}");

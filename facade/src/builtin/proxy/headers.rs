@@ -24,7 +24,10 @@ pub(super) fn target(
     visit: &RequestState,
     head: &request::Parts,
 ) -> Result<PathAndQuery, InvalidUri> {
-    let path = &visit.route.path;
+    let path = cofferdam_router::CanonicalPath::parse(
+        visit.meta.target().split('?').next().unwrap_or_default(),
+    )
+    .expect("it was routed");
     let encoded = path.encoded();
     if let Some(raw) = head
         .uri

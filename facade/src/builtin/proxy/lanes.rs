@@ -1,6 +1,5 @@
 //! What each pool has to itself: its upstream connections, and its view of the upstreams' health.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 use std::{io, ptr};
 
@@ -20,8 +19,6 @@ pub(super) struct Lane {
 /// What a pool knows of its upstreams, over all proxies.
 #[derive(Default)]
 pub(crate) struct Upstreams {
-    /// Attempts that failed, and bodies that broke off.
-    pub(crate) failures: AtomicU64,
     lanes: Mutex<Vec<Weak<Lane>>>,
 }
 
@@ -70,7 +67,7 @@ impl Lanes {
             balancer: Balancer::new(self.upstreams),
             pool: Arc::downgrade(pool),
         });
-        pool.upstreams.enlist(&lane);
+        pool.proxy_state.get::<Upstreams>().enlist(&lane);
         lanes.push(Arc::clone(&lane));
         Ok(lane)
     }

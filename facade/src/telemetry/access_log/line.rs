@@ -1,135 +1,166 @@
 //! One line of the access log, in either form. Nothing that a client sent can end a field or a line.
 
 use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use http::header::{REFERER, USER_AGENT};
-use http::request::Parts;
-use http::{HeaderValue, Version};
+use cofferdam_connector::server::RefusedRequest;
+use http::{StatusCode, Version};
 use serde::{Serialize, Serializer};
 use time::UtcDateTime;
 
-use crate::request::{Finished, RequestId, Timing};
+use crate::request::{Finished, RequestId};
 
 /// What nginx logs for a client that left before there was an answer.
 const CLIENT_LEFT: u16 = 499;
 
-/// What only the log needs of a request's head.
-pub(super) struct Head {
-    version: Version,
-    referer: Option<HeaderValue>,
-    user_agent: Option<HeaderValue>,
-}
-
-impl Head {
-    pub(super) fn of(head: &Parts) -> Self {
-        let [referer, user_agent] = [REFERER, USER_AGENT].map(|it| head.headers.get(it).cloned());
-        Self { version: head.version, referer, user_agent }
-    }
-}
-
-pub(super) struct Line<'a> {
-    pub(super) request: &'a Finished<'a>,
-    pub(super) head: &'a Head,
-    pub(super) timing: Timing,
-}
-
+/// Its fields are the keys of the JSON form.
 #[derive(Serialize)]
-struct Json<'a> {
-    #[serde(serialize_with = "as_text")]
-    time: humantime::Rfc3339Timestamp,
+pub(crate) struct Line<'a> {
+    #[serde(serialize_with = "as_timestamp")]
+    time: SystemTime,
     client: IpAddr,
     user: Option<&'a str>,
-    method: &'a str,
+    method: RawText<'a>,
     host: Option<&'a str>,
-    target: &'a str,
-    #[serde(serialize_with = "as_text")]
-    protocol: fmt::Arguments<'a>,
+    target: RawText<'a>,
+    protocol: RawText<'a>,
     status: u16,
     bytes: u64,
     complete: bool,
-    referer: Option<Cow<'a, str>>,
-    user_agent: Option<Cow<'a, str>>,
+    referer: Option<RawText<'a>>,
+    user_agent: Option<RawText<'a>>,
     pool: Option<&'a str>,
-    queue_wait_us: u128,
-    duration_us: u128,
+    queue_wait_us: u64,
+    duration_us: u64,
     #[serde(serialize_with = "as_text")]
     request_id: &'a RequestId,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_optional_text")]
+    upstream: Option<Arc<str>>,
+    /// Why the server refused it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refused: Option<&'a str>,
 }
 
-impl Line<'_> {
-    pub(super) fn combined(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        let (meta, head) = (self.request.meta, self.head);
-        write!(out, "{} - ", meta.client.address.ip())?;
-        match meta.peer.user.as_deref().filter(|user| !user.is_empty()) {
-            Some(user) => escape(out, user.as_bytes(), |byte| byte != b' ')?,
-            None => out.push(b'-'),
+/// Bytes that a client sent, which need not be UTF-8.
+#[derive(Clone, Copy)]
+struct RawText<'a>(&'a [u8]);
+
+impl<'a> RawText<'a> {
+    fn or_dash(text: &'a [u8]) -> Self {
+        Self(if text.is_empty() { b"-" } else { text })
+    }
+}
+
+impl Serialize for RawText<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let text: Cow<'_, str> = String::from_utf8_lossy(self.0);
+        to.serialize_str(&text)
+    }
+}
+
+impl<'a> Line<'a> {
+    pub(crate) fn of_finished(request: &Finished<'a>, status: Option<StatusCode>) -> Self {
+        let (meta, state) = (request.meta, request.state);
+        let [referer, user_agent] = meta.referer_and_user_agent().map(|it| it.map(RawText));
+        let duration = request.timing.finished - meta.at;
+        Self {
+            time: SystemTime::now() - duration,
+            client: meta.client.address.ip(),
+            user: meta.peer.user.as_deref(),
+            method: RawText(meta.method.as_str().as_bytes()),
+            host: state.map(|state| state.route.host()),
+            target: RawText::or_dash(meta.target().as_bytes()),
+            protocol: RawText(protocol_name(meta.version)),
+            status: status.map_or(CLIENT_LEFT, |status| status.as_u16()),
+            bytes: if status.is_some() { request.delivery.bytes } else { 0 },
+            complete: request.delivery.complete && status.is_some(),
+            referer,
+            user_agent,
+            pool: state.map(|state| state.route.bulkhead.id()),
+            queue_wait_us: micros(request.timing.queue_wait),
+            duration_us: micros(duration),
+            request_id: &meta.id,
+            upstream: state.and_then(|state| state.upstream()),
+            refused: request.refusal.map(|refusal| refusal.label()),
         }
-        let time = UtcDateTime::from(self.arrived());
+    }
+
+    pub(crate) fn of_refused(request: &RefusedRequest<'a>, request_id: &'a RequestId) -> Self {
+        let mut words = request.request_line.trim_ascii().splitn(3, |byte| *byte == b' ');
+        let [method, target, protocol] =
+            [(); 3].map(|()| RawText::or_dash(words.next().unwrap_or_default()));
+        Self {
+            time: SystemTime::now(),
+            client: request.peer.remote.ip(),
+            user: None,
+            method,
+            host: None,
+            target,
+            protocol,
+            status: request.status.as_u16(),
+            bytes: request.body_bytes,
+            complete: true,
+            referer: None,
+            user_agent: None,
+            pool: None,
+            queue_wait_us: 0,
+            duration_us: 0,
+            request_id,
+            upstream: None,
+            refused: Some(request.cause),
+        }
+    }
+
+    pub(super) fn combined(&self, out: &mut Vec<u8>) -> io::Result<()> {
+        write!(out, "{} - ", self.client)?;
+        let user = RawText::or_dash(self.user.unwrap_or_default().as_bytes());
+        escape(out, user.0, |byte| byte != b' ')?;
+        let time = UtcDateTime::from(self.time);
         let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.as_hms());
         write!(out, " [{day:02}/{month:.3}/{year}:{hour:02}:{minute:02}:{second:02} +0000] \"")?;
-        write!(out, "{} ", meta.method)?;
-        escape(out, self.target().as_bytes(), |_| true)?;
-        write!(out, " {:?}\" {} {}", head.version, self.status(), self.request.delivery.bytes)?;
-        let [referer, agent] = [&head.referer, &head.user_agent].map(|it| it.as_ref());
-        quoted(out, " ", referer.map(HeaderValue::as_bytes))?;
-        quoted(out, " ", agent.map(HeaderValue::as_bytes))?;
-        quoted(out, " pool=", self.pool().map(str::as_bytes))?;
-        let (waited, took) = (self.timing.queue_wait.as_micros(), self.duration().as_micros());
-        write!(out, " queue_wait_us={waited} duration_us={took} request_id=")?;
-        match &meta.id {
-            RequestId::Given(id) => escape(out, id.as_bytes(), |_| true),
-            own => write!(out, "{own}"),
+        for (word, end) in [(self.method, b' '), (self.target, b' '), (self.protocol, b'"')] {
+            escape(out, word.0, |_| true)?;
+            out.push(end);
         }
+        write!(out, " {} {}", self.status, self.bytes)?;
+        quoted(out, " ", self.referer.map(|it| it.0))?;
+        quoted(out, " ", self.user_agent.map(|it| it.0))?;
+        quoted(out, " pool=", self.pool.map(str::as_bytes))?;
+        let (waited, took) = (self.queue_wait_us, self.duration_us);
+        write!(out, " queue_wait_us={waited} duration_us={took} request_id=")?;
+        match self.request_id {
+            RequestId::Given(id) => escape(out, id.as_bytes(), |_| true)?,
+            own => write!(out, "{own}")?,
+        }
+        for (label, value) in
+            [(" upstream=", self.upstream.as_deref()), (" refused=", self.refused)]
+        {
+            if let Some(value) = value {
+                quoted(out, label, Some(value.as_bytes()))?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn json(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        let (meta, head) = (self.request.meta, self.head);
-        let [referer, user_agent] = [&head.referer, &head.user_agent]
-            .map(|value| value.as_ref().map(|it| String::from_utf8_lossy(it.as_bytes())));
-        let line = Json {
-            time: humantime::format_rfc3339_millis(self.arrived()),
-            client: meta.client.address.ip(),
-            user: meta.peer.user.as_deref(),
-            method: meta.method.as_str(),
-            host: self.request.visit.map(|visit| &*visit.route.host),
-            target: self.target(),
-            protocol: format_args!("{:?}", head.version),
-            status: self.status(),
-            bytes: self.request.delivery.bytes,
-            complete: self.request.delivery.complete,
-            referer,
-            user_agent,
-            pool: self.pool(),
-            queue_wait_us: self.timing.queue_wait.as_micros(),
-            duration_us: self.duration().as_micros(),
-            request_id: &meta.id,
-        };
-        Ok(serde_json::to_writer(out, &line)?)
+        Ok(serde_json::to_writer(out, self)?)
     }
+}
 
-    fn duration(&self) -> Duration {
-        self.timing.finished - self.request.meta.at
+fn protocol_name(version: Version) -> &'static [u8] {
+    match version {
+        Version::HTTP_10 => b"HTTP/1.0",
+        Version::HTTP_2 => b"HTTP/2.0",
+        _ => b"HTTP/1.1",
     }
+}
 
-    fn arrived(&self) -> SystemTime {
-        SystemTime::now() - self.duration()
-    }
-
-    fn target(&self) -> &str {
-        self.request.meta.uri.path_and_query().map_or("-", |it| it.as_str())
-    }
-
-    fn status(&self) -> u16 {
-        self.request.status.map_or(CLIENT_LEFT, |it| it.as_u16())
-    }
-
-    fn pool(&self) -> Option<&str> {
-        self.request.visit.map(|visit| visit.route.bulkhead.id())
-    }
+fn micros(duration: Duration) -> u64 {
+    duration.as_micros() as u64
 }
 
 fn quoted(out: &mut Vec<u8>, label: &str, text: Option<&[u8]>) -> io::Result<()> {
@@ -157,4 +188,12 @@ fn escape(out: &mut Vec<u8>, text: &[u8], allowed: impl Fn(u8) -> bool) -> io::R
 
 fn as_text<S: Serializer>(value: &impl Display, to: S) -> Result<S::Ok, S::Error> {
     to.collect_str(value)
+}
+
+fn as_optional_text<S: Serializer>(value: &Option<Arc<str>>, to: S) -> Result<S::Ok, S::Error> {
+    value.as_deref().serialize(to)
+}
+
+fn as_timestamp<S: Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(&humantime::format_rfc3339_millis(*time))
 }

@@ -3,16 +3,13 @@
 mod line;
 mod writer;
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::path::PathBuf;
 
-use http::request::Parts;
-use line::{Head, Line};
+pub(super) use line::Line;
 use writer::Writer;
 
 use crate::ServerError;
-use crate::request::{Finished, Timing};
 
 /// A file that gets a line for each request, with its pool, queue wait and id.
 ///
@@ -47,14 +44,8 @@ pub(crate) struct OpenLog {
 }
 
 impl OpenLog {
-    pub(super) fn keep(head: &Parts) -> Box<dyn Any> {
-        Box::new(Head::of(head))
-    }
-
-    pub(super) fn record(&self, request: &Finished<'_>, timing: Timing) {
+    pub(super) fn record(&self, line: &Line<'_>) {
         thread_local!(static TEXT: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
-        let Some(head) = request.kept.as_ref().and_then(|it| it.downcast_ref()) else { return };
-        let line = Line { request, head, timing };
         TEXT.with_borrow_mut(|text| {
             text.clear();
             let written = if self.json { line.json(text) } else { line.combined(text) };

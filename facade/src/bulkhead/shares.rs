@@ -1,0 +1,104 @@
+//! The memory and the file descriptors of the process, and each pool's share of them.
+//!
+//! The limit on open files is divided in eighths: four for connections that carry a request, three
+//! for the files and upstream sockets of requests, and one for the admin listener and the server
+//! itself. Idle connections may use whatever is free of the first seven, and are closed on demand.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use cofferdam_connector::server::{DescriptorGuard, Descriptors};
+use cofferdam_connector::{Account, Budget};
+use cofferdam_pool::admission::{Share, Shares};
+use rustix::process::{Resource, getrlimit};
+
+pub(crate) struct ServerShares {
+    /// The `buffer-budget`.
+    pub(crate) memory: Shares,
+    /// The files and upstream sockets of requests.
+    pub(crate) descriptors: Shares,
+    /// Those, and the connections of every listener.
+    pub(crate) all_descriptors: Descriptors,
+    open_file_limit: usize,
+    next_key: AtomicU64,
+}
+
+impl ServerShares {
+    pub(crate) fn new() -> Self {
+        let limit = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
+        let open_file_limit = limit.unwrap_or(usize::MAX);
+        Self {
+            memory: Shares::new(Budget::DEFAULT_LIMIT),
+            descriptors: Shares::new(open_file_limit / 8 * 3),
+            all_descriptors: Descriptors::new(open_file_limit / 8 * 7),
+            open_file_limit,
+            next_key: AtomicU64::new(0),
+        }
+    }
+
+    /// Returns how many connections a listener can really have, if it is configured for `wanted`.
+    pub(crate) fn connection_limit(&self, wanted: usize) -> usize {
+        wanted.min(self.open_file_limit - self.open_file_limit / 4)
+    }
+
+    /// Returns how many connections of all listeners together may carry a request.
+    pub(crate) fn busy_connection_limit(&self) -> usize {
+        self.open_file_limit / 2
+    }
+
+    pub(super) fn join(&self) -> Arc<PoolShares> {
+        Arc::new(PoolShares {
+            key: self.next_key.fetch_add(1, Relaxed),
+            memory: Budget::backed_by(Arc::new(MemoryShare(self.memory.join()))),
+            descriptors: self.descriptors.join(),
+            all_descriptors: self.all_descriptors.clone(),
+        })
+    }
+}
+
+pub(crate) struct PoolShares {
+    /// Finds the pool's share of a listener's connections, or of a connection's streams.
+    pub(crate) key: u64,
+    pub(crate) memory: Budget,
+    descriptors: Share,
+    all_descriptors: Descriptors,
+}
+
+impl PoolShares {
+    /// Counts a file or an upstream socket, unless the pool has used up its share.
+    pub(crate) fn take_descriptor(self: &Arc<Self>) -> Option<DescriptorLease> {
+        self.descriptors.try_take(1).then(|| DescriptorLease {
+            shares: Arc::clone(self),
+            _counted: self.all_descriptors.reserve(),
+        })
+    }
+
+    #[cfg(feature = "admin")]
+    pub(crate) fn descriptors_held(&self) -> usize {
+        self.descriptors.held()
+    }
+}
+
+/// One descriptor of a pool's share. Keep it for as long as the descriptor is open.
+pub(crate) struct DescriptorLease {
+    shares: Arc<PoolShares>,
+    _counted: DescriptorGuard,
+}
+
+impl Drop for DescriptorLease {
+    fn drop(&mut self) {
+        self.shares.descriptors.give_back(1);
+    }
+}
+
+struct MemoryShare(Share);
+
+impl Account for MemoryShare {
+    fn try_take(&self, bytes: usize) -> bool {
+        self.0.try_take(bytes)
+    }
+
+    fn give_back(&self, bytes: usize) {
+        self.0.give_back(bytes);
+    }
+}

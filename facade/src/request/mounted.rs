@@ -1,0 +1,88 @@
+//! A handler as requests know it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use arc_swap::ArcSwapOption;
+use cofferdam_connector::Body;
+use cofferdam_connector::reactor::LocalFuture;
+use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
+use http::request::Parts;
+
+use super::RequestState;
+use crate::spec::MountSpec;
+
+/// Serves a request on a worker, and leaves its reply in the request's state.
+pub(crate) trait WorkerHandler: Send + Sync {
+    fn run(&self, head: Parts, body: Body, state: Arc<RequestState>);
+}
+
+/// Serves a request on its selector, with no thread. It takes a place with [`RequestState::admit`].
+pub(crate) trait SelectorHandler: Send + Sync {
+    /// The future is dropped if the client is surely gone.
+    fn serve(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer>;
+}
+
+/// A routed request whose body has not been read.
+pub(crate) struct Exchange {
+    pub(crate) head: Parts,
+    pub(crate) upload: Upload,
+    pub(crate) hangup: Hangup,
+    pub(crate) connection: ConnectionScope,
+    pub(crate) state: Arc<RequestState>,
+}
+
+/// What a request keeps of the version of the application that it was routed to.
+pub(crate) struct Context {
+    #[cfg(feature = "admin")]
+    pub(crate) id: String,
+    pub(crate) context_path: String,
+    pub(crate) retired: AtomicBool,
+}
+
+/// One handler in one version of an application.
+pub(crate) struct Mounted {
+    pub(crate) app: Arc<Context>,
+    /// If there is one, requests go to it and not to a worker.
+    pub(super) on_selector: Option<Arc<dyn SelectorHandler>>,
+    /// Emptied when the handler stops, so that a request's state never keeps the user's handler.
+    pub(super) on_worker: ArcSwapOption<Box<dyn WorkerHandler>>,
+    pub(crate) max_body_size: Option<u64>,
+    pub(crate) watched: bool,
+    /// Set when the grace period of a replaced version is over. No request of it starts after that.
+    pub(crate) expired: AtomicBool,
+    /// Requests from routing until their last byte is out.
+    pub(crate) in_flight: AtomicUsize,
+    /// Requests from their submit until the handler returns, which can be after their last byte.
+    pub(super) submitted: AtomicUsize,
+}
+
+impl Mounted {
+    pub(crate) fn new(
+        app: Arc<Context>,
+        spec: &MountSpec,
+        on_worker: Box<dyn WorkerHandler>,
+        on_selector: Option<Arc<dyn SelectorHandler>>,
+    ) -> Self {
+        Self {
+            app,
+            on_selector,
+            on_worker: ArcSwapOption::from_pointee(on_worker),
+            max_body_size: spec.max_body_size,
+            watched: spec.watched,
+            expired: AtomicBool::new(false),
+            in_flight: AtomicUsize::new(0),
+            submitted: AtomicUsize::new(0),
+        }
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        // In this order, because a request is submitted while it is in flight.
+        self.in_flight.load(SeqCst) == 0 && self.submitted.load(SeqCst) == 0
+    }
+
+    pub(crate) fn forget_handler(&self) {
+        self.on_worker.store(None);
+    }
+}

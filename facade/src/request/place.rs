@@ -1,0 +1,100 @@
+//! Waits on the selector for a place in a pool.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use cofferdam_connector::reactor::{now, sleep, sleep_until};
+use cofferdam_pool::admission::{Entry, Place, Waiter};
+use futures_lite::FutureExt;
+
+use super::RequestState;
+use crate::bulkhead::{Bulkhead, PlaceGuard, Refusal};
+
+/// How often a request looks whether a change of the routing has ended.
+const CHANGE_POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+impl RequestState {
+    /// Takes a place for a request that needs no thread. It leaves the queue once `gone` is ready.
+    ///
+    /// If the routing has changed meanwhile, the place is one of the pool that its URL now has.
+    pub(crate) async fn admit(
+        self: &Arc<Self>,
+        mut gone: impl Future<Output = ()> + Unpin,
+    ) -> Result<PlaceGuard, Refusal> {
+        let (mut from_worker, client) = {
+            let mut progress = self.progress.lock();
+            (progress.place.take(), progress.client.take())
+        };
+        let client = if client.is_some() { client } else { self.count_client()? };
+        let (mut bulkhead, queued_at) = (Arc::clone(&self.route.bulkhead), now());
+        loop {
+            bulkhead.use_admission();
+            let place = match from_worker.take() {
+                Some(place) => place,
+                None => enter(&bulkhead, self.route.key, &mut gone).await?,
+            };
+            let guard = PlaceGuard::new(
+                &bulkhead,
+                place,
+                Arc::clone(self) as _,
+                self.route.mounted.watched,
+            );
+            match self.current_pool().await {
+                Some(current) if !Arc::ptr_eq(&current, &bulkhead) => bulkhead = current,
+                // Replacements add places for blocking handlers only.
+                _ if bulkhead.held.len() > *bulkhead.settings.load().size.end() => {
+                    return Err(Refusal::Full);
+                }
+                _ => {
+                    bulkhead.counters.queue_wait.record((now() - queued_at).as_nanos() as u64);
+                    self.progress.lock().started.get_or_insert(now());
+                    return Ok(guard.counting(client));
+                }
+            }
+        }
+    }
+
+    /// Called on a worker: the place stays taken after the handler returns, for [`admit`](Self::admit).
+    pub(crate) fn keep_place(&self) {
+        let mut progress = self.progress.lock();
+        progress.keeps_place = true;
+        progress.suspension_limit = Some(Duration::MAX);
+    }
+
+    /// Returns the pool that its URL now routes to, if the routing has changed since it arrived.
+    async fn current_pool(&self) -> Option<Arc<Bulkhead>> {
+        let shared = self.shared();
+        while !shared.generation().is_multiple_of(2) {
+            sleep(CHANGE_POLL_INTERVAL).await;
+        }
+        (shared.generation() != self.generation).then(|| shared.table.load().pool_for(self))?
+    }
+}
+
+pub(super) async fn enter(
+    bulkhead: &Bulkhead,
+    route: u64,
+    gone: &mut (impl Future<Output = ()> + Unpin),
+) -> Result<Place, Refusal> {
+    match bulkhead.admission.enter(route, now())? {
+        Entry::Admitted(place) => Ok(place),
+        Entry::Queued(waiter) => wait(waiter, gone).await,
+    }
+}
+
+fn wait(
+    mut waiter: Waiter,
+    gone: &mut (impl Future<Output = ()> + Unpin),
+) -> impl Future<Output = Result<Place, Refusal>> {
+    poll_fn(move |cx| {
+        if let Poll::Ready(place) = waiter.poll(cx, now()) {
+            return Poll::Ready(Ok(place?));
+        }
+        if sleep_until(waiter.deadline()).poll(cx).is_ready() {
+            cx.waker().wake_by_ref();
+        }
+        gone.poll(cx).map(|()| Err(Refusal::ClientGone))
+    })
+}

@@ -1,0 +1,60 @@
+//! What requests need of the server.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use arc_swap::ArcSwap;
+use cofferdam_connector::reactor::Handle;
+use parking_lot::Mutex;
+
+use super::{CutOff, Observer, Table};
+use crate::bulkhead::ServerShares;
+
+/// It refers to no listener, so that listeners can refer to it.
+pub(crate) struct Shared {
+    pub(super) table: ArcSwap<Table>,
+    /// Goes up when a change of the routing begins and when it ends, so it is odd in between.
+    generation: AtomicU64,
+    pub(crate) reactor: Handle,
+    pub(crate) shares: ServerShares,
+    pub(super) observer: Option<Arc<dyn Observer>>,
+    pub(crate) in_flight: AtomicUsize,
+    pub(crate) draining: AtomicBool,
+    /// `Some` while a shutdown closes connections by force.
+    pub(crate) cut_off: Mutex<Option<Vec<CutOff>>>,
+}
+
+impl Shared {
+    pub(crate) fn new(reactor: Handle, observer: Option<Arc<dyn Observer>>) -> Self {
+        Self {
+            table: ArcSwap::from_pointee(Table::empty()),
+            generation: AtomicU64::new(0),
+            reactor,
+            shares: ServerShares::new(),
+            observer,
+            in_flight: AtomicUsize::new(0),
+            draining: AtomicBool::new(false),
+            cut_off: Mutex::new(None),
+        }
+    }
+
+    pub(crate) fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    /// A request reads this before it is routed, and again once it is counted in its pool. If it
+    /// is unchanged, a later change sees that count. Otherwise the request is routed again.
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(SeqCst)
+    }
+
+    /// Swaps in `table`. No request takes a held place while `also` runs, so keep that short.
+    pub(crate) fn change_routing(&self, table: Table, also: impl FnOnce(&Table)) {
+        let table = Arc::new(table);
+        self.generation.fetch_add(1, SeqCst);
+        also(&table);
+        self.table.store(table);
+        self.generation.fetch_add(1, SeqCst);
+    }
+}

@@ -9,6 +9,8 @@ mod forward;
 mod headers;
 mod hold;
 mod lanes;
+#[allow(dead_code, unused_imports, reason = "the proxy does not use it yet")]
+mod spool;
 mod sticky;
 mod tap;
 mod tunnel;

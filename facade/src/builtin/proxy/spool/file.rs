@@ -1,0 +1,135 @@
+//! One unlinked file, and what it has taken from its pool's shares.
+
+use std::fs::{File, Permissions};
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+
+use super::buffer::Buffer;
+use super::{DescriptorGuard, Spool, saturate};
+
+/// Space that has been read is freed in steps of this size, a multiple of any usual block size.
+const FREEING_STEP: u64 = 1 << 20;
+
+pub(super) fn create(dir: &Path) -> io::Result<File> {
+    let file = tempfile::tempfile_in(dir)?;
+    file.set_permissions(Permissions::from_mode(0o600))?;
+    Ok(file)
+}
+
+/// The methods that touch the disk block, and are for the spool's threads. Dropping does not block.
+pub(super) struct SpoolFile {
+    spool: Spool,
+    /// Made by the first write.
+    file: OnceLock<File>,
+    descriptor: Option<DescriptorGuard>,
+    /// Bytes taken from the pool's share.
+    reserved: AtomicUsize,
+    /// The offset before which the space has been freed.
+    freed: AtomicU64,
+}
+
+impl SpoolFile {
+    /// Returns `None` if the pool has no descriptor to spare.
+    pub(super) fn new(spool: &Spool) -> Option<Arc<Self>> {
+        Some(Arc::new(Self {
+            descriptor: Some((spool.0.descriptor)()?),
+            spool: spool.clone(),
+            file: OnceLock::new(),
+            reserved: AtomicUsize::new(0),
+            freed: AtomicU64::new(0),
+        }))
+    }
+
+    pub(super) fn reserved(&self) -> u64 {
+        self.reserved.load(Relaxed) as u64
+    }
+
+    /// Takes room for a write from the pool's share, and returns whether there was any.
+    pub(super) fn reserve(&self, bytes: usize) -> bool {
+        let fits = self.spool.0.share.try_take(bytes);
+        if fits {
+            self.reserved.fetch_add(bytes, Relaxed);
+        }
+        fits
+    }
+
+    /// Blocks. A failure is logged here.
+    pub(super) fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let dir = self.spool.0.folder.dir.load_full();
+        let written = self.open(&dir).and_then(|file| file.write_all_at(bytes, offset));
+        if let Err(error) = &written
+            && let Some(held_back) = self.spool.0.failures.admit()
+        {
+            let held_back = (held_back > 0).then_some(held_back);
+            tracing::warn!(held_back, "cannot write to the spool in {}: {error}", dir.display());
+        }
+        written
+    }
+
+    fn open(&self, dir: &Path) -> io::Result<&File> {
+        match self.file.get() {
+            Some(file) => Ok(file),
+            None => create(dir).map(|file| self.file.get_or_init(|| file)),
+        }
+    }
+
+    /// Blocks, and returns the first bytes of `range`, which must have been written.
+    pub(super) fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let file = self.file.get().ok_or(io::ErrorKind::UnexpectedEof)?;
+        let mut buffer = Buffer::new(&self.spool.0.memory);
+        let wanted = saturate(range.end - range.start);
+        buffer.fill_with(wanted, |space| file.read_exact_at(space, range.start))?;
+        Ok(buffer.take())
+    }
+
+    /// Blocks, and frees the space before `offset`. Where the file system cannot do that, the space
+    /// stays reserved until the file is closed.
+    pub(super) fn free_before(&self, offset: u64) {
+        let (start, end) = (self.freed.load(Relaxed), offset - offset % FREEING_STEP);
+        if start == end {
+            return;
+        }
+        self.freed.store(end, Relaxed);
+        if self.file.get().is_some_and(|file| punch_hole(file, start..end)) {
+            self.reserved.fetch_sub(saturate(end - start), Relaxed);
+            self.spool.0.share.give_back(saturate(end - start));
+        }
+    }
+}
+
+impl Drop for SpoolFile {
+    /// Closing an unlinked file frees its blocks, which can take as long as any other disk work.
+    fn drop(&mut self) {
+        let (file, descriptor) = (self.file.take(), self.descriptor.take());
+        let (spool, reserved) = (self.spool.clone(), *self.reserved.get_mut());
+        let was_opened = file.is_some();
+        let close = move || {
+            drop((file, descriptor));
+            spool.0.share.give_back(reserved);
+        };
+        if !was_opened {
+            close();
+        } else if let Err(no_thread) = self.spool.0.threads.execute(close) {
+            no_thread.into_task()();
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn punch_hole(file: &File, range: Range<u64>) -> bool {
+    use rustix::fs::{FallocateFlags, fallocate};
+
+    let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    fallocate(file, flags, range.start, range.end - range.start).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn punch_hole(_: &File, _: Range<u64>) -> bool {
+    false
+}

@@ -1,0 +1,179 @@
+//! Receives a whole upload, in memory if it is small and else on disk.
+
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use cofferdam_connector::server::Upload;
+use cofferdam_connector::{BUFFERED_BODY, Body, BodyError};
+use http::HeaderMap;
+use http_body::{Frame, SizeHint};
+
+use super::buffer::Buffer;
+use super::file::SpoolFile;
+use super::{PendingRead, Spool, SpoolError};
+
+impl Spool {
+    /// Receives all of `upload`. `limit` replaces the listener's limit on its size.
+    pub(crate) async fn receive(
+        &self,
+        upload: Upload,
+        limit: Option<u64>,
+    ) -> Result<SpooledUpload, SpoolError> {
+        let mut upload = upload.with_limit(limit)?;
+        let mut writer = UploadWriter::new(self, upload.length())?;
+        while let Some(chunk) = upload.chunk().await? {
+            writer.write(&chunk).await?;
+        }
+        writer.finish(upload.take_trailers()).await
+    }
+}
+
+pub(super) struct UploadWriter {
+    spool: Spool,
+    memory: Buffer,
+    file: Option<Arc<SpoolFile>>,
+    on_disk: u64,
+}
+
+impl UploadWriter {
+    /// Refuses an announced `length` that does not fit now, before the client sends it.
+    ///
+    /// Space is taken only as bytes arrive, or a client could fill the spool with announcements.
+    pub(super) fn new(spool: &Spool, length: Option<u64>) -> Result<Self, SpoolError> {
+        if let Some(length) = length.filter(|length| *length > BUFFERED_BODY as u64) {
+            let folder = &spool.0.folder;
+            if length > folder.limit() {
+                return Err(SpoolError::TooLarge(folder.limit()));
+            }
+            if folder.used() + length > folder.limit() {
+                return Err(SpoolError::Full);
+            }
+        }
+        let memory = Buffer::new(&spool.0.memory);
+        Ok(Self { spool: spool.clone(), memory, file: None, on_disk: 0 })
+    }
+
+    pub(super) async fn write(&mut self, mut bytes: &[u8]) -> Result<(), SpoolError> {
+        loop {
+            self.memory.fill(&mut bytes);
+            if bytes.is_empty() {
+                return Ok(());
+            }
+            self.flush().await?;
+        }
+    }
+
+    pub(super) async fn finish(
+        mut self,
+        trailers: Option<HeaderMap>,
+    ) -> Result<SpooledUpload, SpoolError> {
+        // An upload that has a file keeps no memory while it waits for a place.
+        if self.file.is_some() {
+            self.flush().await?;
+        }
+        let content = match self.file {
+            Some(file) => Content::File { spool: self.spool, file, length: self.on_disk },
+            None => Content::Memory(self.memory.take()),
+        };
+        Ok(SpooledUpload { content, trailers })
+    }
+
+    async fn flush(&mut self) -> Result<(), SpoolError> {
+        let (offset, end) = (self.on_disk, self.on_disk + self.memory.len() as u64);
+        let limit = self.spool.0.folder.limit();
+        // A smaller body comes here only for lack of memory, and could fit another time.
+        if end > limit && end >= BUFFERED_BODY as u64 {
+            return Err(SpoolError::TooLarge(limit));
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(SpoolFile::new(&self.spool).ok_or(SpoolError::NoDescriptor)?),
+        };
+        if !file.reserve(self.memory.len()) {
+            return Err(SpoolError::Full);
+        }
+        let (file, bytes) = (Arc::clone(file), self.memory.take());
+        self.spool.run(move || file.write(&bytes, offset)).await?;
+        self.on_disk = end;
+        Ok(())
+    }
+}
+
+/// A whole upload. Its space is freed when it and all its bodies have been dropped.
+pub(crate) struct SpooledUpload {
+    content: Content,
+    trailers: Option<HeaderMap>,
+}
+
+enum Content {
+    Memory(Bytes),
+    File { spool: Spool, file: Arc<SpoolFile>, length: u64 },
+}
+
+impl SpooledUpload {
+    pub(crate) fn length(&self) -> u64 {
+        match &self.content {
+            Content::Memory(bytes) => bytes.len() as u64,
+            Content::File { length, .. } => *length,
+        }
+    }
+
+    /// Returns the upload from its first byte, each time that it is called.
+    pub(crate) fn body(&self) -> Body {
+        let body = match &self.content {
+            Content::Memory(bytes) => Body::from(bytes.clone()),
+            Content::File { spool, file, length } => Body::wrap(FileBody {
+                spool: spool.clone(),
+                file: Arc::clone(file),
+                unread: 0..*length,
+                read: None,
+            }),
+        };
+        match &self.trailers {
+            Some(trailers) => body.with_trailers(trailers.clone()),
+            None => body,
+        }
+    }
+}
+
+struct FileBody {
+    spool: Spool,
+    file: Arc<SpoolFile>,
+    unread: Range<u64>,
+    read: Option<PendingRead>,
+}
+
+impl http_body::Body for FileBody {
+    type Data = Bytes;
+    type Error = BodyError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        let this = self.get_mut();
+        if this.unread.is_empty() {
+            return Poll::Ready(None);
+        }
+        let read = this.read.get_or_insert_with(|| {
+            let (file, unread) = (Arc::clone(&this.file), this.unread.clone());
+            Box::pin(this.spool.run(move || file.read(unread)))
+        });
+        let result = ready!(read.as_mut().poll(cx));
+        this.read = None;
+        let bytes = result.map_err(BodyError::failed)?;
+        this.unread.start += bytes.len() as u64;
+        Poll::Ready(Some(Ok(Frame::data(bytes))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.unread.end - self.unread.start)
+    }
+}

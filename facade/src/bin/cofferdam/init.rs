@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
@@ -16,17 +16,24 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let files = demo::FILES.map(|(name, content)| (args.dir.join(name), content));
-    for (path, _) in &files {
+    write_files(&args.dir, &demo::FILES)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Writes a server's files into `dir`, unless any of them exists. The first is its `domain.xml`.
+pub(crate) fn write_files(dir: &Path, files: &[(&str, impl AsRef<[u8]>)]) -> anyhow::Result<()> {
+    for (name, _) in files {
+        let path = dir.join(name);
         ensure!(!path.exists(), "{} already exists; choose another folder", path.display());
     }
-    for (path, content) in &files {
+    for (name, content) in files {
+        let path = dir.join(name);
         let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
         folder
-            .and_then(|()| fs::write(path, content))
+            .and_then(|()| fs::write(&path, content))
             .with_context(|| format!("cannot write {}", path.display()))?;
         writeln!(io::stdout(), "wrote {}", path.display())?;
     }
-    writeln!(io::stdout(), "\nRun it with: cofferdam serve {}", files[0].0.display())?;
-    Ok(ExitCode::SUCCESS)
+    let domain = dir.join(files[0].0);
+    Ok(writeln!(io::stdout(), "\nRun it with: cofferdam serve {}", domain.display())?)
 }

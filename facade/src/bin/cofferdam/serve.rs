@@ -23,6 +23,14 @@ pub(crate) struct Args {
     /// The demo's port
     #[arg(long, default_value_t = DEMO_PORT, conflicts_with = "domain_xml")]
     port: u16,
+    #[command(flatten)]
+    options: Options,
+}
+
+// The flags that `serve` and `proxy` share. A doc comment here would become their help text.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Options {
     /// How long requests in flight get to finish, at a shutdown or a redeploy
     #[arg(long, default_value = "25s", value_parser = humantime::parse_duration, value_name = "TIME")]
     grace: Duration,
@@ -69,38 +77,48 @@ struct AdminArgs {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let _log = args.log.start();
-    process::allow_all_descriptors();
-    let signals = Signals::install()?;
-    let mut builder = Server::builder().grace(args.grace).shutdown_delay(args.shutdown_delay);
-    if let Some(path) = &args.access_log {
-        builder = builder.access_log(match args.access_log_format {
-            LogFormat::Combined => AccessLog::combined(path),
-            LogFormat::Json => AccessLog::json(path),
-        });
+    let options = &args.options;
+    if let Some(path) = &args.domain_xml {
+        return options
+            .serve(|builder| Ok(builder.domain(demo::domain(path, args.server)).start()?));
     }
-    let (admin, address) = (&args.admin, args.admin.admin.as_deref());
-    let server = match &args.domain_xml {
-        Some(path) => {
-            let builder = builder.domain(demo::domain(path, args.server));
-            address
-                .map(|it| admin.on(it))
-                .into_iter()
-                .fold(builder, ServerBuilder::admin)
-                .start()?
+    // Several demos can then run side by side.
+    let default = if args.port == DEMO_PORT { DEFAULT_ADDRESS } else { "127.0.0.1:0" };
+    let admin = options.admin.on(options.admin.admin.as_deref().unwrap_or(default));
+    options.serve(|builder| demo::start(builder, args.port, admin))
+}
+
+impl Options {
+    /// Runs the server that `start` makes from these flags, until a signal or the admin stops it.
+    pub(crate) fn serve(
+        &self,
+        start: impl FnOnce(ServerBuilder) -> anyhow::Result<Server>,
+    ) -> anyhow::Result<ExitCode> {
+        let _log = self.log.start();
+        process::allow_all_descriptors();
+        let signals = Signals::install()?;
+        let server = start(self.builder())?;
+        self.admin.introduce(&server)?;
+        process::announce_readiness();
+        Ok(match signals.run(&server) {
+            Outcome::Idle => ExitCode::SUCCESS,
+            _ => process::REQUESTS_CUT_OFF.into(),
+        })
+    }
+
+    fn builder(&self) -> ServerBuilder {
+        let mut builder = Server::builder().grace(self.grace).shutdown_delay(self.shutdown_delay);
+        if let Some(path) = &self.access_log {
+            builder = builder.access_log(match self.access_log_format {
+                LogFormat::Combined => AccessLog::combined(path),
+                LogFormat::Json => AccessLog::json(path),
+            });
         }
-        None => {
-            // Several demos can then run side by side.
-            let default = if args.port == DEMO_PORT { DEFAULT_ADDRESS } else { "127.0.0.1:0" };
-            demo::start(builder, args.port, admin.on(address.unwrap_or(default)))?
+        if let Some(address) = &self.admin.admin {
+            builder = builder.admin(self.admin.on(address));
         }
-    };
-    admin.introduce(&server)?;
-    process::announce_readiness();
-    Ok(match signals.run(&server) {
-        Outcome::Idle => ExitCode::SUCCESS,
-        _ => process::REQUESTS_CUT_OFF.into(),
-    })
+        builder
+    }
 }
 
 impl AdminArgs {

@@ -54,7 +54,8 @@ impl Fixture {
         });
         finished.recv_timeout(DEADLINE).expect("the test failed or hung");
         let began = Instant::now();
-        let held = || (self.folder.used(), self.memory.used(), Arc::strong_count(&self.descriptors));
+        let held =
+            || (self.folder.used(), self.memory.used(), Arc::strong_count(&self.descriptors));
         while held() != (0, 0, 1) {
             assert!(began.elapsed() < DEADLINE, "disk, memory and descriptors: {:?}", held());
             std::thread::sleep(Duration::from_millis(1));

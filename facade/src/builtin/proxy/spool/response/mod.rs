@@ -14,9 +14,9 @@ use cofferdam_connector::{Body, BodyError};
 use http::HeaderMap;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::Spool;
 use super::buffer::Buffer;
 use super::file::SpoolFile;
-use super::Spool;
 use receiver::Receiver;
 
 /// How far a client may fall behind [`FAST_CLIENT`] before its response goes to disk.

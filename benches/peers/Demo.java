@@ -24,6 +24,14 @@ final class Demo {
         }
     }
 
+    /** Hangs until a time, in milliseconds since 1970, but for no more than {@code most} of them. */
+    static void hang(String until, String most) throws IOException {
+        if (until != null) {
+            long left = Math.min(Long.parseLong(until) - System.currentTimeMillis(), Long.parseLong(most));
+            block(null, Long.toString(Math.max(left, 0)));
+        }
+    }
+
     /**
      * Releases one round of stuck requests for each line of input, so that a warm JVM can be used
      * again. Exits when the input ends, so that the server cannot outlive the harness.

@@ -44,10 +44,16 @@ public final class TomcatPeer {
 
         @Override
         protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
+            Demo.hang(request.getParameter("until"), request.getParameter("most"));
             Demo.block(request.getParameter("round"), request.getParameter("ms"));
             response.setContentType("text/plain");
             response.setContentLength(Demo.HELLO.length);
             response.getOutputStream().write(Demo.HELLO);
+        }
+
+        @Override
+        protected void doPut(HttpServletRequest request, HttpServletResponse response) throws IOException {
+            doGet(request, response);
         }
 
         @Override

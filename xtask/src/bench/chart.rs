@@ -3,7 +3,7 @@
 use super::report::figure;
 use super::stats::Samples;
 
-const COLOURS: [&str; 4] = ["#0b6bcb", "#e0a030", "#8c959f", "#5fb8a5"];
+pub(super) const COLOURS: [&str; 4] = ["#0b6bcb", "#e0a030", "#8c959f", "#5fb8a5"];
 const PANEL_WIDTH: f64 = 440.0;
 const PLOT_LEFT: f64 = 64.0;
 const PLOT_WIDTH: f64 = 356.0;
@@ -67,7 +67,7 @@ fn draw_panel(svg: &mut Vec<String>, panel: &Panel, left: f64) {
     }
 }
 
-fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
+pub(super) fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
     format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{words}</text>"#)
 }
 

@@ -16,13 +16,25 @@ mod suites;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 
 use self::lab::Lab;
 use self::steal::Ticks;
+use crate::tools::progress;
 
-const PEERS: [&str; 7] = ["cofferdam", "tomcat", "jetty", "axum", "nginx", "httpclient", "reqwest"];
+const PEERS: [&str; 10] = [
+    "cofferdam",
+    "baseline",
+    "django",
+    "tomcat",
+    "jetty",
+    "axum",
+    "nginx",
+    "haproxy",
+    "httpclient",
+    "reqwest",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Suite {
@@ -42,8 +54,16 @@ enum Suite {
     Incident,
     /// Routing and loading time with 10,000 service-group URIs
     Routing,
-    /// The proxy's CPU against nginx's, and as a bulkhead in front of Tomcat
+    /// The proxy as a bulkhead in front of Tomcat
     Proxy,
+    /// The proxy's rate and CPU against nginx, HAProxy and the baseline, and what fences cost it
+    ProxyCost,
+    /// `/hello` against the baseline, and what fences cost it
+    HelloCost,
+    /// Threads and memory for 5,000 waiting requests, and for a million junk URLs
+    Waiting,
+    /// Automatic fences in front of Django and Tomcat, beside nginx and HAProxy
+    Fence,
     /// The AJP listener's CPU against Tomcat's, behind Apache httpd
     Ajp,
     /// The HTTP client against Apache HttpAsyncClient and reqwest
@@ -74,6 +94,15 @@ pub(crate) struct Options {
     /// Measure this cofferdam binary instead of building one
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// Compare with this binary of the first release instead of building one
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
+    /// Run only these workloads of `fence`
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    workload: Vec<suites::fence::Workload>,
+    /// Where `fence` writes its SVG chart [default: docs/fence.svg, unless --quick or --only]
+    #[arg(long, value_name = "PATH")]
+    fence_chart: Option<PathBuf>,
     /// Where `matrix` writes its SVG chart
     #[arg(long, value_name = "PATH")]
     chart: Option<PathBuf>,
@@ -95,15 +124,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         }
     }
     let lab = Lab::new(options)?;
-    let outcome = options.suites.iter().try_for_each(|&suite| {
+    // A suite that stops does not cost the results of those after it.
+    let mut stopped = Vec::new();
+    for &suite in &options.suites {
         let before = Ticks::now()?;
-        run_suite(suite, &lab).with_context(|| format!("the {suite:?} suite stopped"))?;
+        if let Err(error) = run_suite(suite, &lab) {
+            progress(format_args!("the {suite:?} suite stopped: {error:#}"));
+            stopped.push(suite);
+        }
         let stolen = Ticks::now()?.percent_stolen_since(&before);
         println!("The host took {stolen:.1}% of the processors during the {suite:?} suite.\n");
-        Ok(())
-    });
+    }
     lab.print_setup()?;
-    outcome
+    ensure!(stopped.is_empty(), "these suites stopped early: {stopped:?}");
+    Ok(())
 }
 
 fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
@@ -117,6 +151,10 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Incident => suites::incident::run(lab),
         Suite::Routing => suites::routing::run(lab),
         Suite::Proxy => suites::proxy::run(lab),
+        Suite::ProxyCost => suites::cost::proxy(lab),
+        Suite::HelloCost => suites::cost::hello(lab),
+        Suite::Waiting => suites::waiting::run(lab),
+        Suite::Fence => suites::fence::run(lab),
         Suite::Ajp => suites::ajp::run(lab),
         Suite::Client => suites::client::run(lab),
         Suite::Pool => pool::run(lab.options),

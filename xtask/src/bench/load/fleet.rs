@@ -3,6 +3,7 @@
 use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{Read, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -11,19 +12,21 @@ use mio::{Events, Interest, Poll, Token};
 
 use super::wire;
 
-/// How a request ended.
+/// How a request ended. Its `number` counts the requests that were sent before it.
 pub(crate) enum Outcome {
     Succeeded {
+        number: usize,
         after: Duration,
     },
     /// An error status, or a broken connection.
     Failed,
 }
 
-/// Sends one request again and again, each time on a connection that is not waiting.
+/// Sends each request on a connection that is not waiting.
 pub(crate) struct Fleet {
     address: SocketAddr,
-    request: String,
+    request: Arc<str>,
+    sent: usize,
     poll: Poll,
     events: Events,
     /// A token is an index here. `None` is a closed connection.
@@ -34,6 +37,8 @@ pub(crate) struct Fleet {
 
 struct Connection {
     stream: TcpStream,
+    request: Arc<str>,
+    number: usize,
     in_flight_since: Option<Instant>,
     written: usize,
     input: Vec<u8>,
@@ -41,10 +46,12 @@ struct Connection {
 
 impl Fleet {
     pub(crate) fn new(address: SocketAddr, path: &str) -> Result<Self> {
-        let (request, events) = (wire::request(address, path), Events::with_capacity(1024));
+        let (request, events) =
+            (wire::request(address, "GET", path).into(), Events::with_capacity(1024));
         Ok(Self {
             address,
             request,
+            sent: 0,
             poll: Poll::new()?,
             events,
             slots: Vec::new(),
@@ -56,7 +63,17 @@ impl Fleet {
         self.slots.len() - self.free.len()
     }
 
+    /// Sends a `GET` for the path that the fleet was made with.
     pub(crate) fn send(&mut self) -> Result<()> {
+        self.send_request(self.request.clone(), Instant::now())
+    }
+
+    /// Sends another request, whose time counts from when it was `due`.
+    pub(crate) fn send_as(&mut self, method: &str, path: &str, due: Instant) -> Result<()> {
+        self.send_request(wire::request(self.address, method, path).into(), due)
+    }
+
+    fn send_request(&mut self, request: Arc<str>, due: Instant) -> Result<()> {
         let index = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
@@ -72,17 +89,21 @@ impl Fleet {
                 )?;
                 closed.insert(Connection {
                     stream,
+                    request: request.clone(),
+                    number: 0,
                     in_flight_since: None,
                     written: 0,
                     input: Vec::new(),
                 })
             }
         };
-        connection.in_flight_since = Some(Instant::now());
+        (connection.request, connection.number) = (request, self.sent);
+        self.sent += 1;
+        connection.in_flight_since = Some(due);
         connection.written = 0;
         connection.input.clear();
         // A broken connection also raises an event, and is counted there.
-        let _ = connection.write(&self.request);
+        let _ = connection.write();
         Ok(())
     }
 
@@ -99,7 +120,7 @@ impl Fleet {
         for event in &self.events {
             let Token(index) = event.token();
             let Some(connection) = &mut self.slots[index] else { continue };
-            let (succeeded, keep_alive) = match connection.advance(&self.request) {
+            let (succeeded, keep_alive) = match connection.advance() {
                 Ok(None) => continue,
                 Ok(Some((status, keep_alive))) => {
                     (status == 200, keep_alive && !event.is_read_closed())
@@ -108,7 +129,7 @@ impl Fleet {
             };
             if let Some(since) = connection.in_flight_since.take() {
                 report(if succeeded {
-                    Outcome::Succeeded { after: since.elapsed() }
+                    Outcome::Succeeded { number: connection.number, after: since.elapsed() }
                 } else {
                     Outcome::Failed
                 });
@@ -137,9 +158,9 @@ impl Fleet {
 }
 
 impl Connection {
-    fn write(&mut self, request: &str) -> Result<()> {
-        while self.written < request.len() {
-            match self.stream.write(&request.as_bytes()[self.written..]) {
+    fn write(&mut self) -> Result<()> {
+        while self.written < self.request.len() {
+            match self.stream.write(&self.request.as_bytes()[self.written..]) {
                 Err(error) if error.kind() == WouldBlock => break,
                 size => self.written += size?,
             }
@@ -148,8 +169,8 @@ impl Connection {
     }
 
     /// The status and whether the connection stays open, once the whole answer has come.
-    fn advance(&mut self, request: &str) -> Result<Option<(u16, bool)>> {
-        self.write(request)?;
+    fn advance(&mut self) -> Result<Option<(u16, bool)>> {
+        self.write()?;
         let mut buffer = [0; 1024];
         loop {
             let size = match self.stream.read(&mut buffer) {

@@ -2,10 +2,12 @@
 
 mod crowd;
 mod fleet;
+mod schedule;
 mod wire;
 mod wrk;
 
 pub(super) use self::crowd::{Crowd, Manner, STUCK_REQUESTS};
 pub(super) use self::fleet::{Fleet, Outcome};
+pub(super) use self::schedule::{Answered, Arrival, Patience, play};
 pub(super) use self::wire::{ask, connect, get, get_on};
 pub(super) use self::wrk::{Load, Run, Runs};

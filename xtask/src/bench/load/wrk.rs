@@ -1,13 +1,14 @@
 //! Closed-loop load from wrk.
 
 use std::fmt;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use crate::bench::peers::Server;
 use crate::bench::report::count;
 use crate::bench::stats::Samples;
-use crate::tools::{output, program};
+use crate::tools::{output, program, root};
 
 /// Connections that each send their next request as soon as the last is answered.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,11 +22,34 @@ impl Load {
     pub(crate) const SLEEP: Self = Self { path: "/demo/sleep?ms=1", connections: 64 };
 
     pub(crate) fn run(self, server: &Server, seconds: u64) -> Result<Run> {
+        self.run_wrk(program("wrk", "wrk")?, &[], server, seconds)
+    }
+
+    /// Lets `benches/scripts/SCRIPT` choose the paths, and passes it the `arguments`.
+    pub(crate) fn run_script(
+        self,
+        server: &Server,
+        seconds: u64,
+        script: &str,
+        arguments: &[String],
+    ) -> Result<Run> {
         let mut wrk = program("wrk", "wrk")?;
+        wrk.arg("--script").arg(root().join("benches/scripts").join(script));
+        self.run_wrk(wrk, arguments, server, seconds)
+    }
+
+    fn run_wrk(
+        self,
+        mut wrk: Command,
+        arguments: &[String],
+        server: &Server,
+        seconds: u64,
+    ) -> Result<Run> {
         wrk.args(["--latency", "--threads=1", "--timeout=10s"]);
         wrk.args([format!("--connections={}", self.connections), format!("--duration={seconds}s")]);
         let cpu_before = server.cpu_seconds()?;
-        let text = output(wrk.arg(format!("http://{}{}", server.address, self.path)))?;
+        let url = format!("http://{}{}", server.address, self.path);
+        let text = output(wrk.arg(url).arg("--").args(arguments))?;
         let cpu_seconds = server.cpu_seconds()? - cpu_before;
         let run = parse(&text, cpu_seconds).with_context(|| format!("wrk printed:\n{text}"))?;
         Ok(Run { resident_bytes: server.resident_bytes()?, ..run })

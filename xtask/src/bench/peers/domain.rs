@@ -18,7 +18,12 @@ pub(crate) struct Domain {
     pub(crate) watchdog: bool,
     pub(crate) admin: bool,
     pub(crate) access_log: bool,
+    pub(crate) auto_fence: bool,
+    /// The most workers or places, of which no more than `WORKERS` start at once.
+    pub(crate) places: u32,
     pub(crate) max_queue: u32,
+    /// More URIs for the handler, beside `/`.
+    pub(crate) mounts: Vec<String>,
     /// The URIs of a service group, which takes `STUCK_WORKERS` of the workers.
     pub(crate) group: Vec<String>,
     /// An upstream and its response timeout in milliseconds, in place of the `demo` handler.
@@ -33,7 +38,10 @@ impl Default for Domain {
             watchdog: true,
             admin: true,
             access_log: false,
+            auto_fence: false,
+            places: WORKERS,
             max_queue: 2048,
+            mounts: Vec::new(),
             group: Vec::new(),
             proxy: None,
         }
@@ -61,7 +69,7 @@ impl Domain {
             true => ("ajp13-listener", format!("<secret>{AJP_SECRET}</secret>")),
             false => ("http-listener", String::new()),
         };
-        let pool = self.pool(if self.group.is_empty() { WORKERS } else { WORKERS - STUCK_WORKERS });
+        let pool = self.pool(self.places - if self.group.is_empty() { 0 } else { STUCK_WORKERS });
         format!(
             "<domain>
   <servers><server>
@@ -96,11 +104,12 @@ impl Domain {
             ),
             None => "<name>demo</name><max-post-size>2147483648</max-post-size>".to_owned(),
         };
+        let mounts: String = self.mounts.iter().map(|uri| format!(",{uri}")).collect();
         format!(
             "<jeus-web-dd>
   <context-path>/demo</context-path>
   {pools}
-  <handler><uri>/</uri>{handler}</handler>
+  <handler><uri>/{mounts}</uri>{handler}</handler>
 </jeus-web-dd>"
         )
     }
@@ -116,7 +125,9 @@ impl Domain {
             "<max-queue>{}</max-queue><max-queue-wait>600000</max-queue-wait>",
             self.max_queue
         );
-        format!("<min>{workers}</min><max>{workers}</max>{queue}{watchdog}")
+        let fence = if self.auto_fence { "<auto-fence>true</auto-fence>" } else { "" };
+        let min = workers.min(WORKERS);
+        format!("<min>{min}</min><max>{workers}</max>{queue}{fence}{watchdog}")
     }
 }
 

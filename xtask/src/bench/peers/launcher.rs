@@ -3,19 +3,20 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-use super::server::{free_address, token_of};
+use super::server::free_address;
 use super::{ACCESS_LOG, AJP_SECRET, Domain, Peer, STUCK_WORKERS, Server, WORKERS};
 use crate::bench::Options;
 use crate::bench::java::Java;
-use crate::tools::{cargo, installed, output, program, progress, target_dir};
+use crate::tools::{cargo, installed, output, program, progress, root, target_dir};
 
+/// The commit of the first release.
+const BASELINE: &str = "0a76ff6";
 const TOMCAT_JARS: &[(&str, &str)] = &[
     ("tomcat10-embed-core", "libtomcat10-embed-java"),
     ("tomcat10-annotations-api", "libtomcat10-java"),
@@ -56,34 +57,70 @@ impl<'a> Launcher<'a> {
             Peer::Jetty => self.jetty(),
             Peer::Axum => self.axum(),
             Peer::Nginx => self.nginx(None),
+            _ => bail!("{peer} has no usual server"),
         }
     }
 
     pub(crate) fn cofferdam(&self, domain: &Domain) -> Result<Server> {
-        let mut command = match &self.options.binary {
-            Some(path) => Command::new(
-                path.canonicalize().with_context(|| format!("no binary at {}", path.display()))?,
-            ),
-            None => self.build("cofferdam", "--package cofferdam")?,
-        };
-        let version = output(Command::new(command.get_program()).arg("--version"))?;
-        let settings = format!("{WORKERS} workers, watchdog and `--admin` on");
-        self.describe("cofferdam", version.trim().trim_start_matches("cofferdam "), &settings);
+        self.serve(Peer::Cofferdam, domain)
+    }
 
+    /// Runs `cofferdam serve`, with the binary of `peer`.
+    pub(crate) fn serve(&self, peer: Peer, domain: &Domain) -> Result<Server> {
+        let settings = format!("{WORKERS} workers, watchdog and `--admin` on");
+        let mut command = self.cofferdam_command(peer, &settings)?;
         let (folder, address) = (TempDir::new()?, free_address()?);
         command.arg("serve").arg(domain.write(folder.path(), address)?);
-        let admin = domain.admin.then(free_address).transpose()?;
-        if let Some(admin) = admin {
-            command
-                .args(["--admin", &admin.to_string()])
-                .env("COFFERDAM_ADMIN_TOKEN", token_of(folder.path()));
-        }
         if domain.access_log {
             command.args(["--access-log", ACCESS_LOG]);
         }
-        let mut server = Server::start(Peer::Cofferdam, &mut command, folder, address)?;
-        server.admin = admin;
-        Ok(server)
+        match domain.admin {
+            true => Server::start_with_admin(peer, &mut command, folder, address),
+            false => Server::start(peer, &mut command, folder, address),
+        }
+    }
+
+    /// The binary of the baseline, or else the one that is measured.
+    pub(super) fn cofferdam_command(&self, peer: Peer, settings: &str) -> Result<Command> {
+        let (name, given) = match peer {
+            Peer::Baseline => {
+                (format!("baseline: cofferdam at {BASELINE}"), &self.options.baseline)
+            }
+            _ => ("cofferdam".to_owned(), &self.options.binary),
+        };
+        let command = match given {
+            Some(path) => Command::new(
+                path.canonicalize().with_context(|| format!("no binary at {}", path.display()))?,
+            ),
+            None if peer == Peer::Baseline => self.build_baseline()?,
+            None => self.build("cofferdam", "--package cofferdam")?,
+        };
+        let version = output(Command::new(command.get_program()).arg("--version"))?;
+        self.describe(&name, version.trim().trim_start_matches("cofferdam "), settings);
+        Ok(command)
+    }
+
+    /// Builds it from git's history, once for all runs.
+    fn build_baseline(&self) -> Result<Command> {
+        let (source, (profile, folder)) =
+            (target_dir().join("bench").join(BASELINE), self.profile());
+        let binary = source.join("target").join(folder).join("cofferdam");
+        if !binary.exists() {
+            progress(format_args!("building cofferdam at {BASELINE}"));
+            fs::create_dir_all(&source)?;
+            let archive = source.join("source.tar");
+            let mut git = program("git", "git")?;
+            output(git.current_dir(root()).args(["archive", BASELINE, "-o"]).arg(&archive))?;
+            output(program("tar", "tar")?.current_dir(&source).arg("-xf").arg(&archive))?;
+            let arguments = ["build", "--locked", "--target-dir", "target", "--profile", profile];
+            output(cargo().current_dir(&source).args(arguments))?;
+        }
+        Ok(Command::new(binary))
+    }
+
+    /// Cargo's profile, and the folder of its output.
+    fn profile(&self) -> (&'static str, &'static str) {
+        if self.options.quick { ("dev", "debug") } else { ("release", "release") }
     }
 
     pub(crate) fn tomcat_over_ajp(&self) -> Result<Server> {
@@ -117,33 +154,20 @@ impl<'a> Launcher<'a> {
         Server::start(Peer::Axum, &mut axum, TempDir::new()?, address)
     }
 
-    /// nginx as a proxy to `upstream`, or else with a fixed reply.
-    pub(crate) fn nginx(&self, upstream: Option<SocketAddr>) -> Result<Server> {
-        let mut nginx = program("nginx", "nginx-light")?;
-        self.describe(
-            "nginx",
-            &debian_version("nginx")?,
-            "one process, no access log, unlimited keep-alive",
-        );
-        let (folder, address) = (TempDir::new()?, free_address()?);
-        let (upstream, answer) = match upstream {
-            Some(upstream) => (
-                format!(
-                    "upstream app {{ server {upstream}; keepalive {WORKERS}; keepalive_requests 1000000000; }}"
-                ),
-                "proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection '';",
-            ),
-            None => (String::new(), "return 200 'Hello, World!';"),
-        };
-        let config = format!(
-            include_str!("nginx.conf"),
-            address = address,
-            upstream = upstream,
-            answer = answer
-        );
-        fs::write(folder.path().join("nginx.conf"), config)?;
-        nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
-        Server::start(Peer::Nginx, &mut nginx, folder, address)
+    /// gunicorn's default workers, which take one request each.
+    pub(crate) fn django(&self, workers: u32) -> Result<Server> {
+        let programs = target_dir().join("applications/venv/bin");
+        ensure!(programs.exists(), "Django is missing; run `.ci/applications`");
+        let script = "import django, gunicorn; print(django.__version__, 'on gunicorn', gunicorn.__version__)";
+        let version = output(Command::new(programs.join("python")).args(["-c", script]))?;
+        self.describe("Django", version.trim(), &format!("{workers} sync workers"));
+        let (mut gunicorn, address) = (Command::new(programs.join("gunicorn")), free_address()?);
+        gunicorn.args([format!("--workers={workers}"), format!("--bind={address}")]);
+        gunicorn.arg("--pythonpath").arg(root().join("benches/peers")).arg("django_peer");
+        // Several run at once, and they would all claim one control socket.
+        gunicorn.args(["--preload", "--no-control-socket"]);
+        gunicorn.env("PYTHONDONTWRITEBYTECODE", "1");
+        Server::start(Peer::Django, &mut gunicorn, TempDir::new()?, address)
     }
 
     /// Puts Apache httpd in front of an AJP server.
@@ -190,8 +214,7 @@ impl<'a> Launcher<'a> {
     /// The command of `file` in cargo's output folder, built on first use with `arguments`.
     pub(crate) fn build(&self, file: &str, arguments: &str) -> Result<Command> {
         if !self.built.borrow().contains_key(file) {
-            let (profile, folder) =
-                if self.options.quick { ("dev", "debug") } else { ("release", "release") };
+            let (profile, folder) = self.profile();
             progress(format_args!("building {file}"));
             output(cargo().args(["build", "--profile", profile]).args(arguments.split(' ')))?;
             self.built.borrow_mut().insert(file.to_owned(), target_dir().join(folder).join(file));

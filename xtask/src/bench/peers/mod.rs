@@ -2,12 +2,14 @@
 
 mod domain;
 mod launcher;
+mod proxies;
 mod server;
 
 use std::fmt;
 
 pub(super) use self::domain::{ACCESS_LOG, DESCRIPTOR, Domain};
 pub(super) use self::launcher::{Launcher, debian_version};
+pub(super) use self::proxies::Upstream;
 pub(super) use self::server::Server;
 
 /// Worker threads of every server.
@@ -19,20 +21,30 @@ const AJP_SECRET: &str = "loopback-benchmark";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Peer {
     Cofferdam,
+    /// cofferdam with its automatic fences off, where they are otherwise on.
+    Unfenced,
+    /// The first release of cofferdam.
+    Baseline,
     Tomcat,
     Jetty,
     Axum,
     Nginx,
+    Haproxy,
+    Django,
 }
 
 impl Peer {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Cofferdam => "cofferdam",
+            Self::Unfenced => "cofferdam, fences off",
+            Self::Baseline => "baseline",
             Self::Tomcat => "Tomcat",
             Self::Jetty => "Jetty",
             Self::Axum => "axum",
             Self::Nginx => "nginx",
+            Self::Haproxy => "HAProxy",
+            Self::Django => "Django",
         }
     }
 }

@@ -10,6 +10,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Peer;
@@ -24,11 +26,11 @@ pub(super) fn free_address() -> Result<SocketAddr> {
 }
 
 /// A temporary folder's name is random, and so serves as the admin token of the server in it.
-pub(super) fn token_of(folder: &Path) -> String {
+fn token_of(folder: &Path) -> String {
     format!("benchmark-token{}", folder.file_name().unwrap_or_default().display())
 }
 
-/// Every server runs as one process, so one id measures it and stops it.
+/// Every server that is measured runs as one process, so one id serves for that.
 pub(crate) struct Server {
     pub(crate) peer: Peer,
     /// Where to send HTTP requests for this server.
@@ -71,6 +73,21 @@ impl Server {
         Ok(server)
     }
 
+    /// Like [`Self::start`], for a cofferdam with its admin listener on.
+    pub(super) fn start_with_admin(
+        peer: Peer,
+        command: &mut Command,
+        folder: TempDir,
+        address: SocketAddr,
+    ) -> Result<Self> {
+        let admin = free_address()?;
+        command.arg(format!("--admin={admin}"));
+        command.env("COFFERDAM_ADMIN_TOKEN", token_of(folder.path()));
+        let mut server = Self::start(peer, command, folder, address)?;
+        server.admin = Some(admin);
+        Ok(server)
+    }
+
     /// From now on requests go through `front`, which stops with this server and is not measured.
     pub(super) fn behind(mut self, front: Self) -> Self {
         self.address = front.address;
@@ -90,6 +107,13 @@ impl Server {
     pub(crate) fn ask_admin(&self, method: &str, path: &str) -> Result<String> {
         let credentials = format!("Authorization: Bearer {}\r\n", token_of(self.folder()));
         ask(self.admin.context("it has no admin listener")?, method, path, &credentials)
+    }
+
+    /// The templates of the routes that it has learned.
+    pub(crate) fn learned_routes(&self) -> Result<Vec<String>> {
+        let answer: Value = serde_json::from_str(&self.ask_admin("GET", "/api/routes")?)?;
+        let routes = answer["routes"].as_array().context("/api/routes has no list of routes")?;
+        Ok(routes.iter().filter_map(|route| Some(route["route"].as_str()?.to_owned())).collect())
     }
 
     pub(crate) fn ensure_running(&self) -> Result<()> {
@@ -120,9 +144,18 @@ impl Server {
     }
 
     pub(crate) fn resident_bytes(&self) -> Result<f64> {
+        Ok(self.status_number("VmRSS:")? * 1024.0)
+    }
+
+    pub(crate) fn threads(&self) -> Result<f64> {
+        self.status_number("Threads:")
+    }
+
+    fn status_number(&self, label: &str) -> Result<f64> {
         let status = self.proc_file("status")?;
-        let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-        Ok(size.context("no resident size in /proc")?.trim().parse::<f64>()? * 1024.0)
+        let value = status.lines().find_map(|line| line.strip_prefix(label));
+        let value = value.with_context(|| format!("/proc has no {label}"))?;
+        Ok(value.trim_end_matches("kB").trim().parse()?)
     }
 
     /// How many of its connections hold input that it has not read.
@@ -152,7 +185,12 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         let child = self.child.get_mut();
-        let _ = child.kill();
+        if self.peer == Peer::Django && matches!(child.try_wait(), Ok(None)) {
+            // gunicorn must get the chance to stop its workers.
+            let _ = kill_process(Pid::from_child(child), Signal::INT);
+        } else {
+            let _ = child.kill();
+        }
         let _ = child.wait();
     }
 }

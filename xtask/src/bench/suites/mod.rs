@@ -3,6 +3,8 @@
 pub(super) mod ajp;
 pub(super) mod bulkhead;
 pub(super) mod client;
+pub(super) mod cost;
+pub(super) mod fence;
 pub(super) mod footprint;
 pub(super) mod http;
 pub(super) mod incident;
@@ -11,3 +13,4 @@ pub(super) mod overhead;
 pub(super) mod overload;
 pub(super) mod proxy;
 pub(super) mod routing;
+pub(super) mod waiting;

@@ -104,7 +104,7 @@ fn offer(fleet: &mut Fleet, seconds: f64) -> Result<(u32, Vec<f64>)> {
         }
         arrived = due;
         fleet.receive(Duration::from_millis(1), |outcome| {
-            if let Outcome::Succeeded { after } = outcome {
+            if let Outcome::Succeeded { after, .. } = outcome {
                 latencies_ms.push(after.as_secs_f64() * 1e3);
             }
         })?;

@@ -1,16 +1,15 @@
-//! The proxy: its cost against nginx's, and what it does for a Tomcat with one stuck URI.
+//! What the proxy does for a Tomcat with one stuck URI.
 
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::http;
 use crate::bench::lab::{Lab, interleave};
 use crate::bench::load::{Crowd, Load, Manner, Run, Runs, STUCK_REQUESTS};
-use crate::bench::peers::Peer::{Cofferdam, Nginx, Tomcat};
+use crate::bench::peers::Peer::{Cofferdam, Tomcat};
 use crate::bench::peers::{Domain, STUCK_WORKERS, Server};
-use crate::bench::report::Bound::{AtLeast, AtMost};
+use crate::bench::report::Bound::AtLeast;
 use crate::bench::report::{Table, Targets, count};
 use crate::bench::stats::Samples;
 
@@ -27,31 +26,6 @@ struct Incident {
 }
 
 pub(crate) fn run(lab: &Lab) -> Result<()> {
-    cost(lab)?;
-    shield(lab)
-}
-
-fn cost(lab: &Lab) -> Result<()> {
-    let upstream = lab.server(Nginx)?.address;
-    let proxy = |peer| match peer {
-        Cofferdam => {
-            lab.launcher.cofferdam(&Domain { proxy: Some((upstream, 60_000)), ..Domain::default() })
-        }
-        _ => lab.launcher.nginx(Some(upstream)),
-    };
-    let proxies = lab.chosen(&[Cofferdam, Nginx]).into_iter().map(|peer| lab.warmed(proxy(peer)?));
-    let results =
-        lab.compare(&proxies.collect::<Result<Vec<_>>>()?, Load::HELLO, lab.options.rounds)?;
-    http::print("A proxy in front of nginx's fixed reply, 64 connections", &results);
-    let mut targets = Targets::new();
-    if let Some(ratio) = http::cpu_ratio(&results, &[Nginx]) {
-        targets.check("CPU a request, against nginx's `proxy_pass`", ratio, AtMost(2.0), "×");
-    }
-    targets.print();
-    Ok(())
-}
-
-fn shield(lab: &Lab) -> Result<()> {
     if lab.chosen(&[Cofferdam, Tomcat]).is_empty() {
         return Ok(());
     }

@@ -1,0 +1,101 @@
+//! Starts the proxies that are compared. nginx and HAProxy add the same headers as cofferdam.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::server::free_address;
+use super::{Launcher, Peer, Server, WORKERS, debian_version};
+use crate::tools::{output, program};
+
+/// All that a proxy is told about the application behind it.
+#[derive(Clone, Copy)]
+pub(crate) struct Upstream {
+    pub(crate) address: SocketAddr,
+    /// How many requests it can work on at once.
+    pub(crate) workers: Option<u32>,
+}
+
+impl Launcher<'_> {
+    pub(crate) fn proxy(&self, peer: Peer, upstream: Upstream) -> Result<Server> {
+        match peer {
+            Peer::Cofferdam | Peer::Unfenced => self.cofferdam_proxy(peer, upstream),
+            Peer::Nginx => self.nginx(Some(upstream)),
+            Peer::Haproxy => self.haproxy(upstream),
+            _ => bail!("{peer} is not a proxy"),
+        }
+    }
+
+    fn cofferdam_proxy(&self, peer: Peer, upstream: Upstream) -> Result<Server> {
+        let mut command = self.cofferdam_command(peer, "`proxy --workers N`, with `--admin` on")?;
+        let (folder, address) = (TempDir::new()?, free_address()?);
+        let arguments = [
+            "proxy".to_owned(),
+            upstream.address.to_string(),
+            format!("--workers={}", upstream.workers.unwrap_or(WORKERS)),
+            format!("--listen={address}"),
+        ];
+        if peer == Peer::Unfenced {
+            // The command has no flag for this, so edit the files that it writes.
+            let files = folder.path().join("files");
+            output(Command::new(command.get_program()).args(arguments).arg("--write").arg(&files))?;
+            let (file, on) = (files.join("domain.xml"), "<auto-fence>true<");
+            let text = fs::read_to_string(&file)?;
+            ensure!(text.contains(on), "the files of `cofferdam proxy` have no {on}");
+            fs::write(&file, text.replace(on, "<auto-fence>false<"))?;
+            command.arg("serve").arg(file);
+        } else {
+            command.args(arguments);
+        }
+        Server::start_with_admin(peer, &mut command, folder, address)
+    }
+
+    /// nginx as a proxy to `upstream`, or else with a fixed reply.
+    pub(super) fn nginx(&self, upstream: Option<Upstream>) -> Result<Server> {
+        let mut nginx = program("nginx", "nginx-light")?;
+        let settings = "one process, no access log, unlimited keep-alive";
+        self.describe("nginx", &debian_version("nginx")?, settings);
+        let (folder, address) = (TempDir::new()?, free_address()?);
+        let (upstream, answer) = match upstream {
+            Some(upstream) => (nginx_upstream(upstream), include_str!("nginx-proxy.conf")),
+            None => (String::new(), "return 200 'Hello, World!';"),
+        };
+        let config = format!(
+            include_str!("nginx.conf"),
+            address = address,
+            upstream = upstream,
+            answer = answer
+        );
+        fs::write(folder.path().join("nginx.conf"), config)?;
+        nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
+        Server::start(Peer::Nginx, &mut nginx, folder, address)
+    }
+
+    fn haproxy(&self, upstream: Upstream) -> Result<Server> {
+        let mut haproxy = program("haproxy", "haproxy")?;
+        let settings = "one thread, no log, `http-reuse always`, `abortonclose`";
+        self.describe("HAProxy", &debian_version("haproxy")?, settings);
+        let (folder, address) = (TempDir::new()?, free_address()?);
+        let limit = upstream.workers.map(|most| format!("maxconn {most}")).unwrap_or_default();
+        let config = format!(
+            include_str!("haproxy.cfg"),
+            address = address,
+            upstream = upstream.address,
+            limit = limit
+        );
+        fs::write(folder.path().join("haproxy.cfg"), config)?;
+        haproxy.args(["-db", "-f", "haproxy.cfg"]);
+        Server::start(Peer::Haproxy, &mut haproxy, folder, address)
+    }
+}
+
+fn nginx_upstream(Upstream { address, workers }: Upstream) -> String {
+    // Zero is no limit.
+    let most = workers.unwrap_or(0);
+    format!(
+        "upstream app {{ server {address} max_conns={most}; keepalive {WORKERS}; keepalive_requests 1000000000; }}"
+    )
+}

@@ -1,0 +1,126 @@
+//! What a request costs: against the peers and the baseline, and with automatic fences on and off.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::http;
+use crate::bench::lab::{Lab, interleave};
+use crate::bench::load::{Load, Run, Runs};
+use crate::bench::peers::Peer::{Baseline, Cofferdam, Haproxy, Nginx};
+use crate::bench::peers::{Domain, Server, Upstream};
+use crate::bench::report::Bound::{AtLeast, AtMost, Under};
+use crate::bench::report::{Table, Targets, count, figure};
+use crate::bench::stats::Samples;
+
+/// The differences are smaller than the noise of one run, so many runs of 1 s are paired.
+const PAIRS_A_ROUND: u32 = 4;
+/// Three levels of these make 1,000 routes, with too few words in one position for a parameter.
+const WORDS: [&str; 10] =
+    ["shop", "users", "orders", "cart", "search", "billing", "reports", "news", "help", "account"];
+
+pub(crate) fn proxy(lab: &Lab) -> Result<()> {
+    let address = lab.server(Nginx)?.address;
+    let domain = || Domain { proxy: Some((address, 60_000)), ..Domain::default() };
+    let mut proxies = Vec::new();
+    for peer in lab.chosen(&[Cofferdam, Baseline, Nginx, Haproxy]) {
+        proxies.push(lab.warmed(match peer {
+            Cofferdam | Baseline => lab.launcher.serve(peer, &domain())?,
+            _ => lab.launcher.proxy(peer, Upstream { address, workers: None })?,
+        })?);
+    }
+    let results = lab.compare(&proxies, Load::HELLO, lab.options.rounds)?;
+    http::print("A proxy in front of nginx's fixed reply, 64 connections", &results);
+    let mut targets = Targets::new();
+    if let Some(ratio) = http::cpu_ratio(&results, &[Nginx, Haproxy]) {
+        let what = "CPU a request, against the better of nginx and HAProxy";
+        targets.check(what, ratio, AtMost(1.5), "×");
+    }
+    targets.print();
+    fences(lab, "the proxy", domain)
+}
+
+pub(crate) fn hello(lab: &Lab) -> Result<()> {
+    if lab.chosen(&[Cofferdam, Baseline]).len() == 2 {
+        let start = |peer| lab.warmed(lab.launcher.serve(peer, &Domain::default())?);
+        let servers = [start(Baseline)?, start(Cofferdam)?];
+        let pairs = Pairs::measure(lab, "`/hello`", &servers, |server| Load::HELLO.run(server, 1))?;
+        pairs.print("`/hello` against the baseline", ["baseline", "cofferdam"]);
+        let mut targets = Targets::new();
+        let ratio = pairs.ratios(|run| run.rate).median();
+        targets.check("`/hello` rate, against the baseline", ratio, AtLeast(1.0), "×");
+        targets.print();
+    }
+    fences(lab, "`/hello`", Domain::default)
+}
+
+/// Compares `domain` with fences and without, while the clients go round 1,000 routes.
+fn fences(lab: &Lab, what: &str, domain: impl Fn() -> Domain) -> Result<()> {
+    if !lab.options.wants("cofferdam") {
+        return Ok(());
+    }
+    let mount = |n: usize| format!("/{}/{}/{}", WORDS[n / 100], WORDS[n / 10 % 10], WORDS[n % 10]);
+    let mounts: Vec<_> = (0..1000).map(mount).collect();
+    let paths: Vec<_> = mounts.iter().map(|mount| format!("/demo{mount}/hello")).collect();
+    let run = |server: &Server| Load::HELLO.run_script(server, 1, "paths.lua", &paths);
+    let start = |auto_fence| {
+        let domain = Domain { auto_fence, mounts: mounts.clone(), ..domain() };
+        let server = lab.launcher.cofferdam(&domain)?;
+        // The routes are learned in these runs.
+        for _ in 0..2 {
+            run(&server)?;
+        }
+        anyhow::Ok(Rc::new(server))
+    };
+    let servers = [start(false)?, start(true)?];
+    let pairs = Pairs::measure(lab, &format!("fences on {what}"), &servers, run)?;
+    pairs.print(&format!("Fences on {what}, over 1,000 routes"), ["Fences off", "Fences on"]);
+
+    let mut targets = Targets::new();
+    let cost = 100.0 * (1.0 - pairs.ratios(|run| run.rate).median());
+    targets.check(&format!("Share of the rate of {what} that fences cost"), cost, Under(5.0), "%");
+    let learned = servers[1].learned_routes().map(|routes| routes.len() as f64);
+    let listed = learned.as_ref().map_or(f64::NAN, |count| *count);
+    targets.check("Routes that it had learned", listed, AtLeast(1000.0), "");
+    targets.print();
+    learned.map(drop)
+}
+
+/// The runs of two servers, in pairs that followed each other.
+struct Pairs(Vec<Vec<Run>>);
+
+impl Pairs {
+    fn measure(
+        lab: &Lab,
+        what: &str,
+        servers: &[Rc<Server>; 2],
+        run: impl Fn(&Server) -> Result<Run>,
+    ) -> Result<Self> {
+        let pairs = if lab.options.quick { 1 } else { PAIRS_A_ROUND * lab.options.rounds };
+        interleave(what, pairs, servers, |server| run(server)).map(Self)
+    }
+
+    /// The second server's figure over the first's, in each pair.
+    fn ratios(&self, figure: impl Fn(&Run) -> f64) -> Samples {
+        self.0[0]
+            .iter()
+            .zip(&self.0[1])
+            .map(|(first, second)| figure(second) / figure(first))
+            .collect()
+    }
+
+    fn print(&self, title: &str, names: [&str; 2]) {
+        let mut table = Table::new(["", "Requests a second", "CPU µs a request", "Errors"]);
+        for (name, runs) in names.into_iter().zip(&self.0) {
+            let Runs { rate, cpu_micros, errors, .. } = runs.iter().copied().collect();
+            table.row([name, &rate.to_string(), &cpu_micros.to_string(), &count(errors)]);
+        }
+        let [rate, cpu] =
+            [self.ratios(|run| run.rate), self.ratios(|run| run.cpu_micros)].map(|ratios| {
+                let interval = ratios.median_interval().map(figure).join(" to ");
+                format!("{} ({interval})", figure(ratios.median()))
+            });
+        table.row(["Second ÷ first (95% interval)", &rate, &cpu, ""]);
+        table.print(&format!("{title}, in {} pairs of 1 s runs", self.0[0].len()));
+    }
+}

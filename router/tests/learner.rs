@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use cofferdam_router::{FenceBy, Learner, RouteId};
+use cofferdam_router::{FenceBy, Learner, RouteId, Template};
 
 /// A learner with a clock and a seeded source of numbers. A request is `METHOD /path` or `/path`,
 /// then perhaps `?` and its `fence-by` value.
@@ -327,4 +327,11 @@ fn a_known_route_allocates_nothing() {
     let requests = ["/api/users/17/export", "/static/app.css", "/hello?tenant"];
     app.serve(3, &requests);
     assert_eq!(allocation_counter::measure(|| app.serve(50, &requests)).count_total, 0);
+}
+
+#[test]
+fn unknown_paths_are_covered_by_what_they_share() {
+    let covering = |paths: &[&str]| Template::covering(paths.iter().copied()).path().to_owned();
+    assert_eq!(covering(&["/api/users/7/export"]), "/api/users/{id}/export");
+    assert_eq!(covering(&["/wiki/a/pdf/x", "/wiki/b/pdf"]), "/wiki/{name}/pdf");
 }

@@ -26,6 +26,7 @@ pub(super) enum Part<'a> {
 }
 
 impl Part<'_> {
+    #[inline(always)]
     pub(super) fn key(self, parent: Key) -> Key {
         match self {
             Part::Literal(role, text) => parent.then(role as u8, text),
@@ -62,6 +63,7 @@ impl<'a> Parts<'a> {
     }
 
     /// The next part: a literal or a file.
+    #[inline(always)]
     pub(super) fn next(&mut self, position: Position) -> Option<Part<'a>> {
         if let Some(segment) = self.next_segment() {
             if self.is_asset && (position == Position::Nested || self.path.is_empty()) {

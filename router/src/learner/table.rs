@@ -161,6 +161,8 @@ impl Table {
         }
     }
 
+    // Inlined, so that a `Step` stays in registers on the path of a known route.
+    #[inline(always)]
     fn step<'a>(
         &self,
         prefix: Key,
@@ -168,33 +170,29 @@ impl Table {
         position: Position,
         part: Part<'a>,
     ) -> Step<'_, 'a> {
-        let step_to = |part: Part<'a>, word| {
-            let key = part.key(prefix);
-            Step { part, key, node: self.nodes.get(&key), word }
+        let key = part.key(prefix);
+        let node = self.nodes.get(&key);
+        let Part::Literal(role, text) = part else { return Step { part, key, node, word: None } };
+        let (parameter, word) = match node.and_then(|node| node.word) {
+            Some((kind, round)) => {
+                let is_route = parent.is_some_and(|it| it.vocabulary(kind).is_route(kind, round));
+                ((!is_route).then_some(Part::Name(role)), Some((kind, true)))
+            }
+            None if role == Role::Segment && is_id(text) => (Some(Part::Id), None),
+            None if role == Role::Segment && text.len() > LONGEST_WORD => {
+                (Some(Part::Name(role)), None)
+            }
+            None => {
+                let kind =
+                    if role == Role::Segment { Kind::of(text, position) } else { Kind::Operation };
+                let is_open = parent.is_some_and(|it| it.vocabulary(kind).is_open());
+                let is_name = is_open || kind.looks_like_data();
+                (is_name.then_some(Part::Name(role)), Some((kind, false)))
+            }
         };
-        let literal = step_to(part, None);
-        let Part::Literal(role, text) = part else { return literal };
-        if let Some((kind, round)) = literal.node.and_then(|node| node.word) {
-            let word = Some((kind, true));
-            return if parent.is_some_and(|parent| parent.vocabulary(kind).is_route(kind, round)) {
-                Step { word, ..literal }
-            } else {
-                step_to(Part::Name(role), word)
-            };
-        }
-        let kind = match role {
-            Role::Segment if is_id(text) => return step_to(Part::Id, None),
-            Role::Segment if text.len() > LONGEST_WORD => return step_to(Part::Name(role), None),
-            Role::Segment => Kind::of(text, position),
-            Role::Method | Role::Value => Kind::Operation,
-        };
-        let word = Some((kind, false));
-        if kind.looks_like_data() || parent.is_some_and(|parent| parent.vocabulary(kind).is_open())
-        {
-            step_to(Part::Name(role), word)
-        } else {
-            Step { word, ..literal }
-        }
+        let Some(part) = parameter else { return Step { part, key, node, word } };
+        let key = part.key(prefix);
+        Step { part, key, node: self.nodes.get(&key), word }
     }
 
     fn learn_word(&mut self, prefix: Key, word: Part<'_>, kind: Kind, now: u32) {

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use super::FenceBy;
 use super::key::Key;
 use super::parts::{Part, Role};
-use super::shape::LONGEST_WORD;
+use super::shape::{LONGEST_WORD, is_id};
 
 /// What is left is safe in a log line, and means itself in a service group's `uri`.
 const ESCAPED: &AsciiSet =
@@ -77,6 +77,30 @@ impl Template {
         }
         template.value = by.cloned().zip(value);
         template
+    }
+
+    /// A guess at what these canonical paths have in common, for requests with no learned route.
+    #[doc(hidden)]
+    pub fn covering<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
+        let part = |segment: &'a str| match segment.as_bytes() {
+            segment if is_id(segment) => Part::Id,
+            segment if segment.len() > LONGEST_WORD => Part::Name(Role::Segment),
+            segment => Part::Literal(Role::Segment, segment),
+        };
+        let parts = |path: &'a str| path.split('/').filter(|it| !it.is_empty()).map(part);
+        let mut paths = paths.into_iter();
+        let mut common: Vec<_> = parts(paths.next().unwrap_or_default()).collect();
+        for path in paths {
+            let merge = |(a, b)| if a == b { a } else { Part::Name(Role::Segment) };
+            common = common.into_iter().zip(parts(path)).map(merge).collect();
+        }
+        let labels: Vec<_> = common.into_iter().map(Label::of).collect();
+        Self::new(&Vec::from_iter(&labels), Key::ROOT, true, None)
+    }
+
+    /// Whether this is a route for paths that are not known yet.
+    pub fn is_prefix(&self) -> bool {
+        self.is_prefix
     }
 
     /// The method, unless the route has several.

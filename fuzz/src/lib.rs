@@ -30,3 +30,20 @@ fn feed<'a, E>(
     }
     (messages, false)
 }
+
+/// A `GET` with no headers, and this query.
+pub struct Get<'a>(pub &'a str);
+
+impl cofferdam_router::RequestHead for Get<'_> {
+    fn method(&self) -> &str {
+        "GET"
+    }
+
+    fn query(&self) -> &str {
+        self.0
+    }
+
+    fn header_values(&self, _name: &str) -> impl Iterator<Item = &[u8]> {
+        std::iter::empty()
+    }
+}

@@ -43,9 +43,9 @@ mod xml;
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use loader::{Loaded, Loader};
 pub use model::{
-    Ajp13, Application, BlockedUrlPatterns, ClientTls, Connection, ConnectionKind, FenceBy,
-    Framing, Handler, HandlerTarget, HealthCheck, HoldStreams, Limits, Listener, Login, Network,
-    Pool, Proxy, Reverse, Secret, Server, ServerTls, ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp,
-    Upstream, VirtualHost, Watchdog, WebhookFormat,
+    Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection, ConnectionKind,
+    FenceBy, Framing, Handler, HandlerTarget, HealthCheck, HoldStreams, Limits, Listener, Login,
+    Network, Pool, Proxy, Reverse, Secret, Server, ServerTls, ServiceGroup, Smtp, SmtpSecurity,
+    Sticky, Tcp, Upstream, VirtualHost, Watchdog, WebhookFormat,
 };
 pub use report::{PoolSummary, Report};

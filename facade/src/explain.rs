@@ -1,13 +1,17 @@
 //! Shows the five steps by which a URL gets its pool.
 
 use std::fmt;
+use std::time::Instant;
 
-use cofferdam_router::{Connection, Step};
-use http::Uri;
+use cofferdam_router::{Connection, ResolveError, Resolved, Step};
+use http::header::HOST;
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderName, Uri};
 
 use crate::ServerError;
-use crate::request::canonical;
-use crate::spec::{ListenerSpec, ServerSpec};
+use crate::runtime::Running;
+use crate::spec::{Head, ListenerSpec, ServerSpec};
 
 /// How a URL gets its pool. It displays as a table of the five steps.
 #[derive(Clone, Debug)]
@@ -23,6 +27,7 @@ pub struct Explanation {
     /// The URI of the service group that matched.
     group_uri: Option<String>,
     steps: Vec<Candidate>,
+    route: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,24 +49,52 @@ impl Explanation {
         self.step
     }
 
-    pub(crate) fn new(
-        spec: &ServerSpec,
-        url: &str,
+    /// Returns the learned route, such as `GET /users/{id}`, if the server is running and the pool
+    /// learns routes.
+    pub fn route(&self) -> Option<&str> {
+        self.route.as_deref()
+    }
+
+    pub(crate) fn on_running_server(
+        running: &Running,
+        head: &Parts,
         connection: Option<&str>,
     ) -> Result<Self, ServerError> {
-        let refused = |cause: String| ServerError::part("URL", url, cause);
-        let is_bare = !url.starts_with('/') && !url.contains("://");
-        let uri: Uri = if is_bare { format!("http://{url}").parse() } else { url.parse() }
-            .map_err(|it| refused(format!("{it}")))?;
-        let connection = connection_for(spec, &uri, connection)?;
-        let authority = uri.authority().map_or("", |it| it.as_str());
-        let (host, path) = canonical(&spec.blocked, authority, uri.path())
-            .map_err(|cause| refused(format!("{cause} (400)")))?;
-        let router = spec.router(|id| id, |index| &spec.apps[index], |_, _| ());
+        let explanation = Self::of_request(&running.spec, head, connection)?;
+        let route = running.bulkheads[&explanation.pool].routes().and_then(|routes| {
+            let (method, value) = (head.method.as_str(), routes.fence_by_value(head));
+            let value = value.as_deref().filter(|value| !value.is_empty());
+            let route = routes.learner.peek(method, &explanation.path, value, Instant::now());
+            Some(routes.learner.template(route)?.to_string())
+        });
+        Ok(Self { route, ..explanation })
+    }
+
+    pub(crate) fn of_request(
+        spec: &ServerSpec,
+        head: &Parts,
+        connection: Option<&str>,
+    ) -> Result<Self, ServerError> {
+        let connection = connection_for(spec, &head.uri, connection)?;
+        let mount = |app: usize, mount: usize| &spec.apps[app].mounts[mount];
+        let router = spec.router(|id| id, |app| &spec.apps[app], mount);
         let (router, own_pool) = (router.map_err(ServerError::server)?, connection.pool_id());
-        let route =
-            router.route(Connection::new(&own_pool).pinned(connection.is_pinned()), &host, &path);
-        let route = route.ok_or_else(|| refused("no application claims it (404)".into()))?;
+        let host = head.headers.get(HOST).and_then(|host| host.to_str().ok());
+        let resolved = router.resolve(
+            Connection::new(&own_pool).pinned(connection.is_pinned()),
+            &spec.blocked,
+            head.uri.authority().map(Authority::as_str).or(host).unwrap_or_default(),
+            head.uri.path(),
+            &Head(head),
+            |mount| mount.is_lenient(),
+        );
+        let Resolved { path, route, .. } = resolved.map_err(|cause| {
+            let cause = match cause {
+                ResolveError::NoContext => "no application claims it (404)".to_owned(),
+                cause => format!("{cause} (400)"),
+            };
+            ServerError::part("URL", &head.uri.to_string(), cause)
+        })?;
         let candidate = |step: Step| Candidate {
             step: step.number(),
             level: step.to_string(),
@@ -77,8 +110,30 @@ impl Explanation {
             path: path.to_string(),
             group_uri: route.group_prefix().map(Into::into),
             steps: Step::ALL.iter().copied().map(candidate).collect(),
+            route: None,
         })
     }
+}
+
+/// The head of a request for a whole URL, a host and path, or a path. A header is `Name: value`.
+pub(crate) fn request_head<'a>(
+    method: &str,
+    url: &str,
+    headers: impl IntoIterator<Item = &'a str>,
+) -> Result<Parts, ServerError> {
+    let (mut head, ()) = http::Request::new(()).into_parts();
+    let is_bare = !url.starts_with('/') && !url.contains("://");
+    let uri = if is_bare { format!("http://{url}").parse() } else { url.parse::<Uri>() };
+    head.uri = uri.map_err(|cause| ServerError::part("URL", url, cause))?;
+    head.method = method.parse().map_err(|cause| ServerError::part("method", method, cause))?;
+    for line in headers {
+        let (name, value) = line.split_once(':').unwrap_or((line, ""));
+        let parsed = name.parse::<HeaderName>().ok().zip(value.trim().parse().ok());
+        let malformed = || ServerError::part("header", name, "write it as `Name: value`");
+        let (name, value) = parsed.ok_or_else(malformed)?;
+        head.headers.append(name, value);
+    }
+    Ok(head)
 }
 
 /// The connection of this name, or else the listener on the URL's port, or else the first.
@@ -113,6 +168,10 @@ impl fmt::Display for Explanation {
             }
             writeln!(f, "{}", if *step == self.step { "  <- decides" } else { "" })?;
         }
-        write!(f, "\npool         {}", self.pool)
+        write!(f, "\npool         {}", self.pool)?;
+        match &self.route {
+            Some(route) => write!(f, "\nroute        {route}"),
+            None => Ok(()),
+        }
     }
 }

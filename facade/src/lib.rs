@@ -79,6 +79,7 @@ pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
 pub use cofferdam_monitor as monitor;
 pub use cofferdam_pool::task;
+pub use cofferdam_router::Group;
 pub use error::ServerError;
 pub use explain::Explanation;
 pub use handler::{

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, thread};
 
+use crate::explain::request_head;
 use crate::runtime::{Engine, Settings};
 use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError, ThreadInfo};
 
@@ -67,7 +68,8 @@ impl Server {
 
     /// Like [`ServerBuilder::explain`], for the server as it is now.
     pub fn explain(&self, url: &str, connection: Option<&str>) -> Result<Explanation, ServerError> {
-        Explanation::new(&self.engine.running.load().spec, url, connection)
+        let head = request_head("GET", url, [])?;
+        Explanation::on_running_server(&self.engine.running.load(), &head, connection)
     }
 
     /// Opens one more listener.

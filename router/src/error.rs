@@ -88,6 +88,17 @@ pub enum BuildError {
         /// What is wrong with it.
         cause: PrefixError,
     },
+    /// A service group asks for a method or header that no request can have.
+    #[error(
+        "context {context:?} has a service group that asks for {name:?}, which is not the name of a method or header"
+    )]
+    #[non_exhaustive]
+    BadCondition {
+        /// The context path.
+        context: String,
+        /// The name.
+        name: String,
+    },
     /// Two service groups of a context have one prefix and the same conditions.
     #[error("context {context:?} has the prefix {prefix:?} in two service groups; keep one")]
     #[non_exhaustive]

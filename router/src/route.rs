@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::group::GroupMatch;
+use crate::group::{Group, GroupMatch};
 use crate::prefix::Entry;
 use crate::router::{ContextTable, HostTable};
 
@@ -137,6 +137,11 @@ impl<'r, P, C, H> Route<'r, P, C, H> {
     /// Where the context path ends in the request's path: 0 for the root context.
     pub fn context_end(&self) -> usize {
         self.context.matched_len()
+    }
+
+    /// The service group that matches best.
+    pub fn group(&self) -> Option<&'r Group> {
+        self.group.as_ref().map(|found| found.group)
     }
 
     /// The prefix of the service group that matches best, relative to the context path.

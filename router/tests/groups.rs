@@ -84,6 +84,13 @@ fn conditions_hold_however_the_request_spells_them() {
 }
 
 #[test]
+fn a_condition_that_no_request_can_meet_is_an_error() {
+    for group in [Group::new(["/"]).method("GET,PUT"), Group::new(["/"]).header("a: b", None)] {
+        assert!(matches!(build([group]), Err(BuildError::BadCondition { .. })));
+    }
+}
+
+#[test]
 fn ten_thousand_patterns_route_without_allocating() {
     let group =
         |n| Group::new([format!("/{{lang}}/r{n}/{{id}}")]).ignore_case(true).query("a", None);

@@ -20,7 +20,7 @@ pub struct Application {
     pub virtual_host: Option<String>,
     /// The `<base>` pool.
     pub base: Option<Pool>,
-    /// The `<service-group>`s. No two share a URI.
+    /// The `<service-group>`s. No two with the same conditions share a URI.
     pub service_groups: Vec<ServiceGroup>,
     /// The `<handler>`s. No two share a URI.
     pub handlers: Vec<Handler>,
@@ -30,10 +30,30 @@ pub struct Application {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ServiceGroup {
-    /// Prefixes, relative to the context path.
+    /// Prefixes, relative to the context path. A whole segment `{name}` is a parameter.
     pub uris: Vec<String>,
+    /// A request must have one of these, unless there are none. In upper case.
+    pub methods: Vec<String>,
+    /// A request must have all of these. Their names are in lower case.
+    pub headers: Vec<Condition>,
+    /// A request must have all of these query parameters. They are decoded.
+    pub queries: Vec<Condition>,
+    /// Whether the URIs match in any case.
+    pub ignore_case: bool,
+    /// Whether the URIs also match with an extension, such as `.json`.
+    pub ignore_extension: bool,
     /// The pool, `context/APP/NAME`.
     pub pool: Pool,
+}
+
+/// A header or query parameter that a service group asks for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Condition {
+    /// Its name.
+    pub name: String,
+    /// The value that it must have. `None` is any.
+    pub value: Option<String>,
 }
 
 /// What answers some URIs of a context.

@@ -8,8 +8,8 @@ mod secret;
 mod server;
 
 pub use application::{
-    Application, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy, ServiceGroup, Sticky,
-    Upstream,
+    Application, Condition, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy, ServiceGroup,
+    Sticky, Upstream,
 };
 pub use connection::{
     Ajp13, ClientTls, Connection, ConnectionKind, Framing, Limits, Listener, Network, Reverse,

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::group::{self, Groups};
 use super::prefix::{self, Prefixes};
 use super::{handler, pool};
 use crate::diagnostic::{Place, shorten};
 use crate::read::{Node, Others, Reader, Unique};
-use crate::{Application, ServiceGroup, xml};
+use crate::{Application, xml};
 
 pub(super) const POOLS: [&str; 2] = ["base", "service-group"];
 
@@ -74,16 +75,15 @@ fn read_pools(list: Node<'_>, application: &mut Application) {
         let name = pool_name(node, &mut names).unwrap_or_else(|| "?".to_owned());
         application.base = pool::read(node, &level, &name, &["name"], None);
     }
-    let mut prefixes = Prefixes::new(&application.context_path);
+    let mut groups = Groups::new(&application.context_path);
     for node in list.all("service-group") {
         let name = pool_name(node, &mut names).unwrap_or_else(|| "?".to_owned());
         let owner = format!("service group `{name}`");
         if !node.has("uri") {
             pool::missing::<()>(node, &owner, "uri", "/orders,/cart");
         }
-        let uris = prefixes.read(node, owner);
-        let pool = pool::read(node, &level, &name, &["name", "uri"], None);
-        application.service_groups.extend(pool.map(|pool| ServiceGroup { uris, pool }));
+        let pool = pool::read(node, &level, &name, &group::SETTINGS, None);
+        application.service_groups.extend(groups.read(node, owner, pool));
     }
 }
 

@@ -10,6 +10,7 @@ mod deployment;
 mod domain;
 mod engine;
 mod fence;
+mod group;
 mod handler;
 mod host;
 mod listener;

@@ -53,7 +53,20 @@ pub(super) fn key(prefix: &str) -> String {
     percent_decode_str(prefix).decode_utf8_lossy().into_owned()
 }
 
-/// Shares out the prefixes of one context among its service groups, or among its handlers.
+/// Whether a segment, as written, is `{name}`.
+pub(super) fn is_parameter(segment: &str) -> bool {
+    let name = segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or("");
+    !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || matches!(it, '_' | '-'))
+}
+
+pub(super) fn warn_if_absolute(value: &Value<'_>, prefix: &str, context_path: &str) {
+    if prefix.strip_prefix(context_path).is_some_and(|rest| rest.starts_with('/')) {
+        let cause = format!("<uri> has `{}`, which starts with the context path", value.shown);
+        value.node.warn(cause, "leave that part out, unless URLs really hold it twice");
+    }
+}
+
+/// Shares out the prefixes of one context among its handlers.
 pub(super) struct Prefixes<'a> {
     context_path: &'a str,
     /// The owner of each prefix, by number, and the line that gave it.
@@ -81,7 +94,8 @@ impl<'a> Prefixes<'a> {
                     value.refuse::<()>(&problem, "keep it in one of the two");
                 }
                 None => {
-                    self.warn_if_absolute(&value, &prefix);
+                    warn_if_absolute(&value, &prefix, self.context_path);
+                    warn_if_parameter(&value, &prefix);
                     self.taken.insert(key(&prefix), (me, value.node.place().line));
                     prefixes.push(prefix);
                 }
@@ -89,11 +103,11 @@ impl<'a> Prefixes<'a> {
         }
         prefixes
     }
+}
 
-    fn warn_if_absolute(&self, value: &Value<'_>, prefix: &str) {
-        if prefix.strip_prefix(self.context_path).is_some_and(|rest| rest.starts_with('/')) {
-            let cause = format!("<uri> has `{}`, which starts with the context path", value.shown);
-            value.node.warn(cause, "leave that part out, unless URLs really hold it twice");
-        }
+fn warn_if_parameter(value: &Value<'_>, prefix: &str) {
+    if prefix.split('/').any(is_parameter) {
+        let cause = format!("<uri> has `{}`, but a handler's has no parameters", value.shown);
+        value.node.warn(cause, "end it before the braces, or write `%7B` if they are meant");
     }
 }

@@ -2,6 +2,7 @@
 
 mod applications;
 mod connections;
+mod groups;
 mod mail;
 mod manual;
 mod pools;

@@ -1,6 +1,5 @@
 //! What the admin API says of the server. Nothing here waits for a pool or for a change.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cofferdam_monitor::kernel_wait;
@@ -121,8 +120,12 @@ fn describe_threads(threads: impl IntoIterator<Item = ThreadInfo>) -> Value {
 }
 
 pub(super) fn explain(engine: &Engine, query: &str) -> Result<Explanation, ServerError> {
-    let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
-    let value = |name| query.get(name).map(|it| &**it).filter(|it| !it.is_empty());
+    let query: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
+    let values =
+        |name| query.iter().filter(move |it| it.0 == name && !it.1.is_empty()).map(|it| &*it.1);
+    let value = |name| values(name).next_back();
     let url = value("url").ok_or_else(|| ServerError::server("the query needs a `url`"))?;
-    Explanation::new(&engine.running.load().spec, url, value("connection"))
+    let head =
+        crate::explain::request_head(value("method").unwrap_or("GET"), url, values("header"))?;
+    Explanation::on_running_server(&engine.running.load(), &head, value("connection"))
 }

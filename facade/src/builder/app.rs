@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::Handler;
 use crate::spec::{AppSpec, ByAddress, ContextPool, HandlerSpec, MountSpec, Workers};
+use crate::{Group, Handler};
 
 /// An application. Its URIs are relative to its context path, and cover everything below them.
 ///
@@ -34,19 +34,35 @@ impl App {
 
     /// Gives it the pool `context/ID/NAME`, for requests that no group takes.
     pub fn base(mut self, name: impl Into<String>, workers: Workers) -> Self {
-        self.0.pools.push(ContextPool { name: name.into(), uris: None, workers });
+        self.0.pools.push(ContextPool { name: name.into(), group: None, workers });
         self
     }
 
-    /// Gives `uris` a service group: the pool `context/ID/NAME`.
+    /// Gives `uris` a service group: the pool `context/ID/NAME`. A whole segment `{name}` is a
+    /// parameter.
     pub fn group(
-        mut self,
+        self,
         name: impl Into<String>,
         uris: impl IntoIterator<Item: Into<String>>,
         workers: Workers,
     ) -> Self {
-        let uris = Some(uris.into_iter().map(Into::into).collect());
-        self.0.pools.push(ContextPool { name: name.into(), uris, workers });
+        self.service_group(name, Group::new(uris), workers)
+    }
+
+    /// Like [`group`](Self::group), with conditions on the method, headers or query.
+    ///
+    /// ```
+    /// # use cofferdam::{App, Group, Workers};
+    /// let reports = Group::new(["/app.do"]).method("POST").query("cmd", Some("report"));
+    /// let app = App::new("shop", "/").service_group("reports", reports, Workers::new(1..=4));
+    /// ```
+    pub fn service_group(
+        mut self,
+        name: impl Into<String>,
+        group: Group,
+        workers: Workers,
+    ) -> Self {
+        self.0.pools.push(ContextPool { name: name.into(), group: Some(group), workers });
         self
     }
 

@@ -23,6 +23,7 @@ pub use connector::Connector;
 pub use host::Host;
 pub use listener::Listener;
 
+use crate::explain::request_head;
 use crate::runtime::{Settings, SharedSink};
 use crate::spec::ServerSpec;
 use crate::{Explanation, Server, ServerError, TestServer};
@@ -187,7 +188,23 @@ impl ServerBuilder {
     ///
     /// With no name, it takes the listener on the URL's port, or else the first connection.
     pub fn explain(&self, url: &str, connection: Option<&str>) -> Result<Explanation, ServerError> {
-        Explanation::new(&self.0.read_spec()?, url, connection)
+        self.explain_request("GET", url, &[], connection)
+    }
+
+    /// Like [`explain`](Self::explain), for any method. Each of `headers` is `Name: value`.
+    pub fn explain_request(
+        &self,
+        method: &str,
+        url: &str,
+        headers: &[&str],
+        connection: Option<&str>,
+    ) -> Result<Explanation, ServerError> {
+        let spec = self.0.read_spec()?;
+        Explanation::of_request(
+            &spec,
+            &request_head(method, url, headers.iter().copied())?,
+            connection,
+        )
     }
 }
 

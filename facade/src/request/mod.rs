@@ -38,6 +38,6 @@ pub(crate) use mounted::{Context, Exchange, Mounted, SelectorHandler, WorkerHand
 pub(crate) use observer::Timing;
 pub(crate) use observer::{Finished, Observer};
 pub(crate) use reply::{Reply, WakeSelector};
-pub(crate) use route::{Table, canonical};
+pub(crate) use route::Table;
 pub(crate) use shared::Shared;
 pub(crate) use state::RequestState;

@@ -50,6 +50,7 @@ pub(crate) struct Mounted {
     pub(super) on_worker: ArcSwapOption<Box<dyn WorkerHandler>>,
     pub(crate) max_body_size: Option<u64>,
     pub(crate) watched: bool,
+    pub(super) is_lenient: bool,
     /// Set when the grace period of a replaced version is over. No request of it starts after that.
     pub(crate) expired: AtomicBool,
     /// Requests from routing until their last byte is out.
@@ -71,6 +72,7 @@ impl Mounted {
             on_worker: ArcSwapOption::from_pointee(on_worker),
             max_body_size: spec.max_body_size,
             watched: spec.watched,
+            is_lenient: spec.is_lenient(),
             expired: AtomicBool::new(false),
             in_flight: AtomicUsize::new(0),
             submitted: AtomicUsize::new(0),

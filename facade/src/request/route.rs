@@ -1,17 +1,19 @@
 //! Finds a request's pool, its handler, and the learned route that it belongs to.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use cofferdam_connector::reactor::now;
-use cofferdam_connector::server::Answer;
-use cofferdam_router::{BlockedPatterns, CanonicalPath, Connection, Router, canonical_host};
+use cofferdam_connector::server::{Answer, EscapedTarget};
+use cofferdam_router::{
+    BlockedPatterns, Connection, Group, RequestHead, ResolveError, Resolved, Router,
+};
 use http::request::Parts;
 use http::{Method, StatusCode, header};
 
 use super::fields::Fields;
 use super::{ListenerSettings, Mounted, RequestState};
 use crate::bulkhead::{Bulkhead, PoolRoutes};
+use crate::spec::Head;
 
 pub(crate) struct Table {
     /// A context's data is the handler for what no other takes.
@@ -29,6 +31,8 @@ pub(crate) struct RouteMatch {
     pub(crate) key: u64,
     /// The host, the path, the session id and the `fence-by` value.
     fields: Fields<4>,
+    /// The header lines that its service group asked for, so that it can be routed again.
+    group_headers: Box<[(String, Vec<u8>)]>,
 }
 
 impl RouteMatch {
@@ -71,12 +75,16 @@ impl Table {
         if head.method == Method::OPTIONS && head.uri.path() == "*" {
             return Err(Box::new(http::Response::new(Default::default()).into()));
         }
-        let (host, path) = canonical(&self.blocked, authority(head)?, head.uri.path())
-            .map_err(|cause| refuse(StatusCode::BAD_REQUEST, &cause))?;
-        let found = (self.router.route(listener.connection(), &host, &path))
-            .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "no application has this path"))?;
+        let (connection, is_lenient) = (listener.connection(), |it: &Arc<Mounted>| it.is_lenient);
+        let (authority, raw_path) = (authority(head)?, head.uri.path());
+        let Resolved { host, path, route: found, .. } = (self.router)
+            .resolve(connection, &self.blocked, authority, raw_path, &Head(head), is_lenient)
+            .map_err(|cause| refuse(status_for(cause), &cause.to_string()))?;
         let mounted = (found.handler().or(found.context().as_ref()))
             .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "no handler has this path"))?;
+        if !mounted.is_lenient && head.extensions.get::<EscapedTarget>().is_some() {
+            return Err(refuse(StatusCode::BAD_REQUEST, "the URL has a byte that must be escaped"));
+        }
         let classify = |routes: &PoolRoutes| {
             let (method, value) = (head.method.as_str(), routes.fence_by_value(head));
             let value = value.filter(|value| !value.is_empty());
@@ -94,15 +102,32 @@ impl Table {
                 path.session_id().unwrap_or_default().as_bytes(),
                 fence_by.as_deref().unwrap_or_default(),
             ]),
+            group_headers: found.group().map(|it| headers_asked_for(it, head)).unwrap_or_default(),
         })
     }
 
     /// Returns the pool that this table has for a request that an earlier one routed.
     pub(crate) fn pool_for(&self, state: &RequestState) -> Option<Arc<Bulkhead>> {
         let raw_path = state.meta.target().split('?').next().unwrap_or_default();
-        let (path, listener) = (CanonicalPath::parse(raw_path).ok()?, state.listener.settings());
-        let found = self.router.route(listener.connection(), state.route.host(), &path)?;
-        Some(Arc::clone(found.pool()))
+        let (listener, blocked) = (state.listener.settings(), BlockedPatterns::new());
+        let (connection, host) = (listener.connection(), state.route.host());
+        let found = self.router.resolve(connection, &blocked, host, raw_path, state, |_| true);
+        Some(Arc::clone(found.ok()?.route.pool()))
+    }
+}
+
+/// What is left of a request's head once it has gone to its handler.
+impl RequestHead for RequestState {
+    fn method(&self) -> &str {
+        self.meta.method.as_str()
+    }
+
+    fn query(&self) -> &str {
+        self.meta.target().split_once('?').map_or("", |(_, query)| query)
+    }
+
+    fn header_values(&self, name: &str) -> impl Iterator<Item = &[u8]> {
+        self.route.group_headers.iter().filter(move |it| it.0 == name).map(|it| it.1.as_slice())
     }
 }
 
@@ -112,20 +137,16 @@ impl ListenerSettings {
     }
 }
 
-/// Makes the one spelling of a host and a path that decides everything after.
-pub(crate) fn canonical<'a>(
-    blocked: &BlockedPatterns,
-    authority: &'a str,
-    path: &'a str,
-) -> Result<(Cow<'a, str>, CanonicalPath<'a>), String> {
-    if blocked.blocks(path) {
-        return Err("the path holds a blocked pattern".into());
+fn headers_asked_for(group: &Group, head: &Parts) -> Box<[(String, Vec<u8>)]> {
+    let (head, mut lines) = (Head(head), Vec::new());
+    for name in group.header_names() {
+        lines.extend(head.header_values(name).map(|value| (name.to_owned(), value.to_vec())));
     }
-    let host = if authority.is_empty() { Ok("".into()) } else { canonical_host(authority) };
-    Ok((
-        host.map_err(|cause| cause.to_string())?,
-        CanonicalPath::parse(path).map_err(|cause| cause.to_string())?,
-    ))
+    lines.into()
+}
+
+fn status_for(cause: ResolveError) -> StatusCode {
+    if cause == ResolveError::NoContext { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST }
 }
 
 /// RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::path::PathBuf;
 
+use cofferdam_router::Group;
+
 use super::{ByAddress, Workers};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +22,7 @@ pub(crate) struct AppSpec {
 pub(crate) struct ContextPool {
     pub(crate) name: String,
     /// `None` for the base pool.
-    pub(crate) uris: Option<Vec<String>>,
+    pub(crate) group: Option<Group>,
     pub(crate) workers: Workers,
 }
 
@@ -67,10 +69,26 @@ impl AppSpec {
     }
 }
 
+impl ContextPool {
+    /// Empty for the base pool.
+    pub(crate) fn uris(&self) -> &[String] {
+        self.group.as_ref().map_or(&[], Group::uris)
+    }
+}
+
 impl MountSpec {
     pub(crate) fn new(uris: impl IntoIterator<Item: Into<String>>, handler: HandlerSpec) -> Self {
         let uris = uris.into_iter().map(Into::into).collect();
         Self { uris, handler, max_body_size: None, watched: true }
+    }
+
+    /// Whether it takes URLs that servers read in different ways.
+    pub(crate) fn is_lenient(&self) -> bool {
+        match &self.handler {
+            #[cfg(feature = "proxy")]
+            HandlerSpec::Proxy(proxy) => proxy.lenient_urls,
+            _ => false,
+        }
     }
 
     /// Whether it serves the requests that no other handler takes.

@@ -70,7 +70,12 @@ fn changes(old: &Part<'_>, new: &Part<'_>) -> BTreeSet<String> {
             app.optional("virtual-host", |it| it.host.as_ref());
         }
         (Part::Pool(old), Part::Pool(new)) => {
-            Compare::new(old, new, &mut lines).optional("uri", |it| list(it.uris));
+            let mut pool = Compare::new(old, new, &mut lines);
+            pool.optional("uri", |it| list(it.uris));
+            pool.optional("conditions", |it| list(&it.group?.rules()));
+            if pool.lines.is_empty() {
+                pool.unshown("the value of a header", |it| it.group);
+            }
             workers(Compare::new(old.workers, new.workers, &mut lines));
         }
         _ => unreachable!("a part's name begins with its kind"),

@@ -9,6 +9,7 @@ mod app;
 #[cfg(feature = "reverse")]
 mod connector;
 mod difference;
+mod head;
 mod listener;
 mod pools;
 #[cfg(feature = "proxy")]
@@ -26,6 +27,7 @@ pub(crate) use app::{AppSpec, ContextPool, HandlerSpec, MountSpec};
 use cofferdam_router::BlockedPatterns;
 #[cfg(feature = "reverse")]
 pub(crate) use connector::{ConnectorKind, ConnectorSpec, ConnectorTls};
+pub(crate) use head::Head;
 #[cfg(feature = "ajp")]
 pub(crate) use listener::AjpSpec;
 #[cfg(feature = "tls")]

@@ -1,5 +1,7 @@
 //! The one walk over a server's pools.
 
+use cofferdam_router::Group;
+
 use super::{ServerSpec, Workers};
 use crate::error::ServerError;
 
@@ -14,11 +16,12 @@ pub(crate) struct PoolSpec<'a> {
     pub(crate) application: Option<&'a str>,
     /// Empty unless it is a service group.
     pub(crate) uris: &'a [String],
+    pub(crate) group: Option<&'a Group>,
 }
 
 impl<'a> PoolSpec<'a> {
     fn new(id: String, level: &'static str, workers: &'a Workers) -> Self {
-        Self { id, workers, level, host: None, application: None, uris: &[] }
+        Self { id, workers, level, host: None, application: None, uris: &[], group: None }
     }
 }
 
@@ -37,10 +40,11 @@ impl ServerSpec {
             app.pools.iter().map(|pool| PoolSpec {
                 id: app.pool_id(&pool.name),
                 workers: &pool.workers,
-                level: if pool.uris.is_some() { "service-group" } else { "base" },
+                level: if pool.group.is_some() { "service-group" } else { "base" },
                 host: app.host.as_deref(),
                 application: Some(&app.id),
-                uris: pool.uris.as_deref().unwrap_or_default(),
+                uris: pool.uris(),
+                group: pool.group.as_ref(),
             })
         });
         connections.chain(hosts).chain(contexts)

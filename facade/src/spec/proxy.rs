@@ -241,14 +241,15 @@ impl ServerSpec {
             covering.max_by_key(|it| it.0.len()).is_some_and(|it| std::ptr::eq(it.1, mount))
         };
         let overlaps = |uri: &String| serves(uri) || mount.uris.iter().any(|own| covers(uri, own));
-        let groups = app.pools.iter().filter(|pool| pool.uris.iter().flatten().any(overlaps));
+        let groups = app.pools.iter().filter(|pool| pool.uris().iter().any(overlaps));
         let mut ids: Vec<_> = groups.map(|pool| app.pool_id(&pool.name)).collect();
-        let group_uris = || app.pools.iter().flat_map(|pool| pool.uris.iter().flatten());
+        let groups = || app.pools.iter().filter_map(|pool| pool.group.as_ref());
+        let group_uris = || groups().filter(|it| !it.has_conditions()).flat_map(|it| it.uris());
         if mount.uris.iter().all(|own| group_uris().any(|uri| covers(uri, own))) {
             return ids;
         }
         let host = self.hosts.iter().find(|host| Some(&host.name) == app.host.as_ref());
-        if let Some(base) = app.pools.iter().find(|pool| pool.uris.is_none()) {
+        if let Some(base) = app.pools.iter().find(|pool| pool.group.is_none()) {
             ids.push(app.pool_id(&base.name));
         } else if let Some(host) = host.filter(|host| host.workers.is_some()) {
             ids.push(host.pool_id());

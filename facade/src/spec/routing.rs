@@ -31,8 +31,8 @@ impl ServerSpec {
             }
             for level in &app.pools {
                 let pool = pool(app.pool_id(&level.name));
-                entry = match &level.uris {
-                    Some(uris) => entry.group(uris, pool),
+                entry = match &level.group {
+                    Some(group) => entry.service_group(group.clone(), pool),
                     None => entry.base(pool),
                 };
             }

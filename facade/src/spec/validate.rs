@@ -101,7 +101,7 @@ impl ServerSpec {
 }
 
 fn validate_app(app: &AppSpec, problems: &mut Problems) {
-    if app.pools.iter().filter(|pool| pool.uris.is_none()).count() > 1 {
+    if app.pools.iter().filter(|pool| pool.group.is_none()).count() > 1 {
         problems.add("application", &app.id, "it has more than one base pool");
     }
     #[cfg(feature = "proxy")]

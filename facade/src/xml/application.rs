@@ -1,10 +1,10 @@
 //! A `jeus-web-dd.xml` and its folder, as an application.
 
-use cofferdam_config::{Application, Handler, HandlerTarget};
+use cofferdam_config::{Application, Handler, HandlerTarget, ServiceGroup};
 
 use super::{Domain, proxy, workers};
-use crate::ServerError;
 use crate::spec::{AppSpec, ContextPool, HandlerSpec, MountSpec};
+use crate::{Group, ServerError};
 
 impl Domain {
     /// Reads the application in `folder`, for a live deploy.
@@ -24,14 +24,14 @@ impl Domain {
         if let Some(base) = &model.base {
             pools.push(ContextPool {
                 name: base.name.clone(),
-                uris: None,
+                group: None,
                 workers: workers(base)?,
             });
         }
         for group in &model.service_groups {
             pools.push(ContextPool {
                 name: group.pool.name.clone(),
-                uris: Some(group.uris.clone()),
+                group: Some(service_group(group)),
                 workers: workers(&group.pool)?,
             });
         }
@@ -64,4 +64,18 @@ impl Domain {
             watched: model.watch,
         })
     }
+}
+
+fn service_group(model: &ServiceGroup) -> Group {
+    let mut group = Group::new(&model.uris);
+    for method in &model.methods {
+        group = group.method(method);
+    }
+    for header in &model.headers {
+        group = group.header(&header.name, header.value.as_deref());
+    }
+    for query in &model.queries {
+        group = group.query(&query.name, query.value.as_deref());
+    }
+    group.ignore_case(model.ignore_case).ignore_extension(model.ignore_extension)
 }

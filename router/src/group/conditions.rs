@@ -46,6 +46,14 @@ impl Conditions {
         self.methods.is_empty() && self.headers.is_empty() && self.queries.is_empty()
     }
 
+    /// A method or header name that no request can have (RFC 9110, section 5.6.2).
+    pub(super) fn malformed_name(&self) -> Option<&String> {
+        let is_allowed =
+            |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+        let mut names = self.methods.iter().chain(self.headers.iter().map(|(name, _)| name));
+        names.find(|name| name.is_empty() || !name.bytes().all(is_allowed))
+    }
+
     pub(super) fn are_met_by(&self, head: &impl RequestHead) -> bool {
         self.allows_method(head.method())
             && self.headers.iter().all(|(name, value)| has_header(head, name, value.as_deref()))

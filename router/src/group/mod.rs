@@ -76,4 +76,36 @@ impl Group {
     pub fn ignore_extension(self, ignore_extension: bool) -> Self {
         Self { ignore_extension, ..self }
     }
+
+    /// The URIs, as they were given.
+    pub fn uris(&self) -> &[String] {
+        &self.uris
+    }
+
+    /// Whether it asks for a method, header or query parameter.
+    pub fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
+    }
+
+    /// The names of the headers that it asks for, in lower case.
+    #[doc(hidden)]
+    pub fn header_names(&self) -> impl Iterator<Item = &str> {
+        self.conditions.headers.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Its conditions and options, each as a few words such as `method POST`.
+    #[doc(hidden)]
+    pub fn rules(&self) -> Vec<String> {
+        let Conditions { methods, headers, queries } = &self.conditions;
+        let mut rules: Vec<_> = methods.iter().map(|method| format!("method {method}")).collect();
+        // A header's value may be a secret.
+        rules.extend(headers.iter().map(|(name, _)| format!("header {name}")));
+        for (name, value) in queries {
+            let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
+            rules.push(format!("query {name}{value}"));
+        }
+        rules.extend(self.ignore_case.then(|| "ignore-case".to_owned()));
+        rules.extend(self.ignore_extension.then(|| "ignore-extension".to_owned()));
+        rules
+    }
 }

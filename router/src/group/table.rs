@@ -29,6 +29,7 @@ struct Node {
 /// A URI that matches a request, and its group.
 #[derive(Debug)]
 pub(crate) struct GroupMatch<'r, P> {
+    pub(crate) group: &'r Group,
     pub(crate) pool: &'r P,
     pub(crate) prefix: &'r str,
     index: usize,
@@ -41,6 +42,9 @@ impl<P> GroupTable<P> {
     pub(crate) fn new(context: &str, groups: Vec<(Group, P)>) -> Result<Self, BuildError> {
         let (mut plain, mut tree, mut owners) = (PrefixMap::default(), Vec::new(), HashMap::new());
         for (index, (group, _)) in groups.iter().enumerate() {
+            if let Some(name) = group.conditions.malformed_name().cloned() {
+                return Err(BuildError::BadCondition { context: context.to_owned(), name });
+            }
             for uri in &group.uris {
                 let pattern = Pattern::parse(uri, group.has_parameters).map_err(|cause| {
                     BuildError::BadUri { context: context.to_owned(), uri: uri.clone(), cause }
@@ -67,11 +71,11 @@ impl<P> GroupTable<P> {
             return best;
         }
         self.visit(0, path, &mut |pattern, index| {
-            let (group, _) = &self.groups[index];
             let found = self.found(index, &pattern.text, &pattern.segments);
+            let group = found.group;
             if group.conditions.are_met_by(head)
                 && pattern.matches(path, group.ignore_case, group.ignore_extension)
-                && best.as_ref().is_none_or(|best| self.compare(&found, best).is_gt())
+                && best.as_ref().is_none_or(|best| found.compare(best).is_gt())
             {
                 best = Some(found);
             }
@@ -100,22 +104,21 @@ impl<P> GroupTable<P> {
         prefix: &'r str,
         pattern: &'r [Segment],
     ) -> GroupMatch<'r, P> {
-        GroupMatch { pool: &self.groups[index].1, prefix, index, pattern }
-    }
-
-    /// The order of precedence: the greater one wins.
-    fn compare(&self, a: &GroupMatch<'_, P>, b: &GroupMatch<'_, P>) -> Ordering {
-        let has_conditions = |index: usize| !self.groups[index].0.conditions.is_empty();
-        (a.literals().count().cmp(&b.literals().count()))
-            .then_with(|| {
-                a.literals().map(|it| it.is_some()).cmp(b.literals().map(|it| it.is_some()))
-            })
-            .then_with(|| has_conditions(a.index).cmp(&has_conditions(b.index)))
-            .then_with(|| b.index.cmp(&a.index))
+        let (group, pool) = &self.groups[index];
+        GroupMatch { group, pool, prefix, index, pattern }
     }
 }
 
 impl<P> GroupMatch<'_, P> {
+    /// The order of precedence: the greater one wins.
+    fn compare(&self, other: &Self) -> Ordering {
+        let (mine, theirs) = (self.literals(), other.literals());
+        (self.literals().count().cmp(&other.literals().count()))
+            .then_with(|| mine.map(|it| it.is_some()).cmp(theirs.map(|it| it.is_some())))
+            .then_with(|| self.group.has_conditions().cmp(&other.group.has_conditions()))
+            .then_with(|| other.index.cmp(&self.index))
+    }
+
     pub(crate) fn has_same_group(&self, other: &Self) -> bool {
         self.index == other.index
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_queue::SegQueue;
 
-use super::LocalFuture;
+use super::{LocalFuture, OWN_INBOX, local};
 
 pub(super) const INBOX_TOKEN: mio::Token = mio::Token(usize::MAX);
 
@@ -123,7 +123,12 @@ impl Wake for TaskWaker {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.posted.swap(true, SeqCst) {
+        if self.posted.swap(true, SeqCst) {
+            return;
+        }
+        if OWN_INBOX.get() == Arc::as_ptr(&self.inbox) {
+            local::schedule(self.slot);
+        } else {
             self.inbox.post(Message::Wake(self.slot));
         }
     }

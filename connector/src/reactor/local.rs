@@ -1,9 +1,9 @@
 //! What a running task shares with its selector: the registry, readiness and new tasks.
 
 use std::cell::{Cell, RefCell};
-use std::io;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
+use std::{io, mem};
 
 use mio::event::{Event, Source};
 use mio::{Interest, Registry, Token};
@@ -12,12 +12,14 @@ use slab::Slab;
 use super::LocalFuture;
 
 /// System calls that a task may make in one turn, so that a fast peer cannot keep the selector.
-const CALLS_A_TURN: u8 = 32;
+pub(super) const CALLS_A_TURN: u8 = 32;
 
 thread_local! {
     static REGISTRY: RefCell<Option<Registry>> = const { RefCell::new(None) };
     static SOURCES: RefCell<Slab<Rc<Readiness>>> = const { RefCell::new(Slab::new()) };
     static SPAWNED: RefCell<Vec<LocalFuture<()>>> = const { RefCell::new(Vec::new()) };
+    /// Tasks that were woken on this thread.
+    static RUN_QUEUE: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
     static CALLS_LEFT: Cell<u8> = const { Cell::new(0) };
 }
 
@@ -34,12 +36,31 @@ pub fn spawn_local(task: impl Future<Output = ()> + 'static) {
     SPAWNED.with_borrow_mut(|tasks| tasks.push(Box::pin(task)));
 }
 
-pub(super) fn take_spawned() -> Vec<LocalFuture<()>> {
-    SPAWNED.take()
+/// Moves the new tasks to `tasks`, which is empty. Swapping keeps both allocations in use.
+pub(super) fn take_spawned(tasks: &mut Vec<LocalFuture<()>>) {
+    SPAWNED.with_borrow_mut(|spawned| mem::swap(spawned, tasks));
 }
 
-pub(super) fn begin_turn() {
-    CALLS_LEFT.set(CALLS_A_TURN);
+pub(super) fn schedule(slot: usize) {
+    // It fails only while the thread ends, when no task is left to run.
+    let _ = RUN_QUEUE.try_with(|queue| queue.borrow_mut().push(slot));
+}
+
+/// Moves the woken tasks to `slots`, which is empty.
+pub(super) fn take_scheduled(slots: &mut Vec<usize>) {
+    RUN_QUEUE.with_borrow_mut(|queue| mem::swap(queue, slots));
+}
+
+pub(super) fn has_work() -> bool {
+    !RUN_QUEUE.with_borrow(Vec::is_empty) || !SPAWNED.with_borrow(Vec::is_empty)
+}
+
+/// Runs `step` with `calls_left` system calls to make, and takes off those that it made.
+pub(super) fn with_calls<T>(calls_left: &mut u8, step: impl FnOnce() -> T) -> T {
+    CALLS_LEFT.set(*calls_left);
+    let result = step();
+    *calls_left = CALLS_LEFT.get();
+    result
 }
 
 /// Events are delivered before any task runs, so none can reach a slot's next socket.
@@ -94,8 +115,10 @@ impl Direction {
 
     /// The waker stays, which saves a clone on each request of a connection.
     fn signal(&self) {
-        if !self.ready.replace(true) {
-            self.waiter.borrow().iter().for_each(Waker::wake_by_ref);
+        if !self.ready.replace(true)
+            && let Some(waiter) = &*self.waiter.borrow()
+        {
+            waiter.wake_by_ref();
         }
     }
 }

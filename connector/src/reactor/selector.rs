@@ -1,11 +1,11 @@
-//! The loop of one selector thread: wait for events, ring alarms, run tasks.
+//! The loop of one selector thread: wait for events, fire alarms, run tasks.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, mem, thread};
 
 use slab::Slab;
 
@@ -16,12 +16,17 @@ use super::{LocalFuture, local, time};
 /// selector would have been woken. So spinning pauses.
 const LOST_SLICE: Duration = Duration::from_millis(1);
 const SPIN_PAUSE: Duration = Duration::from_millis(100);
+/// Tasks that wake each other run this many times at most before the next look at the sockets.
+const ROUNDS_A_TURN: usize = 8;
 
 struct Task {
     future: LocalFuture<()>,
     signal: Arc<TaskWaker>,
     waker: Waker,
     alarm: Option<Instant>,
+    /// The turn in which it last ran, and the system calls that it has left in that turn.
+    turn: u64,
+    calls_left: u8,
 }
 
 pub(super) struct Selector {
@@ -30,6 +35,12 @@ pub(super) struct Selector {
     inbox: Arc<Inbox>,
     tasks: Slab<Task>,
     alarms: BTreeSet<(Instant, usize)>,
+    turn: u64,
+    /// Empty between rounds. They are kept for their allocations.
+    runnable: Vec<usize>,
+    spawned: Vec<LocalFuture<()>>,
+    /// Woken tasks that have used up this turn's system calls.
+    deferred: Vec<usize>,
     spin: Duration,
     /// Whether the last wait was short enough for a spin to have spared the sleep.
     spin_pays: bool,
@@ -45,13 +56,16 @@ impl Selector {
         select_interval: Option<Duration>,
     ) -> Self {
         let events = mio::Events::with_capacity(1024);
-        let (tasks, alarms) = (Slab::new(), BTreeSet::new());
         Self {
             poll,
             events,
             inbox,
-            tasks,
-            alarms,
+            tasks: Slab::new(),
+            alarms: BTreeSet::new(),
+            turn: 0,
+            runnable: Vec::new(),
+            spawned: Vec::new(),
+            deferred: Vec::new(),
             spin,
             spin_pays: false,
             spin_resumes: Instant::now(),
@@ -65,17 +79,21 @@ impl Selector {
             let now = time::advance();
             self.inbox.polled(now);
             self.events.iter().for_each(local::deliver);
-            self.ring_alarms(now);
+            self.fire_alarms(now);
             self.read_inbox();
+            self.run_turn();
         }
         // Sockets deregister through thread-locals, so they must go before the thread does.
         self.tasks.clear();
-        while !local::take_spawned().is_empty() {}
+        while local::has_work() {
+            local::take_spawned(&mut Vec::new());
+            local::take_scheduled(&mut Vec::new());
+        }
         self.inbox.discard();
     }
 
     fn wait_for_work(&mut self) {
-        if !self.inbox.messages.is_empty() {
+        if local::has_work() || !self.inbox.messages.is_empty() {
             return self.select(Some(Duration::ZERO));
         }
         let began = Instant::now();
@@ -113,7 +131,7 @@ impl Selector {
         }
     }
 
-    fn ring_alarms(&mut self, now: Instant) {
+    fn fire_alarms(&mut self, now: Instant) {
         while let Some(&(_, slot)) = self.alarms.first().filter(|(at, _)| *at <= now) {
             self.alarms.pop_first();
             self.tasks[slot].alarm = None;
@@ -121,42 +139,86 @@ impl Selector {
         }
     }
 
-    /// Takes only what is there now, so that a task that wakes itself cannot keep sockets waiting.
+    /// Takes only what is there now, so that other threads cannot keep sockets waiting.
     fn read_inbox(&mut self) {
         for _ in 0..self.inbox.messages.len() {
             match self.inbox.messages.pop() {
-                Some(Message::Wake(slot)) => self.run_task(slot),
+                Some(Message::Wake(slot)) => local::schedule(slot),
                 Some(Message::Spawn(make)) => {
-                    contain(make).into_iter().for_each(|it| self.add_task(it))
+                    if let Some(future) = contain(make) {
+                        self.add_task(future);
+                    }
                 }
                 None => break,
             }
         }
-        local::take_spawned().into_iter().for_each(|future| self.add_task(future));
+    }
+
+    fn run_turn(&mut self) {
+        self.turn += 1;
+        for _ in 0..ROUNDS_A_TURN {
+            if !local::has_work() {
+                break;
+            }
+            self.run_round();
+        }
+        self.deferred.drain(..).for_each(local::schedule);
+    }
+
+    /// Runs each task that is new or woken now, once.
+    fn run_round(&mut self) {
+        let (mut spawned, mut runnable) =
+            (mem::take(&mut self.spawned), mem::take(&mut self.runnable));
+        local::take_spawned(&mut spawned);
+        for future in spawned.drain(..) {
+            self.add_task(future);
+        }
+        local::take_scheduled(&mut runnable);
+        for slot in runnable.drain(..) {
+            self.run_task(slot);
+        }
+        (self.spawned, self.runnable) = (spawned, runnable);
     }
 
     fn add_task(&mut self, future: LocalFuture<()>) {
         let signal = TaskWaker::new(self.tasks.vacant_key(), Arc::clone(&self.inbox));
         let waker = Waker::from(Arc::clone(&signal));
         waker.wake_by_ref();
-        self.tasks.insert(Task { future, signal, waker, alarm: None });
+        self.tasks.insert(Task {
+            future,
+            signal,
+            waker,
+            alarm: None,
+            turn: self.turn,
+            calls_left: local::CALLS_A_TURN,
+        });
     }
 
     fn run_task(&mut self, slot: usize) {
         let Some(task) = self.tasks.get_mut(slot) else { return };
+        if mem::replace(&mut task.turn, self.turn) != self.turn {
+            task.calls_left = local::CALLS_A_TURN;
+        }
+        if task.calls_left == 0 {
+            return self.deferred.push(slot);
+        }
         task.signal.rearm();
-        local::begin_turn();
-        let outcome = contain(|| task.future.as_mut().poll(&mut Context::from_waker(&task.waker)));
+        let poll = || task.future.as_mut().poll(&mut Context::from_waker(&task.waker));
+        let outcome = local::with_calls(&mut task.calls_left, || contain(poll));
         let earliest = time::take_earliest();
         if outcome != Some(Poll::Pending) {
             let task = self.tasks.remove(slot);
-            task.alarm.map(|at| self.alarms.remove(&(at, slot)));
+            if let Some(at) = task.alarm {
+                self.alarms.remove(&(at, slot));
+            }
             contain(|| drop(task));
         } else if let Some(earliest) = earliest
-            // An alarm that rings too early costs one poll, which is cheaper than moving it each time.
+            // An alarm that fires too early costs one poll, which is cheaper than moving it each time.
             && task.alarm.is_none_or(|at| earliest < at)
         {
-            task.alarm.replace(earliest).map(|at| self.alarms.remove(&(at, slot)));
+            if let Some(at) = task.alarm.replace(earliest) {
+                self.alarms.remove(&(at, slot));
+            }
             self.alarms.insert((earliest, slot));
         }
     }

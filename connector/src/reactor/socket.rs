@@ -15,6 +15,12 @@ use socket2::{Domain, SockRef, Type};
 
 use super::{Readiness, Registered};
 
+#[cfg(not(target_vendor = "apple"))]
+const NO_SIGNAL: libc::c_int = libc::MSG_NOSIGNAL;
+/// There, each socket has `SO_NOSIGPIPE` set.
+#[cfg(target_vendor = "apple")]
+const NO_SIGNAL: libc::c_int = 0;
+
 /// Options that listeners and the client set on their sockets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -160,7 +166,9 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.0.readiness.write.poll(cx, || (&self.0.source).write_vectored(slices))
+        // Unlike `writev`, this raises no SIGPIPE, and skips the kernel's file layer.
+        let send = || SockRef::from(&self.0.source).send_vectored_with_flags(slices, NO_SIGNAL);
+        self.0.readiness.write.poll(cx, send)
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

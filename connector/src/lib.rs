@@ -39,7 +39,6 @@ pub mod blocking;
 mod body;
 #[cfg(feature = "client")]
 pub mod client;
-#[cfg(feature = "client")]
 mod header_case;
 #[doc(hidden)]
 pub mod hop_by_hop;

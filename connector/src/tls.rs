@@ -84,7 +84,9 @@ impl ServerTls {
     }
 
     pub(crate) async fn accept(&self, socket: Socket) -> io::Result<Stream> {
-        let tls = TlsAcceptor::from(Arc::clone(&self.0)).accept(socket).await?;
+        let mut tls = TlsAcceptor::from(Arc::clone(&self.0)).accept(socket).await?;
+        // A stalled download holds this much encrypted output. The default is twice as much.
+        tls.get_mut().1.set_buffer_limit(Some(32 * 1024));
         Ok(Stream::Tls(Box::new(tls.into())))
     }
 }

@@ -100,6 +100,10 @@ fn a_bad_request_gets_its_status_and_disturbs_no_other_connection() {
         let sample = &request[..request.len().min(100)];
         let reply = server.connect().send(&request).reply();
         assert_eq!((reply.status, reply.head.contains("\nDate: ")), (status, true), "{sample:?}");
+        assert!(
+            reply.body.split_once(": ").is_some_and(|(_, cause)| cause.len() > 10),
+            "{reply:?}"
+        );
         assert_eq!(bystander.send(get("/well")).reply().body, "/well");
     }
     assert_eq!(server.connect().send(get("/panic")).rest(), "");
@@ -162,4 +166,23 @@ fn a_truncated_upload_is_an_error() {
     let mut client = server.connect();
     client.send(post("/echo", 10) + "short").0.get_ref().shutdown(Shutdown::Write).unwrap();
     assert_eq!(client.reply().status, 400);
+}
+
+#[test]
+fn a_slow_answer_is_framed_for_its_request_as_a_quick_one_is() {
+    let server = Fixture::start();
+    let last = "GET /last HTTP/1.0\r\n\r\n";
+    for request in [
+        "GET PATH HTTP/1.1\r\nHost: t\r\n\r\n",
+        "HEAD PATH HTTP/1.1\r\nHost: t\r\n\r\n",
+        "GET PATH HTTP/1.1\r\nHost: t\r\nConnection: x, Close\r\n\r\n",
+        "GET PATH HTTP/1.0\r\n\r\n",
+        "GET PATH HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",
+    ] {
+        let [slow, quick] = ["/slow", "/now"].map(|path| {
+            let answers = server.connect().send(request.replace("PATH", path) + last).rest();
+            answers.lines().filter(|line| !line.starts_with("Date")).collect::<Vec<_>>().join("\n")
+        });
+        assert_eq!(slow.replace("slow", "/now"), quick, "{request:?}");
+    }
 }

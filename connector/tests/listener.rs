@@ -3,10 +3,13 @@
 mod support;
 
 use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use cofferdam_connector::Budget;
+use cofferdam_connector::server::{Answer, Descriptors, Http, Inbound, Service};
+use cofferdam_connector::{Account, Budget};
 use support::{Client, Fixture, PATIENCE, eventually, get, post};
 
 const SHORT: Duration = Duration::from_millis(200);
@@ -106,4 +109,90 @@ fn an_abort_ends_a_connection_that_a_drain_waits_for() {
     assert!(!connections.wait_closed(SHORT));
     connections.abort();
     assert!(connections.wait_closed(PATIENCE));
+}
+
+fn answered_client(server: &Fixture) -> Client {
+    let mut client = server.connect();
+    assert_eq!(client.send(get("/")).reply().status, 200);
+    client
+}
+
+#[test]
+fn listeners_that_share_descriptors_close_each_others_idle_connections() {
+    let descriptors = Descriptors::new(2);
+    let [one, other] =
+        [(); 2].map(|()| Fixture::serving(support::service().descriptors(descriptors.clone())));
+    let mut idle = answered_client(&one);
+    let mut busy = other.connect();
+    busy.send(get("/endless")).reply();
+    let mut newest = answered_client(&other);
+    assert_eq!(idle.rest(), "");
+    eventually(|| descriptors.used() == 2);
+
+    let mut files = Vec::new();
+    eventually(|| {
+        files.push(descriptors.reserve());
+        other.listener.connections().count() == 1
+    });
+    assert_eq!(newest.rest(), "");
+    drop((files, busy));
+    eventually(|| descriptors.used() == 0);
+}
+
+#[test]
+fn a_new_connection_has_time_to_send_before_it_is_evicted() {
+    let server = Fixture::with_limits(|limits| limits.max_connections = 1);
+    let began = std::time::Instant::now();
+    let mut silent = server.connect();
+    let _next = answered_client(&server);
+    assert_eq!(silent.rest(), "");
+    assert!(began.elapsed() >= SHORT, "{:?}", began.elapsed());
+}
+
+#[test]
+fn a_connection_that_lingers_after_a_refusal_gives_way_to_a_new_one() {
+    let server = Fixture::with_limits(|limits| limits.max_connections = 1);
+    let mut refused = server.connect();
+    assert_eq!(refused.send(post("/refuse", 1 << 20)).reply().status, 503);
+    let _next = answered_client(&server);
+    // While it is fed, a lingering connection would otherwise stay for longer than this waits.
+    eventually(|| std::io::Write::write_all(refused.0.get_mut(), b"x").is_err());
+}
+
+struct Share(AtomicUsize);
+
+impl Account for Share {
+    fn try_take(&self, bytes: usize) -> bool {
+        self.0.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(bytes)).is_ok()
+    }
+
+    fn give_back(&self, bytes: usize) {
+        self.0.fetch_add(bytes, SeqCst);
+    }
+}
+
+#[test]
+fn an_upload_can_be_charged_to_an_account_in_place_of_the_listener() {
+    let share = Arc::new(Share(1000.into()));
+    let budget = Budget::backed_by(share.clone());
+    let echo = move |request: Inbound| {
+        let upload = request.upload.charge_to(&budget);
+        async move {
+            let body = match request.head.uri.path() {
+                "/stream" => upload.stream(None),
+                _ => upload.receive(None).await,
+            };
+            body.map_or_else(
+                |it| Answer::error(it.status(), it),
+                |it| http::Response::new(it).into(),
+            )
+        }
+    };
+    let server = Fixture::serving(Service::new(Http::new(Arc::new(echo))).budget(Budget::new(0)));
+    let upload =
+        |path, length| server.connect().send(post(path, length) + &"x".repeat(length)).reply();
+    assert_eq!((upload("/", 1000).status, upload("/", 1001).status), (200, 503));
+    // A stream that the account has no room for passes one chunk at a time.
+    assert_eq!(upload("/stream", 40_000).body.len(), 40_000);
+    eventually(|| share.0.load(SeqCst) == 1000);
 }

@@ -7,15 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use cofferdam_connector::{ServerTls, TlsError};
-use support::{Fixture, PATIENCE, get};
-
-fn run(program: &str, arguments: &[&str]) -> (bool, String) {
-    let output = Command::new(program)
-        .args(arguments)
-        .output()
-        .expect("curl and nghttp2-client are installed");
-    (output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned())
-}
+use support::{Fixture, HTTP2_PREFACE, PATIENCE, frame, get, run};
 
 fn h2c(server: &Fixture, path: &str, arguments: &[&str]) -> (bool, String) {
     let url = format!("http://{}{path}", server.listener.address());
@@ -36,6 +28,12 @@ fn tls_negotiates_either_version_and_never_answers_in_plain_text() {
             ["-s", flag, "--cacert", root.path().to_str().unwrap(), "-w", " %{http_version}", &url];
         assert_eq!(run("curl", &arguments), (true, expected.to_owned()));
     }
+    // Once ALPN has chosen HTTP/2, a request in HTTP/1 is a connection error.
+    let address = server.listener.address().to_string();
+    let script = r"printf 'GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n' |
+        openssl s_client -quiet -alpn $0 -connect $1";
+    assert!(run("sh", &["-c", script, "http/1.1", &address]).1.starts_with("HTTP/1.1 200"));
+    assert!(!run("sh", &["-c", script, "h2", &address]).1.contains("HTTP/1.1"));
     let mut plain = Vec::new();
     let _reset =
         std::io::Read::read_to_end(&mut server.connect().send(get("/secret")).0, &mut plain);
@@ -119,11 +117,6 @@ fn a_drain_sends_goaway_and_finishes_open_streams() {
     assert!(connections.wait_closed(PATIENCE));
 }
 
-fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
-    let length = (payload.len() as u32).to_be_bytes();
-    [&length[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
-}
-
 #[test]
 fn a_drain_does_not_destroy_the_end_of_a_slow_download() {
     const DATA: u8 = 0;
@@ -132,7 +125,7 @@ fn a_drain_does_not_destroy_the_end_of_a_slow_download() {
     let get_large = frame(1, 5, 1, b"\x82\x86\x04\x06/large\x01\x01a");
     let server = Fixture::start();
     let mut client = server.connect();
-    client.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+    client.send(HTTP2_PREFACE);
     client.send([wide_streams, widen(1 << 24), get_large].concat());
     let _connections = server.listener.close();
     // Each of these would draw a reset from a closed socket, which discards what it has not sent.
@@ -149,4 +142,33 @@ fn a_drain_does_not_destroy_the_end_of_a_slow_download() {
         rest = &rest[9 + length..];
     }
     assert_eq!(received, support::LARGE);
+}
+
+#[test]
+fn many_cookies_count_as_one_header() {
+    let server = Fixture::start();
+    let crumbs: Vec<_> = (0..120).map(|number| format!("c{number}=1")).collect();
+    let headers: Vec<_> = crumbs.iter().map(|crumb| format!("-Hcookie: {crumb}")).collect();
+    let arguments: Vec<_> = headers.iter().map(String::as_str).collect();
+    assert_eq!(h2c(&server, "/cookie", &arguments).1, crumbs.join("; "));
+    let large = h2c(&server, "/", &["-H", &format!("a: {}", "x".repeat(33_000))]).1;
+    assert!(large.starts_with("431") && large.contains("larger than 32768 bytes"), "{large}");
+}
+
+#[test]
+fn http2_sends_continue_only_if_the_body_is_wanted() {
+    let server = Fixture::start();
+    for (path, is_wanted) in [("/echo", true), ("/refuse", false)] {
+        let url = format!("http://{}{path}", server.listener.address());
+        let (_, frames) = run("nghttp", &["-nv", "--expect-continue", "-d", "Cargo.toml", &url]);
+        assert_eq!(frames.contains(":status: 100"), is_wanted, "{frames}");
+    }
+}
+
+#[test]
+fn a_stream_that_stalls_on_its_last_bytes_is_reset_too() {
+    let server = Fixture::with_limits(|limits| limits.stall_timeout = Duration::from_millis(200));
+    let url = format!("http://{}/short", server.listener.address());
+    let (_, frames) = run("nghttp", &["-nv", "--timeout=20", "--window-bits=0", &url]);
+    assert!(frames.contains("recv RST_STREAM"), "{frames}");
 }

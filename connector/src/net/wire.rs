@@ -14,21 +14,29 @@ use hyper::rt::ReadBufCursor;
 use super::{Pace, Stream};
 use crate::reactor::Readiness;
 
+const SCRATCH_SIZE: usize = 64 * 1024;
+
 thread_local! {
     /// Reads land here first, so that a quiet connection needs no buffer of its own.
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 * 1024].into());
+    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; SCRATCH_SIZE].into());
 }
 
 pub(crate) struct Wire {
     pub(crate) stream: Stream,
     /// Read from the stream and not yet consumed.
     pub(crate) input: BytesMut,
+    read_size: usize,
     write_pace: Pace,
 }
 
 impl Wire {
     pub(crate) fn new(stream: Stream, write_pace: Pace) -> Self {
-        Self { stream, input: BytesMut::new(), write_pace }
+        Self { stream, input: BytesMut::new(), read_size: SCRATCH_SIZE, write_pace }
+    }
+
+    /// Bounds how far `input` runs ahead of its reader.
+    pub(crate) fn with_read_size(self, bytes: usize) -> Self {
+        Self { read_size: bytes.min(SCRATCH_SIZE), ..self }
     }
 
     pub(crate) fn readiness(&self) -> &Rc<Readiness> {
@@ -38,6 +46,7 @@ impl Wire {
     /// Appends to `input` and returns how much. Zero is the end of the stream.
     pub(crate) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         SCRATCH.with_borrow_mut(|scratch| {
+            let scratch = &mut scratch[..self.read_size];
             let count = ready!(Pin::new(&mut self.stream).poll_read(cx, scratch))?;
             self.input.extend_from_slice(&scratch[..count]);
             Poll::Ready(Ok(count))
@@ -90,7 +99,7 @@ impl Wire {
         self.readiness().doubt();
         match attempt(Pin::new(&mut self.stream)) {
             Poll::Pending => {
-                // After an orderly close the kernel would hold its megabytes for as long as they are sipped.
+                // After an orderly close the kernel would hold its megabytes for as long as they are slowly read.
                 self.stream.socket().reset_on_close();
                 Poll::Ready(Err(io::Error::new(
                     io::ErrorKind::TimedOut,
@@ -124,6 +133,16 @@ impl AsyncWrite for Wire {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let count = ready!(self.poll_paced(|stream| stream.poll_write(cx, bytes)))?;
+        self.write_pace.moved(count);
+        Poll::Ready(Ok(count))
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let count = ready!(self.poll_paced(|stream| stream.poll_write_vectored(cx, slices)))?;
         self.write_pace.moved(count);
         Poll::Ready(Ok(count))
     }

@@ -11,8 +11,10 @@ mod http2;
 mod inbound;
 mod limits;
 mod listener;
+mod refusal;
 mod registry;
 mod scope;
+mod target;
 mod upload;
 
 pub use self::http::Http;

@@ -246,7 +246,7 @@ impl ConnectionSlot {
     }
 
     /// Runs a handshake for at most `limit`, as an idle connection that a drain gives one second.
-    #[cfg(feature = "tls")]
+    #[cfg(any(feature = "tls", feature = "http2"))]
     pub(crate) async fn run_handshake<T>(
         &self,
         limit: Duration,

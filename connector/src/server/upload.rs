@@ -4,6 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
@@ -73,6 +74,16 @@ impl Upload {
     pub fn charge_to(mut self, budget: &Budget) -> Self {
         if let Some(receiver) = &mut self.0 {
             receiver.budget = budget.clone();
+        }
+        self
+    }
+
+    /// Lifts the limits on pace, for a stream that may rightly be silent, such as a gRPC call's.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unpaced(mut self) -> Self {
+        if let Some(receiver) = &mut self.0 {
+            receiver.pace = Pace::new(Duration::MAX, 0);
         }
         self
     }

@@ -195,3 +195,30 @@ fn a_client_that_leaves_a_quiet_download_frees_its_link() {
     drop(client);
     assert_eq!(link.0.read(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
 }
+
+#[test]
+fn trailers_cross_the_gateway_both_ways() {
+    let front = Front::start();
+    let _engine = front.engine(1, crate::support::routes);
+    let answer = front
+        .connect()
+        .send(
+            "POST /echo HTTP/1.1\r\nHost: shop\r\nConnection: close\r\nTE: trailers\r\nTrailer: Sum\r\n\
+             Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\nSum: 7\r\n\r\n",
+        )
+        .rest();
+    assert!(answer.ends_with("\r\nab\r\n0\r\nSum: 7\r\n\r\n"), "{answer}");
+}
+
+#[test]
+fn header_names_keep_their_spelling_across_the_gateway() {
+    let front = Front::start();
+    let _engine = front.engine(1, |request: Inbound| async {
+        let mut response = http::Response::new(cofferdam_connector::Body::empty());
+        *response.headers_mut() = request.head.headers;
+        *response.extensions_mut() = request.head.extensions;
+        Answer::from(response)
+    });
+    let reply = front.connect().send("GET / HTTP/1.1\r\nHost: t\r\nSOAPAction: a\r\n\r\n").reply();
+    assert!(reply.head.contains("\r\nSOAPAction: a\r\n"), "{reply:?}");
+}

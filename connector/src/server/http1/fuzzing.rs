@@ -9,7 +9,9 @@ use super::head::{self, Head, HeadScanner};
 pub fn splitter(limit: usize) -> impl FnMut(&mut BytesMut) -> Result<Option<Bytes>, StatusCode> {
     let mut scanner = HeadScanner::default();
     move |input| {
-        let Some(found) = scanner.scan(input, limit)? else { return Ok(None) };
+        let Some(found) = scanner.scan(input, limit).map_err(|refusal| refusal.status)? else {
+            return Ok(None);
+        };
         scanner = HeadScanner::default();
         match found {
             Head::Whole(length) => Ok(Some(input.split_to(length).freeze())),

@@ -1,9 +1,12 @@
-//! Finds where a request head ends, and judges what hyper lets pass.
+//! Finds where a request head ends, and checks what hyper lets pass.
 
 use bytes::{Buf, BytesMut};
 use http::header::{HOST, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::{StatusCode, Version};
+
+use crate::server::refusal::Refusal;
+use crate::server::target;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\n";
 /// An unfinished head is parsed only up to this size, which keeps a trickle's cost linear.
@@ -29,7 +32,7 @@ impl HeadScanner {
         &mut self,
         input: &mut BytesMut,
         limit: usize,
-    ) -> Result<Option<Head>, StatusCode> {
+    ) -> Result<Option<Head>, Refusal> {
         let empty_lines = input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
         input.advance(empty_lines);
         if input.is_empty() {
@@ -46,12 +49,17 @@ impl HeadScanner {
         if input.len() >= limit {
             let has_request_line = allowed.contains(&b'\n');
             return Err(if has_request_line {
-                StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE
+                let cause = format!("the request's head is larger than {limit} bytes");
+                Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, cause)
             } else {
-                StatusCode::URI_TOO_LONG
+                let cause = format!("the request line is longer than {limit} bytes");
+                Refusal::new(StatusCode::URI_TOO_LONG, cause)
             });
         }
-        if is_not_http(input) { Err(StatusCode::BAD_REQUEST) } else { Ok(None) }
+        if is_not_http(input) {
+            return Err(Refusal::new(StatusCode::BAD_REQUEST, "the request is not valid HTTP/1"));
+        }
+        Ok(None)
     }
 }
 
@@ -63,10 +71,24 @@ fn after_empty_line(input: &[u8], from: usize) -> Option<usize> {
 
 /// Spares a client that speaks something else, such as TLS, the wait for the head timeout.
 fn is_not_http(input: &[u8]) -> bool {
-    let beginning = &input[..input.len().min(EARLY_PARSE)];
-    let parsed = httparse::Request::new(&mut [httparse::EMPTY_HEADER; 16]).parse(beginning);
+    // A target that is not UTF-8 is escaped later. A `?` is valid wherever such bytes are.
+    let to_ascii = |byte: &u8| if byte.is_ascii() { *byte } else { b'?' };
+    let beginning: Vec<_> = input.iter().take(EARLY_PARSE).map(to_ascii).collect();
+    let parsed = httparse::Request::new(&mut [httparse::EMPTY_HEADER; 16]).parse(&beginning);
     !HTTP2_PREFACE.starts_with(input)
         && parsed.is_err_and(|error| error != httparse::Error::TooManyHeaders)
+}
+
+/// Returns the first line of `input`, or all of it if no line has ended.
+pub(super) fn request_line(input: &[u8]) -> &[u8] {
+    &input[..memchr::memchr2(b'\r', b'\n', input).unwrap_or(input.len())]
+}
+
+/// Returns the head with its target escaped, or `None` if that changes nothing.
+pub(super) fn with_escaped_target(raw: &[u8]) -> Option<Vec<u8>> {
+    let mut spaces = memchr::memchr_iter(b' ', request_line(raw));
+    let (start, end) = (spaces.next()? + 1, spaces.next()?);
+    Some([&raw[..start], &target::escape(&raw[start..end])?, &raw[end..]].concat())
 }
 
 /// hyper hides a `Content-Length` that comes with a `Transfer-Encoding`, so look at the bytes.
@@ -76,43 +98,23 @@ pub(super) fn names_content_length(raw: &[u8]) -> bool {
         .any(|at| raw.get(at + 1..=at + NAME.len()).is_some_and(|it| it.eq_ignore_ascii_case(NAME)))
 }
 
-/// Returns whether each header name is spelled as hyper would write it, like `Content-Type`.
-pub(super) fn is_title_case(raw: &[u8]) -> bool {
-    memchr::memchr_iter(b'\n', raw).all(|line_end| {
-        let name = raw[line_end + 1..].iter().take_while(|byte| !b":\n".contains(byte));
-        name.zip(&raw[line_end..]).all(|(byte, before)| match before {
-            b'\n' | b'-' => !byte.is_ascii_lowercase(),
-            _ => !byte.is_ascii_uppercase(),
-        })
-    })
-}
-
 /// The rules of RFC 9112, sections 3.2 and 6.1, that hyper leaves to its user.
-pub(super) fn judge(
-    head: &Parts,
-    raw_length_header: bool,
-) -> Result<(), (StatusCode, &'static str)> {
+pub(super) fn validate(head: &Parts, raw: &[u8]) -> Result<(), Refusal> {
+    let bad_request = |cause| Err(Refusal::new(StatusCode::BAD_REQUEST, cause));
     let mut codings = head.headers.get_all(TRANSFER_ENCODING).iter();
     if let Some(coding) = codings.next() {
-        if raw_length_header {
-            return Err((
-                StatusCode::BAD_REQUEST,
-                "the request has both Content-Length and Transfer-Encoding",
-            ));
+        if names_content_length(raw) {
+            return bad_request("the request has both Content-Length and Transfer-Encoding");
         }
         if codings.next().is_some() || !coding.as_bytes().eq_ignore_ascii_case(b"chunked") {
-            return Err((
-                StatusCode::NOT_IMPLEMENTED,
-                "the only transfer coding supported is chunked",
-            ));
+            let cause = "the only transfer coding supported is chunked";
+            return Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, cause));
         }
     }
     match head.headers.get_all(HOST).iter().count() {
-        0 if head.version == Version::HTTP_11 => {
-            Err((StatusCode::BAD_REQUEST, "the request has no Host header"))
-        }
+        0 if head.version == Version::HTTP_11 => bad_request("the request has no Host header"),
         0 | 1 => Ok(()),
-        _ => Err((StatusCode::BAD_REQUEST, "the request has several Host headers")),
+        _ => bad_request("the request has several Host headers"),
     }
 }
 
@@ -126,7 +128,7 @@ mod tests {
         let (mut scanner, mut input) = (HeadScanner::default(), BytesMut::new());
         for piece in pieces {
             input.extend_from_slice(piece);
-            match scanner.scan(&mut input, 40)? {
+            match scanner.scan(&mut input, 40).map_err(|refusal| refusal.status)? {
                 None => {}
                 Some(Head::Nothing) => scanner = HeadScanner::default(),
                 head => return Ok(head),

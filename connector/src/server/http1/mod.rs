@@ -2,66 +2,100 @@
 //!
 //! hyper parses and encodes, but it is shown one request at a time and is polled only during an
 //! exchange. So this loop always knows what has arrived: it can time each phase, drop hyper's buffers
-//! while idle, and close during a drain without losing a request that was pipelined.
+//! while it waits, and close during a drain without losing a request that was pipelined.
 
-mod cached_codec;
+mod chunks;
+mod codec;
 mod exchange;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod head;
+mod request;
+mod response;
 mod scoped_io;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
+use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
-use cached_codec::CachedCodec;
-use exchange::{Codec, Ending, Exchange};
-use futures_lite::AsyncWriteExt;
+use bytes::BytesMut;
+use codec::{CachePermit, Codec};
+use exchange::Exchange;
+use futures_lite::{AsyncWriteExt, FutureExt};
 use head::{Head, HeadScanner};
 use http::StatusCode;
 
+use super::answer::UpgradeHandler;
 use super::connection::IdleEvent;
-use super::{Connection, Http};
-use crate::reactor::{after, now};
+use super::refusal::Refusal;
+use super::{Answer, Connection, Http};
+use crate::reactor::{LocalFuture, after, now};
 
 /// What the loop shares with hyper's reader, writer and service.
-pub(crate) struct Session {
+struct Session {
     connection: RefCell<Connection>,
     http: Arc<Http>,
     exchange: RefCell<Exchange>,
+    /// The dispatcher's future. It is kept here so that it can outlive the codec.
+    answer: RefCell<Option<LocalFuture<Answer>>>,
     /// Whether the socket was read for pipelined requests since the drain began.
     swept: Cell<bool>,
     /// Over a gateway link, an answer must say so whenever the connection may close after it.
     is_link: bool,
 }
 
-impl Session {
-    pub(crate) fn new(connection: Connection, http: Arc<Http>) -> Rc<Self> {
-        Self::with(connection, http, false)
-    }
+/// Why a connection leaves its loop.
+enum Ending {
+    /// No further request came.
+    Idle,
+    Close {
+        still_sending: bool,
+    },
+    /// The head at the start of the input is not acceptable.
+    Refuse(Refusal),
+    Abort,
+    Upgrade(UpgradeHandler),
+    Http2,
+}
 
-    fn with(connection: Connection, http: Arc<Http>, is_link: bool) -> Rc<Self> {
+impl Session {
+    fn new(connection: Connection, http: Arc<Http>, is_link: bool) -> Rc<Self> {
         Rc::new(Self {
             connection: connection.into(),
             http,
             exchange: RefCell::default(),
+            answer: RefCell::default(),
             swept: Cell::new(false),
             is_link,
         })
     }
+
+    fn poll_answer(&self, cx: &mut Context<'_>) -> Poll<Answer> {
+        let mut future = self.answer.borrow_mut();
+        let answer = ready!(future.as_mut().expect("a request was dispatched").poll(cx));
+        *future = None;
+        Poll::Ready(answer)
+    }
+
+    /// Drops an unfinished exchange. An upload that is winding down holds the session only weakly.
+    fn into_parts(self: Rc<Self>) -> Option<(Connection, Arc<Http>)> {
+        Rc::into_inner(self).map(|session| (session.connection.into_inner(), session.http))
+    }
 }
 
-pub(crate) async fn serve(session: Rc<Session>) {
-    let ending = exchange_all(&session).await;
-    // Only an upload that is winding down can still hold the session, and it holds it weakly.
-    let closing = Rc::into_inner(session)
-        .map(|session| Box::pin(end(session.connection.into_inner(), session.http, ending)));
-    if let Some(closing) = closing {
-        closing.await;
+pub(super) fn serve(connection: Connection, http: Arc<Http>) -> impl Future<Output = ()> {
+    let session = Session::new(connection, http, false);
+    async move {
+        let ending = exchange_all(&session).await;
+        // Boxed, so that an open connection does not hold room for it.
+        let closing = session.into_parts().map(|(it, http)| Box::pin(end(it, http, ending)));
+        if let Some(closing) = closing {
+            closing.await;
+        }
     }
 }
 
@@ -73,49 +107,65 @@ pub(crate) async fn serve_until_idle(
     connection: Connection,
     dispatcher: Arc<dyn super::Dispatcher>,
 ) -> Option<Connection> {
-    let session =
-        Session::with(connection, Arc::new(Http::new(dispatcher).preserve_header_case(true)), true);
+    let http = Arc::new(Http::new(dispatcher).preserve_header_case(true));
+    let session = Session::new(connection, http, true);
     let ending = exchange_all(&session).await;
-    let Session { connection, http, .. } = Rc::into_inner(session)?;
+    let (connection, http) = session.into_parts()?;
     if matches!(ending, Ending::Idle) {
-        return Some(connection.into_inner());
+        return Some(connection);
     }
-    end(connection.into_inner(), http, ending).await;
+    end(connection, http, ending).await;
     None
 }
 
 async fn exchange_all(session: &Rc<Session>) -> Ending {
-    let mut cached = None;
-    let mut first = true;
+    let (mut codec, mut is_first) = (None, true);
+    loop {
+        let length = match next_head(session, &mut codec, is_first).await {
+            Ok(length) => length,
+            Err(ending) => return ending,
+        };
+        is_first = false;
+        session.connection.borrow().slot.set_busy();
+        if let Some(ending) = exchange::serve(session, &mut codec, length).await {
+            return ending;
+        }
+    }
+}
+
+/// Waits for a whole head and returns its length. It drops `codec` unless the head comes soon.
+async fn next_head(
+    session: &Session,
+    codec: &mut Option<Codec>,
+    is_first: bool,
+) -> Result<usize, Ending> {
+    let mut permit = codec.as_ref().and_then(|_| CachePermit::acquire());
     let mut idle = session.connection.borrow().begin_idle();
     loop {
+        if permit.is_none() {
+            *codec = None;
+        }
         match poll_fn(|cx| session.connection.borrow_mut().poll_idle(cx, &mut idle)).await {
             IdleEvent::Bytes => {}
             IdleEvent::Quiet => {
-                cached = None;
+                permit = None;
                 continue;
             }
-            IdleEvent::End => return Ending::Idle,
+            IdleEvent::End => return Err(Ending::Idle),
         }
-        let length = match receive_head(session).await {
-            Ok(Head::Whole(length)) => length,
-            Ok(Head::Http2) if first && cfg!(feature = "http2") => return Ending::Http2,
-            Ok(Head::Http2) => return Ending::Refuse(StatusCode::HTTP_VERSION_NOT_SUPPORTED),
-            Ok(Head::Nothing) => continue,
-            Err(ending) => return ending,
-        };
-        first = false;
-        session.connection.borrow().slot.set_busy();
-        let records_case = session.http.preserves_header_case
-            && !head::is_title_case(&session.connection.borrow().wire.input[..length]);
-        let mut codec = (cached.take().map(CachedCodec::into_inner))
-            .filter(|codec: &Codec| codec.records_case == records_case)
-            .unwrap_or_else(|| Codec::new(session, records_case));
-        if let Some(ending) = codec.exchange(session, length).await {
-            return ending;
+        let may_be_http2 = is_first && cfg!(feature = "http2");
+        if may_be_http2 && session.connection.borrow().wire.stream.negotiated_http2() {
+            return Err(Ending::Http2);
         }
-        cached = CachedCodec::keep(codec);
-        idle = session.connection.borrow().begin_idle();
+        match receive_head(session).await? {
+            Head::Whole(length) => return Ok(length),
+            Head::Http2 if may_be_http2 => return Err(Ending::Http2),
+            Head::Http2 => {
+                let status = StatusCode::HTTP_VERSION_NOT_SUPPORTED;
+                return Err(Ending::Refuse(Refusal::new(status, "this connection speaks HTTP/1")));
+            }
+            Head::Nothing => {}
+        }
     }
 }
 
@@ -125,43 +175,53 @@ fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>>
         let connection = &mut *session.connection.borrow_mut();
         loop {
             let limits = &connection.terms.limits;
-            if let Some(head) = scanner
-                .scan(&mut connection.wire.input, limits.max_header_size)
-                .map_err(Ending::Refuse)?
-            {
-                return Poll::Ready(Ok(head));
+            match scanner.scan(&mut connection.wire.input, limits.max_header_size) {
+                Ok(Some(head)) => return Poll::Ready(Ok(head)),
+                Ok(None) => {}
+                Err(refusal) => return Poll::Ready(Err(Ending::Refuse(refusal))),
             }
             let deadline = after(began, limits.head_timeout);
             ready!(connection.poll_more(cx, deadline)).map_err(|error| match error.kind() {
-                std::io::ErrorKind::TimedOut => Ending::Refuse(StatusCode::REQUEST_TIMEOUT),
+                io::ErrorKind::TimedOut => Ending::Refuse(Refusal::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "the request's head did not arrive in time",
+                )),
                 _ => Ending::Abort,
             })?;
         }
     })
 }
 
-#[cfg_attr(not(feature = "http2"), expect(unused_variables))]
-async fn end(mut connection: Connection, http: Arc<Http>, ending: Ending) {
+async fn end(connection: Connection, http: Arc<Http>, ending: Ending) {
     match ending {
         Ending::Idle => connection.finish(false).await,
         Ending::Close { still_sending } => connection.finish(still_sending).await,
-        Ending::Refuse(status) => {
-            tracing::debug!(client = %connection.peer.remote, %status, "refused a request head");
-            let date = httpdate::fmt_http_date(SystemTime::now());
-            let answer = format!(
-                "HTTP/1.1 {status}\r\nDate: {date}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
-            );
-            if connection.write_all(answer.as_bytes()).await.is_ok() {
-                // A client that timed out is given no more time.
-                connection.wire.input.clear();
-                connection.finish(status != StatusCode::REQUEST_TIMEOUT).await;
-            }
-        }
+        Ending::Refuse(refusal) => refuse(connection, &http, refusal).await,
         Ending::Abort => {}
-        Ending::Upgrade(takeover) => takeover(connection).await,
+        Ending::Upgrade(handler) => handler(connection).await,
         Ending::Http2 => {
             #[cfg(feature = "http2")]
-            super::http2::serve(connection, Arc::clone(&http.dispatcher)).await;
+            Box::pin(super::http2::serve(connection, Arc::clone(&http.dispatcher))).await;
         }
+    }
+}
+
+async fn refuse(mut connection: Connection, http: &Http, refusal: Refusal) {
+    let (status, request_line) = (refusal.status, head::request_line(&connection.wire.input));
+    let answer = refusal.report(&*http.dispatcher, &connection.peer, request_line);
+    let body = answer.response.body().as_bytes().cloned().unwrap_or_default();
+    let (date, length) = (httpdate::fmt_http_date(SystemTime::now()), body.len());
+    let mut message = format!(
+        "HTTP/1.1 {status}\r\nDate: {date}\r\nConnection: close\r\n\
+         Content-Type: text/plain; charset=utf-8\r\nContent-Length: {length}\r\n\r\n"
+    )
+    .into_bytes();
+    if !request_line.starts_with(b"HEAD ") {
+        message.extend_from_slice(&body);
+    }
+    connection.wire.input = BytesMut::new();
+    if connection.write_all(&message).await.is_ok() {
+        // A client that timed out is given no more time.
+        connection.finish(status != StatusCode::REQUEST_TIMEOUT).await;
     }
 }

@@ -1,34 +1,31 @@
 //! hyper's view of the connection: the bytes of the current request, and none beyond.
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
+use bytes::Buf;
+use futures_lite::AsyncWrite;
 use hyper::rt::{Read, ReadBufCursor, Write};
 
 use super::Session;
+use super::chunks::ChunkScanner;
+use super::exchange::Stage;
+use crate::server::connection::READ_SIZE;
 
 /// How much more hyper may read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) enum ReadLimit {
+    #[default]
+    Nothing,
+    /// The head stays in the input until hyper has accepted it, so that a refusal can look at it.
+    Head {
+        length: usize,
+        fed: usize,
+    },
     Bytes(u64),
-    /// A chunked body, whose end only hyper can tell.
-    Chunks,
-}
-
-impl Default for ReadLimit {
-    fn default() -> Self {
-        Self::Bytes(0)
-    }
-}
-
-/// Returns the length of `input` up to the first place where a chunked body could end.
-///
-/// Such a body ends in an empty line, of which an earlier read may have taken the beginning.
-fn next_possible_end(input: &[u8]) -> usize {
-    let mut line_ends = memchr::memchr_iter(b'\n', input);
-    line_ends.find(|&at| at < 2 || input[at - 2..at] == *b"\n\r").map_or(input.len(), |at| at + 1)
+    Chunks(ChunkScanner),
 }
 
 pub(super) struct RequestScopedIo(pub(super) Rc<Session>);
@@ -39,19 +36,32 @@ impl Read for RequestScopedIo {
         cx: &mut Context<'_>,
         mut cursor: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        let mut exchange = self.0.exchange.borrow_mut();
-        // No waker is needed: the loop polls hyper again when the next head is whole.
-        if matches!(exchange.read_limit, ReadLimit::Bytes(0)) || exchange.is_delivered() {
-            return Poll::Pending;
-        }
+        let exchange = &mut *self.0.exchange.borrow_mut();
         let wire = &mut self.0.connection.borrow_mut().wire;
-        ready!(wire.poll_input(cx))?;
-        match &mut exchange.read_limit {
-            ReadLimit::Bytes(left) => {
-                *left -= wire.feed(&mut cursor, usize::try_from(*left).unwrap_or(usize::MAX)) as u64
+        // hyper doubles its buffer whenever a read fills it.
+        let room = cursor.remaining().min(READ_SIZE);
+        let count = match &mut exchange.read_limit {
+            ReadLimit::Head { length, fed } if *fed < *length => {
+                let count = room.min(*length - *fed);
+                cursor.put_slice(&wire.input[*fed..][..count]);
+                *fed += count;
+                count
             }
-            ReadLimit::Chunks => drop(wire.feed(&mut cursor, next_possible_end(&wire.input))),
-        }
+            ReadLimit::Bytes(left @ 1..) => {
+                ready!(wire.poll_input(cx))?;
+                let count = wire.feed(&mut cursor, (*left).min(room as u64) as usize);
+                *left -= count as u64;
+                count
+            }
+            ReadLimit::Chunks(scanner) if *scanner != ChunkScanner::End => {
+                ready!(wire.poll_input(cx))?;
+                let count = scanner.advance(&wire.input[..room.min(wire.input.len())]);
+                wire.feed(&mut cursor, count)
+            }
+            // No waker is needed: the loop polls hyper again when the next head is whole.
+            _ => return Poll::Pending,
+        };
+        exchange.largest_read = exchange.largest_read.max(count);
         Poll::Ready(Ok(()))
     }
 }
@@ -62,13 +72,42 @@ impl Write for RequestScopedIo {
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0.connection.borrow_mut().wire).poll_write(cx, bytes)
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let mut exchange = self.0.exchange.borrow_mut();
+        // hyper's answer to a bad head gives no cause. The loop sends its own in its place.
+        if exchange.stage == Stage::Parsing {
+            return Poll::Ready(Ok(slices.iter().map(|slice| slice.len()).sum()));
+        }
+        exchange.is_writing = true;
+        // hyper's first slice is the whole head.
+        if let Some(case) = exchange.header_case.take() {
+            let mut head = slices[0].to_vec();
+            case.apply(&mut head);
+            exchange.respelled_head = head.into();
+        }
+        let wire = &mut self.0.connection.borrow_mut().wire;
+        let head = &mut exchange.respelled_head;
+        if head.is_empty() {
+            return AsyncWrite::poll_write_vectored(Pin::new(wire), cx, slices);
+        }
+        let mut slices = slices.to_vec();
+        slices[0] = IoSlice::new(head);
+        let count = ready!(AsyncWrite::poll_write_vectored(Pin::new(wire), cx, &slices))?;
+        head.advance(count.min(head.len()));
+        Poll::Ready(Ok(count))
     }
 
     /// hyper calls it only once it has written all that it holds.
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.0.connection.borrow_mut().wire).poll_flush(cx))?;
-        self.0.exchange.borrow_mut().flushed();
+        ready!(AsyncWrite::poll_flush(Pin::new(&mut self.0.connection.borrow_mut().wire), cx))?;
+        self.0.exchange.borrow_mut().flushed(cx);
         Poll::Ready(Ok(()))
     }
 

@@ -10,8 +10,8 @@ use hyper::client::conn::TrySendError;
 use hyper::client::conn::http1::{Builder, SendRequest};
 
 use super::link_pool::LinkPool;
-use crate::Body;
 use crate::server::Connection;
+use crate::{BUFFERED_BODY, Body};
 
 /// The most headers in an engine's answer.
 const MAX_HEADERS: usize = 256;
@@ -86,6 +86,7 @@ pub(super) async fn carry(mut connection: Connection, link_pool: Arc<LinkPool>) 
         .preserve_header_case(true)
         .writev(false)
         .max_headers(MAX_HEADERS);
+    builder.max_buf_size(2 * BUFFERED_BODY);
     let Ok((sender, mut driver)) = builder.handshake(&mut connection.wire).await else { return };
     let driven = std::future::poll_fn(|cx| driver.poll_without_shutdown(cx).map(drop));
     driven.or(take_jobs(sender, &link_pool)).await;

@@ -150,8 +150,8 @@ impl GatewayBuilder {
 }
 
 fn service(dispatcher: impl Dispatcher, limits: Limits, tls: Option<ServerTls>) -> Service {
-    let plain =
-        Service::new(Http::new(Arc::new(dispatcher)).preserve_header_case(true)).limits(limits);
+    let http = Http { records_case_for_hyper: true, ..Http::new(Arc::new(dispatcher)) };
+    let plain = Service::new(http).limits(limits);
     match tls {
         Some(tls) => plain.tls(&tls),
         None => plain,

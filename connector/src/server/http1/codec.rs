@@ -1,0 +1,78 @@
+//! hyper's state for one connection. It holds 16 KiB of buffers, so it is kept only while in use.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use hyper::server::conn::http1;
+
+use super::Session;
+use super::request::Service;
+use super::scoped_io::RequestScopedIo;
+use crate::BUFFERED_BODY;
+
+/// A read of this size makes hyper grow its buffer.
+pub(super) const INITIAL_BUFFER: usize = 8192;
+const HYPERS_HEADER_COUNT: usize = 100;
+/// Without a bound, a burst of clients that ask once and fall silent would each keep a codec.
+const CACHED_PER_SELECTOR: usize = 512;
+
+thread_local! {
+    static CACHED: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(super) struct Codec(Box<http1::Connection<RequestScopedIo, Service>>);
+
+impl Codec {
+    pub(super) fn new(session: &Rc<Session>) -> Self {
+        let limits = &session.connection.borrow().terms.limits;
+        let mut builder = http1::Builder::new();
+        builder.half_close(true).header_read_timeout(None);
+        builder.title_case_headers(true).preserve_header_case(session.http.records_case_for_hyper);
+        // hyper then queues a body's chunks, and does not copy them into a buffer that stays large.
+        builder.writev(true);
+        builder.max_buf_size(limits.max_header_size.saturating_add(2 * BUFFERED_BODY));
+        // Once it is given a count, hyper fills a table of that size for each request.
+        if limits.max_header_count != HYPERS_HEADER_COUNT {
+            // An `http::HeaderMap` holds no more.
+            builder.max_headers(limits.max_header_count.min(16_384));
+        }
+        let (io, service) = (RequestScopedIo(Rc::clone(session)), Service(Rc::clone(session)));
+        Self(Box::new(builder.serve_connection(io, service)))
+    }
+
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<hyper::Result<()>> {
+        self.0.poll_without_shutdown(cx)
+    }
+}
+
+/// Permission to keep a codec between two requests.
+pub(super) struct CachePermit(());
+
+impl CachePermit {
+    pub(super) fn acquire() -> Option<Self> {
+        (CACHED.get() < CACHED_PER_SELECTOR).then(|| {
+            CACHED.set(CACHED.get() + 1);
+            Self(())
+        })
+    }
+}
+
+impl Drop for CachePermit {
+    fn drop(&mut self) {
+        CACHED.set(CACHED.get() - 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_are_kept_and_using_one_makes_room() {
+        let mut permits: Vec<_> = (0..1000).filter_map(|_| CachePermit::acquire()).collect();
+        assert_eq!(permits.len(), CACHED_PER_SELECTOR);
+        permits.pop();
+        assert!(CachePermit::acquire().is_some());
+    }
+}

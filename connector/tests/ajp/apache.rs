@@ -33,7 +33,8 @@ fn mod_proxy_ajp(engine: &Fixture, secret: &str, packet_size: usize) -> Httpd {
 
 fn mod_jk(engine: &Fixture, secret: &str, packet_size: usize) -> Httpd {
     let directives = format!(
-        "JkLogFile error.log
+        "SetEnvIf X-Ignore-Length . JK_IGNORE_CL=1
+        JkLogFile error.log
         JkShmFile jk.shm
         JkWorkerProperty worker.list=engine
         JkWorkerProperty worker.engine.host=127.0.0.1
@@ -45,7 +46,7 @@ fn mod_jk(engine: &Fixture, secret: &str, packet_size: usize) -> Httpd {
         JkMount /* engine {LOGIN}",
         engine.listener.address().port()
     );
-    Httpd::start(&[&["jk"], &LOGIN_MODULES[..]].concat(), &directives, &[])
+    Httpd::start(&[&["jk", "setenvif"], &LOGIN_MODULES[..]].concat(), &directives, &[])
 }
 
 macro_rules! through_both {
@@ -67,7 +68,8 @@ through_both!(
     requests_arrive_as_sent,
     bodies_pass_both_ways,
     streams_flush_and_break,
-    settings_must_agree
+    settings_must_agree,
+    a_post_may_have_no_body_and_no_length
 );
 
 fn requests_arrive_as_sent(front: Start) {
@@ -166,5 +168,45 @@ fn settings_must_agree(front: Start) {
         let engine = Fixture::serving(Service::new(protocol));
         let httpd = front(&engine, SECRET, 65_536);
         assert_eq!(Client::connect(httpd.address).send(request).reply().status, status);
+    }
+}
+
+#[test]
+fn mod_jk_may_round_its_packet_size_up() {
+    let engine = Fixture::serving(Service::new(ajp().packet_size(10_000)));
+    let httpd = mod_jk(&engine, SECRET, 10_000);
+    assert!(fetch(&httpd, &(post("/echo", 50_000) + &numbers(50_000))) == numbers(50_000));
+}
+
+#[test]
+fn mod_jk_may_send_a_body_with_no_length() {
+    let engine = crate::start();
+    let httpd = mod_jk(&engine, SECRET, 8192);
+    let head = post("/echo", 20_000).replace("Host:", "X-Ignore-Length: 1\r\nHost:");
+    assert!(fetch(&httpd, &(head + &numbers(20_000))) == numbers(20_000));
+    assert_eq!(fetch(&httpd, &get("/next")), "/next");
+}
+
+fn a_post_may_have_no_body_and_no_length(front: Start) {
+    let engine = crate::start();
+    let httpd = front(&engine, SECRET, 8192);
+    let mut client = Client::connect(httpd.address);
+    assert_eq!(whole_body(client.send(get("/echo").replace("GET", "POST"))), "");
+    assert_eq!(whole_body(client.send(get("/next"))), "/next");
+}
+
+#[test]
+fn mod_proxy_ajp_passes_on_an_http2_body_of_unknown_length() {
+    let engine = crate::start();
+    let directives =
+        format!("Protocols h2c\nProxyPass / ajp://{}/ secret={SECRET}", engine.listener.address());
+    let httpd = Httpd::start(&["proxy", "proxy_ajp", "http2"], &directives, &[]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for length in [100, 20_000, 100] {
+        std::fs::write(&file, numbers(length)).unwrap();
+        let mut nghttp = std::process::Command::new("nghttp");
+        nghttp.args(["--timeout=20", "--no-content-length", "-d"]).arg(file.path());
+        let output = nghttp.arg(format!("http://{}/echo", httpd.address)).output().unwrap();
+        assert!(output.stdout == numbers(length).as_bytes(), "{length}: {output:?}");
     }
 }

@@ -13,11 +13,14 @@ use super::request::Forwarded;
 use super::request_body::{self, BodyRequester, Flow};
 use super::response;
 use super::session::Session;
+use crate::Body;
 use crate::server::answer::DeliveryReporter;
 use crate::server::scope::Transport;
 use crate::server::{Answer, Hangup, Inbound, Upload};
 use crate::throttle::warn_throttled;
-use crate::{BUFFERED_BODY, Body};
+
+/// A body is copied into packets this much at a time, and no more is taken until they are out.
+const CHUNK_SIZE: usize = 3 * response::CHUNK;
 
 /// How an answered request leaves its connection.
 pub(super) struct Outcome {
@@ -94,16 +97,16 @@ impl Exchange<'_> {
     ) -> io::Result<()> {
         let sent = &mut reporter.delivery.bytes;
         loop {
-            let next = match poll_fn(|cx| Poll::Ready(body.poll_chunk(cx, BUFFERED_BODY))).await {
+            let next = match poll_fn(|cx| Poll::Ready(body.poll_chunk(cx, CHUNK_SIZE))).await {
                 Poll::Ready(next) => next,
                 Poll::Pending => {
                     response::flush(&mut self.session.output);
-                    self.wait(|cx| body.poll_chunk(cx, BUFFERED_BODY)).await?
+                    self.wait(|cx| body.poll_chunk(cx, CHUNK_SIZE)).await?
                 }
             };
             match next {
                 Some(Ok(chunk)) if length.is_none_or(|it| *sent + chunk.len() as u64 <= it) => {
-                    if self.session.output.len() >= BUFFERED_BODY {
+                    if self.session.output.len() >= CHUNK_SIZE {
                         self.send_all().await?;
                     }
                     response::body(&mut self.session.output, &chunk);
@@ -112,7 +115,9 @@ impl Exchange<'_> {
                 None if length.is_none_or(|it| *sent == it) => return Ok(()),
                 _ => {
                     self.send_all().await?;
-                    return Err(io::Error::other("the body broke off, or belied its length"));
+                    return Err(io::Error::other(
+                        "the body broke off, or was not as long as announced",
+                    ));
                 }
             }
         }
@@ -151,7 +156,7 @@ impl Exchange<'_> {
     /// Ready when all output is out.
     fn poll_transfer(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Session { connection, output, ajp } = self.session;
-        self.requester.advance(cx, &mut connection.wire, output, ajp.packet_size);
+        self.requester.advance(cx, &mut connection.wire, output, ajp);
         self.session.poll_send(cx)
     }
 }

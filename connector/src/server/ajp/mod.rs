@@ -62,6 +62,11 @@ impl Ajp {
         self
     }
 
+    /// `mod_jk` rounds its packet size up to a multiple of 1024, so it may send that much.
+    fn largest_incoming_packet(&self) -> usize {
+        self.packet_size.next_multiple_of(1024)
+    }
+
     fn admits(&self, offered: Option<&[u8]>) -> bool {
         let Some(secret) = &self.secret else { return true };
         offered.is_some_and(|offered| offered.ct_eq(secret).into())

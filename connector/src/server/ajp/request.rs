@@ -7,11 +7,11 @@ use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::request::Parts;
 use http::uri::PathAndQuery;
-use http::{Method, Request, Uri, Version};
+use http::{Method, Request, Version};
 
 use super::packet::Fault::{self, Malformed};
 use super::packet::Fields;
-use crate::server::{Limits, Peer};
+use crate::server::{EscapedTarget, Limits, Peer, target};
 
 const FORWARD_REQUEST: u8 = 2;
 const SHUTDOWN: u8 = 7;
@@ -83,7 +83,7 @@ fn forwarded(fields: &mut Fields, limits: &Limits) -> Result<Forwarded, Fault> {
 
     let (mut head, ()) = Request::new(()).into_parts();
     head.method = method(method_code, &attributes.method)?;
-    head.uri = target(path, attributes.query)?;
+    set_target(&mut head, path, attributes.query)?;
     head.version = version(&protocol);
     head.headers = with_host(headers, &server_name, server_port)?;
     let user = str::from_utf8(&attributes.user).or(Err(Malformed("the user is not UTF-8")))?;
@@ -93,12 +93,7 @@ fn forwarded(fields: &mut Fields, limits: &Limits) -> Result<Forwarded, Fault> {
         secure,
         user: (!user.is_empty()).then(|| user.into()),
     };
-    Ok(Forwarded {
-        body_length: body_length(&head.headers)?,
-        head,
-        peer,
-        secret: attributes.secret,
-    })
+    Ok(Forwarded { body_length: body_length(&head)?, head, peer, secret: attributes.secret })
 }
 
 fn headers(fields: &mut Fields, limit: usize) -> Result<HeaderMap, Fault> {
@@ -176,7 +171,7 @@ fn method(code: u8, stored: &[u8]) -> Result<Method, Fault> {
 }
 
 /// httpd decodes the path, and both modules encode it again. So it is a raw target like any other.
-fn target(path: Bytes, query: Option<Bytes>) -> Result<Uri, Fault> {
+fn set_target(head: &mut Parts, path: Bytes, query: Option<Bytes>) -> Result<(), Fault> {
     const INVALID: Fault = Malformed("the path or query is not valid in a URL");
     // The parser would move what follows a `?` to the query, and drop what follows a `#`.
     let is_path = (path.starts_with(b"/") || path == "*") && !path.contains(&b'?');
@@ -187,7 +182,12 @@ fn target(path: Bytes, query: Option<Bytes>) -> Result<Uri, Fault> {
     if !is_path || target.contains(&b'#') {
         return Err(INVALID);
     }
-    PathAndQuery::from_maybe_shared(target).map(Uri::from).or(Err(INVALID))
+    let parsed = PathAndQuery::from_maybe_shared(target.clone()).ok().or_else(|| {
+        head.extensions.insert(EscapedTarget);
+        PathAndQuery::try_from(target::escape(&target)?).ok()
+    });
+    head.uri = parsed.ok_or(INVALID)?.into();
+    Ok(())
 }
 
 fn version(protocol: &[u8]) -> Version {
@@ -217,10 +217,12 @@ fn with_host(mut headers: HeaderMap, name: &[u8], port: u16) -> Result<HeaderMap
 }
 
 /// Body packets have no type, so any doubt here could let a client's body pass for a request.
-fn body_length(headers: &HeaderMap) -> Result<Option<u64>, Fault> {
+fn body_length(Parts { method, headers, .. }: &Parts) -> Result<Option<u64>, Fault> {
     let mut lengths = headers.get_all(header::CONTENT_LENGTH).iter().map(HeaderValue::as_bytes);
     let mut codings = headers.get_all(header::TRANSFER_ENCODING).iter().map(HeaderValue::as_bytes);
     match (lengths.next(), codings.next(), lengths.chain(codings).next()) {
+        // With `JK_IGNORE_CL`, `mod_jk` has a body and announces none. Asking is the only way to tell.
+        (None, None, _) if !method.is_safe() => Ok(None),
         (None, None, _) => Ok(Some(0)),
         (None, Some(coding), None) if coding.eq_ignore_ascii_case(b"chunked") => Ok(None),
         (Some(digits), None, None) if digits.iter().all(u8::is_ascii_digit) => {

@@ -1,7 +1,7 @@
 //! A request body, which the front server sends a packet at a time, when asked.
 //!
-//! Its reader may be another task, but a socket wakes only one. So the reader leaves a wish, and
-//! the connection's task fulfils it.
+//! Its reader may be another task, but a socket wakes only one. So the reader registers its waker,
+//! and the connection's task fetches the packet.
 
 use std::cell::RefCell;
 use std::mem;
@@ -13,7 +13,7 @@ use bytes::{Bytes, BytesMut};
 use http_body::{Frame, SizeHint};
 
 use super::packet::{self, Fault};
-use super::response;
+use super::{Ajp, response};
 use crate::BodyError;
 use crate::net::Wire;
 use crate::throttle::warn_throttled;
@@ -67,17 +67,17 @@ impl BodyRequester {
         cx: &mut Context<'_>,
         wire: &mut Wire,
         output: &mut BytesMut,
-        packet_size: usize,
+        ajp: &Ajp,
     ) {
         self.handover.borrow_mut().connection.get_or_insert_with(|| cx.waker().clone());
         if self.handover.borrow().reader.is_none() {
             return;
         }
         if self.flow == Flow::Settled {
-            response::ask_for_body(output, packet_size);
+            response::ask_for_body(output, ajp.packet_size);
             self.flow = Flow::PacketDue;
         }
-        if let Poll::Ready(data) = poll_data(cx, wire, packet_size) {
+        if let Poll::Ready(data) = poll_data(cx, wire, ajp.largest_incoming_packet()) {
             self.flow = Flow::Settled;
             if let Err(error) = data.and_then(|data| self.accept(data)) {
                 self.flow = Flow::Broken;
@@ -102,7 +102,9 @@ impl BodyRequester {
     }
 
     fn wake_reader(&self) {
-        self.handover.borrow_mut().reader.take().into_iter().for_each(Waker::wake);
+        if let Some(reader) = self.handover.borrow_mut().reader.take() {
+            reader.wake();
+        }
     }
 }
 
@@ -150,8 +152,10 @@ impl http_body::Body for RequestBody {
         if let Some(end) = handover.end.clone() {
             return Poll::Ready(end.err().map(Err));
         }
-        if handover.reader.replace(cx.waker().clone()).is_none() {
-            handover.connection.iter().for_each(Waker::wake_by_ref);
+        if handover.reader.replace(cx.waker().clone()).is_none()
+            && let Some(connection) = &handover.connection
+        {
+            connection.wake_by_ref();
         }
         Poll::Pending
     }

@@ -14,7 +14,7 @@ const CPONG: u8 = 9;
 
 /// What fits beside a type, a length and a closing zero. Chunks keep to the smallest packet size,
 /// so a front server that was given a smaller one than ours still gets them.
-const CHUNK: usize = SMALLEST_PACKET - HEADER - 4;
+pub(super) const CHUNK: usize = SMALLEST_PACKET - HEADER - 4;
 
 /// In the order of their codes, from `0xA001`. httpd spells a coded name in its usual case.
 #[rustfmt::skip]
@@ -45,7 +45,9 @@ pub(super) fn head(
         output.put_u16(status.as_u16());
         string(output, status.canonical_reason().unwrap_or(status.as_str()).as_bytes());
         output.put_u16((passed().count() + usize::from(length.is_some())) as u16);
-        passed().for_each(|(name, value)| header(output, name.as_str(), value.as_bytes()));
+        for (name, value) in passed() {
+            header(output, name.as_str(), value.as_bytes());
+        }
         if let Some(length) = length {
             header(output, "content-length", length.to_string().as_bytes());
         }

@@ -15,8 +15,9 @@ use super::request::{self, Forwarded, Message};
 use super::request_body::Flow;
 use super::{Ajp, exchange, response};
 use crate::reactor::{after, now};
+use crate::server::Connection;
 use crate::server::connection::IdleEvent;
-use crate::server::{Answer, Connection};
+use crate::server::refusal::Refusal;
 use crate::throttle::warn_throttled;
 
 pub(super) struct Session {
@@ -109,7 +110,7 @@ impl Session {
         poll_fn(move |cx| {
             loop {
                 let input = &mut self.connection.wire.input;
-                if let Some(payload) = packet::split(input, self.ajp.packet_size)? {
+                if let Some(payload) = packet::split(input, self.ajp.largest_incoming_packet())? {
                     return Poll::Ready(Ok(payload));
                 }
                 ready!(self.connection.poll_more(cx, deadline)).or(Err(Fault::Unfinished))?;
@@ -153,7 +154,9 @@ impl Session {
     }
 
     async fn send_refusal(&mut self, fault: Fault) -> Option<()> {
-        let (head, body) = Answer::error(fault.status()?, fault).response.into_parts();
+        let refusal = Refusal::new(fault.status()?, fault.to_string());
+        let answer = refusal.report(&*self.ajp.dispatcher, &self.connection.peer, b"");
+        let (head, body) = answer.response.into_parts();
         let output = &mut self.output;
         response::head(output, head.status, &head.headers, body.length(), self.ajp.packet_size)
             .ok()?;

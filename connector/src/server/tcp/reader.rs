@@ -2,9 +2,10 @@
 
 use std::mem;
 
-use bytes::{Bytes, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 
 use super::{BadFrame, Framing};
+use crate::server::connection::READ_SIZE;
 
 /// What is known of the frame that is arriving.
 #[derive(Default)]
@@ -29,11 +30,22 @@ impl FrameReader {
             Some(0) => Err(BadFrame::new("the framing gave a frame the length 0")),
             Some(length) if length <= input.len() => {
                 *self = Self::default();
-                Ok(Some(input.split_to(length).freeze()))
+                Ok(Some(take_frame(input, length)))
             }
             _ => Ok(None),
         }
     }
+}
+
+/// Copies the frame, because a slice would hold on to the whole of the input buffer.
+fn take_frame(input: &mut BytesMut, length: usize) -> Bytes {
+    let frame = Bytes::copy_from_slice(&input[..length]);
+    input.advance(length);
+    // Give back the room that a large frame took.
+    if length > READ_SIZE && input.len() < length {
+        *input = BytesMut::from(&input[..]);
+    }
+    frame
 }
 
 #[cfg(test)]

@@ -50,17 +50,16 @@ const NO_MORE: AcceptLimit = AcceptLimit::Within(0);
 
 impl Session {
     pub(super) fn new(tcp: Arc<Tcp>, connection: Connection) -> Self {
-        let (reader, unfinished, pending, output, sent, reporters) = Default::default();
         Self {
             tcp,
             connection,
-            reader,
-            unfinished,
+            reader: FrameReader::default(),
+            unfinished: None,
             accept_limit: AcceptLimit::All,
-            pending,
-            output,
-            sent,
-            reporters,
+            pending: VecDeque::new(),
+            output: Vec::new(),
+            sent: 0,
+            reporters: Vec::new(),
         }
     }
 
@@ -90,10 +89,12 @@ impl Session {
 
     /// Ready when no frame is arriving, being handled or being answered.
     fn poll_busy(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.heed_drain(cx);
+        self.check_drain(cx);
         loop {
             self.take_frames(cx);
-            self.pending.iter_mut().for_each(|frame| frame.advance(cx));
+            for frame in &mut self.pending {
+                frame.advance(cx);
+            }
             ready!(self.poll_send(cx))?;
             if !self.encode_answers() {
                 break;
@@ -111,8 +112,8 @@ impl Session {
         Poll::Pending
     }
 
-    /// The wire has no way to ask a client to stop, so a drain draws the line at what has arrived.
-    fn heed_drain(&mut self, cx: &mut Context<'_>) {
+    /// The protocol cannot ask a client to stop, so a drain answers only what has already arrived.
+    fn check_drain(&mut self, cx: &mut Context<'_>) {
         if self.accept_limit == AcceptLimit::All && self.connection.is_draining() {
             let wire = &mut self.connection.wire;
             while wire.input.len() < LARGEST_SWEEP && wire.fill_now(cx) {}
@@ -165,7 +166,7 @@ impl Session {
     fn poll_rest_of_frame(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BadFrame>> {
         let unfinished =
             self.unfinished.get_or_insert_with(|| Unfinished::new(&self.connection.terms));
-        unfinished.grow_to(self.connection.wire.input.len())?;
+        unfinished.update(&self.connection.wire.input)?;
         match self.connection.poll_more(cx, after(now(), Duration::MAX)) {
             Poll::Ready(more) => {
                 Poll::Ready(more.map_err(|_| BadFrame::new("the input ended within a frame")))
@@ -183,7 +184,10 @@ impl Session {
         ready!(Pin::new(&mut self.connection).poll_flush(cx))?;
         self.sent = 0;
         self.output.clear();
-        self.reporters.drain(..).for_each(|mut reporter| reporter.delivery.complete = true);
+        for reporter in &mut self.reporters {
+            reporter.delivery.complete = true;
+        }
+        self.reporters.clear();
         Poll::Ready(Ok(()))
     }
 

@@ -3,32 +3,33 @@
 use std::mem;
 use std::task::Poll;
 
+use bytes::BytesMut;
+
 use super::BadFrame;
-use crate::BodyError;
 use crate::net::Pace;
 use crate::server::listener::ConnectionLimits;
+use crate::{BodyError, Charge};
 
 pub(super) struct Unfinished {
     pace: Pace,
-    /// Takes more of the budget, if it fits, until this is dropped.
-    reserve: Box<dyn FnMut(usize) -> bool>,
+    charge: Charge,
     received: usize,
 }
 
 impl Unfinished {
     pub(super) fn new(terms: &ConnectionLimits) -> Self {
-        let mut charge = terms.budget.charge();
-        let reserve = Box::new(move |more| charge.grow(more));
-        Self { pace: terms.limits.pace(), reserve, received: 0 }
+        Self { pace: terms.limits.pace(), charge: terms.budget.charge(), received: 0 }
     }
 
-    pub(super) fn grow_to(&mut self, received: usize) -> Result<(), BadFrame> {
-        let more = received - mem::replace(&mut self.received, received);
+    /// Notes that `input` holds the frame so far, and charges its memory.
+    pub(super) fn update(&mut self, input: &BytesMut) -> Result<(), BadFrame> {
+        let more = input.len() - mem::replace(&mut self.received, input.len());
         if more == 0 {
             return Ok(());
         }
         self.pace.moved(more);
-        if (self.reserve)(more) { Ok(()) } else { Err(BadFrame::new(BodyError::OverBudget)) }
+        let fits = self.charge.resize(input.capacity());
+        if fits { Ok(()) } else { Err(BadFrame::new(BodyError::OverBudget)) }
     }
 
     /// Call it while waiting for the client.

@@ -1,0 +1,87 @@
+<?xml version="1.0" encoding="UTF-8" standalone="yes"?>
+<!-- The shape of a domain that JEUS runs: an admin server, and many settings for Java. -->
+<domain xmlns="http://www.tmaxsoft.com/xml/ns/jeus" version="8.5"
+        xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+        xsi:schemaLocation="http://www.tmaxsoft.com/xml/ns/jeus jeus-domain.xsd">
+  <id>20418</id>
+  <admin-server-name>admin</admin-server-name>
+  <deployed-applications>
+    <deployed-application>
+      <id>billing</id>
+      <path>/srv/jeus/apps/billing.war</path>
+      <type>WAR</type>
+      <target-server><name>web1</name></target-server>
+      <classloading>ISOLATED</classloading>
+    </deployed-application>
+    <deployed-application>
+      <id>pages</id>
+      <path>../example/apps/plain</path>
+      <type>WAR</type>
+      <context-path>/</context-path>
+      <target-cluster><name>front</name></target-cluster>
+    </deployed-application>
+  </deployed-applications>
+  <clusters>
+    <cluster><name>front</name><servers><server-name>web1</server-name></servers></cluster>
+  </clusters>
+  <servers>
+    <server>
+      <name>admin</name>
+      <listeners>
+        <base>BASE</base>
+        <listener><name>BASE</name><listen-port>9736</listen-port></listener>
+      </listeners>
+      <jvm-config><jvm-option>-Xmx1g -Dhome=${JEUS_HOME}</jvm-option></jvm-config>
+    </server>
+    <server>
+      <web-engine>
+        <jsp-engine><java-compiler>java6</java-compiler></jsp-engine>
+        <blocked-url-patterns>
+          <deny-last-space-character>true</deny-last-space-character>
+          <deny-null-character>true</deny-null-character>
+          <encoded-pattern>%2e</encoded-pattern>
+          <encoded-pattern>%5c</encoded-pattern>
+          <decoded-pattern>::</decoded-pattern>
+        </blocked-url-patterns>
+        <web-connections>
+          <http-listener>
+            <thread-pool><max>20</max><min>10</min></thread-pool>
+            <server-listener-ref>http</server-listener-ref>
+            <name>http1</name>
+            <server-access-control>false</server-access-control>
+            <max-parameter-count>-1</max-parameter-count>
+          </http-listener>
+          <webtob-connector>
+            <name>webtob1</name>
+            <registration-id>MyGroup</registration-id>
+            <wjp-version>2</wjp-version>
+            <read-timeout>120000</read-timeout>
+            <network-address><port>9900</port><ip-address>localhost</ip-address></network-address>
+            <thread-pool><number>8</number></thread-pool>
+            <secret>shared with the gateway</secret>
+          </webtob-connector>
+        </web-connections>
+      </web-engine>
+      <name>web1</name>
+      <listeners>
+        <base>BASE</base>
+        <listener>
+          <name>BASE</name>
+          <listen-port>9836</listen-port>
+          <ssl><keystore-file>base.jks</keystore-file><keystore-pass>changeit</keystore-pass></ssl>
+        </listener>
+        <listener><name>http</name><listen-port>8088</listen-port></listener>
+      </listeners>
+      <system-logging>
+        <name>jeus</name>
+        <level>INFO</level>
+        <handler><file-handler><name>file</name></file-handler></handler>
+      </system-logging>
+      <ejb-engine/>
+      <jms-engine>
+        <thread-pool><min>10</min><max>20</max><keep-alive-time>300</keep-alive-time></thread-pool>
+      </jms-engine>
+    </server>
+  </servers>
+  <resources><data-source/></resources>
+</domain>

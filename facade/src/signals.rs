@@ -1,5 +1,7 @@
 //! Runs a server by the process's signals.
 
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
@@ -28,8 +30,13 @@ impl Signals {
     /// Acts on them until `server` has stopped, for whatever reason.
     pub fn run(mut self, server: &Server) -> Outcome {
         let handle = self.0.handle();
+        let reloads = start_reloader(server);
         thread::scope(|scope| {
-            scope.spawn(|| self.0.forever().for_each(|signal| act(server, signal)));
+            scope.spawn(|| {
+                for signal in self.0.forever() {
+                    act(server, &reloads, signal);
+                }
+            });
             let outcome = server.wait();
             handle.close();
             outcome
@@ -37,17 +44,30 @@ impl Signals {
     }
 }
 
-fn act(server: &Server, signal: i32) {
-    let engine = std::sync::Arc::clone(&server.engine);
-    match signal {
-        // Elsewhere, so that a handler that hangs as it starts cannot make the server deaf.
-        SIGHUP => {
-            _ = thread::Builder::new().spawn(move || {
-                if let Err(error) = engine.reload() {
-                    tracing::error!("the reload was refused, and nothing has changed:\n{error}");
-                }
-            });
+/// Starts the one thread that reloads, so that a handler whose start hangs blocks nothing else.
+///
+/// One request can wait behind the reload that runs. It reads the files when its turn comes, and
+/// so stands for every later one.
+fn start_reloader(server: &Server) -> SyncSender<()> {
+    let (sender, requests) = sync_channel(1);
+    let engine = Arc::downgrade(&server.engine);
+    let reloader = thread::Builder::new().name("reload".into()).spawn(move || {
+        for () in requests {
+            if let Some(Err(error)) = engine.upgrade().map(|engine| engine.reload()) {
+                tracing::error!("the reload was refused, and nothing has changed:\n{error}");
+            }
         }
+    });
+    if let Err(error) = reloader {
+        tracing::error!("SIGHUP will be ignored, because the system refused a thread: {error}");
+    }
+    sender
+}
+
+fn act(server: &Server, reloads: &SyncSender<()>, signal: i32) {
+    let engine = Arc::clone(&server.engine);
+    match signal {
+        SIGHUP => _ = reloads.try_send(()),
         SIGUSR1 => {
             #[cfg(feature = "admin")]
             server.reopen_access_log();

@@ -3,11 +3,16 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::spec::HandlerSpec;
 use crate::{Error, Files, Handler};
+
+/// How long anything waits for a handler's `stop`. A slower one goes on by itself.
+const STOP_WAIT: Duration = Duration::from_secs(5);
 
 /// Returns the user's handler, or makes the built-in one that `spec` describes.
 pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
@@ -24,33 +29,76 @@ pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
 /// One handler, whichever applications and versions mount it.
 pub(crate) struct HandlerLifecycle {
     pub(crate) handler: Arc<dyn Handler>,
-    /// Its place in the order of starts.
+    /// Its position in the order of starts.
     rank: usize,
-    /// Held throughout a start or a stop, so that the two never overlap.
-    mounts: Mutex<usize>,
+    state: Mutex<State>,
+    settled: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    mounts: usize,
+    /// True during a start or a stop, so that the two never overlap.
+    busy: bool,
 }
 
 impl HandlerLifecycle {
     pub(crate) fn mount(&self) -> Result<(), Error> {
-        let mut mounts = self.mounts.lock();
-        if *mounts == 0 {
-            catch_unwind(AssertUnwindSafe(|| self.handler.start()))
-                .map_err(|_| Error::internal("a handler panicked as it started"))??;
+        let mut state = self.state.lock();
+        self.settled.wait_while_for(&mut state, |state| state.busy, STOP_WAIT);
+        if state.busy {
+            return Err(Error::internal("a handler cannot start again until its stop returns"));
         }
-        *mounts += 1;
+        if state.mounts == 0 {
+            state.busy = true;
+            let start = || catch_unwind(AssertUnwindSafe(|| self.handler.start()));
+            let started = MutexGuard::unlocked(&mut state, start);
+            state.busy = false;
+            self.settled.notify_all();
+            started.map_err(|_| Error::internal("a handler panicked as it started"))??;
+        }
+        state.mounts += 1;
         Ok(())
     }
 
-    pub(crate) fn unmount(&self, count: usize) {
-        let mut mounts = self.mounts.lock();
-        let was_running = *mounts > 0;
-        *mounts = mounts.saturating_sub(count);
-        if was_running
-            && *mounts == 0
-            && catch_unwind(AssertUnwindSafe(|| self.handler.stop())).is_err()
-        {
+    /// Removes `count` mounts, and stops the handler if those were its last.
+    pub(crate) fn unmount(self: &Arc<Self>, count: usize) {
+        let mut state = self.state.lock();
+        let was_running = state.mounts > 0;
+        state.mounts = state.mounts.saturating_sub(count);
+        if was_running && state.mounts == 0 {
+            state.busy = true;
+            drop(state);
+            self.stop_on_own_thread();
+        }
+    }
+
+    /// Waits a while for the stop, which keeps handlers stopping in order unless one hangs.
+    fn stop_on_own_thread(self: &Arc<Self>) {
+        let (this, (stopped, has_stopped)) = (Arc::clone(self), oneshot::channel());
+        let spawned = thread::Builder::new().name("handler-stop".into()).spawn(move || {
+            this.stop();
+            // The caller then holds the last reference, and drops the handler before it goes on.
+            drop(this);
+            _ = stopped.send(());
+        });
+        if spawned.is_err() {
+            self.stop();
+        } else if has_stopped.recv_timeout(STOP_WAIT).is_err() {
+            tracing::warn!("a handler has been stopping for {STOP_WAIT:?}; going on without it");
+        }
+    }
+
+    fn stop(&self) {
+        if catch_unwind(AssertUnwindSafe(|| self.handler.stop())).is_err() {
             tracing::error!("a handler panicked as it stopped");
         }
+        self.state.lock().busy = false;
+        self.settled.notify_all();
+    }
+
+    fn wait_until_settled(&self) {
+        self.settled.wait_while(&mut self.state.lock(), |state| state.busy);
     }
 }
 
@@ -61,30 +109,43 @@ pub(crate) struct HandlerRegistry(Mutex<Registry>);
 #[derive(Default)]
 struct Registry {
     by_address: HashMap<usize, Weak<HandlerLifecycle>>,
-    enrolled: usize,
+    last_rank: usize,
 }
 
 impl HandlerRegistry {
     pub(crate) fn of(&self, handler: &Arc<dyn Handler>) -> Arc<HandlerLifecycle> {
-        let Registry { by_address, enrolled } = &mut *self.0.lock();
+        let Registry { by_address, last_rank } = &mut *self.0.lock();
         let known = by_address.entry(Arc::as_ptr(handler).addr()).or_default();
         known.upgrade().unwrap_or_else(|| {
-            *enrolled += 1;
-            let (handler, rank) = (Arc::clone(handler), *enrolled);
-            let life = Arc::new(HandlerLifecycle { handler, rank, mounts: Mutex::new(0) });
-            *known = Arc::downgrade(&life);
-            life
+            *last_rank += 1;
+            let lifecycle = Arc::new(HandlerLifecycle {
+                handler: Arc::clone(handler),
+                rank: *last_rank,
+                state: Mutex::default(),
+                settled: Condvar::new(),
+            });
+            *known = Arc::downgrade(&lifecycle);
+            lifecycle
         })
     }
 
     pub(crate) fn forget_ended(&self) {
-        self.0.lock().by_address.retain(|_, life| life.strong_count() > 0);
+        self.0.lock().by_address.retain(|_, lifecycle| lifecycle.strong_count() > 0);
     }
 
-    /// Returns what stops them all, last first. It also waits for any stop that is under way.
+    /// Returns a job that stops them all, last first, and ends when every stop has returned.
     pub(crate) fn stopper(&self) -> impl FnOnce() + Send + use<> {
         let mut all: Vec<_> = self.0.lock().by_address.values().filter_map(Weak::upgrade).collect();
-        all.sort_by_key(|life| life.rank);
-        move || all.iter().rev().for_each(|life| life.unmount(usize::MAX))
+        all.sort_by_key(|lifecycle| std::cmp::Reverse(lifecycle.rank));
+        move || {
+            for lifecycle in &all {
+                lifecycle.unmount(usize::MAX);
+            }
+            // One that was still starting has a mount only now.
+            for lifecycle in &all {
+                lifecycle.wait_until_settled();
+                lifecycle.unmount(usize::MAX);
+            }
+        }
     }
 }

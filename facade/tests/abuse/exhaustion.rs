@@ -30,9 +30,8 @@ fn short_of_threads() -> Subject {
     // The thread that takes signals starts last, and a reload shows that it runs.
     subject.process.signal(Signal::HUP);
     subject.process.await_log("reloaded");
-    eventually("the reload's thread has ended", || !subject.has_thread("chores"));
     limit(&subject, Resource::As, Some(subject.status("VmSize") * 1024 + STACK / 2));
-    // The C library may have kept the stack of that thread, for one more.
+    // The C library may have kept the stack of a thread that has ended, for one more.
     eventually("a worker is refused", || refusals_of_a_burst(&subject) > 0);
     subject
 }

@@ -72,13 +72,6 @@ impl Subject {
         eventually("every connection is closed", || self.descriptors() <= self.idle_descriptors);
     }
 
-    pub(crate) fn has_thread(&self, prefix: &str) -> bool {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
-        threads
-            .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("comm")).ok())
-            .any(|name| name.starts_with(prefix))
-    }
-
     /// A number of `/proc/PID/status`. Sizes are in KiB.
     pub(crate) fn status(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();

@@ -1,7 +1,7 @@
 //! Checks a file, and prints its pools and everything that was found in it.
 //!
 //! ```text
-//! cargo run -p cofferdam-config --example check -- config/tests/fixtures/example/domain.xml
+//! cargo run -p cofferdam-config --example check -- example/domain.xml
 //! ```
 
 use std::process::ExitCode;

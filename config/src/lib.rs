@@ -33,6 +33,7 @@
 
 mod diagnostic;
 mod files;
+mod judge;
 mod loader;
 mod model;
 mod read;
@@ -41,6 +42,8 @@ mod schema;
 mod xml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
+#[doc(hidden)]
+pub use judge::Finding;
 pub use loader::{Loaded, Loader};
 pub use model::{
     Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection, ConnectionKind,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::files::Files;
+use crate::judge::Judge;
 use crate::read::{Purpose, Reader};
 use crate::{Application, Diagnostic, Diagnostics, Report, Server, schema};
 
@@ -106,6 +107,15 @@ impl Loader {
         let reader = Reader::new(self, Purpose::Check);
         schema::check(&reader, path.as_ref(), server);
         reader.finish(path.as_ref())
+    }
+
+    /// Like [`check`](Self::check), and adds what `judge` finds in each model that has no mistake.
+    #[doc(hidden)]
+    pub fn check_with(&self, path: &Path, server: Option<&str>, judge: Judge<'_>) -> Report {
+        let mut reader = Reader::new(self, Purpose::Check);
+        reader.judge = Some(judge);
+        schema::check(&reader, path, server);
+        reader.finish(path)
     }
 }
 

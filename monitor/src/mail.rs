@@ -167,7 +167,8 @@ fn mailboxes(lists: &[String]) -> Result<Vec<Mailbox>, MailError> {
 }
 
 fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
 }
 
 fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, MailError> {

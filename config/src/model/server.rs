@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::{Application, Connection, Pool, Secret, Smtp};
 
 /// One `<server>` of a domain, with the applications that are deployed to it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Server {
     /// Its `<name>`.

@@ -1,13 +1,14 @@
 //! The state of one run.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::Path;
 
 use super::{Node, summarize};
 use crate::diagnostic::{Diagnostic, Place, shorten, tidy};
 use crate::files::Files;
+use crate::judge::Judge;
 use crate::xml::{self, Element};
 use crate::{Loader, Pool, PoolSummary, Report};
 
@@ -37,6 +38,9 @@ pub(crate) struct ProxySite {
 pub(crate) struct Reader<'a> {
     pub(crate) loader: &'a Loader,
     pub(crate) purpose: Cell<Purpose>,
+    pub(crate) judge: Option<Judge<'a>>,
+    /// Where each part of the current server is written, by kind and name.
+    parts: RefCell<HashMap<(String, String), Place>>,
     report: RefCell<Report>,
     /// The first element that was skipped, and the names of them all.
     skipped: RefCell<Option<(Place, BTreeSet<String>)>>,
@@ -49,6 +53,8 @@ impl<'a> Reader<'a> {
         Self {
             loader,
             purpose: Cell::new(purpose),
+            judge: None,
+            parts: RefCell::default(),
             report: RefCell::default(),
             skipped: RefCell::default(),
             pools: RefCell::default(),
@@ -109,7 +115,21 @@ impl<'a> Reader<'a> {
         names.insert(shorten(&element.name));
     }
 
+    pub(crate) fn has_errors(&self) -> bool {
+        !self.report.borrow().errors.is_empty()
+    }
+
+    pub(crate) fn found_part(&self, kind: &str, name: &str, place: &Place) {
+        self.parts.borrow_mut().insert((kind.to_owned(), name.to_owned()), place.clone());
+    }
+
+    /// Returns the parts that were found since the last call.
+    pub(crate) fn take_parts(&self) -> HashMap<(String, String), Place> {
+        self.parts.take()
+    }
+
     pub(crate) fn found_pool(&self, site: PoolSite) {
+        self.found_part("pool", &site.pool.id, &site.place);
         self.pools.borrow_mut().push(site);
     }
 

@@ -10,6 +10,9 @@ use crate::read::Value;
 /// What is wrong with some text, as the rest of a sentence about it, and the fix.
 pub(super) type Problem = (&'static str, &'static str);
 
+/// The router has the same limit.
+const LONGEST_NAME: usize = 255;
+
 fn ip(text: &str) -> Option<IpAddr> {
     match text.strip_prefix('[') {
         Some(rest) => rest.strip_suffix(']')?.parse().ok().map(IpAddr::V6),
@@ -23,11 +26,11 @@ fn parse_host(text: &str) -> Option<String> {
         return Some(ip.to_string());
     }
     let is_label = |label: &str| {
-        !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_~".contains(c))
     };
     let is_mistyped_ip = text.chars().all(|c| c.is_ascii_digit() || c == '.');
-    let mut labels = text.strip_suffix('.').unwrap_or(text).split('.');
-    (text.len() <= 254 && !is_mistyped_ip && labels.all(is_label))
+    let name = text.strip_suffix('.').unwrap_or(text);
+    (name.len() <= LONGEST_NAME && !is_mistyped_ip && name.split('.').all(is_label))
         .then(|| text.to_ascii_lowercase())
 }
 

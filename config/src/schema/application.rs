@@ -19,6 +19,7 @@ pub(super) fn read(
     id: &str,
     context_path: Option<String>,
 ) -> Application {
+    reader.found_part("application", id, place);
     let path = folder.join("WEB-INF/jeus-web-dd.xml");
     let root = reader.read_if_present(&path).and_then(|bytes| reader.parse_bytes(&path, &bytes));
     let application = match root.as_ref().map(|root| reader.node(root)) {
@@ -41,6 +42,7 @@ pub(super) fn read(
 /// Reads `<jeus-web-dd>`. The result has no folder yet.
 pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>) -> Application {
     root.allow(&["context-path", "context-root", "thread-pool", "handler"], Others::Skip);
+    root.reader.found_part("application", id, root.place());
     for node in root.all("context-root") {
         node.warn("<context-root> is ignored in jeus-web-dd.xml", "change it to <context-path>");
     }

@@ -44,6 +44,7 @@ pub(super) fn read_all<'a>(list: Node<'a>, listeners: &mut Listeners<'a>) -> Vec
 }
 
 fn read(node: Node<'_>, name: String, listeners: &mut Listeners<'_>) -> Option<Connection> {
+    node.reader.found_part(node.name(), &name, node.place());
     let limits = limits(node);
     let trusted_proxies =
         node.list("trusted-proxies").iter().filter_map(address::network).collect();
@@ -134,7 +135,7 @@ fn tcp(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> 
     let framings = [("line", Framing::Line), ("length-prefix", Framing::LengthPrefix)];
     let framing = node.require("framing", "line").and_then(|it| it.keyword(&framings));
     let dispatch_path = node.require("dispatch-path", "/app/frames");
-    let dispatch_path = dispatch_path.and_then(|it| prefix::read(&it).map(|_| it.text));
+    let dispatch_path = dispatch_path.and_then(dispatch_target);
     let max_frame_size = node.get("max-frame-size").and_then(|it| it.bytes(1..=1 << 30));
     Some(ConnectionKind::Tcp(Tcp {
         listener: listeners.take(node)?,
@@ -142,4 +143,13 @@ fn tcp(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> 
         dispatch_path: dispatch_path?,
         max_frame_size,
     }))
+}
+
+/// A frame's path becomes the target of a request, so it must be valid in a URL as it is written.
+fn dispatch_target(value: Value<'_>) -> Option<String> {
+    prefix::read(&value)?;
+    if http::Uri::try_from(&value.text).is_err() {
+        return value.refuse("has a character that a URL must escape", "write it with `%`");
+    }
+    Some(value.text)
 }

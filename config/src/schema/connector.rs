@@ -1,9 +1,10 @@
 //! `<webtob-connector>` and `<tmax-connector>`, which dial out.
 
-use super::pool::{self, MAX_WORKERS};
-use super::{address, connection, tls};
+use super::{address, connection, pool, tls};
 use crate::read::{Node, Others};
 use crate::{ConnectionKind, Pool, Reverse};
+
+const MAX_CONNECTION_COUNT: i64 = 32_767;
 
 const SETTINGS: [&str; 8] = [
     "registration-id",
@@ -46,7 +47,7 @@ fn number(node: Node<'_>) -> Option<usize> {
         beside.node.error("<number> is given both here and in the pool", "keep one of them");
     }
     // A wrong number is already an error, and 1 keeps it from causing more.
-    in_pool.or(beside).map(|it| it.integer(1..=MAX_WORKERS).unwrap_or(1))
+    in_pool.or(beside).map(|it| it.integer(1..=MAX_CONNECTION_COUNT).unwrap_or(1))
 }
 
 fn reverse(
@@ -56,7 +57,7 @@ fn reverse(
     pool: Option<&Pool>,
 ) -> Option<Reverse> {
     let use_nio = use_nio(node);
-    let count = node.get("connection-count").and_then(|it| it.integer(1..=MAX_WORKERS));
+    let count = node.get("connection-count").and_then(|it| it.integer(1..=MAX_CONNECTION_COUNT));
     let connection_count = count.or(number).or(pool.map(|pool| pool.max));
     if let (false, Some(count), Some(pool)) = (use_nio, connection_count, pool) {
         check_blocking_sizes(node, count, pool);

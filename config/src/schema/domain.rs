@@ -93,5 +93,6 @@ fn server(node: Node<'_>, name: &str, deployments: &Deployments<'_>) -> Option<S
     super::capacity::review(node.reader, &server.applications, Some(&server));
     let mail = if smtp_handler.is_some() { Mail::Present } else { Mail::Absent };
     advice::review(node.reader, Some(name), &node.reader.take_pools(), mail);
+    node.reader.submit(&server, node.place());
     Some(server)
 }

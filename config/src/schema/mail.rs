@@ -59,6 +59,7 @@ pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
     let (to, cc, bcc) =
         (mailboxes("to-address"), mailboxes("cc-address"), mailboxes("bcc-address"));
     let ((host, port), security) = address.zip(security)?;
+    node.reader.found_part("smtp-handler", &host, node.place());
     if security == SmtpSecurity::None {
         refuse_plain_text(node, &host);
     }

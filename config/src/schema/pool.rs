@@ -4,7 +4,8 @@ use super::{fence, watchdog};
 use crate::Pool;
 use crate::read::{Node, Others, PoolSite};
 
-pub(super) const MAX_WORKERS: i64 = 32_767;
+/// The pool crate has the same limit.
+pub(super) const MAX_WORKERS: i64 = 1_000_000;
 const MAX_REQUESTS: i64 = i32::MAX as i64;
 
 const SETTINGS: [&str; 9] = [

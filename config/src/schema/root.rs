@@ -78,12 +78,14 @@ pub(crate) fn check(reader: &Reader<'_>, path: &Path, server: Option<&str>) {
 fn check_fragment(reader: &Reader<'_>, root: &Element) {
     reader.purpose.set(Purpose::CheckFragment);
     let node = reader.node(root);
-    engine::read(node, String::new(), &mut Listeners::default());
+    let server = engine::read(node, String::new(), &mut Listeners::default());
     node.note(
         "this is a fragment, so its listeners were not looked up",
         "to serve it, put it in a <server> of a domain.xml, beside the <listeners> that it names",
     );
     advice::review(reader, None, &reader.take_pools(), Mail::Absent);
+    // A fragment may lack what the validator asks of a connection, such as its secret.
+    reader.submit(&Server { connections: Vec::new(), ..server }, &root.place);
 }
 
 fn check_descriptor(reader: &Reader<'_>, root: &Element) {
@@ -92,7 +94,10 @@ fn check_descriptor(reader: &Reader<'_>, root: &Element) {
     let folder = path.parent().filter(|it| it.ends_with("WEB-INF")).and_then(Path::parent);
     let id = folder.and_then(Path::file_name).and_then(|name| name.to_str()).unwrap_or("app");
     let application = application::descriptor(reader.node(root), id, None);
-    super::capacity::review(reader, &[application], None);
+    super::capacity::review(reader, std::slice::from_ref(&application), None);
+    // The context path may come from the deployment, so a guessed one must not be judged.
+    let applications = vec![Application { context_path: "/".into(), ..application }];
+    reader.submit(&Server { applications, ..Server::default() }, &root.place);
     advice::review(reader, None, &reader.take_pools(), Mail::Unknown);
 }
 

@@ -254,10 +254,13 @@ fn a_folder_deployed_twice_has_each_mistake_reported_once() {
 #[test]
 fn a_folder_loads_alone_for_a_live_deploy() {
     let load = |folder, id, path| loader().load_application(fixture(folder), id, path);
-    let application = load("example/apps/shop", "v2", Some("/new/")).unwrap().model;
+    let application = load("../../../example/apps/shop", "v2", Some("/new/")).unwrap().model;
     assert_eq!(application.context_path, "/new");
     assert_eq!(application.base.unwrap().id, "context/v2/baseThreadPool");
-    assert_eq!(load("example/apps/shop", "v2", None).unwrap().model.context_path, "/testContext");
+    assert_eq!(
+        load("../../../example/apps/shop", "v2", None).unwrap().model.context_path,
+        "/testContext"
+    );
     assert_eq!(load("jeus", "bare", None).unwrap().model.context_path, "/bare");
     for (folder, id, path, words) in [
         ("gone", "a", None, "cannot be opened"),

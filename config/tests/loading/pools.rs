@@ -50,7 +50,7 @@ fn wrong_pools_are_refused() {
     for (pool, words) in [
         ("<min>5</min><max>4</max>", "pool `connection/http1` has min 5, which is above its max 4"),
         ("<min>0</min><max>0</max>", "<max> has `0`, which is out of range"),
-        ("<min>-1</min><max>4</max>", "from 0 to 32767"),
+        ("<min>-1</min><max>4</max>", "from 0 to 1000000"),
         ("<min>1</min><max>99999999999999999999</max>", "out of range"),
         ("<min>1</min><max>1,000</max>", "in digits only"),
         ("<min>1</min>", "has no <max>"),
@@ -150,4 +150,53 @@ fn wrong_hosts_are_refused() {
     ] {
         Domain { engine: &engine, ..PLAIN }.refuses(words);
     }
+}
+
+#[test]
+fn fence_by_takes_the_spellings_that_people_try() {
+    for (element, header, query) in [
+        ("<fence-by>header:X-Tenant</fence-by>", Some("X-Tenant"), None),
+        ("<fence-by>Header: X-Tenant</fence-by>", Some("X-Tenant"), None),
+        ("<fence-by><header>X-Tenant</header></fence-by>", Some("X-Tenant"), None),
+        ("<fence-by header='X-Tenant'/>", Some("X-Tenant"), None),
+        ("<fence-by>query:cmd</fence-by>", None, Some("cmd")),
+        ("<fence-by>query=cmd</fence-by>", None, Some("cmd")),
+        ("<fence-by>?cmd</fence-by>", None, Some("cmd")),
+        ("<fence-by><query>cmd</query></fence-by>", None, Some("cmd")),
+        ("<fence-by>cmd</fence-by>", Some("cmd"), Some("cmd")),
+        ("<fence-by>q[op]</fence-by>", None, Some("q[op]")),
+    ] {
+        let pool = sized(&format!("<auto-fence>true</auto-fence>{element}"));
+        let loaded = Domain { pool: &pool, ..PLAIN }.load();
+        let fence_by = loaded.model.connections[0].pool.fence_by.clone().unwrap();
+        let found = (fence_by.header.as_deref(), fence_by.query.as_deref());
+        assert_eq!((found, loaded.warnings), ((header, query), vec![]), "{element}");
+    }
+}
+
+#[test]
+fn a_wrong_or_idle_fence_by_is_reported() {
+    for (content, words) in [
+        ("cookie:id", "not the name of one header or query parameter"),
+        ("header:", "not the name of one header or query parameter"),
+        ("a,b", "not the name of one header or query parameter"),
+        ("<header>a</header><query>b</query>", "more than one"),
+        ("<heder>a</heder>", "change it to <header>"),
+        ("", "<fence-by> is empty"),
+    ] {
+        let pool = sized(&format!("<auto-fence>true</auto-fence><fence-by>{content}</fence-by>"));
+        Domain { pool: &pool, ..PLAIN }.refuses(words);
+    }
+    Domain { pool: &sized("<fence-by>cmd</fence-by>"), ..PLAIN }.warns("<auto-fence> is off");
+}
+
+#[test]
+fn a_missing_spool_folder_fails_a_load_and_is_a_warning_in_a_check() {
+    let engine = "<spool-dir>static</spool-dir><spool-limit>0</spool-limit>";
+    let server = Domain { engine, ..PLAIN }.model();
+    assert_eq!((server.spool_dir, server.spool_limit), (Some("etc/static".into()), Some(0)));
+
+    let missing = Domain { engine: "<spool-dir>gone</spool-dir>", ..PLAIN };
+    assert_only(&missing.check().warnings, "`gone` is missing on this machine");
+    assert!(missing.loader().load("etc/domain.xml", None).is_err());
 }

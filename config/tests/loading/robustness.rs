@@ -79,7 +79,7 @@ fn damage(original: &str, random: &mut fastrand::Rng) -> Vec<u8> {
 
 #[test]
 fn a_damaged_file_loads_whole_or_says_why() {
-    let read = |path| fs::read_to_string(fixture("example").join(path)).unwrap();
+    let read = |path| fs::read_to_string(example(path)).unwrap();
     let paths =
         ["domain.xml", "apps/shop/WEB-INF/jeus-web-dd.xml", "apps/plain/WEB-INF/jeus-web-dd.xml"];
     let originals = paths.map(read);

@@ -9,7 +9,7 @@ use crate::support::*;
 
 #[test]
 fn the_example_loads_from_disk() {
-    let loaded = loader().load(fixture("example/domain.xml"), None).unwrap();
+    let loaded = loader().load(example("domain.xml"), None).unwrap();
     assert_only(&loaded.warnings, "domain.xml:19: pool `connection/http1` asks for mail");
     let server = loaded.model;
     let ConnectionKind::Http(listener) = &server.connections[0].kind else { panic!("{server:?}") };
@@ -23,20 +23,20 @@ fn the_example_loads_from_disk() {
     assert_eq!(watchdog.max_thread_active_time, Duration::from_secs(3));
     assert!(watchdog.interrupt_thread);
     assert_eq!(shop.handlers[0].target, HandlerTarget::Named("demo".into()));
-    assert_eq!(plain.folder, fixture("example/apps/plain"));
+    assert_eq!(plain.folder, example("apps/plain"));
     assert_eq!(plain.virtual_host, None);
     assert_eq!(on_host.virtual_host.as_deref(), Some("testHost"));
 }
 
 #[test]
 fn a_relative_path_gives_absolute_folders() {
-    let server = loader().load("tests/fixtures/example/domain.xml", None).unwrap().model;
+    let server = loader().load("../example/domain.xml", None).unwrap().model;
     assert!(server.applications[0].folder.is_absolute());
 }
 
 #[test]
 fn check_lists_the_pools_and_those_that_nothing_watches() {
-    let report = loader().check(fixture("example/domain.xml"), None);
+    let report = loader().check(example("domain.xml"), None);
     assert_eq!(
         pool_ids(&report),
         [
@@ -122,7 +122,7 @@ fn a_descriptor_for_java_has_no_request_pools() {
 
 #[test]
 fn a_lone_descriptor_takes_its_id_from_its_folder() {
-    let report = loader().check(fixture("example/apps/shop/WEB-INF/jeus-web-dd.xml"), None);
+    let report = loader().check(example("apps/shop/WEB-INF/jeus-web-dd.xml"), None);
     assert!(report.ok);
     assert_eq!(pool_ids(&report)[0], "context/shop/baseThreadPool");
 }

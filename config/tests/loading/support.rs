@@ -117,6 +117,11 @@ pub(crate) fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
 }
 
+/// A file of the repository's `example/`.
+pub(crate) fn example(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../example").join(path)
+}
+
 pub(crate) fn pool_ids(report: &Report) -> Vec<&str> {
     report.pools.iter().map(|pool| pool.id.as_str()).collect()
 }

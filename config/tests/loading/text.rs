@@ -71,7 +71,7 @@ fn malformed_files_are_explained() {
 #[test]
 fn a_file_that_cannot_be_read_is_named() {
     assert_only(&loader().check("gone.xml", None).errors, "gone.xml: the file cannot be read");
-    assert!(!loader().check(fixture("example"), None).ok);
+    assert!(!loader().check(fixture("jeus"), None).ok);
 }
 
 #[test]

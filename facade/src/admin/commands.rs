@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::Admin;
 use super::new_connection::NewConnection;
+use super::new_pool::{MaxQueue, NewPool};
 use crate::runtime::Engine;
 use crate::spec::{AppSpec, HostSpec};
-use crate::{App, Domain, ServerError, Workers};
+use crate::{App, Domain, ServerError};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -22,13 +23,13 @@ pub(super) enum Command {
         pool: String,
         min: usize,
         max: usize,
-        max_queue: Option<usize>,
+        max_queue: Option<MaxQueue>,
     },
     Deploy(Deploy),
     Undeploy {
         id: String,
     },
-    AddListener(NewConnection),
+    AddListener(Box<NewConnection>),
     RemoveListener {
         name: String,
     },
@@ -64,14 +65,6 @@ const NAMES: [&str; 10] = [
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NewPool {
-    min: usize,
-    max: usize,
-    max_queue: Option<usize>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Deploy {
     id: String,
     path: PathBuf,
@@ -94,7 +87,7 @@ impl Command {
         match self {
             Self::Interrupt { request_id } => engine.interrupt(&request_id)?,
             Self::Resize { pool, min, max, max_queue } => {
-                engine.resize(&pool, min..=max, max_queue)?
+                engine.resize(&pool, min..=max, max_queue.map(|limit| limit.0))?
             }
             Self::Deploy(deploy) => engine.deploy(deploy.app(engine)?)?,
             Self::Undeploy { id } => engine.undeploy(&id)?,
@@ -106,7 +99,10 @@ impl Command {
             }
             Self::RemoveListener { name } => engine.remove_connection(&name)?,
             Self::AddHost { name, host_names, pool } => {
-                engine.add_host(HostSpec { name, host_names, workers: pool.map(Workers::from) })?;
+                let workers = pool.map(NewPool::workers).transpose();
+                let workers =
+                    workers.map_err(|cause| ServerError::part("virtual host", &name, cause))?;
+                engine.add_host(HostSpec { name, host_names, workers })?;
             }
             Self::RemoveHost { name } => engine.remove_host(&name)?,
             Self::Reload { dry_run } => {
@@ -132,23 +128,17 @@ impl Deploy {
         let domain = files.and_then(|it| it.downcast_ref::<Domain>()).cloned().unwrap_or_default();
         let mut app = domain.read_app(&self.path, &self.id, context_path.as_deref())?;
         app.host = self.host.or(deployed.and_then(|app| app.host.clone()));
+        let refuse = |cause| ServerError::part("application", &self.id, cause);
         match (self.pool, self.pool_name) {
             (None, None) if self.uris.is_empty() => Ok(app),
-            (Some(pool), Some(name)) if self.uris.is_empty() => {
-                Ok(App(app).base(name, pool.into()).0)
+            (Some(pool), Some(name)) => {
+                let (app, workers) = (App(app), pool.workers().map_err(refuse)?);
+                Ok(match self.uris.is_empty() {
+                    true => app.base(name, workers).0,
+                    false => app.group(name, self.uris, workers).0,
+                })
             }
-            (Some(pool), Some(name)) => Ok(App(app).group(name, self.uris, pool.into()).0),
-            _ => Err(ServerError::part(
-                "application",
-                &self.id,
-                "an extra pool needs a name, a min and a max",
-            )),
+            _ => Err(refuse("an extra pool needs a name, a min and a max".into())),
         }
-    }
-}
-
-impl From<NewPool> for Workers {
-    fn from(pool: NewPool) -> Self {
-        Self { max_queue: pool.max_queue, ..Self::new(pool.min..=pool.max) }
     }
 }

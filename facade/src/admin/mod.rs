@@ -7,6 +7,7 @@ mod commands;
 mod dashboard;
 mod guard;
 mod new_connection;
+mod new_pool;
 mod routes;
 mod service;
 mod views;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cofferdam_connector::Budget;
+use cofferdam_pool::Reservation;
 
 use super::deployment::PreparedDeployments;
 use super::handlers::HandlerRegistry;
@@ -45,6 +46,7 @@ impl Engine {
         let sinks = self.alerts.prepare(&old.spec, &spec)?;
         let listeners = PreparedListener::prepare_all(self, &spec, &old)?;
         let bulkheads = prepare_bulkheads(&spec, &old, renew, &self.shared.shares)?;
+        let reserved_threads = reserve_threads(&spec, &old, &bulkheads)?;
         let deployments = prepare_deployments(&spec, &old, renew, &self.handlers)?;
         let router = spec.router(
             |id| Arc::clone(&bulkheads[&id]),
@@ -55,6 +57,7 @@ impl Engine {
 
         let deployments = deployments.commit();
         self.configure_pools(&spec, &bulkheads);
+        drop(reserved_threads);
         self.alerts.set_server_name(spec.name.as_deref());
         #[cfg(feature = "xml")]
         self.alerts.commit(sinks);
@@ -92,6 +95,27 @@ fn prepare_bulkheads(
         bulkheads.insert(pool.id, bulkhead);
     }
     Ok(bulkheads)
+}
+
+/// Starts the threads of each kept pool whose min rises. A new pool has started its own.
+fn reserve_threads(
+    spec: &ServerSpec,
+    old: &Running,
+    bulkheads: &Bulkheads,
+) -> Result<Vec<Reservation>, ServerError> {
+    let old_mins: BTreeMap<_, _> =
+        old.spec.pools().map(|pool| (pool.id, *pool.workers.size.start())).collect();
+    let mut reservations = Vec::new();
+    for pool in spec.pools() {
+        let min = *pool.workers.size.start();
+        if old_mins.get(&pool.id).is_some_and(|old_min| min > *old_min) {
+            reservations.push(bulkheads[&pool.id].pool.reserve_workers(min).map_err(|cause| {
+                let cause = format!("the system refused the threads for a min of {min}: {cause}");
+                ServerError::part("pool", &pool.id, cause)
+            })?);
+        }
+    }
+    Ok(reservations)
 }
 
 fn prepare_deployments(

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::Engine;
 use super::apply::Renew;
+use super::{Engine, dry_run};
 use crate::ServerError;
 use crate::spec::{AppSpec, HostSpec, ListenerSpec, ServerSpec};
 
@@ -67,20 +67,24 @@ impl Engine {
         })
     }
 
-    /// With no `max_queue`, the queue stays as it is.
+    /// With no `max_queue` the queue stays as it is, and `Some(None)` lifts its limit.
     pub(crate) fn resize(
         &self,
         pool: &str,
         size: RangeInclusive<usize>,
-        max_queue: Option<usize>,
+        max_queue: Option<Option<usize>>,
     ) -> Outcome {
-        let queue = max_queue.map(|places| format!(", max-queue {places}")).unwrap_or_default();
+        let queue = match max_queue {
+            Some(Some(places)) => format!(", max-queue {places}"),
+            Some(None) => ", max-queue unbounded".into(),
+            None => String::new(),
+        };
         self.change(
             format!("resized {pool} to min {}, max {}{queue}", size.start(), size.end()),
             Renew::Nothing,
             |spec| {
                 let workers = spec.pool_mut(pool)?;
-                (workers.size, workers.max_queue) = (size, max_queue.or(workers.max_queue));
+                (workers.size, workers.max_queue) = (size, max_queue.unwrap_or(workers.max_queue));
                 Ok(())
             },
         )
@@ -107,7 +111,7 @@ impl Engine {
     pub(crate) fn reload_dry_run(&self) -> Result<Vec<String>, ServerError> {
         let spec = self.settings.read_spec()?;
         self.validate(&spec)?;
-        spec.verify_files().first()?;
+        dry_run(&spec).first()?;
         Ok(self.running.load().spec.difference(&spec))
     }
 

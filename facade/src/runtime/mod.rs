@@ -6,6 +6,7 @@ mod alerts;
 mod apply;
 mod changes;
 mod deployment;
+mod dry_run;
 mod handlers;
 mod listeners;
 mod pools;
@@ -28,6 +29,7 @@ use arc_swap::ArcSwap;
 use cofferdam_connector::reactor::Reactor;
 use cofferdam_pool::{Handle, Pool};
 pub(crate) use deployment::Deployment;
+pub(crate) use dry_run::dry_run;
 use handlers::HandlerRegistry;
 pub(crate) use listeners::RunningListener;
 #[cfg(feature = "admin")]

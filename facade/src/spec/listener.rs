@@ -170,18 +170,6 @@ impl ListenerSpec {
             }
         }
     }
-
-    /// Loads its certificates, to find what is wrong with them.
-    #[cfg(feature = "tls")]
-    pub(super) fn verify_files(&self) -> Result<(), cofferdam_connector::TlsError> {
-        match &self.transport {
-            Transport::Port(port) => port.tls.as_ref().map(Certificate::load).transpose().map(drop),
-            #[cfg(feature = "reverse")]
-            Transport::Dial(connector) => {
-                connector.tls.as_ref().map(|tls| tls.load_roots()).transpose().map(drop)
-            }
-        }
-    }
 }
 
 impl PortSpec {

@@ -17,6 +17,8 @@ pub(crate) mod proxy;
 mod routing;
 mod validate;
 mod values;
+#[cfg(feature = "xml")]
+mod warnings;
 mod workers;
 
 use std::path::PathBuf;
@@ -35,6 +37,9 @@ pub(crate) use listener::Certificate;
 pub(crate) use listener::{FramingSpec, ListenerSpec, PortSpec, Protocol, Transport};
 #[cfg(feature = "proxy")]
 pub(crate) use proxy::ProxySpec;
+#[cfg(feature = "xml")]
+pub(crate) use validate::Problem;
+pub(crate) use validate::Problems;
 pub(crate) use values::ByAddress;
 #[cfg(feature = "tls")]
 pub(crate) use values::PemFile;

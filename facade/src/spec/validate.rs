@@ -30,11 +30,16 @@ impl Problems {
         self.0.into_iter().next().map_or(Ok(()), |problem| Err(problem.into()))
     }
 
-    fn add(&mut self, kind: &'static str, name: &str, cause: impl Into<Cause>) {
+    pub(crate) fn add(&mut self, kind: &'static str, name: &str, cause: impl Into<Cause>) {
         self.0.push(Problem { part: Some((kind, name.to_owned())), cause: cause.into() });
     }
 
-    fn check<T>(&mut self, kind: &'static str, name: &str, result: Result<T, impl Into<Cause>>) {
+    pub(crate) fn check<T>(
+        &mut self,
+        kind: &'static str,
+        name: &str,
+        result: Result<T, impl Into<Cause>>,
+    ) {
         if let Err(cause) = result {
             self.add(kind, name, cause);
         }
@@ -70,31 +75,6 @@ impl ServerSpec {
         }
         if let Err(cause) = self.router(|_| (), |_| (), |_, _| ()) {
             problems.0.push(Problem { part: None, cause: cause.into() });
-        }
-        problems
-    }
-
-    /// Loads the certificates and the mail settings, as a start would, and reports what fails.
-    ///
-    /// It is apart from `validate` so that a live change does not depend on unrelated files.
-    pub(crate) fn verify_files(&self) -> Problems {
-        #[cfg_attr(not(feature = "tls"), expect(unused_mut))]
-        let mut problems = Problems::default();
-        #[cfg(feature = "tls")]
-        for connection in &self.connections {
-            problems.check(connection.kind(), &connection.name, connection.verify_files());
-        }
-        #[cfg(all(feature = "proxy", feature = "tls"))]
-        for app in &self.apps {
-            for mount in &app.mounts {
-                if let super::HandlerSpec::Proxy(proxy) = &mount.handler {
-                    problems.check("application", &app.id, proxy.load_roots());
-                }
-            }
-        }
-        #[cfg(feature = "xml")]
-        if let Some(mail) = &self.mail {
-            problems.check("smtp-handler", &mail.host, mail.load());
         }
         problems
     }

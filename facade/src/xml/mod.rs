@@ -2,6 +2,7 @@
 
 mod alerts;
 mod application;
+mod check;
 mod connection;
 mod proxy;
 

@@ -194,3 +194,49 @@ fn two_hundred_changes_under_load_fail_no_request_and_leak_nothing() {
     eventually("threads and descriptors are as before", || (count("task"), count("fd")) == before);
     println!("{answered:?} requests; threads and descriptors {before:?}");
 }
+
+#[test]
+fn a_new_listener_has_the_limits_proxies_and_watchdog_that_it_is_given() {
+    let site = Site::with_pool("<min>1</min><max>2</max>");
+    let log = site.path("access.log");
+    let server = Operated::serve(&site, &["--access-log", log.to_str().unwrap()]);
+    let added = server.command(
+        "add-listener extra 127.0.0.1:0 --min 1 --max 2 --max-post-size 4 --json \
+         --trusted-proxies 127.0.0.1,10.0.0.0/8 --max-thread-active-time 50ms --interrupt-thread",
+    );
+    let added: Value = serde_json::from_str(&added).unwrap();
+    let extra = added["address"].as_str().unwrap().parse().unwrap();
+    let upload = "POST /demo/echo HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.7\r\n\
+                  Content-Length: 5\r\n\r\nhello";
+    assert_eq!(Client::connect(extra).send(upload).reply().status, 413);
+    assert_eq!(get(extra, "/demo/sleep?ms=60000").status, 503);
+    eventually("the log names the forwarded client", || {
+        fs::read_to_string(&log).unwrap().contains("192.0.2.7")
+    });
+
+    for (flags, cause) in [
+        ("--trusted-proxies nobody", "no IP address or CIDR range"),
+        ("--packet-size 9000", "no use for `packet_size`"),
+        ("--type ajp13 --secret-required false --packet-size 1", "not from 8192 to 65536"),
+        ("--type tcp-line --dispatch-path a", "it needs a dispatch path"),
+        ("--max-connections 0", "nonzero"),
+        ("--max-thread-active-time 1s --notify-threshold-ratio 1", "must be below 1"),
+        ("--auto-fence --fence-by-header a:b", "invalid HTTP header name"),
+    ] {
+        let refusal =
+            server.refusal(&format!("add-listener x 127.0.0.1:0 --min 1 --max 1 {flags}"));
+        assert!(refusal.contains(cause), "{flags}: {refusal}");
+    }
+}
+
+#[test]
+fn a_resize_keeps_the_queues_limit_unless_it_is_given_minus_one() {
+    let server = Operated::serve(&Site::with_pool("<min>1</min><max>2</max>"), &[]);
+    let max_queue_after = |flags: &str| {
+        server.command(&format!("resize connection/http1 --min 1 --max 3{flags}"));
+        server.pool("connection/http1")["max_queue"].clone()
+    };
+    assert_eq!(max_queue_after(" --max-queue 7"), 7);
+    assert_eq!(max_queue_after(""), 7);
+    assert_eq!(max_queue_after(" --max-queue -1"), Value::Null);
+}

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use cofferdam_config::{Loader, Report};
+use cofferdam_config::Report;
 
 use crate::demo;
 
@@ -22,9 +22,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let loader = Loader::new().handlers([demo::HANDLER_NAME]);
     let mut report = Report::default();
-    args.files.iter().for_each(|file| report.merge(loader.check(file, args.server.as_deref())));
+    for file in &args.files {
+        report.merge(demo::domain(file, args.server.clone()).check());
+    }
     let mut out = io::BufWriter::new(io::stdout());
     if args.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;

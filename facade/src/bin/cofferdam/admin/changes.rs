@@ -1,11 +1,12 @@
 //! The commands that change a server. Each serialises as its route, holding its arguments.
 
-use std::io;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use serde::Serialize;
 use serde_json::Value;
+
+use super::settings::{NewListener, NewPool, absolute};
 
 #[derive(clap::Subcommand, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -25,9 +26,9 @@ pub(super) enum Change {
         /// The most workers
         #[arg(long, value_name = "N")]
         max: usize,
-        /// How many requests may wait for a worker. By default, as many as now
-        #[arg(long, value_name = "N")]
-        max_queue: Option<usize>,
+        /// How many requests may wait for a worker. By default, as many as now. -1 is no limit
+        #[arg(long, value_name = "N", allow_negative_numbers = true)]
+        max_queue: Option<i64>,
     },
     /// Deploy a folder, or replace the application with this id without a gap
     Deploy(Deploy),
@@ -37,7 +38,7 @@ pub(super) enum Change {
         id: String,
     },
     /// Open a listener, or start a connector
-    AddListener(AddListener),
+    AddListener(Box<NewListener>),
     /// Close a listener or a connector. Its requests in flight get the grace period
     RemoveListener {
         /// Its name
@@ -51,7 +52,7 @@ pub(super) enum Change {
         #[arg(required = true, value_name = "HOST_NAME")]
         host_names: Vec<String>,
         #[command(flatten)]
-        pool: Option<Size>,
+        pool: NewPool,
     },
     /// Remove a virtual host that has no application
     RemoveHost {
@@ -64,19 +65,6 @@ pub(super) enum Change {
         #[arg(long)]
         dry_run: bool,
     },
-}
-
-#[derive(clap::Args, Serialize)]
-pub(super) struct Size {
-    /// The workers that the pool always keeps
-    #[arg(long, value_name = "N", required = false, requires = "max")]
-    min: usize,
-    /// The most workers
-    #[arg(long, value_name = "N", required = false, requires = "min")]
-    max: usize,
-    /// How many requests may wait for a worker
-    #[arg(long, value_name = "N", requires = "max")]
-    max_queue: Option<usize>,
 }
 
 #[derive(clap::Args, Serialize)]
@@ -99,52 +87,31 @@ pub(super) struct Deploy {
     #[arg(long = "uri", value_name = "URI", value_delimiter = ',', requires = "pool_name")]
     uris: Vec<String>,
     #[command(flatten)]
-    pool: Option<Size>,
-}
-
-#[derive(clap::Args, Serialize)]
-pub(super) struct AddListener {
-    /// Its pool will be connection/NAME
-    name: String,
-    /// Where a listener binds, or what a connector dials
-    address: String,
-    /// What it speaks
-    #[arg(long = "type", default_value = "http", value_name = "TYPE", value_parser = [
-        "http", "ajp13", "tcp-line", "tcp-length-prefix", "webtob", "webtob-blocking", "tmax",
-    ])]
-    #[serde(rename = "type")]
-    kind: String,
-    #[command(flatten)]
-    pool: Option<Size>,
-    /// For AJP13 and the connectors
-    #[arg(long, env = "COFFERDAM_LISTENER_SECRET", hide_env_values = true)]
-    secret: Option<String>,
-    /// Where a TCP listener sends its frames
-    #[arg(long, value_name = "PATH")]
-    dispatch_path: Option<String>,
-    /// Require TLS on a listener, with this PEM certificate chain
-    #[arg(long = "cert", value_name = "FILE", value_parser = absolute, requires = "key_file")]
-    certificate_file: Option<PathBuf>,
-    /// The PEM private key of --cert
-    #[arg(long = "key", value_name = "FILE", value_parser = absolute, requires = "certificate_file")]
-    key_file: Option<PathBuf>,
-    /// Require TLS on a connector, and trust the certificates in this PEM file
-    #[arg(long, value_name = "FILE", value_parser = absolute)]
-    ca_file: Option<PathBuf>,
-    /// Let a connector dial another machine without TLS
-    #[arg(long)]
-    allow_plain_text: bool,
-}
-
-/// The server has a working directory of its own.
-fn absolute(path: &str) -> io::Result<PathBuf> {
-    path::absolute(path)
+    pool: NewPool,
 }
 
 impl Change {
     /// Returns its route and its arguments.
     pub(super) fn to_request(&self) -> anyhow::Result<(String, Value)> {
         let request: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(self)?)?;
-        request.into_iter().next().context("the command has no route")
+        let (route, mut arguments) = request.into_iter().next().context("no route")?;
+        remove_unset(&mut arguments);
+        Ok((route, arguments))
     }
+}
+
+/// Leaves out the flags that were not given, because an older server refuses keys it does not know.
+fn remove_unset(arguments: &mut Value) {
+    let Some(arguments) = arguments.as_object_mut() else { return };
+    arguments.retain(|key, value| {
+        remove_unset(value);
+        match value {
+            Value::Null => false,
+            // It is the only switch that is on by default.
+            Value::Bool(on) => *on || key == "secret_required",
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(fields) => !fields.is_empty(),
+            _ => true,
+        }
+    });
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod remote;
+mod settings;
 mod tables;
 
 use std::io::{self, IsTerminal, Write};

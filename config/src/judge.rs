@@ -1,0 +1,37 @@
+//! Lets the program that runs a model add its own findings to a check, with their lines.
+
+use crate::Server;
+use crate::diagnostic::Place;
+use crate::read::Reader;
+
+/// What the program says about one part of a model.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Finding {
+    /// A kind and a name. The kind is `pool`, `application`, `smtp-handler`, or the element of a
+    /// web connection. `None` is the whole server.
+    pub part: Option<(&'static str, String)>,
+    /// The cause, and after the last `; ` the fix.
+    pub text: String,
+    /// False for a warning.
+    pub is_error: bool,
+}
+
+pub(crate) type Judge<'a> = &'a dyn Fn(&Server) -> Vec<Finding>;
+
+impl Reader<'_> {
+    /// Shows `server`, which is written at `place`, to the judge if there is one.
+    pub(crate) fn submit(&self, server: &Server, place: &Place) {
+        let parts = self.take_parts();
+        // After an error the model has gaps, and the findings about it would mislead.
+        let Some(judge) = self.judge.filter(|_| !self.has_errors()) else { return };
+        for Finding { part, text, is_error } in judge(server) {
+            let part = part.and_then(|(kind, name)| parts.get(&(kind.to_owned(), name)));
+            let (cause, fix) = text
+                .rsplit_once("; ")
+                .unwrap_or((&text, "correct it, or the server will not start"));
+            let diagnostic = part.unwrap_or(place).say(cause, fix);
+            if is_error { self.error(diagnostic) } else { self.warn(diagnostic) }
+        }
+    }
+}

@@ -17,5 +17,14 @@ pub use idle::IdleConnections;
 
 pub use crate::client::{Error, ErrorKind};
 
+/// Drops all of a request's extensions but the spelling of its header names.
+pub fn keep_only_header_case(extensions: &mut http::Extensions) {
+    let case = extensions.remove::<crate::header_case::HeaderCase>();
+    extensions.clear();
+    if let Some(case) = case {
+        extensions.insert(case);
+    }
+}
+
 /// The most bytes in a response's head, and in its trailers.
 const MAX_HEAD_SIZE: usize = 64 * 1024;

@@ -29,8 +29,8 @@ pub(crate) use held::{HeldPlace, Interrupt, PlaceGuard};
 use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;
 pub(crate) use routes::PoolRoutes;
-pub(crate) use shares::{DescriptorLease, PoolShares, ServerShares};
-use slot::TypedSlot;
+pub(crate) use shares::{PoolShares, ServerShares};
+pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;
 use crate::spec::Workers;

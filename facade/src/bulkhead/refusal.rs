@@ -39,6 +39,8 @@ refusals! {
     NoStream: "no_stream", "the pool has used up its share of this connection's streams";
     NoDescriptor: "no_descriptor", "the pool has used up its share of the file descriptors";
     NoMemory: "no_memory", "the pool has used up its share of the memory for buffered bodies";
+    NoSpool: "no_spool", "the pool has used up its share of the spool, or the disk is full";
+    NoUpstream: "no_upstream", "the upstream server is draining, or has stopped answering";
     Stopped: "stopped", "the pool has stopped";
     Suspended: "suspended", "the suspended request was not finished in time";
 }

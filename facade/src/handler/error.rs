@@ -81,7 +81,7 @@ fn is_upstream_failure(status: StatusCode) -> bool {
 
 /// Returns `None` where the fault is not the upstream's.
 #[cfg(feature = "client")]
-pub(crate) fn status_of_call(error: &crate::client::Error) -> Option<StatusCode> {
+fn status_of_call(error: &crate::client::Error) -> Option<StatusCode> {
     use crate::client::ErrorKind as Kind;
     match error.kind() {
         Kind::InvalidRequest | Kind::RequestBody => None,

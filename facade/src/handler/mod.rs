@@ -14,8 +14,6 @@ pub use body::Body;
 #[cfg(feature = "proxy")]
 pub(crate) use body::Content;
 pub use error::Error;
-#[cfg(feature = "proxy")]
-pub(crate) use error::status_of_call;
 pub use request::{RequestExt, RequestInfo};
 pub use responder::Responder;
 pub(crate) use routes::method_not_allowed;

@@ -1,12 +1,11 @@
 //! How a worker leaves its reply for the selector, and learns that nobody waits for it.
 
-use std::future::poll_fn;
-use std::task::{Context, Poll};
+use std::task::Context;
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::LocalFuture;
-use cofferdam_connector::server::Connection;
+use cofferdam_connector::server::{Answer, ConnectionScope, Hangup};
 use cofferdam_pool::task;
 use parking_lot::MutexGuard;
 
@@ -15,19 +14,26 @@ use super::state::Progress;
 
 const DEFAULT_SUSPENSION_LIMIT: Duration = Duration::from_secs(30);
 
-pub(crate) type UpgradeHandler = Box<dyn FnOnce(Connection) -> LocalFuture<()> + Send>;
+type Continuation = Box<dyn FnOnce(Hangup, ConnectionScope) -> LocalFuture<Answer> + Send>;
 
 pub(crate) struct Reply {
     pub(super) response: http::Response<Body>,
     /// Whether a handler is still writing the body.
     pub(super) streamed: bool,
-    /// Gets the connection, on its selector, after a 101.
-    pub(crate) takeover: Option<UpgradeHandler>,
+    /// Runs on the request's selector, and gives the answer in place of `response`.
+    pub(super) continuation: Option<Continuation>,
 }
 
 impl Reply {
     pub(crate) fn new(response: http::Response<Body>) -> Self {
-        Self { response, streamed: false, takeover: None }
+        Self { response, streamed: false, continuation: None }
+    }
+
+    #[cfg(feature = "proxy")]
+    pub(crate) fn continued(
+        rest: impl FnOnce(Hangup, ConnectionScope) -> LocalFuture<Answer> + Send + 'static,
+    ) -> Self {
+        Self { continuation: Some(Box::new(rest)), ..Self::new(http::Response::default()) }
     }
 
     pub(crate) fn streamed(response: http::Response<Body>) -> Self {
@@ -113,27 +119,15 @@ impl RequestState {
     pub(super) fn abandon(&self) {
         let mut progress = self.progress.lock();
         progress.abandoned = true;
-        let (task, waker) = (progress.interrupter.take(), progress.abandon_waker.take());
+        let task = progress.interrupter.take();
         drop(progress);
         if let Some(task) = task {
             self.route.bulkhead.interrupt_in_background(move || _ = task.interrupt());
-        }
-        if let Some(waker) = waker {
-            waker.wake();
         }
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {
         self.progress.lock().abandoned
-    }
-
-    /// Ready once nobody waits for the answer. Only one task may wait for that.
-    pub(crate) fn abandoned(&self) -> impl Future<Output = ()> + Unpin {
-        poll_fn(|cx| {
-            let mut progress = self.progress.lock();
-            progress.abandon_waker = Some(cx.waker().clone());
-            if progress.abandoned { Poll::Ready(()) } else { Poll::Pending }
-        })
     }
 
     pub(crate) fn interrupt_when_abandoned(&self) {

@@ -23,6 +23,8 @@ pub(crate) struct Shared {
     pub(crate) draining: AtomicBool,
     /// `Some` while a shutdown closes connections by force.
     pub(crate) cut_off: Mutex<Option<Vec<CutOff>>>,
+    #[cfg(feature = "proxy")]
+    pub(crate) proxy_state: crate::bulkhead::TypedSlot,
 }
 
 impl Shared {
@@ -36,6 +38,8 @@ impl Shared {
             in_flight: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
             cut_off: Mutex::new(None),
+            #[cfg(feature = "proxy")]
+            proxy_state: Default::default(),
         }
     }
 

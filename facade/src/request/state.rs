@@ -54,7 +54,6 @@ pub(super) struct Progress {
     /// Whether nobody waits for the answer any more, and whom to tell when that happens.
     pub(super) abandoned: bool,
     pub(super) interrupter: Option<Interrupter>,
-    pub(super) abandon_waker: Option<Waker>,
     pub(super) status: Option<StatusCode>,
     pub(super) refusal: Option<Refusal>,
     pub(super) upstream: Option<Arc<str>>,

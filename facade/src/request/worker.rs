@@ -20,7 +20,7 @@ use crate::bulkhead::Refusal;
 
 /// Dropping the future withdraws a request that is still queued.
 pub(super) async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
-    let Exchange { head, upload, mut hangup, state, .. } = exchange;
+    let Exchange { head, upload, mut hangup, connection, state } = exchange;
     let mut body = Body::empty();
     if !upload.is_empty() {
         state.check()?;
@@ -46,7 +46,10 @@ pub(super) async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
     let queue_deadline = queued_at.checked_add(bulkhead.settings.load().max_queue_wait);
     let mut waiting = Waiting { state: &state, handle, queue_deadline, replied: false };
     let reply = poll_fn(|cx| waiting.poll_reply(cx, &mut hangup)).await?;
-    Ok(into_answer(reply, &state, hangup))
+    Ok(match reply.continuation {
+        Some(continuation) => continuation(hangup, connection).await,
+        None => into_answer(reply, &state, hangup),
+    })
 }
 
 /// The selector's side of a submitted request.
@@ -109,10 +112,7 @@ fn into_answer(reply: Reply, state: &Arc<RequestState>, hangup: Hangup) -> Answe
             state.abandon();
         }));
     }
-    match reply.takeover {
-        Some(takeover) => answer.on_upgrade(takeover),
-        None => answer,
-    }
+    answer
 }
 
 /// The worker's side. It gives the place back when it is dropped: after the handler has returned

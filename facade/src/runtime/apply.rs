@@ -15,8 +15,10 @@ use super::listeners::PreparedListener;
 use super::pools::Bulkheads;
 use super::{Deployment, Engine, Running};
 use crate::ServerError;
+#[cfg(feature = "proxy")]
+use crate::builtin::proxy::Proxies;
 use crate::bulkhead::{Bulkhead, ServerShares};
-use crate::request::Table;
+use crate::request::{Shared, Table};
 use crate::spec::ServerSpec;
 
 /// What to start again although its spec is unchanged.
@@ -41,13 +43,15 @@ impl Engine {
 
     pub(super) fn apply(&self, spec: ServerSpec, renew: Renew<'_>) -> Result<(), ServerError> {
         self.validate(&spec)?;
+        #[cfg(feature = "proxy")]
+        Proxies::check_spool(&spec).map_err(ServerError::server)?;
         let old = self.running.load_full();
         #[cfg(feature = "xml")]
         let sinks = self.alerts.prepare(&old.spec, &spec)?;
         let listeners = PreparedListener::prepare_all(self, &spec, &old)?;
         let bulkheads = prepare_bulkheads(&spec, &old, renew, &self.shared.shares)?;
         let reserved_threads = reserve_threads(&spec, &old, &bulkheads)?;
-        let deployments = prepare_deployments(&spec, &old, renew, &self.handlers)?;
+        let deployments = prepare_deployments(&spec, &old, renew, &self.handlers, &self.shared)?;
         let router = spec.router(
             |id| Arc::clone(&bulkheads[&id]),
             |app| deployments.0[app].fallback(),
@@ -58,6 +62,8 @@ impl Engine {
         let deployments = deployments.commit();
         self.configure_pools(&spec, &bulkheads);
         drop(reserved_threads);
+        #[cfg(feature = "proxy")]
+        Proxies::of(&self.shared).configure(&spec);
         self.alerts.set_server_name(spec.name.as_deref());
         #[cfg(feature = "xml")]
         self.alerts.commit(sinks);
@@ -123,6 +129,7 @@ fn prepare_deployments(
     old: &Running,
     renew: Renew<'_>,
     handlers: &HandlerRegistry,
+    shared: &Shared,
 ) -> Result<PreparedDeployments, ServerError> {
     handlers.forget_ended();
     let running: BTreeMap<_, _> = old.deployments.iter().map(|it| (&it.spec.id, it)).collect();
@@ -132,7 +139,7 @@ fn prepare_deployments(
             Some(kept) if renew != Renew::App(&app.id) && kept.spec.is_same_version(app) => {
                 Arc::clone(kept)
             }
-            _ => Arc::new(Deployment::start(app, handlers)?),
+            _ => Arc::new(Deployment::start(app, handlers, shared)?),
         });
     }
     Ok(prepared)

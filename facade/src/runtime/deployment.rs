@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::handlers::{HandlerLifecycle, HandlerRegistry, instantiate};
+use super::handlers::{HandlerLifecycle, HandlerRegistry, instantiate, selector_handler};
 use crate::error::ServerError;
 use crate::handler::Error;
-use crate::request::{Context, Mounted};
+use crate::request::{Context, Mounted, Shared};
 use crate::spec::{AppSpec, MountSpec};
 
 pub(crate) struct Deployment {
@@ -23,7 +23,11 @@ pub(crate) struct Deployment {
 
 impl Deployment {
     /// Starts the handlers of `app`. If one fails, those before it are stopped.
-    pub(crate) fn start(app: &AppSpec, handlers: &HandlerRegistry) -> Result<Self, ServerError> {
+    pub(crate) fn start(
+        app: &AppSpec,
+        handlers: &HandlerRegistry,
+        shared: &Shared,
+    ) -> Result<Self, ServerError> {
         let context = Arc::new(Context {
             #[cfg(feature = "admin")]
             id: app.id.clone(),
@@ -33,18 +37,29 @@ impl Deployment {
         let mut deployment =
             Self { spec: app.clone(), context, mounts: Vec::new(), started: Mutex::default() };
         for mount in &app.mounts {
-            let mounted = deployment.mount(mount, handlers);
+            let mounted = deployment.mount(mount, handlers, shared);
             mounted
                 .map_err(|cause| ServerError::part("application", &app.id, cause.to_string()))?;
         }
         Ok(deployment)
     }
 
-    fn mount(&mut self, mount: &MountSpec, handlers: &HandlerRegistry) -> Result<(), Error> {
+    fn mount(
+        &mut self,
+        mount: &MountSpec,
+        handlers: &HandlerRegistry,
+        shared: &Shared,
+    ) -> Result<(), Error> {
         let lifecycle = handlers.of(&instantiate(&mount.handler));
+        let on_selector = selector_handler(&mount.handler, shared)?;
         lifecycle.mount()?;
         let on_worker = Box::new(Arc::clone(&lifecycle.handler));
-        self.mounts.push(Arc::new(Mounted::new(Arc::clone(&self.context), mount, on_worker, None)));
+        self.mounts.push(Arc::new(Mounted::new(
+            Arc::clone(&self.context),
+            mount,
+            on_worker,
+            on_selector,
+        )));
         self.started.get_mut().push(lifecycle);
         Ok(())
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::request::{SelectorHandler, Shared};
 use crate::spec::HandlerSpec;
 use crate::{Error, Files, Handler};
 
@@ -24,6 +25,20 @@ pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
         #[cfg(feature = "proxy")]
         HandlerSpec::Proxy(spec) => Arc::new(crate::Proxy::from_spec((**spec).clone())),
     }
+}
+
+/// Returns the handler that serves `spec` with no thread, if it has one.
+#[cfg_attr(not(feature = "proxy"), expect(unused_variables))]
+pub(super) fn selector_handler(
+    spec: &HandlerSpec,
+    shared: &Shared,
+) -> Result<Option<Arc<dyn SelectorHandler>>, Error> {
+    #[cfg(feature = "proxy")]
+    if let HandlerSpec::Proxy(spec) = spec {
+        let forwarder = crate::builtin::proxy::Forwarder::start(spec, shared, false);
+        return Ok(Some(Arc::new(forwarder.map_err(Error::internal)?)));
+    }
+    Ok(None)
 }
 
 /// One handler, whichever applications and versions mount it.

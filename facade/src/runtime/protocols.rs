@@ -9,7 +9,10 @@ use crate::spec::{FramingSpec, Protocol};
 
 pub(super) fn service(protocol: &Protocol, dispatcher: Arc<dyn Dispatcher>) -> Service {
     match protocol {
-        Protocol::Http => Service::new(Http::new(dispatcher)),
+        // A proxy may be deployed after the listener has started.
+        Protocol::Http => {
+            Service::new(Http::new(dispatcher).preserve_header_case(cfg!(feature = "proxy")))
+        }
         #[cfg(feature = "ajp")]
         Protocol::Ajp(spec) => {
             let mut ajp = cofferdam_connector::server::ajp::Ajp::new(dispatcher);

@@ -9,6 +9,7 @@ use prometheus::TextEncoder;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::{PoolSnapshot, Telemetry};
+use crate::builtin::proxy::{Proxies, ProxyUsage, UpstreamView};
 use crate::bulkhead::Bulkhead;
 use crate::runtime::Engine;
 
@@ -34,6 +35,9 @@ pub(crate) fn scrape(engine: &Engine, telemetry: &Telemetry) -> prometheus::Resu
         page.requests(&snapshot);
         page.shares(bulkhead);
         page.upstreams(bulkhead);
+    }
+    for upstream in Proxies::of(&engine.shared).views() {
+        page.upstream(&upstream);
     }
     TextEncoder.encode_to_string(&page.0.into_values().collect::<Vec<_>>())
 }
@@ -114,20 +118,35 @@ impl Page {
     }
 
     fn upstreams(&mut self, bulkhead: &Bulkhead) {
-        let (pool, clients) = (
-            ("pool", bulkhead.id()),
-            bulkhead.proxy_state.get::<crate::builtin::proxy::Upstreams>().connections(),
-        );
-        if clients.is_empty() {
-            return;
-        }
-        let counts = clients.iter().map(|it| [it.leased, it.idle, it.pending]);
-        let total = |index: usize| counts.clone().map(|it| it[index]).sum();
-        for (index, state) in ["leased", "idle"].into_iter().enumerate() {
+        let Some(usage) = ProxyUsage::of(bulkhead) else { return };
+        let pool = ("pool", bulkhead.id());
+        for (state, count) in [("leased", usage.leased), ("idle", usage.idle)] {
             let help = "The proxy's connections.";
-            self.gauge("pool_upstream_connections", help, &[pool, ("state", state)], total(index));
+            self.gauge("pool_upstream_connections", help, &[pool, ("state", state)], count);
         }
-        self.gauge("pool_upstream_waiting", "Calls that wait for a connection.", &[pool], total(2));
+        let help = "Calls that wait for a connection.";
+        self.gauge("pool_upstream_waiting", help, &[pool], usage.connecting);
+        let help = "Bytes of bodies in temporary files.";
+        self.measure("pool_spooled_bytes", help, &[pool], usage.spooled_bytes as f64);
+    }
+
+    fn upstream(&mut self, it: &UpstreamView) {
+        let upstream = ("upstream", it.address.as_str());
+        let help = "0 while it is down, stalled, draining or removed.";
+        self.gauge("upstream_up", help, &[upstream], (it.state == "up").into());
+        if let Some(workers) = it.workers {
+            self.gauge("upstream_workers", "What it can work on at once.", &[upstream], workers);
+        }
+        self.gauge(
+            "upstream_busy",
+            "Requests at it, abandoned ones included.",
+            &[upstream],
+            it.busy,
+        );
+        self.gauge("upstream_queued", "Requests that wait for it.", &[upstream], it.queued);
+        self.counter("upstream_requests_total", "Requests sent to it.", &[upstream], it.requests);
+        let help = "Attempts that failed, and bodies that broke off.";
+        self.counter("upstream_failures_total", help, &[upstream], it.failures);
     }
 
     fn gauge(&mut self, name: &'static str, help: &str, labels: Labels<'_>, count: usize) {

@@ -32,6 +32,7 @@ fn a_strangers_forwarding_headers_are_replaced() {
     let id = lines.pop().unwrap();
     assert_eq!(id.strip_prefix("X-Request-Id: ").unwrap().len(), 16);
     let expected = [
+        "Connection: keep-alive",
         "Forwarded: for=127.0.0.1;host=\"Shop.test:8080\";proto=http",
         "Host: Shop.test:8080",
         "Via: 1.1 cofferdam",
@@ -47,7 +48,8 @@ fn a_strangers_forwarding_headers_are_replaced() {
 fn a_trusted_proxys_forwarding_headers_are_added_to() {
     let lines = forwarded(|listener| listener.trust_proxies([127, 0, 0, 1].into(), 32), CLAIMS);
     let expected = [
-        "Forwarded: for=192.0.2.1, for=127.0.0.1;host=\"Shop.test:8080\";proto=http",
+        "Connection: keep-alive",
+        "Forwarded: for=192.0.2.1;host=\"outer.test\";proto=https, for=127.0.0.1",
         "Host: Shop.test:8080",
         "Via: 1.1 cofferdam",
         "X-Forwarded-For: 192.0.2.1, 127.0.0.1",
@@ -64,14 +66,17 @@ fn the_upstream_gets_the_host_and_path_that_were_routed() {
     for (target, expected, host) in [
         ("/a/b?x=%2f&y=|", "/a/b?x=%2f&y=|", "given.test"),
         ("/x/..//%61/./b%20c;v=1?", "/a/b%20c?", "given.test"),
-        ("/%2541%3B%3f", "/%2541%3B%3F", "given.test"),
+        ("/%2541%3B%3f", "/%2541%3B%3f", "given.test"),
+        ("/report;old", "/report;old", "given.test"),
+        ("/img/https://a.test/b.png", "/img/https://a.test/b.png", "given.test"),
+        ("/a%2Bb/a[1]", "/a%2Bb/a[1]", "given.test"),
         ("/cart;jsessionid=7F.n1?q", "/cart;jsessionid=7F.n1?q", "given.test"),
         ("http://other.test?q", "/?q", "other.test"),
     ] {
         let lines =
             forwarded(|it| it, &format!("GET {target} HTTP/1.1\r\nHost: given.test\r\n\r\n"));
         assert_eq!(
-            [&lines[0], &lines[2]],
+            [&lines[0], &lines[3]],
             [&format!("GET {expected} HTTP/1.1"), &format!("Host: {host}")]
         );
     }
@@ -87,7 +92,7 @@ fn hop_by_hop_headers_stop_here_and_the_rest_pass() {
          TE: hop\r\nKeep-Alive: hop\r\nProxy-Authorization: hop\r\nUpgrade: h2c\r\nEnd: 1\r\n\r\n",
     );
     let (mut connection, head) = upstream.accept();
-    assert!(["hop", "Hop", "h2c", "Connection"].iter().all(|it| !head.contains(it)), "{head}");
+    assert!(["hop", "Hop", "h2c", "upgrade"].iter().all(|it| !head.contains(it)), "{head}");
     assert!(["End: 1", "Host: a", "X-Forwarded-For"].iter().all(|it| head.contains(it)), "{head}");
     connection.send(
         "HTTP/1.1 302 Found\r\nLocation: /there\r\nSet-Cookie: a=1\r\nConnection: hop\r\nHop: 1\r\n\

@@ -1,103 +1,234 @@
-//! The upstreams, and the order in which a request tries them.
+//! Chooses the upstream for a request, and waits until it has a worker free.
 
+use std::future::poll_fn;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use http::Uri;
-use http::uri::{Authority, PathAndQuery, Scheme};
-use parking_lot::Mutex;
+use cofferdam_connector::reactor::{now, sleep};
+use cofferdam_pool::admission::{Entry, Place, Refusal, Settings};
+use futures_lite::FutureExt;
 
-/// How long an upstream that failed is passed over.
-pub(super) const REST: Duration = Duration::from_secs(10);
+use super::pool::{Member, PoolUpstreams};
+use super::slot::{Claim, Slot, poll_waiter};
+use super::upstream::{RECHECK, STALL};
 
-pub(super) struct Upstream {
-    pub(super) url: String,
-    /// Names it in a cookie. It is the same on every copy of the server.
-    pub(super) id: String,
-    scheme: Scheme,
-    authority: Authority,
-}
+/// A stalled upstream with no `workers` counts as having this many more requests. It is not passed
+/// over altogether, because one slow request on a quiet upstream looks the same.
+const STALL_HANDICAP: usize = 8;
 
-impl Upstream {
-    pub(super) fn parse(url: &str) -> Result<Self, String> {
-        let parts = url.parse().map(Uri::into_parts).unwrap_or_default();
-        let (scheme, authority) = parts.scheme.zip(parts.authority).ok_or("it is not a URL")?;
-        let url = format!("{scheme}://{authority}").to_ascii_lowercase();
-        let id = format!("{:08x}", crc32fast::hash(url.as_bytes()));
-        Ok(Self { url, id, scheme, authority })
-    }
-
-    pub(super) fn url_of(&self, target: PathAndQuery) -> Uri {
-        let mut parts = Uri::from(target).into_parts();
-        (parts.scheme, parts.authority) = (Some(self.scheme.clone()), Some(self.authority.clone()));
-        Uri::from_parts(parts).expect("a scheme, an authority and a path make a URL")
-    }
-}
-
+/// How a request failed at an upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Trouble {
-    /// It took a request and gave no answer. Its own clients stay, for it holds their sessions.
+pub(super) enum Failure {
+    /// It took the request and gave no answer. Its own clients stay, since it has their sessions.
     Silent,
     Unreachable,
 }
 
-/// Takes the upstreams in turn, and passes over those that rest.
-pub(super) struct Balancer(Mutex<Rotation>);
-
-struct Rotation {
-    next: usize,
-    /// By upstream: its last trouble and when that was.
-    troubles: Vec<Option<(Trouble, Instant)>>,
+impl Failure {
+    /// How long the pool then passes the upstream over, unless it is heard from.
+    fn cooldown(self) -> Duration {
+        Duration::from_secs(if self == Self::Silent { 4 } else { 10 })
+    }
 }
 
-impl Balancer {
-    pub(super) fn new(upstreams: usize) -> Self {
-        Self(Mutex::new(Rotation { next: 0, troubles: vec![None; upstreams] }))
+/// A request goes to an upstream of the first rank that has any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Working,
+    Backup,
+    Silent,
+    Down,
+}
+
+/// Why a request gets no upstream.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Unavailable {
+    /// Every upstream has been tried, or is drained.
+    NoneLeft,
+    /// The client's own upstream has stopped answering, and has all the places that it may.
+    Stalled,
+    Refused(Refusal),
+}
+
+/// What a request asks of the balancer.
+pub(super) struct Wish<'a> {
+    /// The upstream that has the client's session.
+    pub(super) home: Option<usize>,
+    pub(super) tried: &'a [usize],
+    pub(super) route: u64,
+}
+
+impl PoolUpstreams {
+    /// Makes a client that is tied to `home` wait, before it takes a place in the pool, while that
+    /// upstream has its part of the places. A frozen upstream's clients could otherwise take all.
+    pub(super) async fn wait_for_share(&self, home: usize) -> Result<Place, Refusal> {
+        let (member, pool) = (&self.members[home], self.settings());
+        let settings = Settings::new(self.most_places(member, pool.max));
+        let places = &member.share.places;
+        places.configure(settings.queue(pool.max_queue).max_wait(pool.max_wait), now());
+        let mut waiter = match places.enter(0, now())? {
+            Entry::Admitted(place) => return Ok(place),
+            Entry::Queued(waiter) => waiter,
+        };
+        poll_fn(|cx| {
+            // Once the upstream is down the client goes elsewhere, and need not wait for it.
+            if !self.keeps_clients(home) {
+                return Poll::Ready(Ok(places.occupy(0, now())));
+            }
+            recheck_soon(cx);
+            poll_waiter(&mut waiter, cx)
+        })
+        .await
     }
 
-    /// Chooses for a client that belongs at `home`. One that rests is the last resort.
-    pub(super) fn choose(
-        &self,
-        home: Option<usize>,
-        tried: &[usize],
-        now: Instant,
-    ) -> Option<usize> {
-        let Rotation { next, troubles } = &mut *self.0.lock();
-        let resting =
-            |index: usize| troubles[index].filter(|(_, at)| now < *at + REST).map(|it| it.0);
-        if let Some(home) = home.filter(|home| !tried.contains(home))
-            && resting(home) != Some(Trouble::Unreachable)
+    /// Returns how many of the pool's `max` places one upstream may have.
+    fn most_places(&self, member: &Member, max: usize) -> usize {
+        let is_rival = |it: &&Member| !std::ptr::eq(*it, member) && it.rank() != Rank::Down;
+        let most = match self.members.iter().filter(is_rival).count() {
+            0 => return usize::MAX,
+            rivals if member.backend.state.is_stalled() => max.div_ceil(rivals + 1),
+            _ => max - max.div_ceil(4),
+        };
+        member
+            .backend
+            .state
+            .workers()
+            .unwrap_or(most)
+            .min(most.max(max / self.members.len()))
+            .max(1)
+    }
+
+    pub(super) fn keeps_clients(&self, home: usize) -> bool {
+        self.members[home].rank() != Rank::Down
+    }
+
+    /// Takes a worker of the best upstream that has one, or else of the first that frees one.
+    pub(super) async fn take_slot(&self, wish: Wish<'_>) -> Result<(usize, Slot), Unavailable> {
+        if let ([only], []) = (&self.members[..], wish.tried)
+            && !only.backend.state.drained.load(Relaxed)
+            && let Some(slot) = only.try_take(wish.route)
         {
-            return Some(home);
+            return Ok((0, slot));
         }
-        let in_turn = (*next..troubles.len()).chain(0..*next);
-        let untried = in_turn.filter(|index| !tried.contains(index));
-        let chosen = untried.min_by_key(|&index| resting(index).map(|trouble| trouble as u8))?;
-        *next = chosen + 1;
-        Some(chosen)
+        let (began, max_wait) = (now(), self.settings().max_wait);
+        let mut claims = Vec::new();
+        poll_fn(|cx| {
+            if let Poll::Ready(outcome) = self.poll_slot(&wish, began, &mut claims, cx) {
+                return Poll::Ready(outcome);
+            }
+            recheck_soon(cx);
+            let left = max_wait.saturating_sub(now() - began);
+            sleep(left).poll(cx).map(|()| Err(Unavailable::Refused(Refusal::WaitedTooLong)))
+        })
+        .await
     }
 
-    /// `None` says that it answered.
-    pub(super) fn report(&self, upstream: usize, trouble: Option<Trouble>) {
-        self.0.lock().troubles[upstream] = trouble.map(|trouble| (trouble, Instant::now()));
+    fn poll_slot(
+        &self,
+        wish: &Wish<'_>,
+        began: Instant,
+        claims: &mut Vec<(usize, Result<Claim, Refusal>)>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(usize, Slot), Unavailable>> {
+        let home = wish.home.filter(|it| !wish.tried.contains(it) && self.keeps_clients(*it));
+        let candidates = home.map_or_else(|| self.candidates(wish.tried, began), |it| vec![it]);
+        claims.retain(|(index, _)| candidates.contains(index));
+        let new: Vec<_> =
+            candidates.into_iter().filter(|new| claims.iter().all(|it| it.0 != *new)).collect();
+        for &index in &new {
+            if let Some(slot) = self.members[index].try_take(wish.route) {
+                return Poll::Ready(Ok(self.chosen(index, slot, home)));
+            }
+        }
+        claims.extend(new.into_iter().map(|index| (index, self.members[index].claim(wish.route))));
+        for (index, claim) in claims.iter_mut() {
+            match claim.as_mut().map(|claim| claim.poll(cx)) {
+                Ok(Poll::Ready(Ok(slot))) => {
+                    return Poll::Ready(Ok(self.chosen(*index, slot, home)));
+                }
+                Ok(Poll::Ready(Err(refusal))) => *claim = Err(refusal),
+                Ok(Poll::Pending) | Err(_) => {}
+            }
+        }
+        if claims.iter().all(|(_, claim)| claim.is_err()) {
+            let refusal = claims.pop().and_then(|(_, claim)| claim.err());
+            return Poll::Ready(Err(refusal.map_or(Unavailable::NoneLeft, Unavailable::Refused)));
+        }
+        if home.is_some_and(|home| now() >= began + STALL && self.hinders_others(home)) {
+            return Poll::Ready(Err(Unavailable::Stalled));
+        }
+        Poll::Pending
+    }
+
+    fn chosen(&self, index: usize, slot: Slot, home: Option<usize>) -> (usize, Slot) {
+        if home.is_none() {
+            self.next.store(index + 1, Relaxed);
+        }
+        (index, slot)
+    }
+
+    /// Returns whether a request that waits for `home` holds a place that another upstream could use.
+    fn hinders_others(&self, home: usize) -> bool {
+        let has_room = |it: &Member| it.rank() <= Rank::Backup && !it.backend.state.is_full();
+        self.members[home].backend.state.is_stalled() && self.members.iter().any(has_room)
+    }
+
+    /// Returns the upstreams for a client that is tied to none, the best first.
+    fn candidates(&self, tried: &[usize], waiting_since: Instant) -> Vec<usize> {
+        let state = |index: usize| &self.members[index].backend.state;
+        let next = self.next.load(Relaxed);
+        let in_turn = (next..self.members.len()).chain(0..next);
+        let open = in_turn.filter(|it| !tried.contains(it) && !state(*it).drained.load(Relaxed));
+        let mut ranked: Vec<_> =
+            open.map(|index| (index, self.rank_for_new_clients(index))).collect();
+        let best = ranked.iter().map(|(_, rank)| *rank).min();
+        ranked.retain(|(_, rank)| Some(*rank) == best);
+        let mut candidates: Vec<_> = ranked.into_iter().map(|(index, _)| index).collect();
+        // A short wait for an upstream that answers is better than a free worker that may be frozen.
+        if now() < waiting_since + STALL && candidates.iter().any(|it| !state(*it).is_stalled()) {
+            candidates.retain(|it| !state(*it).is_stalled() || state(*it).workers().is_none());
+        }
+        candidates.sort_by_cached_key(|&index| {
+            state(index).outstanding() + if state(index).is_stalled() { STALL_HANDICAP } else { 0 }
+        });
+        candidates
+    }
+
+    /// An upstream that has stalled with all the places that it may have gives way to a backup.
+    fn rank_for_new_clients(&self, index: usize) -> Rank {
+        let member = &self.members[index];
+        let is_stuck = member.backend.state.is_stalled()
+            && self.members.iter().any(|it| it.backend.is_backup)
+            && member.share.places.stats().running >= self.most_places(member, self.settings().max);
+        if is_stuck { member.rank().max(Rank::Silent) } else { member.rank() }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_resting_upstream_is_passed_over_until_its_time_is_up_or_no_other_is_left() {
-        let balancer = Balancer::new(3);
-        let four = |at| [(); 4].map(|()| balancer.choose(None, &[], at).unwrap());
-        assert_eq!(four(Instant::now()), [0, 1, 2, 0]);
-        balancer.report(1, Some(Trouble::Unreachable));
-        balancer.report(2, Some(Trouble::Silent));
-        let now = Instant::now();
-        assert_eq!(four(now), [0; 4]);
-        assert_eq!([1, 2].map(|home| balancer.choose(Some(home), &[], now)), [Some(0), Some(2)]);
-        let after_trying = |tried| balancer.choose(None, tried, now);
-        assert_eq!([&[0][..], &[0, 2], &[0, 1, 2]].map(after_trying), [Some(2), Some(1), None]);
-        assert_eq!(four(now + REST), [2, 0, 1, 2]);
+impl Member {
+    fn rank(&self) -> Rank {
+        let is_current = |(failure, at): &(Failure, Instant)| {
+            now() < *at + failure.cooldown() && !self.backend.state.was_heard_after(*at)
+        };
+        match self.last_failure.lock().filter(is_current) {
+            _ if self.backend.fails_checks.load(Relaxed) => Rank::Down,
+            Some((Failure::Unreachable, _)) => Rank::Down,
+            Some((Failure::Silent, _)) => Rank::Silent,
+            None if self.backend.is_backup => Rank::Backup,
+            None => Rank::Working,
+        }
     }
+
+    fn try_take(&self, route: u64) -> Option<Slot> {
+        Slot::try_take(&self.backend.state, &self.share, route)
+    }
+
+    fn claim(&self, route: u64) -> Result<Claim, Refusal> {
+        Claim::new(&self.backend.state, &self.share, route)
+    }
+}
+
+/// Nothing wakes a request when an upstream stalls, fails or is drained.
+fn recheck_soon(cx: &mut Context<'_>) {
+    let _never_ready = sleep(RECHECK).poll(cx);
 }

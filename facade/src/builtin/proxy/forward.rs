@@ -1,251 +1,303 @@
-//! One request's way to an upstream and back, as its worker sees it.
+//! One request's way to an upstream: its places, its connection, and any second attempt.
 
-use std::error::Error as _;
-use std::fmt::Display;
+use std::future::poll_fn;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
+use std::time::Duration;
 
-use cofferdam_connector::blocking::{self, WaitingOn};
-use cofferdam_connector::client::{self, Call, CallHandle, ErrorKind};
-use cofferdam_connector::server::Answer;
-use cofferdam_connector::{Body as WireBody, BodyError, LogThrottle};
-use cofferdam_pool::task;
+use cofferdam_connector::Body;
+use cofferdam_connector::reactor::now;
+use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
+use cofferdam_connector::upstream::{Connection, Error};
+use cofferdam_pool::admission::Ending;
 use futures_lite::FutureExt;
-use http::header::SET_COOKIE;
-use http::uri::PathAndQuery;
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, request, response};
 
-use super::balance::Trouble;
-use super::hold::hold;
-use super::lanes::Lane;
+use super::balance::{Failure, Unavailable, Wish};
+use super::forwarder::Forwarder;
+use super::hold::TransferGuard;
+use super::login::{Owner, SignedIn};
+use super::pool::PoolUpstreams;
+use super::request_body::RequestBody;
+use super::slot::Slot;
 use super::sticky::Affinity;
-use super::tap::tap;
-use super::{Checked, Proxy, headers, tunnel};
-use crate::handler::{Content, status_of_call};
-use crate::request::{Reply, RequestState, WakeSelector};
-use crate::{Body, Error, Request, Responder, Response, Result};
+use super::transfer::{Lease, Places, Stop, Transfer};
+use super::{failure, headers, relay};
+use crate::bulkhead::Refusal;
+use crate::request::{Exchange, RequestState};
 
-/// A body that middleware replaced with a reader cannot be read on a selector, so it is read first.
-const LONGEST_REPLACED_BODY: u64 = 16 << 20;
+/// A reused connection that closes unanswered this soon was closed for being idle.
+const STALE_WITHIN: Duration = Duration::from_secs(1);
 
-static FAILURES: LogThrottle = LogThrottle::new();
+pub(super) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
+    let Exchange { head, upload, hangup, connection, state, .. } = exchange;
+    let mut request = match Forwarding::new(&proxy, head, &connection, hangup, state) {
+        Ok(request) => request,
+        Err(answer) => return answer,
+    };
+    let mut body = RequestBody::Whole(Body::empty());
+    if !upload.is_empty() {
+        // Boxed, so that a request with no body needs no room for receiving one.
+        match Box::pin(request.receive(upload)).await {
+            Ok(received) => body = received,
+            Err(answer) => return answer,
+        }
+    }
+    request.run(body).await.unwrap_or_else(|answer| answer)
+}
 
-type Outbound = http::Request<WireBody>;
-type Answered = Result<http::Response<WireBody>, client::Error>;
-
-struct Forwarding<'a> {
-    proxy: &'a Proxy,
-    checked: &'a Checked,
-    visit: &'a Arc<RequestState>,
-    lane: Arc<Lane>,
+pub(super) struct Forwarding {
+    head: request::Parts,
+    upstreams: Arc<PoolUpstreams>,
+    state: Arc<RequestState>,
+    hangup: Hangup,
     affinity: Affinity,
-    target: PathAndQuery,
-    upgrading: bool,
-    /// Disconnects once a body that is still arriving has all gone on.
-    upload: Option<oneshot::Receiver<()>>,
-    client_left: Option<Instant>,
+    /// The upstream that has the client's login or session.
+    home: Option<usize>,
+    /// `None` unless the client's connection is its own.
+    signed_in: Option<Rc<SignedIn>>,
+    signs_in: bool,
+    upgrades: bool,
+    has_repeated: bool,
 }
 
-pub(super) fn serve(proxy: &Proxy, checked: &Checked, mut request: Request, responder: Responder) {
-    if !headers::spend_hop(&request.method().clone(), request.headers_mut()) {
-        return responder.conclude(match *request.method() {
-            Method::OPTIONS => Ok(Response::default()),
-            _ => Err(Error::new(StatusCode::NOT_IMPLEMENTED, "the proxy echoes no request")),
-        });
-    }
-    let visit = &Arc::clone(responder.state());
-    visit.interrupt_when_abandoned();
-    match Forwarding::prepare(proxy, checked, visit, request) {
-        Ok((forwarding, request)) => forwarding.run(request, responder),
-        Err(error) => responder.conclude(Err(error)),
-    }
+/// How an attempt at one upstream ended.
+enum Attempt {
+    Answered(TransferGuard, response::Parts),
+    /// The upstream has not acted on the request, which may go to another.
+    Unsent(Places, Error),
 }
 
-impl<'a> Forwarding<'a> {
-    fn prepare(
-        proxy: &'a Proxy,
-        checked: &'a Checked,
-        visit: &'a Arc<RequestState>,
-        request: Request,
-    ) -> Result<(Self, Outbound)> {
-        let (mut head, body) = request.into_parts();
-        let (body, upload) = outbound_body(body)?;
-        // They are the user's types, whose drop must not run on a selector.
-        head.extensions.clear();
-        let in_path = visit.route.session_id();
-        let forwarding = Self {
-            affinity: proxy.spec.stickiness.affinity(&checked.upstreams, &head.headers, in_path),
-            target: headers::target(visit, &head)
-                .map_err(|cause| Error::new(StatusCode::URI_TOO_LONG, cause))?,
-            upgrading: headers::prepare_request(&mut head, visit),
-            lane: checked.lanes.of(visit).map_err(Error::internal)?,
-            proxy,
-            checked,
-            visit,
-            upload,
-            client_left: None,
-        };
-        Ok((forwarding, Outbound::from_parts(head, body)))
+impl Forwarding {
+    /// An `Err` is an answer that needs no upstream.
+    pub(super) fn new(
+        proxy: &Forwarder,
+        mut head: request::Parts,
+        connection: &ConnectionScope,
+        hangup: Hangup,
+        state: Arc<RequestState>,
+    ) -> Result<Self, Answer> {
+        if !headers::spend_hop(&mut head) {
+            return Err(match head.method {
+                Method::OPTIONS => http::Response::new(Default::default()).into(),
+                _ => Answer::error(StatusCode::NOT_IMPLEMENTED, "the proxy echoes no request"),
+            });
+        }
+        let target = headers::target(&head.uri);
+        let target = target.map_err(|cause| Answer::error(StatusCode::URI_TOO_LONG, cause))?;
+        let upgrade = headers::requested_upgrade(&head);
+        let upgrades = upgrade.is_some();
+        if headers::prepare_request(&mut head, &state.meta, upgrade) {
+            proxy.hint_at_trusted_proxies(&state);
+        }
+        head.uri = target;
+        let (stickiness, session) = (&proxy.spec.stickiness, state.route.session_id());
+        let affinity = Affinity::of(stickiness, &proxy.backends, &head.headers, session);
+        let is_direct = connection.is_direct_http1() && !state.meta.client.via_trusted_proxy;
+        let signed_in = is_direct.then(|| connection.local::<SignedIn>());
+        let login_home = signed_in.as_ref().and_then(|it| it.home(&proxy.backends));
+        Ok(Self {
+            upstreams: proxy.upstreams_for(&state.route.bulkhead),
+            home: login_home.or(affinity.home),
+            signs_in: headers::signs_in_connection(&head.headers),
+            has_repeated: false,
+            head,
+            state,
+            hangup,
+            affinity,
+            signed_in,
+            upgrades,
+        })
     }
 
-    /// Tries each upstream at most once, and goes on only with a request that was never sent.
-    fn run(mut self, mut request: Outbound, responder: Responder) {
-        let (mut tried, mut status) = (Vec::new(), StatusCode::BAD_GATEWAY);
-        while let Some(index) =
-            self.lane.balancer.choose(self.affinity.home, &tried, Instant::now())
-        {
-            let upstream = &self.checked.upstreams[index];
-            *request.uri_mut() = upstream.url_of(self.target.clone());
-            task::activity(["waiting for ", &upstream.url].concat());
-            let mut call = self.lane.client.send(request);
-            let error = match self.wait(index, &mut call) {
-                Some(Ok(response)) => return self.relay(index, response, responder),
-                Some(Err(error)) => error,
-                None => return self.answer_and_hold(&call.handle(), responder),
-            };
-            if let Some(cause) = error.source().and_then(|it| it.downcast_ref::<BodyError>()) {
-                return responder.conclude(Err(cause.clone().into()));
+    /// A pool that is full refuses before the body is read.
+    async fn receive(&self, upload: Upload) -> Result<RequestBody, Answer> {
+        self.state.check().map_err(|refusal| self.state.refuse(refusal))?;
+        let may_buffer = !self.upgrades;
+        RequestBody::receive(upload, &self.head, may_buffer, &self.upstreams, &self.state).await
+    }
+
+    pub(super) async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
+        let mut places = self.admit().await?;
+        let (mut tried, mut last_error) = (Vec::new(), None);
+        let (transfer, mut head) = loop {
+            let index = self.choose(&mut places, &tried, last_error.as_ref()).await?;
+            match self.attempt(index, places, &mut body).await? {
+                Attempt::Answered(transfer, head) => break (transfer, head),
+                Attempt::Unsent(kept, error) => (places, last_error) = (kept, Some(error)),
             }
-            self.log(index, &error);
-            self.lane.balancer.report(index, Some(trouble(&error)));
-            status = status_of_call(&error).unwrap_or(StatusCode::BAD_GATEWAY);
-            if error.kind() == ErrorKind::ResponseTimeout {
-                return self.answer_and_hold(&call.handle(), responder);
-            }
-            let Some(unsent) = error.into_unsent() else { break };
-            request = unsent;
             tried.push(index);
-        }
-        responder.conclude(Ok(failure(status)));
-    }
-
-    /// Returns `None` if it gives up on a call that is still running.
-    fn wait(&mut self, index: usize, call: &mut Call) -> Option<Answered> {
-        if let Ok(answered) = self.wait_interruptibly(call) {
-            return Some(answered);
-        }
-        if !self.visit.is_abandoned() {
-            self.log(index, &"the worker was interrupted");
-            return None;
-        }
-        // The call runs on, because a client that only half-closed still reads its answer.
-        self.client_left.get_or_insert_with(Instant::now);
-        task::activity("holding the place of a request whose client has gone");
-        hold(call, self.hold_left(), || self.visit.shared().draining.load(Relaxed))
-    }
-
-    fn hold_left(&self) -> Duration {
-        let held = self.client_left.map_or(Duration::ZERO, |since| since.elapsed());
-        self.proxy.spec.abandon_hold.saturating_sub(held)
-    }
-
-    fn wait_interruptibly(&mut self, call: &mut Call) -> Result<Answered, blocking::Aborted> {
-        if let Some(upload) = &mut self.upload {
-            // The client sets the pace of an upload, so that is not blocked time.
-            let early_answer = async { Some((&mut *call).await) };
-            let uploaded = async {
-                let _disconnected = upload.await;
-                None
-            };
-            match blocking::wait(WaitingOn::Client, early_answer.or(uploaded))? {
-                Some(answered) => return Ok(answered),
-                None => self.upload = None,
-            }
-        }
-        blocking::wait(WaitingOn::Upstream, call)
-    }
-
-    /// Answers 504 now, and keeps the worker for as long as the upstream keeps the request.
-    fn answer_and_hold(&self, call: &CallHandle, responder: Responder) {
-        call.cancel();
-        responder.send(failure(StatusCode::GATEWAY_TIMEOUT));
-        task::activity("holding the place of a request that its upstream has not answered");
-        hold(call.settled(), self.hold_left(), || self.visit.route.bulkhead.pool.is_shutdown());
-        call.abort();
-    }
-
-    fn relay(&self, index: usize, mut response: http::Response<WireBody>, responder: Responder) {
-        let upstream = &self.checked.upstreams[index];
-        let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
-        self.lane.balancer.report(index, None);
-        if headers::has_foreign_coding(response.headers()) {
-            self.log(index, &"it used a transfer coding other than chunked");
-            return responder.conclude(Ok(failure(StatusCode::BAD_GATEWAY)));
-        }
-        headers::prepare_response(response.headers_mut(), switches);
-        if let Some(cookie) = self.affinity.cookie_for(index, upstream) {
-            response.headers_mut().append(SET_COOKIE, cookie);
-        }
+        };
+        // This frees the spool, and the buffer that the request was read into.
+        drop(body);
+        self.head = http::Request::new(()).into_parts().0;
+        let (index, switches) =
+            (transfer.lease.index, head.status == StatusCode::SWITCHING_PROTOCOLS);
+        headers::prepare_response(&mut head.headers, switches);
+        let id = &self.upstreams.members[index].backend.id;
+        self.affinity.bind(index, id, self.state.meta.client.secure, &mut head.headers);
         if switches {
-            return self.switch(index, response, responder);
+            return Ok(relay::switch(transfer, head, self.upgrades));
         }
-        responder.conclude(Ok(response.map(|body| {
-            if body.as_bytes().is_some() {
-                return body.into();
-            }
-            let (visit, url) = (Arc::clone(self.visit), upstream.url.clone());
-            tap(body, move |cause| log(&visit, &url, cause)).into()
-        })));
+        Ok(relay::answer(transfer, head).await)
     }
 
-    fn switch(
+    async fn admit(&self) -> Result<Places, Answer> {
+        let mut share = None;
+        if let Some(home) = self.home.filter(|_| self.upstreams.members.len() > 1) {
+            let waiting =
+                async { self.upstreams.wait_for_share(home).await.map_err(Refusal::from) };
+            let gone = async {
+                self.hangup.clone().await;
+                Err(Refusal::ClientGone)
+            };
+            share = Some(Box::pin(waiting.or(gone)).await.map_err(|it| self.state.refuse(it))?);
+        }
+        let pool = self.state.admit(self.hangup.clone()).await;
+        Ok(Places { pool: pool.map_err(|it| self.state.refuse(it))?, slot: None, share })
+    }
+
+    /// Puts a worker of some upstream among `places`, and returns that upstream's index.
+    async fn choose(
+        &self,
+        places: &mut Places,
+        tried: &[usize],
+        last_error: Option<&Error>,
+    ) -> Result<usize, Answer> {
+        let wish = Wish { home: self.home, tried, route: self.state.route.key };
+        let mut gone = self.hangup.clone();
+        let given_up = poll_fn(|cx| {
+            places.pool.activity("waiting for an upstream to have a worker free");
+            match places.pool.poll_interrupt(cx) {
+                Poll::Ready(_) => Poll::Ready(Err(failure::answer(StatusCode::GATEWAY_TIMEOUT))),
+                Poll::Pending => {
+                    gone.poll(cx).map(|()| Err(self.state.refuse(Refusal::ClientGone)))
+                }
+            }
+        });
+        let taken = async { Ok(self.upstreams.take_slot(wish).await) };
+        let (index, slot) = match (taken.or(given_up).await?, last_error) {
+            (Ok(taken), _) => taken,
+            (Err(Unavailable::NoneLeft), Some(error)) => return Err(failure::answer_to(error)),
+            (Err(Unavailable::Refused(cause)), _) => return Err(self.state.refuse(cause.into())),
+            (Err(_), _) => return Err(self.state.refuse(Refusal::NoUpstream)),
+        };
+        self.assign(places, index, slot);
+        Ok(index)
+    }
+
+    fn assign(&self, places: &mut Places, index: usize, slot: Slot) {
+        let member = &self.upstreams.members[index];
+        places.slot = Some(slot);
+        if self.upstreams.members.len() > 1 && (self.home != Some(index) || places.share.is_none())
+        {
+            places.share = Some(member.share.places.occupy(0, now()));
+        }
+        places.pool.activity("waiting for the upstream");
+        self.state.set_upstream(Arc::clone(&member.backend.state.name));
+    }
+
+    async fn attempt(
+        &mut self,
+        index: usize,
+        mut places: Places,
+        body: &mut RequestBody,
+    ) -> Result<Attempt, Answer> {
+        let mut may_reuse = true;
+        loop {
+            let (connection, owner) = match self.connection(index, may_reuse).await? {
+                Ok(found) => found,
+                Err(error) => return Ok(self.unsent(index, places, error)),
+            };
+            let (call, sent_at) = (connection.send(&self.head, body.open()), now());
+            let lease = Lease::new(&self.upstreams, index, &self.state, owner);
+            let mut transfer =
+                TransferGuard::new(Transfer::new(call, lease, places, self.hangup.clone()));
+            let error = match transfer.head().await {
+                Ok(head) => return Ok(Attempt::Answered(transfer, head)),
+                Err(Stop::Upstream(error)) => error,
+                Err(stop) => return Err(transfer.give_up(stop)),
+            };
+            let is_stale = transfer.call.may_be_stale() && now() < sent_at + STALE_WITHIN;
+            let is_harmless = !error.may_have_been_sent() || self.head.method.is_idempotent();
+            let may_resend = body.is_held() && transfer.abandoned_at.is_none();
+            if may_resend && is_stale && is_harmless && !self.has_repeated {
+                (self.has_repeated, may_reuse) = (true, false);
+                places = into_places(transfer);
+            } else if may_resend && !error.may_have_been_sent() {
+                return Ok(self.unsent(index, into_places(transfer), error));
+            } else {
+                return Err(transfer.give_up(Stop::Upstream(error)));
+            }
+        }
+    }
+
+    fn unsent(&self, index: usize, mut places: Places, error: Error) -> Attempt {
+        failure::record(
+            &self.state,
+            &self.upstreams.members[index],
+            Some(Failure::Unreachable),
+            &error,
+        );
+        if let Some(slot) = places.slot.take() {
+            slot.finish(Ending::Failed);
+        }
+        Attempt::Unsent(places, error)
+    }
+
+    /// The outer `Err` is a refusal of ours, and the inner one the upstream's failure.
+    async fn connection(
         &self,
         index: usize,
-        mut response: http::Response<WireBody>,
-        mut responder: Responder,
-    ) {
-        let mut head = http::Response::new(WireBody::empty());
-        *head.status_mut() = response.status();
-        *head.headers_mut() = std::mem::take(response.headers_mut());
-        let Some(ends) = client::into_tunnel(response).filter(|_| self.upgrading) else {
-            self.log(index, &"it switched protocols unasked");
-            return responder.conclude(Ok(failure(StatusCode::BAD_GATEWAY)));
+        may_reuse: bool,
+    ) -> Result<Result<(Connection, Owner), Error>, Answer> {
+        let (member, spec) = (&self.upstreams.members[index], &self.upstreams.spec);
+        let mut own = self.signed_in.as_ref().and_then(|it| it.take(&member.backend.state));
+        let owner = match &self.signed_in {
+            Some(client) if self.signs_in || own.is_some() => Owner::Client(Rc::clone(client)),
+            None if self.signs_in => Owner::Nobody,
+            _ => Owner::Pool,
         };
-        let (mut reply, idle_timeout) = (Reply::new(head), self.proxy.spec.tunnel_idle_timeout);
-        reply.takeover =
-            Some(Box::new(move |client| Box::pin(tunnel::run(client, ends, idle_timeout))));
-        responder.publish(reply, WakeSelector::AfterHandler);
-    }
-
-    fn log(&self, index: usize, cause: &dyn Display) {
-        log(self.visit, &self.checked.upstreams[index].url, cause);
-    }
-}
-
-fn outbound_body(body: Body) -> Result<(WireBody, Option<oneshot::Receiver<()>>)> {
-    Ok(match body.0 {
-        Content::Wire(body) if body.as_bytes().is_some() => (body, None),
-        Content::Wire(body) => {
-            let (uploading, upload) = oneshot::channel();
-            (
-                tap(body, move |_| {
-                    let _dropped_with_the_body = &uploading;
-                }),
-                Some(upload),
-            )
+        let kept = poll_fn(|cx| {
+            Poll::Ready(match owner {
+                Owner::Pool if may_reuse => member.idle.take(cx),
+                _ => own.take_if(|own| own.is_usable(cx)),
+            })
+        });
+        if let Some(connection) = kept.await {
+            return Ok(Ok((connection, owner)));
         }
-        reader @ Content::Reader(_) => (Body(reader).bytes(LONGEST_REPLACED_BODY)?.into(), None),
-    })
+        let descriptor = self.state.route.bulkhead.shares.take_descriptor();
+        let descriptor = descriptor.ok_or_else(|| self.state.refuse(Refusal::NoDescriptor))?;
+        let _counted = Counted::new(&self.upstreams.connecting);
+        Ok(member.backend.endpoint.connect(spec.connect_timeout).await.map(|mut connection| {
+            connection.attach(Box::new(descriptor));
+            if matches!(owner, Owner::Pool) {
+                member.idle.share(&connection, spec.idle_timeout);
+            }
+            (connection, owner)
+        }))
+    }
 }
 
-fn trouble(error: &client::Error) -> Trouble {
-    if error.may_have_been_sent() { Trouble::Silent } else { Trouble::Unreachable }
+fn into_places(transfer: TransferGuard) -> Places {
+    transfer.into_inner().places.expect("a request keeps its places until it has an answer")
 }
 
-/// The cause names addresses, so it goes only to the log.
-fn failure(status: StatusCode) -> Response {
-    let cause = match status {
-        StatusCode::GATEWAY_TIMEOUT => "the upstream server did not answer in time",
-        _ => "the upstream server gave no valid answer",
-    };
-    Answer::error(status, cause).response.map(Body::from)
+/// Adds one to a gauge for as long as it lives.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl<'a> Counted<'a> {
+    fn new(gauge: &'a AtomicUsize) -> Self {
+        gauge.fetch_add(1, Relaxed);
+        Self(gauge)
+    }
 }
 
-fn log(visit: &RequestState, upstream: &str, cause: &dyn Display) {
-    visit.route.bulkhead.counters.upstream_failures.fetch_add(1, Relaxed);
-    if let Some(held_back) = FAILURES.admit() {
-        let (pool, held_back) = (visit.route.bulkhead.id(), (held_back > 0).then_some(held_back));
-        tracing::warn!(pool, upstream, cause = ?cause.to_string(), held_back, "cannot proxy {visit}");
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
     }
 }

@@ -1,64 +1,83 @@
 //! Turns the head of a message from one hop into that for the next.
 
-use std::fmt::{self, Write};
-use std::net::IpAddr;
+use std::borrow::Cow;
 
-use bytes::BytesMut;
+use cofferdam_connector::hop_by_hop;
 use http::header::{
-    CONNECTION, CONTENT_LENGTH, EXPECT, FORWARDED, HOST, HeaderName, HeaderValue, MAX_FORWARDS,
-    TRANSFER_ENCODING, UPGRADE, VIA,
+    AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, HeaderName, HeaderValue,
+    MAX_FORWARDS, TE, UPGRADE, VIA,
 };
 use http::uri::{InvalidUri, PathAndQuery};
-use http::{HeaderMap, Method, Version, request};
+use http::{HeaderMap, Method, Uri, Version, request};
 
-use crate::request::RequestState;
+use super::forwarded;
+use crate::request::RequestMeta;
 
-const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
-const X_FORWARDED_PORT: HeaderName = HeaderName::from_static("x-forwarded-port");
-const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
-const X_REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-
-/// The path that was routed, with the session id and query that came with it.
-pub(super) fn target(
-    visit: &RequestState,
-    head: &request::Parts,
-) -> Result<PathAndQuery, InvalidUri> {
-    let path = cofferdam_router::CanonicalPath::parse(
-        visit.meta.target().split('?').next().unwrap_or_default(),
-    )
-    .expect("it was routed");
-    let encoded = path.encoded();
-    if let Some(raw) = head
-        .uri
-        .path_and_query()
-        .filter(|raw| raw.as_str().starts_with('/') && raw.path() == encoded)
+/// Returns the target as it came, unless its path could be read as another than was routed.
+pub(super) fn target(uri: &Uri) -> Result<Uri, InvalidUri> {
+    let path = cofferdam_router::path_to_forward(uri.path());
+    if let (Cow::Borrowed(_), Some(raw)) = (&path, uri.path_and_query())
+        && raw.as_str().starts_with('/')
     {
-        return Ok(raw.clone());
+        return Ok(raw.clone().into());
     }
-    let session = path.session_id().into_iter().flat_map(|id| [";jsessionid=", id]);
-    let query = head.uri.query().into_iter().flat_map(|query| ["?", query]);
-    [&*encoded].into_iter().chain(session).chain(query).collect::<String>().try_into()
+    let query = uri.query().into_iter().flat_map(|query| ["?", query]);
+    let target: String = [&*path].into_iter().chain(query).collect();
+    PathAndQuery::try_from(target).map(Uri::from)
 }
 
-/// Returns whether the request asks for an upgrade that may be tunnelled.
-pub(super) fn prepare_request(head: &mut request::Parts, visit: &RequestState) -> bool {
+/// Returns the protocols of an upgrade that may be tunnelled.
+///
+/// An upgrade to more HTTP is not passed on: requests inside it would go round every pool.
+pub(super) fn requested_upgrade(head: &request::Parts) -> Option<HeaderValue> {
+    let protocols = head.headers.get(UPGRADE).filter(|_| head.version == Version::HTTP_11)?;
+    let carries_http = |protocol: &[u8]| {
+        [&b"h2"[..], b"http", b"tls"].iter().any(|name| starts_with(protocol, name))
+    };
+    let asked = hop_by_hop::has_option(&head.headers, "upgrade");
+    (asked && !members(&head.headers, UPGRADE).any(carries_http)).then(|| protocols.clone())
+}
+
+/// Returns whether it dropped forwarding headers because their sender is not trusted.
+pub(super) fn prepare_request(
+    head: &mut request::Parts,
+    meta: &RequestMeta,
+    upgrade: Option<HeaderValue>,
+) -> bool {
     let headers = &mut head.headers;
-    let upgrade = (head.version == Version::HTTP_11).then(|| requested_upgrade(headers)).flatten();
     // RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.
     let authority = head.uri.authority().and_then(|it| HeaderValue::from_str(it.as_str()).ok());
     let host = authority.or_else(|| headers.get(HOST).cloned()).filter(|host| !host.is_empty());
-    let trusted = visit.meta.client.via_trusted_proxy;
-    // The body gives its own length, and the listener has dealt with `Expect`.
-    let is_ours = |name: &HeaderName| matches!(*name, CONTENT_LENGTH | EXPECT | HOST);
-    drop_hop_by_hop(headers, |name| is_ours(name) || is_unbelievable(name.as_str(), trusted));
+    let (trusted, accepts_trailers) =
+        (meta.client.via_trusted_proxy, hop_by_hop::accepts_trailers(headers));
+    let is_ignored = !trusted && forwarded::is_present(headers);
+    let has_no_length = matches!(head.method, Method::GET | Method::HEAD);
+    // The listener has dealt with `Expect`, and a body that is not empty gives its own length.
+    hop_by_hop::remove_with(headers, |name| {
+        *name == EXPECT || has_no_length && *name == CONTENT_LENGTH || is_forged(name, trusted)
+    });
     headers.reserve(9);
+    match &host {
+        Some(host) => headers.insert(HOST, host.clone()),
+        None => headers.remove(HOST),
+    };
     headers.append(VIA, via(head.version));
-    if let Some(host) = &host {
-        headers.insert(HOST, host.clone());
+    forwarded::add(headers, host, meta);
+    set_connection(headers, upgrade, accepts_trailers);
+    is_ignored
+}
+
+fn set_connection(headers: &mut HeaderMap, upgrade: Option<HeaderValue>, accepts_trailers: bool) {
+    if let Some(protocols) = upgrade {
+        return set_upgrade(headers, protocols);
     }
-    add_forwarding(headers, host, visit);
-    upgrade.map(|protocol| set_upgrade(headers, protocol)).is_some()
+    // Tomcat says how long it keeps a connection only to a request that says `keep-alive`.
+    let mut options = const { HeaderValue::from_static("keep-alive") };
+    if accepts_trailers {
+        headers.insert(TE, const { HeaderValue::from_static("trailers") });
+        options = const { HeaderValue::from_static("keep-alive, TE") };
+    }
+    headers.insert(CONNECTION, options);
 }
 
 /// RFC 9110, section 7.6.3.
@@ -71,24 +90,34 @@ fn via(received: Version) -> HeaderValue {
 }
 
 /// Counts this hop against `Max-Forwards` (RFC 9110, section 7.6.2). Returns false if none is left.
-pub(super) fn spend_hop(method: &Method, headers: &mut HeaderMap) -> bool {
-    let counted = matches!(*method, Method::OPTIONS | Method::TRACE);
-    let left = counted.then(|| headers.get(MAX_FORWARDS)?.to_str().ok()?.parse::<u64>().ok());
-    if let Some(left @ 1..) = left.flatten() {
-        headers.insert(MAX_FORWARDS, (left - 1).into());
+pub(super) fn spend_hop(head: &mut request::Parts) -> bool {
+    if !matches!(head.method, Method::OPTIONS | Method::TRACE) {
+        return true;
     }
-    left != Some(Some(0))
-}
-
-/// No other coding was asked for, and the header that names it would stop here.
-pub(super) fn has_foreign_coding(headers: &HeaderMap) -> bool {
-    members(headers, TRANSFER_ENCODING).any(|coding| !coding.eq_ignore_ascii_case(b"chunked"))
+    let left = head.headers.get(MAX_FORWARDS).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+    if let Some(left @ 1..) = left {
+        head.headers.insert(MAX_FORWARDS, (left - 1).into());
+    }
+    left != Some(0)
 }
 
 pub(super) fn prepare_response(headers: &mut HeaderMap, switches: bool) {
     let protocol = switches.then(|| headers.get(UPGRADE).cloned()).flatten();
-    drop_hop_by_hop(headers, |_| false);
-    protocol.into_iter().for_each(|protocol| set_upgrade(headers, protocol));
+    hop_by_hop::remove(headers);
+    if let Some(protocol) = protocol {
+        set_upgrade(headers, protocol);
+    }
+}
+
+/// Some servers merge trailers into the headers, so they may hold nothing that a header may not.
+pub(super) fn filter_request_trailers(trailers: &mut HeaderMap) {
+    hop_by_hop::remove_with(trailers, |name| {
+        matches!(*name, AUTHORIZATION | CONTENT_LENGTH | EXPECT | HOST) || is_forged(name, false)
+    });
+}
+
+pub(super) fn filter_response_trailers(trailers: &mut HeaderMap) {
+    hop_by_hop::remove_with(trailers, |name| *name == CONTENT_LENGTH);
 }
 
 fn set_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
@@ -96,112 +125,43 @@ fn set_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
     headers.insert(UPGRADE, protocol);
 }
 
-fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let values = headers.get_all(name).into_iter();
-    values.flat_map(|value| value.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
-}
-
-/// An upgrade to more HTTP is not passed on: requests inside it would go round every pool.
-fn requested_upgrade(headers: &HeaderMap) -> Option<HeaderValue> {
-    let protocols = headers.get(UPGRADE)?;
-    let carries_http = |protocol: &[u8]| {
-        let protocol = protocol.to_ascii_lowercase();
-        [&b"h2"[..], b"http", b"tls"].iter().any(|name| protocol.starts_with(name))
-    };
-    let asked = members(headers, CONNECTION).any(|option| option.eq_ignore_ascii_case(b"upgrade"));
-    (asked && !members(headers, UPGRADE).any(carries_http)).then(|| protocols.clone())
-}
-
-/// RFC 9110, section 7.6.1. It drops what `also` picks too.
-fn drop_hop_by_hop(headers: &mut HeaderMap, also: impl Fn(&HeaderName) -> bool) {
-    let listed = members(headers, CONNECTION).filter(|it| !it.eq_ignore_ascii_case(b"keep-alive"));
-    let mut names: Vec<_> = listed.filter_map(|name| HeaderName::from_bytes(name).ok()).collect();
-    names.extend(headers.keys().filter(|name| is_hop_by_hop(name.as_str()) || also(name)).cloned());
-    names.iter().for_each(|name| drop(headers.remove(name)));
-}
-
-fn is_hop_by_hop(name: &str) -> bool {
-    matches!(
-        name,
-        "connection"
-            | "http2-settings"
-            | "keep-alive"
-            | "proxy-authenticate"
-            | "proxy-authorization"
-            | "proxy-connection"
-            | "te"
-            | "trailer"
-            | "transfer-encoding"
-            | "upgrade"
-    )
-}
-
 /// CGI and its heirs read `_` as `-`, and a `Proxy` header as the variable `HTTP_PROXY`.
-fn is_unbelievable(name: &str, trusted: bool) -> bool {
+fn is_forged(name: &HeaderName, trusted: bool) -> bool {
     let tells_of_client = |name: &str| {
         name.starts_with("x-forwarded-")
             || matches!(name, "forwarded" | "x-real-ip" | "x-request-id")
     };
-    match name.contains('_') {
-        true => tells_of_client(&name.replace('_', "-")),
-        false => name == "proxy" || !trusted && tells_of_client(name),
+    match name.as_str() {
+        name if name.contains('_') => tells_of_client(&name.replace('_', "-")),
+        name => name == "proxy" || !trusted && tells_of_client(name),
     }
 }
 
-/// What a trusted proxy said is still there, and is kept or added to.
-fn add_forwarding(headers: &mut HeaderMap, host: Option<HeaderValue>, visit: &RequestState) {
-    let (meta, mut text) = (&visit.meta, Text(BytesMut::with_capacity(192)));
-    let (peer, client) = (meta.peer.remote.ip().to_canonical(), meta.client.address.ip());
-    let scheme = |secure| if secure { "https" } else { "http" };
-    let host_text = host.as_ref().and_then(|host| host.to_str().ok());
-
-    if !text.continue_list(headers, X_FORWARDED_FOR) && client.to_canonical() != peer {
-        text.add(format_args!("{client}, "));
-    }
-    headers.insert(X_FORWARDED_FOR, text.add(format_args!("{peer}")).finish());
-
-    text.continue_list(headers, FORWARDED);
-    match peer {
-        IpAddr::V4(peer) => text.add(format_args!("for={peer}")),
-        IpAddr::V6(peer) => text.add(format_args!("for=\"[{peer}]\"")),
-    };
-    // Routing has refused any host that holds a quote or a backslash.
-    host_text.into_iter().for_each(|host| _ = text.add(format_args!(";host=\"{host}\"")));
-    text.add(format_args!(";proto={}", scheme(meta.peer.secure)));
-    headers.insert(FORWARDED, text.finish());
-
-    headers.insert(X_REQUEST_ID, text.add(format_args!("{}", meta.id)).finish());
-    headers
-        .entry(X_FORWARDED_PROTO)
-        .or_insert(HeaderValue::from_static(scheme(meta.client.secure)));
-    if !headers.contains_key(X_FORWARDED_HOST) {
-        let given = host_text.and_then(|host| host.rsplit_once(':')?.1.parse().ok());
-        let port: u16 = given.unwrap_or(if meta.client.secure { 443 } else { 80 });
-        headers.entry(X_FORWARDED_PORT).or_insert(text.add(format_args!("{port}")).finish());
-        headers.extend(host.map(|host| (X_FORWARDED_HOST, host)));
-    }
+/// Returns whether the request signs in its connection, and not only itself (RFC 4559).
+pub(super) fn signs_in_connection(headers: &HeaderMap) -> bool {
+    headers.get_all(AUTHORIZATION).iter().any(|credentials| {
+        let schemes = [&b"ntlm"[..], b"negotiate", b"nego2", b"kerberos"];
+        schemes.iter().any(|scheme| starts_with(credentials.as_bytes(), scheme))
+    })
 }
 
-/// Builds header values, which share one allocation.
-struct Text(BytesMut);
+pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
+    has_media_type(headers, "application/grpc")
+}
 
-impl Text {
-    /// Begins with the members that `name` has. Returns whether it has any.
-    fn continue_list(&mut self, headers: &HeaderMap, name: HeaderName) -> bool {
-        for value in headers.get_all(name) {
-            self.0.extend_from_slice(value.as_bytes());
-            self.0.extend_from_slice(b", ");
-        }
-        !self.0.is_empty()
-    }
+pub(super) fn is_event_stream(headers: &HeaderMap) -> bool {
+    has_media_type(headers, "text/event-stream")
+}
 
-    fn add(&mut self, text: fmt::Arguments<'_>) -> &mut Self {
-        self.0.write_fmt(text).expect("the buffer grows");
-        self
-    }
+fn has_media_type(headers: &HeaderMap, prefix: &str) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|it| starts_with(it.as_bytes(), prefix.as_bytes()))
+}
 
-    fn finish(&mut self) -> HeaderValue {
-        HeaderValue::from_maybe_shared(self.0.split().freeze())
-            .expect("it is made of header values, addresses and numbers")
-    }
+fn starts_with(text: &[u8], prefix: &[u8]) -> bool {
+    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+pub(super) fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let values = headers.get_all(name).into_iter();
+    values.flat_map(|value| value.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
 }

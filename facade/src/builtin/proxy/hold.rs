@@ -1,28 +1,136 @@
-//! Keeps a request's place in its pool after nobody waits for it, because its upstream still works.
+//! Keeps a request's places after nobody waits for it, because its upstream still works on it.
 
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::future::poll_fn;
+use std::ops::{Deref, DerefMut};
+use std::task::{Context, Poll, ready};
 
-/// How soon a held worker notices that the server is stopping.
-const GLANCE: Duration = Duration::from_millis(100);
+use cofferdam_connector::reactor::{now, spawn_local};
+use cofferdam_connector::server::Answer;
+use cofferdam_pool::admission::Ending;
+use http::StatusCode;
 
-/// Waits for `future`, for at most `limit` and until `stopping`.
-///
-/// It is deaf to interrupts, since ending it would not free the upstream's thread.
-pub(super) fn hold<F: Future>(
-    future: F,
-    limit: Duration,
-    stopping: impl Fn() -> bool,
-) -> Option<F::Output> {
-    let (mut future, began) = (pin!(future), Instant::now());
-    let (parker, unparker) = parking::pair();
-    let waker = Waker::from(unparker);
-    loop {
-        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return Some(output);
+use super::balance::Failure;
+use super::failure;
+use super::transfer::{Stop, Transfer};
+use crate::bulkhead::Interrupt;
+
+/// An upstream that sends this much without a pause is writing, and not hung.
+const LONGEST_BURST: usize = 8 << 20;
+
+/// Owns a transfer. However it is dropped, the places stay taken until the upstream is done.
+pub(super) struct TransferGuard(Option<Box<Transfer>>);
+
+impl TransferGuard {
+    pub(super) fn new(transfer: Transfer) -> Self {
+        Self(Some(Box::new(transfer)))
+    }
+
+    /// For a request that the upstream is done with.
+    pub(super) fn into_inner(mut self) -> Transfer {
+        *self.0.take().expect("only dropping the guard takes the transfer")
+    }
+
+    /// Stops waiting, and returns the answer for a client that has had none.
+    pub(super) fn give_up(mut self, stop: Stop) -> Answer {
+        let (state, member) = (&self.lease.state, self.lease.member());
+        let before_head = self.response.is_none().then_some(Failure::Silent);
+        let broke_off = if self.response.is_some() { "the response broke off: " } else { "" };
+        match stop {
+            Stop::Upstream(error) => {
+                failure::record(state, member, before_head, &format_args!("{broke_off}{error}"));
+                self.release(Ending::Failed);
+                return failure::answer(StatusCode::BAD_GATEWAY);
+            }
+            Stop::RequestBody(error) => return state.refuse_body(&error),
+            Stop::Timeout(kind) => {
+                failure::record(state, member, before_head, &format_args!("{broke_off}{kind}"));
+            }
+            Stop::Interrupt(interrupt) => {
+                failure::record(state, member, None, &"it was interrupted");
+                if interrupt == Interrupt::Release {
+                    self.release(Ending::Expired);
+                }
+            }
+            Stop::ClientGone => {}
         }
-        let left = limit.checked_sub(began.elapsed()).filter(|_| !stopping())?;
-        parker.park_timeout(left.min(GLANCE));
+        failure::answer(StatusCode::GATEWAY_TIMEOUT)
+    }
+}
+
+impl Deref for TransferGuard {
+    type Target = Transfer;
+
+    fn deref(&self) -> &Transfer {
+        self.0.as_ref().expect("only dropping the guard takes the transfer")
+    }
+}
+
+impl DerefMut for TransferGuard {
+    fn deref_mut(&mut self) -> &mut Transfer {
+        self.0.as_mut().expect("only dropping the guard takes the transfer")
+    }
+}
+
+impl Drop for TransferGuard {
+    fn drop(&mut self) {
+        if let Some(transfer) = self.0.take().filter(|transfer| transfer.places.is_some()) {
+            spawn_local(Hold { transfer, burst: Some(0) }.run());
+        }
+    }
+}
+
+/// Waits until the upstream's response has ended, it has closed, or it shows that it is writing.
+/// A writer notices that its connection has been closed. A silent upstream would not.
+struct Hold {
+    transfer: Box<Transfer>,
+    /// The bytes of the body that came before its first pause. They may be all that the upstream
+    /// wrote before it hung. `None` after that pause.
+    burst: Option<usize>,
+}
+
+impl Hold {
+    async fn run(mut self) {
+        if self.transfer.abandoned_at.is_none() {
+            self.transfer.abandoned_at = Some(now());
+            self.transfer
+                .activity("holding the place of a request that its upstream has not finished");
+        }
+        self.transfer.set_waiting_on_client(false);
+        if poll_fn(|cx| self.poll_expired(cx)).await {
+            self.transfer.release(Ending::Expired);
+        } else {
+            self.transfer.complete();
+        }
+    }
+
+    /// Ready with false if the upstream is done, and with true if the hold ends before that.
+    fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        if self.poll_done(cx).is_ready() {
+            return Poll::Ready(false);
+        }
+        if self.transfer.has_body_begun {
+            self.burst = None;
+        }
+        // The watchdog's interrupt would not free the upstream's thread. An operator may know better.
+        if self.transfer.poll_interrupt(cx) == Poll::Ready(Interrupt::Release) {
+            return Poll::Ready(true);
+        }
+        self.transfer.poll_hold_over(cx).map(|()| true)
+    }
+
+    fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.transfer.response.is_none() {
+            let head = ready!(self.transfer.poll_head(cx));
+            if head.is_err() || !self.transfer.holds_stream() {
+                return Poll::Ready(());
+            }
+        }
+        while let Ok(Some(chunk)) = ready!(self.transfer.poll_chunk(cx)) {
+            self.burst = self.burst.map(|burst| burst + chunk.len());
+            if self.burst.is_none_or(|burst| burst > LONGEST_BURST) {
+                break;
+            }
+        }
+        Poll::Ready(())
     }
 }

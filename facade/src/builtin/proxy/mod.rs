@@ -1,34 +1,58 @@
-//! The proxy handler.
+//! The proxy handler. A proxied request is a future on its selector, and needs no thread.
 //!
-//! A worker stands for one request that an upstream is working on, so it waits for the response's
-//! head and no longer. Bodies and tunnels move on the selectors.
+//! | Step | File |
+//! |---|---|
+//! | Prepare the head and the body | `headers`, `forwarded`, `sticky`, `request_body`, `spool` |
+//! | Take a place in the pool, and a worker of an upstream | `forward`, `balance`, `slot` |
+//! | Send it, over a connection of the pool's or the client's | `forward`, `login`, `transfer` |
+//! | Pass the response on | `relay`, `spool`, `tunnel` |
+//! | Or keep the places of a request that was given up | `hold` |
+//!
+//! | State | Shared by | File |
+//! |---|---|---|
+//! | The upstreams and their `workers` | A server | `registry`, `upstream` |
+//! | Addresses and health checks | A handler | `forwarder`, `backend`, `health` |
+//! | Connections and recent failures | A handler's requests in one pool | `pool` |
 
+mod backend;
 mod balance;
 mod builder;
+mod failure;
 mod forward;
+mod forwarded;
+mod forwarder;
 mod headers;
+mod health;
 mod hold;
-mod lanes;
-#[allow(dead_code, unused_imports, reason = "the proxy does not use it yet")]
+mod login;
+mod pool;
+mod registry;
+mod relay;
+mod request_body;
+mod slot;
 mod spool;
 mod sticky;
-mod tap;
+mod transfer;
 mod tunnel;
+mod upstream;
+#[cfg(feature = "admin")]
+mod view;
+mod wrapped;
 
 use std::fmt;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::Arc;
 
-use balance::Upstream;
-use cofferdam_connector::client::{Client, ClientBuilder, HttpVersion};
-use lanes::Lanes;
-pub(crate) use lanes::Upstreams;
+pub(crate) use forwarder::Forwarder;
+use parking_lot::Mutex;
+#[cfg(feature = "admin")]
+pub(crate) use pool::ProxyUsage;
+pub(crate) use registry::Proxies;
+#[cfg(feature = "admin")]
+pub(crate) use view::UpstreamView;
 
-use crate::spec::proxy::ProxySpec;
-use crate::{Error, Handler, Request, Responder, Result};
-
-/// Below the 20 s after which Tomcat, as it ships, closes an idle connection.
-const UPSTREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+use crate::handler::{Error, Handler, Request, Responder, Result};
+use crate::request::Shared;
+use crate::spec::ProxySpec;
 
 /// A handler that passes requests on to other HTTP servers.
 ///
@@ -37,7 +61,7 @@ const UPSTREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 /// ```
 /// use cofferdam::{App, Proxy, Server, Workers};
 ///
-/// let tomcats = Proxy::new(["http://127.0.0.1:8081", "http://127.0.0.1:8082"]);
+/// let tomcats = Proxy::new(["http://127.0.0.1:8081", "http://127.0.0.1:8082"]).workers(200);
 /// let shop = App::new("shop", "/shop")
 ///     .handler("/", tomcats)
 ///     .group("reports", ["/reports"], Workers::new(1..=8).queue(16));
@@ -47,73 +71,42 @@ const UPSTREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(15);
 #[must_use]
 pub struct Proxy {
     pub(crate) spec: ProxySpec,
-    checked: OnceLock<Result<Checked, String>>,
-}
-
-/// What a proxy makes of its settings when it starts.
-struct Checked {
-    upstreams: Vec<Upstream>,
-    lanes: Lanes,
+    /// What it runs as inside middleware: one for each server that has called it.
+    forwarders: Mutex<Vec<Arc<Forwarder>>>,
 }
 
 impl Proxy {
     pub(crate) fn from_spec(spec: ProxySpec) -> Self {
-        Self { spec, checked: OnceLock::new() }
+        Self { spec, forwarders: Mutex::default() }
     }
 
-    fn checked(&self) -> Result<&Checked> {
-        self.checked
-            .get_or_init(|| self.check())
-            .as_ref()
-            .map_err(|cause| Error::internal(cause.clone()))
-    }
-
-    fn check(&self) -> Result<Checked, String> {
-        self.spec.validate()?;
-        let upstreams = self
-            .spec
-            .upstreams
-            .iter()
-            .map(|it| Upstream::parse(&it.url))
-            .collect::<Result<_, _>>()?;
-        Ok(Checked { upstreams, lanes: Lanes::new(self.client()?, self.spec.upstreams.len()) })
-    }
-
-    fn client(&self) -> Result<ClientBuilder, String> {
-        // The pool bounds the requests, and the listener the downloads. A bound here would only let
-        // slow downloads keep workers waiting.
-        let client = (Client::builder().max_connections(usize::MAX))
-            .max_connections_per_route(usize::MAX)
-            .max_body_size(u64::MAX)
-            .version(HttpVersion::Http1)
-            .no_retry()
-            .idle_timeout(UPSTREAM_IDLE_TIMEOUT)
-            .connect_timeout(self.spec.connect_timeout)
-            .response_timeout(self.spec.response_timeout)
-            .read_timeout(self.spec.read_timeout)
-            .abandon_hold(self.spec.abandon_hold);
-        #[cfg(feature = "tls")]
-        if let Some(roots) = self.spec.load_roots()? {
-            return Ok(client.tls(&roots));
+    fn forwarder(&self, server: &Shared) -> Result<Arc<Forwarder>> {
+        let mut forwarders = self.forwarders.lock();
+        let known = forwarders.iter().find(|it| Arc::ptr_eq(&it.proxies, Proxies::of(server)));
+        if let Some(known) = known {
+            return Ok(Arc::clone(known));
         }
-        Ok(client)
+        let started =
+            Arc::new(Forwarder::start(&self.spec, server, true).map_err(Error::internal)?);
+        forwarders.push(Arc::clone(&started));
+        Ok(started)
     }
 }
 
 impl Handler for Proxy {
     fn handle(&self, request: Request, responder: Responder) {
-        match self.checked() {
-            Ok(checked) => forward::serve(self, checked, request, responder),
+        match self.forwarder(responder.state().shared()) {
+            Ok(forwarder) => wrapped::serve(forwarder, request, responder),
             Err(error) => responder.fail(error),
         }
     }
 
     fn start(&self) -> Result<()> {
-        self.checked().map(drop)
+        backend::endpoints(&self.spec).map(drop).map_err(Error::internal)
     }
 
     fn stop(&self) {
-        self.checked.get().into_iter().flatten().for_each(|checked| checked.lanes.clear());
+        self.forwarders.lock().clear();
     }
 }
 

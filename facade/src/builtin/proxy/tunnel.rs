@@ -4,68 +4,86 @@ use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use bytes::{Buf, Bytes};
 use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_connector::server::Connection;
-use cofferdam_connector::{Body, BodySender};
+use cofferdam_connector::upstream::Upgraded;
 use futures_lite::future::try_zip;
 use futures_lite::{AsyncRead, AsyncWrite, FutureExt};
 
 const READ_SIZE: usize = 16 * 1024;
 
-struct Tunnel {
-    client: RefCell<Connection>,
-    last_moved: Cell<Instant>,
-}
-
 /// Ends when both sides have, when either fails, after `idle_timeout`, or when the listener drains.
-pub(super) async fn run(client: Connection, upstream: (BodySender, Body), idle_timeout: Duration) {
-    let tunnel = Tunnel { client: client.into(), last_moved: now().into() };
+pub(super) async fn run(client: Connection, upstream: Box<dyn Upgraded>, idle_timeout: Duration) {
+    let last_moved = &Cell::new(now());
+    let client = End { stream: client.into(), last_moved };
+    let upstream = End { stream: upstream.into(), last_moved };
     let unwanted = poll_fn(|cx| {
-        if tunnel.client.borrow().is_draining() {
+        if client.stream.borrow().is_draining() {
             return Poll::Ready(());
         }
-        sleep(idle_timeout.saturating_sub(now() - tunnel.last_moved.get())).poll(cx)
+        sleep(idle_timeout.saturating_sub(now() - last_moved.get())).poll(cx)
     });
     let relay = async {
-        if let Err(error) = try_zip(tunnel.upward(upstream.0), tunnel.downward(upstream.1)).await {
+        if let Err(error) = try_zip(upward(&client, &upstream), downward(&upstream, &client)).await
+        {
             tracing::debug!(%error, "a tunnel broke off");
         }
     };
     relay.or(unwanted).await;
 }
 
-impl Tunnel {
-    async fn upward(&self, mut upstream: BodySender) -> io::Result<()> {
-        let mut buffer = vec![0; READ_SIZE];
-        while let count @ 1.. = self.io(|client, cx| client.poll_read(cx, &mut buffer)).await? {
-            // If the upstream takes no more, what it has sent must still reach the client.
-            if upstream.send(Bytes::copy_from_slice(&buffer[..count])).await.is_err() {
-                break;
-            }
+async fn upward(client: &End<'_, Connection>, upstream: &UpstreamEnd<'_>) -> io::Result<()> {
+    while let Some(bytes) = client.read().await? {
+        // If the upstream takes no more, what it has sent must still reach the client.
+        if upstream.write(&bytes).await.is_err() {
+            return Ok(());
         }
-        upstream.finish();
-        Ok(())
+    }
+    let _already_closed = upstream.io(AsyncWrite::poll_close).await;
+    Ok(())
+}
+
+async fn downward(upstream: &UpstreamEnd<'_>, client: &End<'_, Connection>) -> io::Result<()> {
+    while let Some(bytes) = upstream.read().await? {
+        client.write(&bytes).await?;
+    }
+    client.io(AsyncWrite::poll_close).await
+}
+
+/// One side of a tunnel, which both directions use.
+struct End<'a, S> {
+    stream: RefCell<S>,
+    last_moved: &'a Cell<Instant>,
+}
+
+type UpstreamEnd<'a> = End<'a, Box<dyn Upgraded>>;
+
+impl<S: AsyncRead + AsyncWrite + Unpin> End<'_, S> {
+    /// Reads onto the stack, so that a quiet tunnel holds no buffer.
+    async fn read(&self) -> io::Result<Option<Vec<u8>>> {
+        self.io(|stream, cx| {
+            let mut buffer = [0; READ_SIZE];
+            let count = ready!(stream.poll_read(cx, &mut buffer))?;
+            Poll::Ready(Ok((count > 0).then(|| buffer[..count].to_vec())))
+        })
+        .await
     }
 
-    async fn downward(&self, mut upstream: Body) -> io::Result<()> {
-        while let Some(mut chunk) = upstream.chunk().await? {
-            while !chunk.is_empty() {
-                chunk.advance(self.io(|client, cx| client.poll_write(cx, &chunk)).await?);
+    async fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match self.io(|stream, cx| stream.poll_write(cx, bytes)).await? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                count => bytes = &bytes[count..],
             }
-            self.io(AsyncWrite::poll_flush).await?;
         }
-        self.io(AsyncWrite::poll_close).await
+        self.io(AsyncWrite::poll_flush).await
     }
 
-    async fn io<T>(
-        &self,
-        mut poll: impl FnMut(Pin<&mut Connection>, &mut Context<'_>) -> Poll<T>,
-    ) -> T {
-        let done = poll_fn(|cx| poll(Pin::new(&mut self.client.borrow_mut()), cx)).await;
+    async fn io<T>(&self, mut poll: impl FnMut(Pin<&mut S>, &mut Context<'_>) -> Poll<T>) -> T {
+        let done = poll_fn(|cx| poll(Pin::new(&mut self.stream.borrow_mut()), cx)).await;
         self.last_moved.set(now());
         done
     }

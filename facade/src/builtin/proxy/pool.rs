@@ -1,0 +1,126 @@
+//! What each pool has to itself: its connections, its spool, and its view of the upstreams.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use cofferdam_connector::upstream::IdleConnections;
+use parking_lot::Mutex;
+
+use super::backend::Backend;
+use super::balance::Failure;
+use super::registry::Proxies;
+use super::spool::Spool;
+use super::upstream::PoolShare;
+use crate::bulkhead::Bulkhead;
+use crate::spec::ProxySpec;
+
+/// The clients of one upstream that may wait in a pool with no `max-queue`.
+const DEFAULT_QUEUE: usize = 1024;
+
+/// What a pool keeps for all of its proxies.
+#[derive(Default)]
+struct PoolState {
+    spool: OnceLock<Spool>,
+    proxies: Mutex<Vec<Weak<PoolUpstreams>>>,
+}
+
+/// The upstreams of one proxy, for one pool.
+pub(super) struct PoolUpstreams {
+    pub(super) spec: Arc<ProxySpec>,
+    pub(super) members: Vec<Member>,
+    /// Where the turn among equally busy upstreams begins.
+    pub(super) next: AtomicUsize,
+    pub(super) spool: Spool,
+    pub(super) bulkhead: Weak<Bulkhead>,
+    /// Connections that have a request.
+    pub(super) leased: AtomicUsize,
+    /// Requests that wait for a new connection.
+    pub(super) connecting: AtomicUsize,
+}
+
+pub(super) struct Member {
+    pub(super) backend: Arc<Backend>,
+    pub(super) share: Arc<PoolShare>,
+    pub(super) idle: IdleConnections,
+    pub(super) last_failure: Mutex<Option<(Failure, Instant)>>,
+}
+
+/// A pool's present limits.
+#[derive(Default)]
+pub(super) struct PoolLimits {
+    pub(super) max: usize,
+    pub(super) max_queue: usize,
+    pub(super) max_wait: Duration,
+}
+
+impl PoolUpstreams {
+    pub(super) fn new(
+        spec: &Arc<ProxySpec>,
+        backends: &[Arc<Backend>],
+        bulkhead: &Arc<Bulkhead>,
+        proxies: &Proxies,
+    ) -> Arc<Self> {
+        let state = bulkhead.proxy_state.get::<PoolState>();
+        let members = backends.iter().map(|backend| Member {
+            backend: Arc::clone(backend),
+            share: backend.state.share_of(bulkhead.id()),
+            idle: IdleConnections::default(),
+            last_failure: Mutex::default(),
+        });
+        let spool = state.spool.get_or_init(|| {
+            let pool = Arc::downgrade(bulkhead);
+            let descriptor = move || pool.upgrade()?.shares.take_descriptor();
+            proxies.spool_folder.spool(bulkhead.shares.memory.clone(), descriptor)
+        });
+        let upstreams = Arc::new(Self {
+            spec: Arc::clone(spec),
+            members: members.collect(),
+            next: 0.into(),
+            spool: spool.clone(),
+            bulkhead: Arc::downgrade(bulkhead),
+            leased: 0.into(),
+            connecting: 0.into(),
+        });
+        let mut known = state.proxies.lock();
+        known.retain(|proxy| proxy.strong_count() > 0);
+        known.push(Arc::downgrade(&upstreams));
+        upstreams
+    }
+
+    pub(super) fn settings(&self) -> PoolLimits {
+        let Some(bulkhead) = self.bulkhead.upgrade() else { return PoolLimits::default() };
+        let workers = bulkhead.settings.load();
+        PoolLimits {
+            max: *workers.size.end(),
+            max_queue: workers.max_queue.unwrap_or(DEFAULT_QUEUE),
+            max_wait: workers.max_queue_wait,
+        }
+    }
+}
+
+/// What a pool's proxies hold.
+#[cfg(feature = "admin")]
+#[derive(Default)]
+pub(crate) struct ProxyUsage {
+    pub(crate) leased: usize,
+    pub(crate) idle: usize,
+    pub(crate) connecting: usize,
+    pub(crate) spooled_bytes: u64,
+}
+
+#[cfg(feature = "admin")]
+impl ProxyUsage {
+    /// Returns `None` if the pool has proxied nothing.
+    pub(crate) fn of(bulkhead: &Bulkhead) -> Option<Self> {
+        use std::sync::atomic::Ordering::Relaxed;
+        let state = bulkhead.proxy_state.get::<PoolState>();
+        let mut usage = Self { spooled_bytes: state.spool.get()?.held(), ..Self::default() };
+        for proxy in state.proxies.lock().iter().filter_map(Weak::upgrade) {
+            usage.leased += proxy.leased.load(Relaxed);
+            usage.connecting += proxy.connecting.load(Relaxed);
+            usage.idle += proxy.members.iter().map(|it| it.idle.count()).sum::<usize>();
+        }
+        Some(usage)
+    }
+}

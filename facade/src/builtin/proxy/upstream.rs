@@ -1,0 +1,231 @@
+//! One upstream, as all pools, handlers and versions of a server share it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use cofferdam_connector::reactor::now;
+use cofferdam_pool::admission::{Admission, FenceChange, Settings};
+use parking_lot::Mutex;
+
+/// An upstream that has left a request unanswered for this long, and said nothing else, is stalled.
+pub(super) const STALL: Duration = Duration::from_millis(500);
+/// How often a request that waits for an upstream, or holds a place for one, looks at it again.
+pub(super) const RECHECK: Duration = Duration::from_millis(250);
+
+const UNLIMITED: usize = usize::MAX;
+
+pub(super) struct UpstreamState {
+    pub(super) name: Arc<str>,
+    workers: AtomicUsize,
+    /// Requests that it is working on, abandoned ones included.
+    outstanding: AtomicUsize,
+    /// Its workers, less those that are kept for single pools.
+    pub(super) common: Admission,
+    pools: Mutex<Pools>,
+    last_heard: Timestamp,
+    /// When the first request was sent that has been followed by no word from it.
+    unanswered_since: Timestamp,
+    last_tick: Timestamp,
+    /// Requests that wait for one of its workers.
+    pub(super) queued: AtomicUsize,
+    pub(super) requests: AtomicU64,
+    pub(super) failures: AtomicU64,
+    /// Handlers whose health check has taken it out.
+    pub(super) failed_checks: AtomicUsize,
+    /// Whether the last attempt to connect to it failed. Each pool decides by its own attempts.
+    pub(super) is_unreachable: AtomicBool,
+    pub(super) drained: AtomicBool,
+    /// No handler of the running server names it.
+    pub(super) removed: AtomicBool,
+}
+
+#[derive(Default)]
+struct Pools {
+    by_id: BTreeMap<String, Arc<PoolShare>>,
+    /// Those that can send it requests, and whether a worker is kept for each.
+    ids: BTreeSet<String>,
+    reserves: bool,
+}
+
+impl Pools {
+    fn reserve_for(&self, pool: &str) -> Settings {
+        places((self.reserves && self.ids.contains(pool)).into())
+    }
+}
+
+/// What one pool has of one upstream.
+pub(super) struct PoolShare {
+    /// The worker that is kept for the pool, if there are enough.
+    pub(super) reserved: Admission,
+    /// Counts the pool's places that the upstream has, if it has rivals for them.
+    pub(super) places: Admission,
+}
+
+/// What the handlers that name an upstream say of it, taken together.
+#[derive(Default)]
+pub(super) struct Limits {
+    pub(super) workers: Option<usize>,
+    pub(super) pools: BTreeSet<String>,
+    pub(super) auto_fence: bool,
+}
+
+impl UpstreamState {
+    pub(super) fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            workers: UNLIMITED.into(),
+            outstanding: 0.into(),
+            common: Admission::new(places(0)),
+            pools: Mutex::default(),
+            last_heard: Timestamp::new(),
+            unanswered_since: Timestamp::new(),
+            last_tick: Timestamp::new(),
+            queued: 0.into(),
+            requests: 0.into(),
+            failures: 0.into(),
+            failed_checks: 0.into(),
+            is_unreachable: false.into(),
+            drained: false.into(),
+            removed: false.into(),
+        }
+    }
+
+    pub(super) fn configure(&self, limits: Limits) {
+        let (mut pools, now) = (self.pools.lock(), now());
+        let has_enough = limits.workers.is_some_and(|workers| workers >= limits.pools.len());
+        pools.reserves = has_enough && limits.pools.len() > 1;
+        pools.ids = limits.pools;
+        pools.by_id.retain(|_, share| Arc::strong_count(share) > 1);
+        for (id, share) in &pools.by_id {
+            share.reserved.configure(pools.reserve_for(id), now);
+        }
+        let reserved = if pools.reserves { pools.ids.len() } else { 0 };
+        let common = limits.workers.map_or(0, |workers| workers - reserved);
+        self.common.configure(places(common).auto_fence(limits.auto_fence), now);
+        self.workers.store(limits.workers.unwrap_or(UNLIMITED), Relaxed);
+    }
+
+    pub(super) fn share_of(&self, pool: &str) -> Arc<PoolShare> {
+        let mut pools = self.pools.lock();
+        let reserved = pools.reserve_for(pool);
+        let share = pools.by_id.entry(pool.to_owned()).or_insert_with(|| {
+            Arc::new(PoolShare {
+                reserved: Admission::new(reserved),
+                places: Admission::new(places(UNLIMITED)),
+            })
+        });
+        Arc::clone(share)
+    }
+
+    /// Returns the ids of its pools, and how many of its own clients wait for a place in them.
+    #[cfg(feature = "admin")]
+    pub(super) fn pools_and_waiting_clients(&self) -> (Vec<String>, usize) {
+        let pools = self.pools.lock();
+        let waiting = pools.by_id.values().map(|share| share.places.stats().queued).sum();
+        (pools.ids.iter().cloned().collect(), waiting)
+    }
+
+    pub(super) fn workers(&self) -> Option<usize> {
+        Some(self.workers.load(Relaxed)).filter(|workers| *workers != UNLIMITED)
+    }
+
+    pub(super) fn outstanding(&self) -> usize {
+        self.outstanding.load(Relaxed)
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.outstanding() >= self.workers.load(Relaxed)
+    }
+
+    /// Returns whether it has requests, and seems to have stopped answering.
+    pub(super) fn is_stalled(&self) -> bool {
+        self.is_silent_for(STALL)
+    }
+
+    pub(super) fn is_silent_for(&self, time: Duration) -> bool {
+        let silent_since = self.unanswered_since.get();
+        let silent_since =
+            silent_since.or_else(|| self.last_heard.get().filter(|_| self.is_full()));
+        silent_since.is_some_and(|since| now() >= since + time)
+    }
+
+    pub(super) fn was_heard_after(&self, time: Instant) -> bool {
+        self.last_heard.get().is_some_and(|heard| heard > time)
+    }
+
+    /// Counts one more request, unless all workers are busy.
+    ///
+    /// Admission alone cannot ensure that just after a reload has divided the workers anew.
+    pub(super) fn try_begin(&self) -> bool {
+        let workers = self.workers.load(Relaxed);
+        self.outstanding.try_update(Relaxed, Relaxed, |it| (it < workers).then(|| it + 1)).is_ok()
+    }
+
+    pub(super) fn end(&self) {
+        if self.outstanding.fetch_sub(1, Relaxed) == 1 {
+            self.unanswered_since.clear();
+        }
+    }
+
+    pub(super) fn record_request(&self) {
+        self.requests.fetch_add(1, Relaxed);
+        if self.unanswered_since.get().is_none() {
+            self.unanswered_since.set(now());
+        }
+    }
+
+    pub(super) fn record_heard(&self) {
+        self.last_heard.set(now());
+        self.is_unreachable.store(false, Relaxed);
+        self.unanswered_since.clear();
+    }
+
+    /// Raises and lifts its fences. Requests call it, since without them no fence matters.
+    pub(super) fn update_fences(&self) {
+        let now = now();
+        if self.last_tick.get().is_some_and(|last| now < last + RECHECK) {
+            return;
+        }
+        self.last_tick.set(now);
+        for event in self.common.tick(now) {
+            let (upstream, held) = (&*self.name, event.running);
+            match event.change {
+                FenceChange::Raised => tracing::warn!(upstream, held, "a route is fenced off"),
+                FenceChange::Lifted => tracing::info!(upstream, "a route's fence is lifted"),
+            }
+        }
+    }
+}
+
+/// Each request has a time limit of its own, from its pool.
+fn places(count: usize) -> Settings {
+    Settings::new(count).max_wait(Duration::MAX)
+}
+
+/// An `Option<Instant>` that needs no lock.
+struct Timestamp {
+    epoch: Instant,
+    /// Microseconds since `epoch`, plus one. Zero is `None`.
+    micros: AtomicU64,
+}
+
+impl Timestamp {
+    fn new() -> Self {
+        Self { epoch: now(), micros: 0.into() }
+    }
+
+    fn get(&self) -> Option<Instant> {
+        Some(self.epoch + Duration::from_micros(self.micros.load(Relaxed).checked_sub(1)?))
+    }
+
+    fn set(&self, time: Instant) {
+        self.micros.store((time - self.epoch).as_micros() as u64 + 1, Relaxed);
+    }
+
+    fn clear(&self) {
+        self.micros.store(0, Relaxed);
+    }
+}

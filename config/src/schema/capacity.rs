@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::read::{ProxySite, Reader, summarize};
-use crate::{Application, Handler, HandlerTarget, Pool, Server};
+use crate::{Application, Handler, HandlerTarget, Pool, Server, Upstream};
 
 /// `server` is absent if the applications are read alone.
 pub(super) fn review(reader: &Reader<'_>, applications: &[Application], server: Option<&Server>) {
@@ -12,10 +12,9 @@ pub(super) fn review(reader: &Reader<'_>, applications: &[Application], server: 
         for handler in &application.handlers {
             let HandlerTarget::Proxy(proxy) = &handler.target else { continue };
             let pools = pools_of(handler, application, server);
-            // The pools' places are spread over the upstreams that are not backups.
-            let spread = proxy.upstreams.iter().filter(|it| !it.backup).count() as f64;
-            for upstream in proxy.upstreams.iter().filter(|it| !it.backup) {
-                let shares = pools.iter().map(|pool| (pool.id.as_str(), pool.max as f64 / spread));
+            for upstream in &proxy.upstreams {
+                let part = part_of(upstream, &proxy.upstreams);
+                let shares = pools.iter().map(|pool| (pool.id.as_str(), pool.max as f64 * part));
                 pools_by_upstream.entry(&upstream.url).or_default().extend(shares);
             }
         }
@@ -35,6 +34,15 @@ pub(super) fn review(reader: &Reader<'_>, applications: &[Application], server: 
         if let Some(pools) = pools_by_upstream.get(url.as_str()) {
             warn_if_exceeded(reader, &site, pools);
         }
+    }
+}
+
+/// Returns the part of a pool's places that are meant for `upstream`.
+fn part_of(upstream: &Upstream, all: &[Upstream]) -> f64 {
+    let total: Option<usize> = all.iter().map(|it| it.workers).sum();
+    match upstream.workers.zip(total) {
+        Some((workers, total)) => workers as f64 / total as f64,
+        None => 1.0 / all.len() as f64,
     }
 }
 

@@ -57,6 +57,11 @@ pub(crate) fn was_declined(error: &hyper::Error) -> bool {
     })
 }
 
+/// Returns whether the server ended just this stream, and not the connection.
+pub(crate) fn was_reset(error: &hyper::Error) -> bool {
+    find_cause(error).is_some_and(h2::Error::is_reset)
+}
+
 pub(super) async fn serve(place: Place, stream: Stream, first: Box<Job>) {
     let (sender, mut connection) = match handshake(stream).await {
         Ok(ends) => ends,

@@ -18,7 +18,7 @@ use hyper::client::conn::http2::SendRequest;
 
 use super::call::Protocol;
 use super::{Error, ErrorKind};
-use crate::client::http2::{MAX_STREAMS, handshake, was_declined};
+use crate::client::http2::{MAX_STREAMS, handshake, was_declined, was_reset};
 use crate::client::{Sent, Upload, UploadWatch};
 use crate::net::Stream;
 use crate::reactor::{LocalFuture, spawn_local};
@@ -123,6 +123,7 @@ pub(super) struct Http2Call {
     connection: Http2,
     response: Response,
     upload: UploadWatch,
+    was_reset: bool,
     pub(super) trailers: Option<Box<HeaderMap>>,
 }
 
@@ -131,7 +132,7 @@ impl Http2Call {
         let (body, upload) = Upload::new(body);
         let (mut sender, request) = (connection.0.sender.clone(), connection.request(head, body));
         let response = Response::Awaited(Box::pin(sender.try_send_request(request)));
-        Self { connection, response, upload, trailers: None }
+        Self { connection, response, upload, was_reset: false, trailers: None }
     }
 
     pub(super) fn poll_head(
@@ -150,6 +151,7 @@ impl Http2Call {
         let returned = failure.take_message().is_some();
         let cause = failure.into_error();
         let unsent = returned || was_declined(&cause);
+        self.was_reset = !unsent && was_reset(&cause);
         self.connection.0.is_ending.update(|is_ending| is_ending || unsent);
         Poll::Ready(Err(Error::new(ErrorKind::ConnectionLost).because(cause).sent(!unsent)))
     }
@@ -186,7 +188,7 @@ impl Http2Call {
     }
 
     pub(super) fn has_heard(&self) -> bool {
-        matches!(self.response, Response::Begun(_))
+        self.was_reset || matches!(self.response, Response::Begun(_))
     }
 
     pub(super) fn into_reusable(self) -> Option<Protocol> {

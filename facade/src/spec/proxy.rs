@@ -54,7 +54,7 @@ pub enum HoldStreams {
 
 /// A request that a [`Proxy`](crate::Proxy) sends to each upstream, again and again.
 ///
-/// Two failures in a row take the upstream out, and one status below 400 brings it back.
+/// Two failures in a row, or one timeout, take the upstream out, and one status below 400 brings it back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct HealthCheck {

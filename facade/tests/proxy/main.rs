@@ -2,14 +2,17 @@
 #![cfg(feature = "cli")]
 
 mod bulkheads;
+mod connections;
 mod failures;
 mod messages;
 mod mock;
 mod nginx;
+mod places;
 #[path = "../support/mod.rs"]
 mod support;
 mod tomcat;
 mod tunnels;
+mod upstreams;
 
 use std::net::SocketAddr;
 use std::process::Command;
@@ -34,6 +37,20 @@ fn front_with(
     let server = Server::builder().listener(listener).app(app).start().unwrap();
     let address = server.address("web").unwrap();
     (server, address)
+}
+
+/// Returns the activities of the requests that have a place.
+fn activities(server: &Server) -> Vec<String> {
+    let requests = server.threads().into_iter().filter_map(|thread| thread.request);
+    requests.map(|request| request.activity.unwrap_or_default()).collect()
+}
+
+/// Waits until exactly `count` requests have a place, and an activity that starts with `activity`.
+#[track_caller]
+fn await_places(server: &Server, count: usize, activity: &str) {
+    support::eventually(&format!("{count} places are taken for {activity:?}"), || {
+        activities(server).iter().filter(|it| it.starts_with(activity)).count() == count
+    });
 }
 
 /// Runs a client to its end, and returns what it printed.

@@ -4,8 +4,8 @@ use std::io::Read;
 
 use cofferdam::{App, Listener, Proxy, Server, Workers};
 
-use crate::mock::{FINE, Upstream, next_head};
-use crate::support::Client;
+use crate::mock::{FINE, Responding, Upstream, next_head, response};
+use crate::support::{Client, Site, get};
 use crate::{SHORT, front, front_with};
 
 /// Returns the lines of the head that the upstream gets for `request`, the headers sorted.
@@ -59,6 +59,118 @@ fn a_trusted_proxys_forwarding_headers_are_added_to() {
         "X-Request-Id: given",
     ];
     assert_eq!(lines[1..], expected);
+}
+
+#[test]
+fn both_kinds_of_forwarding_header_agree_whichever_a_trusted_proxy_sent() {
+    for reported in [
+        "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\nX-Forwarded-Host: o.test:8443",
+        "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\nX-Forwarded-Host: o.test:8443\r\n\
+         Forwarded: for=192.0.2.66;proto=http;host=forged.test",
+        "Forwarded: for=192.0.2.1;proto=https;host=\"o.test:8443\"",
+    ] {
+        let request = format!("GET / HTTP/1.1\r\nHost: a\r\n{reported}\r\n\r\n");
+        let lines = forwarded(|it| it.trust_proxies([127, 0, 0, 1].into(), 32), &request);
+        for line in [
+            "Forwarded: for=192.0.2.1;host=\"o.test:8443\";proto=https, for=127.0.0.1",
+            "X-Forwarded-For: 192.0.2.1, 127.0.0.1",
+            "X-Forwarded-Host: o.test:8443",
+            "X-Forwarded-Proto: https",
+        ] {
+            assert!(lines.contains(&line.into()), "no {line} in {lines:?}");
+        }
+    }
+}
+
+#[test]
+fn the_log_hints_at_trusted_proxies_once() {
+    let (upstream, site) =
+        (Responding::saying("fine"), Site::with_pool("<min>1</min><max>4</max>"));
+    site.write_app(
+        "demo",
+        &format!("<handler><uri>/</uri><proxy>{}</proxy></handler>", upstream.url),
+    );
+    let mut server = site.serve(&[]);
+    let mut client = Client::connect(server.address("http1"));
+    for _ in 0..3 {
+        client.send("GET /demo/ HTTP/1.1\r\nHost: a\r\nX-Forwarded-Proto: https\r\n\r\n").reply();
+    }
+    server.signal(rustix::process::Signal::TERM);
+    assert_eq!(server.exit_code(), Some(0));
+    assert_eq!(server.log().matches("add it to the listener's trusted-proxies").count(), 1);
+}
+
+#[test]
+fn header_names_keep_their_case_both_ways() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]));
+    let mut client = Client::connect(address);
+    client.send("GET / HTTP/1.1\r\nHost: a\r\nSOAPAction: x\r\nlower-case: y\r\n\r\n");
+    let (mut connection, head) = upstream.accept();
+    assert!(head.contains("\nSOAPAction: x") && head.contains("\nlower-case: y"), "{head}");
+    connection.send("HTTP/1.1 200 Fine\r\nETag: 1\r\nContent-Length: 0\r\n\r\n");
+    let head = client.reply().head;
+    assert!(head.starts_with("HTTP/1.1 200 Fine") && head.contains("\nETag: 1"), "{head}");
+}
+
+#[test]
+fn trailers_pass_both_ways_and_are_filtered_like_headers() {
+    for buffer_uploads in [false, true] {
+        let upstream = Upstream::new();
+        let (_server, address) = front(Proxy::new([upstream.url()]).buffer_uploads(buffer_uploads));
+        let mut client = Client::connect(address);
+        client.send(
+            "PUT / HTTP/1.1\r\nHost: a\r\nTE: trailers\r\nTrailer: Sum\r\nTransfer-Encoding: chunked\r\n\r\n\
+             1\r\nx\r\n0\r\nSum: 1\r\nX-Forwarded-For: 192.0.2.66\r\nProxy: x\r\n\r\n",
+        );
+        let (mut connection, head) = upstream.accept();
+        assert!(head.contains("TE: trailers"), "{head}");
+        assert_eq!(next_head(&mut connection), "1\r\nx\r\n0\r\nSum: 1\r\n\r\n");
+        connection.send(
+            "HTTP/1.1 200 OK\r\nTrailer: Sum, Upgrade\r\nTransfer-Encoding: chunked\r\n\r\n\
+             1\r\ny\r\n0\r\nSum: 2\r\nUpgrade: x\r\n\r\n",
+        );
+        client.head().unwrap();
+        assert_eq!(next_head(&mut client), "1\r\ny\r\n0\r\nSum: 2\r\n\r\n");
+    }
+}
+
+#[test]
+fn only_a_lenient_proxy_takes_an_escaped_slash() {
+    let upstream = Responding::new(|head| Some(response(200, head.split(' ').nth(1)?)));
+    let (_strict, strict) = front(Proxy::new([&upstream.url]));
+    let (_lenient, lenient) = front(Proxy::new([&upstream.url]).lenient_urls(true));
+    for target in ["/@acme%2flib", "/files/%C7%D1.pdf"] {
+        assert_eq!(get(strict, target).status, 400);
+        assert_eq!(get(lenient, target).body, target);
+    }
+    assert_eq!(get(lenient, "/a%2f..%2fslow").status, 400);
+}
+
+#[test]
+fn a_response_whose_length_is_in_doubt_is_a_502() {
+    for framing in [
+        "1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2",
+        "1.1 200 OK\r\nContent-Length: +1",
+        "1.0 200 OK\r\nTransfer-Encoding: chunked",
+        &format!("1.1 200 OK\r\nLong: {}", "x".repeat(70_000)),
+    ] {
+        let answer = format!("HTTP/{framing}\r\n\r\n0\r\n\r\n");
+        let upstream = Responding::new(move |_| Some(answer.clone()));
+        let (_server, address) = front(Proxy::new([&upstream.url]));
+        assert_eq!(get(address, "/").status, 502, "{}", &framing[..25]);
+    }
+}
+
+#[test]
+fn interim_responses_are_skipped_and_hundreds_of_headers_pass() {
+    let cookies = "Set-Cookie: a=1\r\n".repeat(300);
+    let answer =
+        format!("HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\n{cookies}Content-Length: 0\r\n\r\n");
+    let upstream = Responding::new(move |_| Some(answer.clone()));
+    let (_server, address) = front(Proxy::new([&upstream.url]));
+    let reply = get(address, "/");
+    assert!(reply.status == 200 && reply.head.contains(&cookies), "{reply:?}");
 }
 
 #[test]
@@ -173,6 +285,12 @@ fn a_mistake_in_the_settings_fails_the_start() {
         (Proxy::new(["http://127.0.0.1:8081/app"]), "is not http://HOST"),
         (Proxy::new(["http://127.0.0.1:99999"]), "is not http://HOST"),
         (Proxy::new(["http://me:secret@127.0.0.1"]), "no login"),
+        (Proxy::new(["unix:"]), "must have 1 to 107 bytes"),
+        (Proxy::new(["http://127.0.0.1"]).workers(0), "has 0 workers"),
+        (
+            Proxy::new(["http://127.0.0.1"]).health_check(cofferdam::HealthCheck::new("up")),
+            "/healthz",
+        ),
         (Proxy::new(["http://127.0.0.1"]).jvm_routes(["a", "b"]), "one jvmRoute for each"),
         (Proxy::new(["https://127.0.0.1"]).ca_file("missing.pem"), "missing.pem"),
     ] {

@@ -1,9 +1,9 @@
-//! Two Tomcats behind the real binary, with curl as the browser.
+//! Tomcat behind the real binary.
 
 use std::process::Command;
 
 use crate::curl;
-use crate::support::{Process, Site};
+use crate::support::{Client, Process, Site, eventually, get};
 
 const JARS: &str =
     "/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar";
@@ -51,5 +51,57 @@ fn logins_survive_and_paths_read_the_same() {
         }
         let path = &visit(&["--path-as-is", &format!("{url}x/../a%3Bb%2541%20+%C3%A9;v=1")])[2];
         assert_eq!(path, "/a;b%41 +é");
+    }
+}
+
+/// The README's promise, with its pool of 16.
+#[test]
+fn reports_never_take_more_than_sixteen_threads_whether_hung_streamed_or_abandoned() {
+    let site = Site::with_pool("<min>1</min><max>32</max>");
+    let reports = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/proxy/Reports.java");
+    let mut java = Command::new("java");
+    java.current_dir(site.path("")).args(["-XX:TieredStopAtLevel=1", "-cp", JARS, reports]);
+    let tomcat = Process::spawn(&mut java);
+    let group =
+        "<name>reports</name><uri>/reports</uri><min>1</min><max>16</max><max-queue>0</max-queue>";
+    site.write_app(
+        "demo",
+        &format!(
+            "<thread-pool><service-group>{group}</service-group></thread-pool>
+             <handler><uri>/</uri><proxy>http://{}</proxy>
+               <hold-streams>except-events</hold-streams></handler>",
+            tomcat.address("tomcat")
+        ),
+    );
+    let upload = format!(
+        "PUT /demo/reports HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n{}",
+        "x".repeat(70_000)
+    );
+    let [hung, streamed] = ["hung", "streamed"]
+        .map(|it| format!("GET /demo/reports/{it} HTTP/1.1\r\nHost: a\r\n\r\n"));
+    for (request, leave) in [
+        (&hung, drop as fn(Client)),
+        (&hung, Client::reset),
+        (&streamed, drop),
+        (&streamed, Client::reset),
+        (&upload, drop),
+    ] {
+        let server = site.serve(&[]);
+        let address = server.address("http1");
+        let threads_in_reports = || get(address, "/demo/").body;
+        let mut clients = [(); 16].map(|()| Client::connect(address));
+        for client in &mut clients {
+            client.send(request);
+        }
+        eventually("the reports have begun", || threads_in_reports() == "16");
+        assert_eq!(get(address, "/demo/reports").status, 503);
+        for client in clients {
+            leave(client);
+        }
+        for _ in 0..50 {
+            assert_eq!(get(address, "/demo/reports").status, 503);
+        }
+        assert_eq!(get(address, "/demo/resume").status, 200);
+        eventually("the reports have ended", || threads_in_reports() == "0");
     }
 }

@@ -212,6 +212,7 @@ impl Member {
         };
         match self.last_failure.lock().filter(is_current) {
             _ if self.backend.fails_checks.load(Relaxed) => Rank::Down,
+            _ if self.backend.state.removed.load(Relaxed) => Rank::Down,
             Some((Failure::Unreachable, _)) => Rank::Down,
             Some((Failure::Silent, _)) => Rank::Silent,
             None if self.backend.is_backup => Rank::Backup,

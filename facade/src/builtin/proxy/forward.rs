@@ -222,7 +222,8 @@ impl Forwarding {
             };
             let is_stale = transfer.call.may_be_stale() && now() < sent_at + STALE_WITHIN;
             let is_harmless = !error.may_have_been_sent() || self.head.method.is_idempotent();
-            let may_resend = body.is_held() && transfer.abandoned_at.is_none();
+            let may_resend =
+                body.is_held() && transfer.abandoned_at.is_none() && transfer.places.is_some();
             if may_resend && is_stale && is_harmless && !self.has_repeated {
                 (self.has_repeated, may_reuse) = (true, false);
                 places = into_places(transfer);
@@ -283,7 +284,7 @@ impl Forwarding {
 }
 
 fn into_places(transfer: TransferGuard) -> Places {
-    transfer.into_inner().places.expect("a request keeps its places until it has an answer")
+    transfer.into_inner().places.expect("only a request that has its places is sent again")
 }
 
 /// Adds one to a gauge for as long as it lives.

@@ -25,6 +25,9 @@ use crate::bulkhead::{Interrupt, PlaceGuard};
 use crate::request::RequestState;
 use crate::spec::proxy::HoldStreams;
 
+/// How often a request that waits for its answer looks whether its upstream has been removed.
+const REMOVAL_CHECK: Duration = Duration::from_secs(1);
+
 /// All that a request holds while an upstream works on it.
 pub(super) struct Places {
     pub(super) slot: Option<Slot>,
@@ -221,12 +224,17 @@ impl Transfer {
         if let Poll::Ready(interrupt) = self.poll_interrupt(cx) {
             return Poll::Ready(Stop::Interrupt(interrupt));
         }
+        // Its client may still get an answer, but must not keep the new upstreams' places for that.
+        let upstream = &self.lease.member().backend.state;
+        if upstream.removed.load(Relaxed) && upstream.is_stalled() {
+            self.release(Ending::Expired);
+        }
         let waiting_since = self.call.waiting_since();
         self.set_waiting_on_client(waiting_since.is_none());
         // The listener's limits bound a wait for the client's upload.
         let Some(since) = waiting_since else { return Poll::Pending };
         let left = limit.saturating_sub(now() - since.max(self.last_heard));
-        sleep(left).poll(cx).map(|()| Stop::Timeout(kind))
+        sleep(left.min(REMOVAL_CHECK)).poll(cx).map(|()| Stop::Timeout(kind))
     }
 
     pub(super) fn poll_interrupt(&self, cx: &Context<'_>) -> Poll<Interrupt> {

@@ -1,9 +1,13 @@
-//! Models of the client's lease and cancel race, which run its own ledger. See `cargo xtask loom`.
+//! Models of the client's lease and cancel race, and of a selector's wake-up, which run the crate's
+//! own code. See `cargo xtask loom`.
 #![cfg(loom)]
 
 #[allow(dead_code, unreachable_pub, reason = "the models use a part")]
 #[path = "../src/client/ledger.rs"]
 mod ledger;
+#[allow(dead_code, reason = "the model uses a part")]
+#[path = "../src/reactor/sleep_flag.rs"]
+mod sleep_flag;
 #[path = "../src/client/switch.rs"]
 mod switch;
 
@@ -12,7 +16,9 @@ use std::sync::Arc;
 
 use ledger::{Admission, Bounds, Ledger, SeatId, Ticket};
 use loom::future::block_on;
+use loom::sync::atomic::{self, AtomicUsize, Ordering::Relaxed};
 use loom::thread;
+use sleep_flag::SleepFlag;
 use switch::Switch;
 
 #[derive(Debug, Default)]
@@ -109,5 +115,34 @@ fn a_call_that_meets_a_closing_connection_is_not_lost() {
             Admission::Refused(_) => panic!("there was room to wait"),
         };
         assert_eq!((untaken.len(), openings.len()), expected);
+    });
+}
+
+/// A counter stands for the inbox, and `park` for the wait on the sockets. A lost wake-up deadlocks.
+#[test]
+fn a_selector_never_sleeps_through_a_message() {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(|| {
+        let inbox = Arc::new((AtomicUsize::new(0), SleepFlag::default()));
+        let posters = [(); 2].map(|()| {
+            let (inbox, selector) = (Arc::clone(&inbox), thread::current());
+            thread::spawn(move || {
+                inbox.0.fetch_add(1, Relaxed);
+                if inbox.1.claim_wake() {
+                    selector.unpark();
+                }
+            })
+        });
+        let (messages, flag) = &*inbox;
+        let mut taken = 0;
+        while taken < posters.len() {
+            flag.announce_sleep();
+            if messages.load(Relaxed) == taken {
+                thread::park();
+            }
+            flag.clear();
+            taken = messages.load(Relaxed);
+        }
     });
 }

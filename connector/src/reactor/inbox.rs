@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_queue::SegQueue;
 
+use super::sleep_flag::SleepFlag;
 use super::{LocalFuture, OWN_INBOX, local};
 
 pub(super) const INBOX_TOKEN: mio::Token = mio::Token(usize::MAX);
@@ -22,7 +23,7 @@ pub(super) enum Message {
 
 pub(super) struct Inbox {
     pub(super) messages: SegQueue<Message>,
-    asleep: AtomicBool,
+    asleep: SleepFlag,
     closed: AtomicBool,
     waker: mio::Waker,
     epoch: Instant,
@@ -34,7 +35,7 @@ impl Inbox {
     pub(super) fn new(poll: &mio::Poll) -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             messages: SegQueue::new(),
-            asleep: AtomicBool::new(false),
+            asleep: SleepFlag::default(),
             closed: AtomicBool::new(false),
             waker: mio::Waker::new(poll.registry(), INBOX_TOKEN)?,
             epoch: Instant::now(),
@@ -66,9 +67,7 @@ impl Inbox {
 
     fn post(&self, message: Message) {
         self.messages.push(message);
-        // Pairs with the fence in `may_sleep`: we see the flag, or the selector sees the message.
-        fence(SeqCst);
-        if self.asleep.load(Relaxed) && self.asleep.swap(false, Relaxed) {
+        if self.asleep.claim_wake() {
             self.wake_selector();
         }
     }
@@ -81,18 +80,17 @@ impl Inbox {
 
     /// Announces a sleep. If it returns true, the next message wakes the selector.
     pub(super) fn may_sleep(&self) -> bool {
-        self.asleep.store(true, Relaxed);
-        fence(SeqCst);
+        self.asleep.announce_sleep();
         self.messages.is_empty()
     }
 
     pub(super) fn polled(&self, now: Instant) {
         self.last_poll.store((now - self.epoch).as_micros() as u64, Relaxed);
-        self.asleep.store(false, Relaxed);
+        self.asleep.clear();
     }
 
     pub(super) fn lag(&self) -> Duration {
-        if self.asleep.load(Relaxed) {
+        if self.asleep.is_set() {
             return Duration::ZERO;
         }
         self.epoch.elapsed().saturating_sub(Duration::from_micros(self.last_poll.load(Relaxed)))

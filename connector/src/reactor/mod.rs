@@ -5,6 +5,7 @@
 mod inbox;
 mod local;
 mod selector;
+mod sleep_flag;
 mod socket;
 mod time;
 
@@ -12,7 +13,7 @@ use std::cell::Cell;
 use std::num::NonZero;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{self, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io, ptr};
@@ -57,7 +58,9 @@ impl Reactor {
 
 impl Drop for Reactor {
     fn drop(&mut self) {
-        self.handle.0.inboxes.iter().for_each(|inbox| inbox.close());
+        for inbox in &self.handle.0.inboxes {
+            inbox.close();
+        }
         let this_thread = thread::current().id();
         for selector in self.threads.drain(..).filter(|it| it.thread().id() != this_thread) {
             // A selector catches its tasks' panics, and has logged any other.

@@ -158,6 +158,16 @@ fn healthy_paths_are_learned_even_if_a_hung_one_has_filled_the_shared_route() {
 }
 
 #[test]
+fn a_refused_request_gives_its_spare_route_back() {
+    let app = App::new();
+    let spare = app.ask("/refused");
+    app.learner.cancel(spare);
+    assert_eq!(app.ask("/hung"), spare);
+    app.learner.cancel(app.ask("/hung"));
+    assert_ne!(app.ask("/other"), spare);
+}
+
+#[test]
 fn junk_that_hangs_takes_two_routes() {
     assert_eq!(App::new().routes((0..1000).map(|n| format!("/{}", word(n)))), 2);
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, Delivery, DeliveryObserver};
+use http::StatusCode;
 
 use super::observer::Timing;
 use super::route::RouteMatch;
@@ -76,6 +77,11 @@ impl DeliveryObserver for RequestState {
                 let (method, fence_by) = (self.meta.method.as_str(), route.fence_by_value());
                 routes.learner.observe(method, route.path(), fence_by, status.as_u16(), now());
             });
+        }
+        // A request that got no place, or whose upstream closed, is not hanging anywhere.
+        if refusal.is_some() || timing.service.is_none() || status == Some(StatusCode::BAD_GATEWAY)
+        {
+            route.bulkhead.with_routes(|routes| routes.learner.cancel(route.key.into()));
         }
         route.leave();
         shared.in_flight.fetch_sub(1, Relaxed);

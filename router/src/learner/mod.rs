@@ -70,6 +70,8 @@ pub struct Learner {
     table: RwLock<Table>,
     /// Locked after `table`.
     trials: Mutex<Trials>,
+    /// The routes that `trials` lends. A copy, so that other routes need not take its lock.
+    spare_routes: [Key; 2],
     fence_by: Option<FenceBy>,
     created: Instant,
 }
@@ -83,8 +85,14 @@ impl Default for Learner {
 impl Learner {
     /// A learner that knows no route.
     pub fn new() -> Self {
-        let (table, trials) = (RwLock::new(Table::new()), Mutex::new(Trials::new()));
-        Self { table, trials, fence_by: None, created: Instant::now() }
+        let trials = Trials::new();
+        Self {
+            table: RwLock::new(Table::new()),
+            spare_routes: trials.routes,
+            trials: Mutex::new(trials),
+            fence_by: None,
+            created: Instant::now(),
+        }
     }
 
     /// Says where the `fence_by` values come from, so that templates can show them.
@@ -157,6 +165,18 @@ impl Learner {
         let template =
             |key, is_prefix| Some(Template::new(&table.labels(key)?, key, is_prefix, by));
         template(Key(route.0 ^ UNKNOWN_BELOW), true).or_else(|| template(Key(route.0), false))
+    }
+
+    /// Whether the route stands for one template, and not for whatever is unknown.
+    pub fn is_learned(&self, route: RouteId) -> bool {
+        self.read().labels(Key(route.0)).is_some()
+    }
+
+    /// Says that a classified request was refused or dropped, so that it is not taken for hung.
+    pub fn cancel(&self, route: RouteId) {
+        if let Some(index) = self.spare_routes.iter().position(|spare| spare.0 == route.0) {
+            self.trials().cancel(index);
+        }
     }
 
     /// The route that a request has now. Unlike [`classify`](Self::classify), it changes nothing.

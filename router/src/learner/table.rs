@@ -183,8 +183,8 @@ impl Table {
                 (Some(Part::Name(role)), None)
             }
             None => {
-                let kind =
-                    if role == Role::Segment { Kind::of(text, position) } else { Kind::Operation };
+                let is_word = role == Role::Segment && !self.roots.contains_key(&key);
+                let kind = if is_word { Kind::of(text, position) } else { Kind::Operation };
                 let is_open = parent.is_some_and(|it| it.vocabulary(kind).is_open());
                 let is_name = is_open || kind.looks_like_data();
                 (is_name.then_some(Part::Name(role)), Some((kind, false)))

@@ -113,10 +113,12 @@ impl Template {
         if self.path.is_empty() { "/" } else { &self.path }
     }
 
-    /// The name and the escaped value of the `fence-by` query parameter, if the route has one.
-    pub fn query(&self) -> Option<(&str, &str)> {
+    /// The escaped name and value of the `fence-by` query parameter, if the route has one.
+    pub fn query(&self) -> Option<(String, &str)> {
         match &self.value {
-            Some((FenceBy::Query(name), Some(value))) => Some((name, value)),
+            Some((FenceBy::Query(name), Some(value))) => {
+                Some((percent_encode(name.as_bytes(), ESCAPED).to_string(), value))
+            }
             _ => None,
         }
     }

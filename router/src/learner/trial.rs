@@ -21,13 +21,14 @@ pub(super) struct Trial {
     pub(super) key: Key,
     last_asked: u32,
     asked_again: bool,
-    answered: bool,
+    /// Its requests that were neither answered nor cancelled.
+    waiting: u32,
 }
 
 #[derive(Debug)]
 pub(super) struct Trials {
     /// Fixed, so that junk cannot invent routes.
-    routes: [Key; 2],
+    pub(super) routes: [Key; 2],
     trials: [Option<Trial>; 2],
 }
 
@@ -43,6 +44,7 @@ impl Trials {
         for (trial, route) in self.trials.iter_mut().zip(self.routes) {
             if let Some(trial) = trial.as_mut().filter(|it| it.key == key && it.is_running(now)) {
                 (trial.last_asked, trial.asked_again) = (now, true);
+                trial.waiting = trial.waiting.saturating_add(1);
                 return Some(route);
             }
         }
@@ -56,21 +58,22 @@ impl Trials {
             _ => return None,
         };
         let label = Label::of(part);
-        self.trials[free] = Some(Trial {
-            prefix,
-            label,
-            key,
-            last_asked: now,
-            asked_again: false,
-            answered: false,
-        });
+        self.trials[free] =
+            Some(Trial { prefix, label, key, last_asked: now, asked_again: false, waiting: 1 });
         Some(self.routes[free])
     }
 
     /// Ends the trial of the word with this key, if it has one.
     pub(super) fn end(&mut self, key: Key) {
         for trial in self.trials.iter_mut().flatten().filter(|trial| trial.key == key) {
-            trial.answered = true;
+            trial.waiting = 0;
+        }
+    }
+
+    /// Stops waiting for one request on the spare route with this index.
+    pub(super) fn cancel(&mut self, index: usize) {
+        if let Some(trial) = &mut self.trials[index] {
+            trial.waiting = trial.waiting.saturating_sub(1);
         }
     }
 
@@ -89,6 +92,6 @@ impl Trials {
 
 impl Trial {
     fn is_running(&self, now: u32) -> bool {
-        !self.answered && now.saturating_sub(self.last_asked) < IDLE_SECONDS
+        self.waiting > 0 && now.saturating_sub(self.last_asked) < IDLE_SECONDS
     }
 }

@@ -2,8 +2,8 @@
 
 mod access_log;
 mod advice;
+mod load;
 mod metrics;
-mod prefixes;
 mod snapshot;
 mod traffic;
 

@@ -1,18 +1,22 @@
 //! One pool's answers since its start, and its load over the last minute.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
 use parking_lot::Mutex;
 
-use super::prefixes::{Load, Prefixes};
+use super::load::Load;
 use crate::bulkhead::Bulkhead;
-use crate::request::{RequestState, Timing};
+use crate::request::{Context, RequestState, Timing};
 
 /// Two of these are kept, so that what is known covers between one and two of them.
 const WINDOW: Duration = Duration::from_secs(30);
 const SECOND: Duration = Duration::from_secs(1);
+/// Routes that are not learned yet share a key. This keeps their quick requests from hiding a hang.
+const QUICK: Duration = Duration::from_millis(250);
 
 /// Counts answers by the class of their status.
 #[derive(Default)]
@@ -44,11 +48,28 @@ pub(crate) struct Traffic {
 pub(super) struct Window {
     pub(super) began: Instant,
     pub(super) load: Load,
-    pub(super) prefixes: Prefixes,
+    /// The learner bounds how many there are.
+    pub(super) routes: HashMap<RouteKey, RouteRecord>,
     /// The most requests in one second.
     pub(super) peak_rate: u64,
     /// When the current second ends, and its requests so far.
     second: (Instant, u64),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RouteKey {
+    pub(super) route: u64,
+    /// The address of the application, whose record keeps it alive.
+    app: usize,
+    is_quick: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct RouteRecord {
+    pub(super) app: Arc<Context>,
+    /// The segments in the path of its handler, with the context path's.
+    pub(super) handler_depth: usize,
+    pub(super) load: Load,
 }
 
 impl Traffic {
@@ -56,13 +77,13 @@ impl Traffic {
         bulkhead.telemetry_state.get()
     }
 
-    pub(super) fn record(&self, visit: &RequestState, status: Option<StatusCode>, timing: Timing) {
+    pub(super) fn record(&self, state: &RequestState, status: Option<StatusCode>, timing: Timing) {
         self.answers.count(status);
         let now = timing.finished;
         let mut windows = self.windows.lock();
         turn(&mut windows, now);
         let window = windows[0].get_or_insert_with(|| Box::new(Window::new(now)));
-        window.add(visit, Load::of_one(timing.service));
+        window.add(state, timing.service);
         if now >= window.second.0 {
             window.second = (now + SECOND, 0);
         }
@@ -79,7 +100,10 @@ impl Traffic {
             recent.began = recent.began.min(window.began);
             recent.load += window.load;
             recent.peak_rate = recent.peak_rate.max(window.peak_rate);
-            recent.prefixes.absorb(&window.prefixes);
+            for (key, record) in &window.routes {
+                let entry = recent.routes.entry(*key).and_modify(|it| it.load += record.load);
+                entry.or_insert_with(|| record.clone());
+            }
         }
         recent
     }
@@ -94,16 +118,23 @@ fn turn(windows: &mut [Option<Box<Window>>; 2], now: Instant) {
 
 impl Window {
     fn new(now: Instant) -> Self {
-        let (load, prefixes) = Default::default();
-        Self { began: now, load, prefixes, peak_rate: 0, second: (now, 0) }
+        let (load, routes) = Default::default();
+        Self { began: now, load, routes, peak_rate: 0, second: (now, 0) }
     }
 
-    pub(super) fn add(&mut self, visit: &RequestState, load: Load) {
+    /// Counts a request that has had a place for `service`, or never got one.
+    pub(super) fn add(&mut self, state: &RequestState, service: Option<Duration>) -> RouteKey {
+        let (route, load) = (&state.route, Load::of_one(service));
+        let (app, is_quick) = (&route.mounted.app, service.is_some_and(|time| time < QUICK));
+        let key = RouteKey { route: route.key, app: Arc::as_ptr(app).addr(), is_quick };
+        let record = self.routes.entry(key).or_insert_with(|| RouteRecord {
+            app: Arc::clone(app),
+            handler_depth: route.path()[..route.handler_end].matches('/').count(),
+            load: Load::default(),
+        });
+        record.load += load;
         self.load += load;
-        let (app, path) = (&visit.route.mounted.app, visit.route.path());
-        if let Some(below) = path.strip_prefix(app.context_path.trim_end_matches('/')) {
-            self.prefixes.add_path(&app.id, below, load);
-        }
+        key
     }
 }
 

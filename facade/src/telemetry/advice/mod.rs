@@ -1,24 +1,24 @@
 //! Suggests sizes from observed arrivals and service times. It changes nothing.
 
+mod crowding;
+mod routes;
+mod upstream;
+
 use std::time::{Duration, Instant};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use crowding::Selection;
 use serde::Serialize;
+use upstream::Backend;
 
-use super::prefixes::{Entry, Load};
-use super::traffic::{Traffic, Window};
+use super::load::Load;
 use crate::bulkhead::Bulkhead;
-use crate::request::RequestState;
-use crate::runtime::{Running, with_request};
+use crate::runtime::Running;
 use crate::spec::ServerSpec;
 
 /// Fewer served requests say too little.
 const ENOUGH: u64 = 20;
 const SMALLEST_MAX: usize = 4;
 const LONGEST_QUEUE: usize = 1024;
-/// What is left is plain both in XML and in a list of URIs.
-const ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Serialize)]
 pub(crate) struct Advice {
@@ -39,6 +39,7 @@ struct Sizes {
 #[derive(Serialize)]
 struct Crowding {
     application: String,
+    /// The URI of the heaviest route in `service_group`.
     prefix: String,
     /// Of the pool's worker time.
     share: f64,
@@ -67,7 +68,7 @@ impl Advice {
         let mut advice =
             Self { pool, current, suggested: None, reasons: Vec::new(), crowding: None };
 
-        let window = observed(bulkhead, now);
+        let (window, routes) = routes::observe(bulkhead, now);
         let seconds = (now - window.began).as_secs_f64().max(1.0);
         let burst = window.peak_rate as f64 * seconds / window.load.requests.max(1) as f64;
         let demand = |load: Load| {
@@ -83,10 +84,16 @@ impl Advice {
         let is_pinned =
             spec.connections.iter().any(|it| it.is_pinned() && it.pool_id() == advice.pool);
 
-        let mut load = window.load;
-        if let Some(entry) = window.prefixes.crowding(load).filter(|_| is_pressed && !is_pinned) {
-            advice.isolate(entry, load, demand(entry.load).sizes(max), spec);
-            load = load - entry.load;
+        let heaviest = routes.iter().max_by_key(|(_, load)| load.worker_time);
+        let backend = heaviest.map_or(Backend::Local, |(route, _)| {
+            Backend::of(spec, &route.app, &format!("/{}", route.segments.join("/")))
+        });
+        let (mut load, mut fenced_off) = (window.load, 0);
+        if let Some(group) = crowding::select(&routes, load).filter(|_| is_pressed && !is_pinned) {
+            let limit = advice.limit_for_group(backend, demand(load - group.load));
+            let sizes = demand(group.load).sizes(limit);
+            advice.isolate(&group, load, sizes, spec);
+            (load, fenced_off) = (load - group.load, sizes.max);
         }
         if unserved > 0 {
             advice.reasons.push(format!("{unserved} requests never reached a worker."));
@@ -101,42 +108,48 @@ impl Advice {
                 .reasons
                 .push(format!("Under {ENOUGH} recent requests are too few to size it by."));
         } else {
-            advice.size_for(demand(load), seconds);
+            let upstream_room = match backend {
+                Backend::Upstreams(Some(workers)) => workers.saturating_sub(fenced_off).max(1),
+                _ => usize::MAX,
+            };
+            advice.size_for(demand(load), seconds, upstream_room);
         }
         advice
     }
 
-    fn isolate(&mut self, entry: &Entry, all: Load, sizes: Sizes, spec: &ServerSpec) {
-        let prefix = utf8_percent_encode(&entry.prefix, ESCAPED).to_string();
-        let share = entry.load.worker_time.div_duration_f64(all.worker_time);
-        self.reasons.push(format!(
-            "{prefix} in application {} takes {:.0}% of the worker time, at {} a request against {} \
-             for the rest. Give it a service group, and list it in no other. What follows is for the rest.",
-            entry.app,
-            share * 100.0,
-            shown(entry.load.service_time()),
-            shown((all - entry.load).service_time()),
-        ));
-        let words =
-            prefix.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-        let mut name = words.collect::<Vec<_>>().join("-");
-        let taken = spec.apps.iter().filter(|app| app.id == entry.app).flat_map(|app| &app.pools);
-        while name.is_empty() || taken.clone().any(|pool| pool.name == name) {
-            name.insert_str(0, "slow-");
-        }
-        let Sizes { min, max, max_queue } = sizes;
-        let service_group = format!(
-            "<service-group>\n  <name>{name}</name>\n  <uri>{prefix}</uri>\n  <min>{min}</min>\n  \
-             <max>{max}</max>\n  <max-queue>{}</max-queue>\n</service-group>",
-            max_queue.unwrap_or_default()
-        );
-        self.crowding =
-            Some(Crowding { application: entry.app.clone(), prefix, share, service_group });
+    /// Returns the most places that the slow routes can have without starving the `rest`.
+    fn limit_for_group(&mut self, backend: Backend, rest: Demand) -> usize {
+        // A group has threads of its own, but it shares its upstreams with this pool.
+        let Backend::Upstreams(workers) = backend else { return self.current.max };
+        let capacity = workers.unwrap_or(self.current.max);
+        self.reasons.push(match workers {
+            Some(workers) => format!("The upstream has {workers} workers for all pools together."),
+            None => format!(
+                "The <proxy> has no `workers`, so the upstream is taken to have {capacity}."
+            ),
+        });
+        capacity.saturating_sub(rest.places_at_peak()).min(capacity / 2).max(1)
     }
 
-    fn size_for(&mut self, demand: Demand, seconds: f64) {
+    fn isolate(&mut self, group: &Selection, all: Load, sizes: Sizes, spec: &ServerSpec) {
+        let share = group.load.share_of(all);
+        self.reasons.push(format!(
+            "{} in application {} takes {:.0}% of the worker time, at {} a request against {} \
+             for the rest. Give it a service group, and list it in no other. What follows is for the rest.",
+            group.uris.join(", "),
+            group.app,
+            share * 100.0,
+            shown(group.load.service_time()),
+            shown((all - group.load).service_time()),
+        ));
+        let (application, prefix) = (group.app.clone(), group.uris[0].clone());
+        let service_group = service_group(group, &unused_name(group, spec), sizes);
+        self.crowding = Some(Crowding { application, prefix, share, service_group });
+    }
+
+    fn size_for(&mut self, demand: Demand, seconds: f64, upstream_room: usize) {
         // Clients that retry a refusal at once look like a demand without end.
-        let ceiling = self.current.max.saturating_mul(2);
+        let ceiling = self.current.max.saturating_mul(2).min(upstream_room);
         let (Demand { rate, peak_rate, service_time }, sizes) = (demand, demand.sizes(ceiling));
         let (usual, peak) = (rate * service_time, peak_rate * service_time);
         self.reasons.push(format!(
@@ -145,6 +158,7 @@ impl Advice {
             sizes.min
         ));
         let rule = match sizes.max {
+            max if max == upstream_room => "The upstream has no more workers for it",
             max if max == ceiling => "One step at most doubles the pool",
             SMALLEST_MAX => "A few are kept for surprises",
             _ => "Twice the square root is added for bursts",
@@ -161,26 +175,47 @@ impl Advice {
 
 impl Demand {
     /// Little's law gives the busy workers, and square-root staffing the margin.
+    fn places_at_peak(self) -> usize {
+        let peak = self.peak_rate * self.service_time;
+        (peak + 2.0 * peak.sqrt()).ceil() as usize
+    }
+
     fn sizes(self, ceiling: usize) -> Sizes {
-        let (usual, peak) = (self.rate * self.service_time, self.peak_rate * self.service_time);
-        let max = ((peak + 2.0 * peak.sqrt()).ceil() as usize).max(SMALLEST_MAX).min(ceiling);
+        let usual = self.rate * self.service_time;
+        let max = self.places_at_peak().max(SMALLEST_MAX).min(ceiling);
         let max_queue = ((max as f64 / self.service_time) as usize).clamp(1, LONGEST_QUEUE);
         Sizes { min: (usual.ceil() as usize).clamp(1, max), max, max_queue: Some(max_queue) }
     }
 }
 
-/// The recent requests, and those that run now: one that is stuck may never finish.
-fn observed(bulkhead: &Bulkhead, now: Instant) -> Window {
-    let mut window = Traffic::of(bulkhead).recent(now);
-    for task in bulkhead.pool.workers().iter().filter_map(|worker| worker.task()) {
-        with_request(&task, |visit| window.add(visit, Load::of_one(Some(task.age(now)))));
+fn unused_name(group: &Selection, spec: &ServerSpec) -> String {
+    let words = group.uris[0].split(|it: char| !it.is_ascii_alphanumeric());
+    let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    let taken = spec.apps.iter().filter(|app| app.id == group.app).flat_map(|app| &app.pools);
+    while name.is_empty() || taken.clone().any(|pool| pool.name == name) {
+        name.insert_str(0, "slow-");
     }
-    for held in bulkhead.held.all() {
-        if let (Some(place), Some(state)) = (held.sample(now), RequestState::of(&*held.subject)) {
-            window.add(state, Load::of_one(Some(place.age)));
+    name
+}
+
+/// A template escapes all that is special in XML or in a list of URIs.
+fn service_group(group: &Selection, name: &str, sizes: Sizes) -> String {
+    let settings = [
+        ("name", Some(name.to_owned())),
+        ("uri", Some(group.uris.join(","))),
+        ("method", group.method.clone()),
+        ("query", group.query.clone()),
+        ("min", Some(sizes.min.to_string())),
+        ("max", Some(sizes.max.to_string())),
+        ("max-queue", sizes.max_queue.map(|length| length.to_string())),
+    ];
+    let mut xml = "<service-group>\n".to_owned();
+    for (element, value) in settings {
+        if let Some(value) = value {
+            xml += &format!("  <{element}>{value}</{element}>\n");
         }
     }
-    window
+    xml + "</service-group>"
 }
 
 fn shown(seconds: f64) -> String {

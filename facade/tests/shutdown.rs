@@ -64,7 +64,7 @@ fn the_delay_serves_on_while_readiness_is_false() {
 }
 
 #[test]
-fn the_end_of_the_grace_period_lists_what_was_cut_off() {
+fn the_end_of_the_grace_period_refuses_the_queue_and_lists_what_was_cut_off() {
     let gate = Gate::default();
     let (server, address) =
         one_worker(Server::builder().grace(Duration::from_millis(100)), gate.clone());
@@ -75,15 +75,11 @@ fn the_end_of_the_grace_period_lists_what_was_cut_off() {
     let mut queued = Client::asking(address, "/queued?a=1");
     eventually("one waits", || server.in_flight() == 1);
     let Outcome::RequestsActive(cut_off) = server.shutdown() else { panic!("it was not idle") };
-    let lines: Vec<_> = cut_off
-        .iter()
-        .map(|it| it.to_string().split(" (request").next().unwrap().to_owned())
-        .collect();
-    assert_eq!(
-        (lines, cut_off[0].pool()),
-        (vec!["GET localhost/queued?a=1".into(), "GET localhost/running".into()], "connection/web")
-    );
-    assert!(queued.is_closed());
+    let [running] = &cut_off[..] else { panic!("{cut_off:?}") };
+    assert!(running.to_string().starts_with("GET localhost/running (request"), "{running}");
+    assert_eq!(running.pool(), "connection/web");
+    let refusal = queued.reply();
+    assert_eq!((refusal.status, refusal.header("retry-after")), (503, Some("1")));
     gate.open();
 }
 

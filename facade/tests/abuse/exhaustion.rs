@@ -31,20 +31,17 @@ fn short_of_threads() -> Subject {
     subject.process.signal(Signal::HUP);
     subject.process.await_log("reloaded");
     limit(&subject, Resource::As, Some(subject.status("VmSize") * 1024 + STACK / 2));
-    // The C library may have kept the stack of a thread that has ended, for one more.
-    eventually("a worker is refused", || refusals_of_a_burst(&subject) > 0);
     subject
 }
 
-fn refusals_of_a_burst(subject: &Subject) -> usize {
+/// Fails unless every request is served, and returns how many threads the server then has.
+fn threads_after_a_burst(subject: &Subject) -> u64 {
     let asking = |_| Client::asking(subject.address, "/demo/sleep?ms=50");
     let clients: Vec<_> = (0..4 * WORKERS).map(asking).collect();
-    let replies = clients.into_iter().map(|mut client| client.reply());
-    let refusals = replies.filter(|reply| reply.status != 200).inspect(|reply| {
-        assert!(reply.body.contains("the system refused a worker thread"), "{reply:?}");
-        assert_eq!((reply.status, reply.header("retry-after")), (503, Some("1")));
-    });
-    refusals.count()
+    for mut client in clients {
+        assert_eq!(client.reply().status, 200);
+    }
+    subject.status("Threads")
 }
 
 #[test]
@@ -92,13 +89,13 @@ fn without_descriptors_a_file_is_an_error_and_not_missing() {
 #[test]
 fn without_threads_the_workers_that_exist_serve_and_the_pool_grows_later() {
     let subject = short_of_threads();
-    (0..20).for_each(|_| subject.assert_serves());
+    let threads = threads_after_a_burst(&subject);
     let download = Client::asking(subject.address, LARGE_FILE).try_reply();
     assert!(!download.is_ok_and(|reply| reply.status == 200), "no thread can have read it");
     subject.assert_rests();
 
     limit(&subject, Resource::As, None);
-    assert_eq!(refusals_of_a_burst(&subject), 0);
+    eventually("the pool has grown", || threads_after_a_burst(&subject) > threads);
     assert_eq!(get(subject.address, LARGE_FILE).status, 200);
 }
 

@@ -29,7 +29,7 @@ pub(crate) use held::{HeldPlace, Interrupt, PlaceGuard};
 use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;
 pub(crate) use routes::PoolRoutes;
-pub(crate) use shares::{PoolShares, ServerShares};
+pub(crate) use shares::{DescriptorLease, PoolShares, ServerShares};
 pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;
@@ -56,6 +56,8 @@ pub(crate) struct Bulkhead {
     /// Requests from routing until their last byte is out.
     pub(crate) in_flight: AtomicUsize,
     pub(crate) counters: Counters,
+    /// How many requests had finished when `stalled_for` last saw that change, and when that was.
+    last_progress: Mutex<Option<(u64, Instant)>>,
     watch: Mutex<Option<Watch>>,
     /// Runs interrupts. Their closers are the user's code, which may hang.
     background: Pool,
@@ -121,6 +123,7 @@ impl Bulkhead {
             clients: Clients::default(),
             in_flight: AtomicUsize::new(0),
             counters: Counters::default(),
+            last_progress: Mutex::default(),
             watch: Mutex::default(),
             background: background.build().map_err(failed)?,
             refusal_log: LogThrottle::new(),
@@ -204,12 +207,24 @@ impl Bulkhead {
         refusal.answer()
     }
 
+    pub(crate) fn queued(&self) -> usize {
+        self.pool.queued() + if self.uses_admission() { self.admission.stats().queued } else { 0 }
+    }
+
+    /// Returns for how long the pool has been seen to finish nothing. Call it while requests wait.
+    pub(crate) fn stalled_for(&self, now: Instant) -> Duration {
+        let finished = self.counters.service_time.snapshot().count();
+        let mut last = self.last_progress.lock();
+        last.take_if(|(count, _)| *count != finished);
+        now.saturating_duration_since(last.get_or_insert((finished, now)).1)
+    }
+
     pub(crate) fn usage(&self) -> Usage {
         let (stats, held) = (self.pool.stats(), self.held.len());
         Usage {
             idle: (stats.workers - stats.active).saturating_sub(held),
             active: stats.active + held,
-            queued: stats.queued + self.admission.stats().queued,
+            queued: self.queued(),
         }
     }
 

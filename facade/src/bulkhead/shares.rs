@@ -46,7 +46,7 @@ impl ServerShares {
         self.open_file_limit / 2
     }
 
-    pub(super) fn join(&self) -> Arc<PoolShares> {
+    pub(crate) fn join(&self) -> Arc<PoolShares> {
         Arc::new(PoolShares {
             key: self.next_key.fetch_add(1, Relaxed),
             memory: Budget::backed_by(Arc::new(MemoryShare(self.memory.join()))),

@@ -44,7 +44,8 @@ impl Responder {
         let (head, ()) = head.into_parts();
         let length =
             head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
-        let (sender, body) = WireBody::pipe(length);
+        let (mut sender, body) = WireBody::pipe(length);
+        sender.charge_to(&self.state().route.bulkhead.shares.memory);
         self.publish(Reply::streamed(framed(head, body)), WakeSelector::Now);
         BodyWriter::new(sender, length)
     }

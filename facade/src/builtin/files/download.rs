@@ -10,9 +10,13 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use cofferdam_connector::{BUFFERED_BODY, Body, BodyError};
+use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, Budget};
 use cofferdam_pool::{Growth, Handle, Pool, Queue};
 use http_body::{Frame, SizeHint};
+
+use crate::bulkhead::{DescriptorLease, PoolShares};
+
+const SMALL_CHUNK: usize = 4 * 1024;
 
 /// The threads that read long files. Each folder has its own, so that one hung disk stalls no other.
 #[derive(Debug)]
@@ -32,29 +36,49 @@ impl Downloads {
         )
     }
 
-    pub(super) fn body(&self, file: File, range: Range<u64>) -> io::Result<Body> {
+    /// A short range is read at once. A long one keeps the file open, which needs a descriptor of
+    /// the pool's share: `None` says that the pool has none left.
+    pub(super) fn body(
+        &self,
+        file: File,
+        range: Range<u64>,
+        shares: &Arc<PoolShares>,
+    ) -> io::Result<Option<Body>> {
         if range.end - range.start <= BUFFERED_BODY as u64 {
-            return Ok(read_next(&file, &range)?.into());
+            return Ok(Some(read_next(&file, &range, BUFFERED_BODY)?.into()));
         }
-        Ok(Body::wrap(Download {
-            pool: self.0.clone(),
-            file: Arc::new(file),
-            range,
-            reading: None,
+        Ok(shares.take_descriptor().map(|lease| {
+            let file = Arc::new(OpenFile { file, memory: shares.memory.clone(), _lease: lease });
+            Body::wrap(Download { pool: self.0.clone(), file, range, reading: None })
         }))
     }
 }
 
+struct OpenFile {
+    file: File,
+    memory: Budget,
+    _lease: DescriptorLease,
+}
+
+impl OpenFile {
+    /// A pool that has used up its share of the memory goes on in small chunks.
+    fn read_next(&self, range: &Range<u64>) -> io::Result<Bytes> {
+        let mut charge = self.memory.charge();
+        let size = if charge.grow(BUFFERED_BODY) { BUFFERED_BODY } else { SMALL_CHUNK };
+        Ok(charge.attach(read_next(&self.file, range, size)?))
+    }
+}
+
 /// A file that shrinks while it is sent is an error, which aborts the response.
-fn read_next(file: &File, range: &Range<u64>) -> io::Result<Bytes> {
-    let mut chunk = vec![0; (range.end - range.start).min(BUFFERED_BODY as u64) as usize];
+fn read_next(file: &File, range: &Range<u64>, most: usize) -> io::Result<Bytes> {
+    let mut chunk = vec![0; (range.end - range.start).min(most as u64) as usize];
     file.read_exact_at(&mut chunk, range.start)?;
     Ok(chunk.into())
 }
 
 struct Download {
     pool: Pool,
-    file: Arc<File>,
+    file: Arc<OpenFile>,
     /// What is still to be sent.
     range: Range<u64>,
     reading: Option<Handle<io::Result<Bytes>>>,
@@ -63,7 +87,9 @@ struct Download {
 impl Drop for Download {
     /// Behind a hung disk, the reads of clients that gave up would pile up, each with its file.
     fn drop(&mut self) {
-        self.reading.iter().for_each(|reading| _ = reading.cancel());
+        if let Some(reading) = &self.reading {
+            reading.cancel();
+        }
     }
 }
 
@@ -83,7 +109,7 @@ impl http_body::Body for Download {
             Some(reading) => reading,
             none => {
                 let (file, range) = (Arc::clone(&this.file), this.range.clone());
-                let submitted = this.pool.submit(move || read_next(&file, &range));
+                let submitted = this.pool.submit(move || file.read_next(&range));
                 none.insert(submitted.map_err(|rejected| BodyError::failed(rejected.into_cause()))?)
             }
         };
@@ -105,6 +131,7 @@ mod tests {
     use futures_lite::future::{block_on, poll_once};
 
     use super::*;
+    use crate::bulkhead::ServerShares;
 
     #[test]
     fn an_abandoned_download_leaves_no_read_behind_a_hung_disk() {
@@ -114,7 +141,8 @@ mod tests {
             downloads.0.execute(move || _ = released.recv()).unwrap();
             release
         });
-        let mut body = downloads.body(tempfile::tempfile().unwrap(), 0..1 << 20).unwrap();
+        let (file, shares) = (tempfile::tempfile().unwrap(), ServerShares::new().join());
+        let mut body = downloads.body(file, 0..1 << 20, &shares).unwrap().unwrap();
         assert!(block_on(poll_once(body.chunk())).is_none());
         assert_eq!(downloads.0.queued(), 1);
         drop(body);

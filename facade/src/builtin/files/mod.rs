@@ -14,8 +14,10 @@ use headers::{AcceptRanges, ContentLength, ContentRange, HeaderMapExt};
 use http::header::{CONTENT_TYPE, HeaderValue, LOCATION, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, StatusCode};
 
-use crate::handler::method_not_allowed;
-use crate::{Error, Handler, Request, RequestExt, Responder, Result, reply};
+use crate::bulkhead::Refusal;
+use crate::handler::{
+    Body, Error, Handler, Request, RequestExt, Responder, Result, method_not_allowed, reply,
+};
 
 const INDEX_PAGES: [&str; 2] = ["index.html", "index.htm"];
 const PRIVATE_FOLDERS: [&str; 2] = ["WEB-INF", "META-INF"];
@@ -107,7 +109,11 @@ impl Files {
         headers.typed_insert(AcceptRanges::bytes());
         headers.typed_insert(ContentLength(range.end - range.start));
         if request.method() == Method::GET {
-            *response.body_mut() = self.downloads.body(file, range)?.into();
+            let state = &request.info().0;
+            match self.downloads.body(file, range, &state.route.bulkhead.shares)? {
+                Some(body) => *response.body_mut() = body.into(),
+                None => response = state.refuse(Refusal::NoDescriptor).response.map(Body::from),
+            }
         }
         Ok(response)
     }

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use cofferdam_connector::reactor::LocalFuture;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, RefusedRequest};
+use futures_lite::FutureExt;
 use http::request::Parts;
 use parking_lot::Mutex;
 
 use super::in_flight::InFlightGuard;
 use super::observer::Timing;
 use super::route::RouteMatch;
-use super::{Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, streams, worker};
+use super::{
+    Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, backlog, spare, streams,
+    worker,
+};
 use crate::bulkhead::Refusal;
 
 impl Dispatcher for ListenerDispatcher {
@@ -24,7 +28,8 @@ impl Dispatcher for ListenerDispatcher {
         };
         let upload = upload.charge_to(&route.bulkhead.shares.memory);
         let progress = Mutex::default();
-        let state = Arc::new(RequestState { meta, route, listener: self, generation, progress });
+        let state =
+            spare::allocate(RequestState { meta, route, listener: self, generation, progress });
         let in_flight = InFlightGuard::new(&state);
         let exchange = Exchange { head, upload, hangup, connection, state };
         Box::pin(async move {
@@ -74,6 +79,16 @@ impl ListenerDispatcher {
 async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
     let leases = streams::lease(&exchange.state, &exchange.connection).await?;
     exchange.state.progress.lock().leases = leases;
+    if backlog::is_long(&exchange.state) {
+        let state = Arc::clone(&exchange.state);
+        let stalled = async { Err(backlog::stalled(&state).await) };
+        // Boxed, so that the usual request's future stays small.
+        return Box::pin(stalled.or(run(exchange))).await;
+    }
+    run(exchange).await
+}
+
+async fn run(exchange: Exchange) -> Result<Answer, Refusal> {
     match exchange.state.route.mounted.on_selector.clone() {
         Some(handler) => Ok(handler.serve(exchange).await),
         None => worker::serve(exchange).await,

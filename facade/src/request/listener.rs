@@ -26,6 +26,7 @@ pub(crate) struct ListenerDispatcher {
 pub(crate) struct ListenerSettings {
     pub(super) bulkhead: Arc<Bulkhead>,
     pub(super) pinned: bool,
+    pub(super) is_ajp: bool,
     pub(super) trusted_proxies: Vec<IpNet>,
     /// The share of each pool that its requests can reach, by the key of the pool's shares.
     pub(super) shares: BTreeMap<u64, Arc<ConnectionShare>>,
@@ -59,6 +60,7 @@ impl ListenerDispatcher {
         self.settings.store(Some(Arc::new(ListenerSettings {
             bulkhead: Arc::clone(own_pool),
             pinned: spec.is_pinned(),
+            is_ajp: spec.is_ajp(),
             trusted_proxies: spec.trusted_proxies.clone(),
             shares: upper_pools.chain([own_pool]).map(share_of).collect(),
         })));

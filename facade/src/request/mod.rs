@@ -5,13 +5,14 @@
 //! | Note its id and who sent it | `meta`, `client` |
 //! | Find its pool, its handler and its learned route | `route` |
 //! | Count it as in flight | `in_flight` |
-//! | Charge its connection or stream to the pool | `listener`, `streams` |
+//! | Charge its connection or stream to the pool | `listener`, `streams`, `backlog` |
 //! | Run it on a worker, and wait for the reply | `worker`, `reply` |
 //! | Or take a place for it, and run it on the selector | `place` |
 //! | Report it when its last byte is out | `in_flight`, `observer` |
 //!
 //! `dispatch` takes these steps in order.
 
+mod backlog;
 mod client;
 mod dispatch;
 mod fields;
@@ -24,6 +25,7 @@ mod place;
 mod reply;
 mod route;
 mod shared;
+mod spare;
 mod state;
 mod streams;
 mod worker;

@@ -102,6 +102,20 @@ impl RequestState {
         }
     }
 
+    /// Returns true if the request had not started, and now never will.
+    pub(super) fn withdraw(&self) -> bool {
+        let mut progress = self.progress.lock();
+        progress.answered |= progress.started.is_none();
+        progress.started.is_none()
+    }
+
+    /// Notes that the handler starts now, unless the selector has stopped waiting for it.
+    pub(super) fn start(&self) -> Option<Instant> {
+        let mut progress = self.progress.lock();
+        progress.started = (!progress.answered).then(Instant::now);
+        progress.started
+    }
+
     pub(super) fn stop_waiting(&self) {
         let mut progress = self.progress.lock();
         progress.answered = true;

@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use cofferdam_connector::reactor::Handle;
 use parking_lot::Mutex;
 
-use super::{CutOff, Observer, Table};
+use super::{CutOff, Observer, Table, spare};
 use crate::bulkhead::ServerShares;
 
 /// It refers to no listener, so that listeners can refer to it.
@@ -60,5 +60,6 @@ impl Shared {
         also(&table);
         self.table.store(table);
         self.generation.fetch_add(1, SeqCst);
+        spare::clear(&self.reactor);
     }
 }

@@ -137,8 +137,8 @@ impl Submitted {
         let Some(handler) = handler.as_ref().filter(|_| !mounted.expired.load(Relaxed)) else {
             return;
         };
-        let started = *self.started.insert(Instant::now());
-        state.progress.lock().started = Some(started);
+        self.started = state.start();
+        let Some(started) = self.started else { return };
         let waited = started.saturating_duration_since(self.queued_at);
         state.route.bulkhead.counters.queue_wait.record(waited.as_nanos() as u64);
         let _exempt = (!mounted.watched).then(task::unwatched);

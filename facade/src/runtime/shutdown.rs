@@ -164,7 +164,7 @@ impl Engine {
 
     /// A request that never started gets a 503, which tells its client that a retry is safe.
     fn refuse_queued(&self, bulkheads: &[&Arc<Bulkhead>]) {
-        let queued: usize = bulkheads.iter().map(|bulkhead| bulkhead.usage().queued).sum();
+        let queued: usize = bulkheads.iter().map(|bulkhead| bulkhead.queued()).sum();
         let others = self.shared.in_flight.load(Relaxed).saturating_sub(queued);
         for bulkhead in bulkheads {
             bulkhead.refuse_queued();

@@ -123,6 +123,13 @@ impl ListenerSpec {
         }
     }
 
+    pub(crate) fn is_ajp(&self) -> bool {
+        #[cfg(feature = "ajp")]
+        return self.port().is_some_and(|port| matches!(port.protocol, Protocol::Ajp(_)));
+        #[cfg(not(feature = "ajp"))]
+        false
+    }
+
     /// Returns a connector's `connection-count`.
     pub(crate) fn link_count(&self) -> Option<usize> {
         match &self.transport {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
 use crate::{Outcome, Server, ServerError};
 
@@ -15,6 +15,7 @@ use crate::{Outcome, Server, ServerError};
 /// | `SIGTERM`, `SIGINT` | [`Server::shutdown`]; a second one is [`Server::abort`] |
 /// | `SIGHUP` | [`Server::reload`] |
 /// | `SIGUSR1` | Reopens the access log |
+/// | `SIGXFSZ` | None, so that a write past `ulimit -f` fails and does not end the process |
 ///
 /// Install them before the server starts, and no signal can come between its first request and them.
 #[derive(Debug)]
@@ -23,7 +24,8 @@ pub struct Signals(signal_hook::iterator::Signals);
 impl Signals {
     /// Catches the signals from now on.
     pub fn install() -> Result<Self, ServerError> {
-        let signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP, SIGUSR1]);
+        let signals =
+            signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ]);
         signals.map(Self).map_err(ServerError::server)
     }
 
@@ -67,6 +69,7 @@ fn start_reloader(server: &Server) -> SyncSender<()> {
 fn act(server: &Server, reloads: &SyncSender<()>, signal: i32) {
     let engine = Arc::clone(&server.engine);
     match signal {
+        SIGXFSZ => {}
         SIGHUP => _ = reloads.try_send(()),
         SIGUSR1 => {
             #[cfg(feature = "admin")]

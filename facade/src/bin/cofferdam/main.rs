@@ -8,6 +8,7 @@ mod explain;
 mod gateway;
 mod init;
 mod log;
+mod memory;
 mod process;
 mod serve;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use cofferdam::{AccessLog, Admin, Outcome, Server, ServerBuilder, Signals};
 
 use crate::admin::{DEFAULT_ADDRESS, TOKEN};
-use crate::{demo, log, process};
+use crate::{demo, log, memory, process};
 
 const DEMO_PORT: u16 = 8080;
 
@@ -100,7 +100,7 @@ impl Options {
         let server = start(self.builder())?;
         self.admin.introduce(&server)?;
         process::announce_readiness();
-        Ok(match signals.run(&server) {
+        Ok(match memory::trimming_after_backlogs(&server, || signals.run(&server)) {
             Outcome::Idle => ExitCode::SUCCESS,
             _ => process::REQUESTS_CUT_OFF.into(),
         })

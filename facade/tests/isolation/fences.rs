@@ -1,0 +1,94 @@
+//! Automatic fences around Rust handlers, in a pool that names no URI.
+
+use std::net::SocketAddr;
+use std::sync::mpsc::{self, Receiver};
+
+use cofferdam::monitor::{Alert, Phase};
+use cofferdam::{App, Handler, Listener, Request, RequestExt, Responder, Server, Workers, reply};
+
+use crate::flood;
+use crate::support::{Gate, PATIENCE, eventually, get};
+
+struct Shop {
+    server: Server,
+    address: SocketAddr,
+    gate: Gate,
+    alerts: Receiver<Alert>,
+}
+
+impl Shop {
+    /// A request hangs if its query has `hang`.
+    fn start(workers: Workers) -> Self {
+        let (gate, (sender, alerts)) = (Gate::default(), mpsc::channel());
+        let hanging = gate.clone();
+        let handler = move |request: Request, responder: Responder| match request
+            .query::<String>("hang")
+            .unwrap()
+        {
+            Some(_) => hanging.handle(request, responder),
+            None => responder.conclude(Ok(reply::text("ok"))),
+        };
+        let server = Server::builder()
+            .listener(Listener::http("web", "127.0.0.1:0", workers))
+            .app(App::new("shop", "/").handler("/", handler))
+            .alerts(move |alert: &Alert| Ok(sender.send(alert.clone())?))
+            .start()
+            .unwrap();
+        Self { address: server.address("web").unwrap(), server, gate, alerts }
+    }
+
+    #[track_caller]
+    fn assert_serves(&self, target: &str) {
+        for number in 0..20 {
+            assert_eq!(get(self.address, &target.replace('#', &number.to_string())).status, 200);
+        }
+    }
+
+    #[track_caller]
+    fn await_alert(&self, phase: Phase, route: &str) {
+        let alert = self.alerts.recv_timeout(PATIENCE).unwrap();
+        assert!(alert.phase() == phase && alert.body().contains(route), "{}", alert.body());
+    }
+}
+
+#[test]
+fn a_route_that_hangs_is_fenced_off_until_it_answers_again() {
+    let shop = Shop::start(Workers::new(4..=4).auto_fence(true));
+    shop.assert_serves("/users/#/export");
+    shop.assert_serves("/users/#");
+    let hung = |number| flood(shop.address, &format!("/users/{number}/export?hang"), 1);
+    let mut clients: Vec<_> = (100..130).flat_map(hung).collect();
+    shop.await_alert(Phase::Raised, "GET /users/{id}/export");
+    let refusal = clients.last_mut().unwrap().reply();
+    assert_eq!((refusal.status, refusal.header("retry-after")), (503, Some("1")));
+    assert!(refusal.body.contains("fenced"), "{refusal:?}");
+    shop.assert_serves("/users/#");
+
+    shop.server.reload().unwrap();
+    assert!(get(shop.address, "/users/7/export").body.contains("fenced"), "a reload keeps it");
+    shop.assert_serves("/users/#");
+    assert!(shop.gate.entered() < 4);
+
+    shop.gate.open();
+    shop.await_alert(Phase::Recovered, "GET /users/{id}/export");
+    shop.assert_serves("/users/#/export");
+}
+
+#[test]
+fn fence_by_tells_the_operations_of_one_url_apart() {
+    let shop = Shop::start(Workers::new(4..=4).auto_fence(true).fence_by_query("cmd"));
+    shop.assert_serves("/app.do?cmd=report");
+    shop.assert_serves("/app.do?cmd=list");
+    let _clients = flood(shop.address, "/app.do?cmd=report&hang", 30);
+    shop.await_alert(Phase::Raised, "cmd=report");
+    shop.assert_serves("/app.do?cmd=list");
+    shop.gate.open();
+}
+
+#[test]
+fn a_pool_that_does_not_ask_for_fences_gives_one_route_every_place() {
+    let shop = Shop::start(Workers::new(4..=4));
+    let _clients = flood(shop.address, "/export?hang", 6);
+    eventually("every place is taken", || shop.gate.entered() == 4);
+    shop.gate.open();
+}

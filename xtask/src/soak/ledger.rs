@@ -47,6 +47,11 @@ impl Ledger {
         }
     }
 
+    pub(super) fn count(&self) -> u64 {
+        let Tally { expected, surprises } = self.total();
+        expected + surprises
+    }
+
     pub(super) fn has_seen_enough(&self) -> bool {
         self.total().surprises >= ENOUGH
     }

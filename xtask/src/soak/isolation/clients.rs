@@ -3,8 +3,6 @@
 use std::io::ErrorKind::WouldBlock;
 use std::io::{self, Read};
 use std::net::SocketAddr;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,6 +11,7 @@ use fastrand::Rng;
 use socket2::{Domain, Socket, Type};
 
 use super::http2::Http2;
+use super::pace::Pace;
 use super::sickness::{Script, SickPool};
 use crate::soak::ajp;
 use crate::soak::wire::Wire;
@@ -20,31 +19,36 @@ use crate::soak::wire::Wire;
 const TICK: Duration = Duration::from_millis(50);
 /// Requests opened in one tick: many until all have been opened, and then enough to keep the
 /// pressure up without using all of the processor.
-const FIRST_PACE: usize = 60;
-const LATER_PACE: usize = 12;
-/// Bytes that a slow client sends or reads in one tick. It is above the engine's minimum rate.
-const SLOW_BYTES: usize = 100;
+const FIRST_BATCH: usize = 40;
+const LATER_BATCH: usize = 6;
+/// A client acts on each of its first ticks. Then it is slow, and acts once in this many.
+const SLOW_TICKS: u32 = 16;
+/// What a slow client sends or reads each time. It is above the engine's minimum rate.
+const SLOW_BYTES: usize = 1000;
 
-/// Keeps the pool's requests open, and replaces those that end, while `sick` is true.
+/// Keeps the pool's requests open, and replaces those that end. Returns how many it opened.
 pub(super) fn run(
     pool: &SickPool,
     address: SocketAddr,
     mut rng: Rng,
-    sick: &AtomicBool,
-) -> Result<()> {
+    pace: &Pace,
+) -> Result<usize> {
     let streams = if pool.wire.is_http2() { 1 << rng.u32(..6) } else { 1 };
-    let (mut clients, mut opened) = (Vec::new(), 0);
-    while sick.load(Relaxed) {
-        let pace = if opened < pool.requests { FIRST_PACE } else { LATER_PACE };
-        let missing = pool.requests.saturating_sub(clients.len() * streams);
-        for _ in 0..missing.min(pace).div_ceil(streams) {
-            clients.push(Client::connect(address, pool.wire, pool.script(&mut rng), streams)?);
-            opened += streams;
+    let (mut clients, mut opened) = (Vec::<Client>::new(), 0);
+    while !pace.has_ended() {
+        if !pace.holds_still() {
+            clients.retain(|client| !client.wants_to_leave());
+            let batch = if opened < pool.requests { FIRST_BATCH } else { LATER_BATCH };
+            let missing = pool.requests.saturating_sub(clients.len() * streams);
+            for _ in 0..missing.min(batch).div_ceil(streams) {
+                clients.push(Client::connect(address, pool.wire, pool.script(&mut rng), streams)?);
+                opened += streams;
+            }
         }
         clients.retain_mut(Client::tick);
         thread::sleep(TICK);
     }
-    Ok(())
+    Ok(opened)
 }
 
 /// The bytes of a body. They are newlines, because those have been costly to echo.
@@ -64,6 +68,7 @@ struct Client {
     script: Script,
     protocol: Protocol,
     connected: Instant,
+    ticks: u32,
     /// The offset in the body up to which it is ready to send.
     ready: usize,
     input: Vec<u8>,
@@ -107,13 +112,20 @@ impl Client {
             }
         };
         let (connected, ready) = (Instant::now(), script.at_once);
-        Ok(Self { socket, script, protocol, connected, ready, input: Vec::new(), output })
+        Ok(Self { socket, script, protocol, connected, ticks: 0, ready, input: Vec::new(), output })
     }
 
-    /// Returns whether the client stays.
+    fn wants_to_leave(&self) -> bool {
+        self.script.leaves_after.is_some_and(|time| self.connected.elapsed() > time)
+    }
+
+    /// Returns whether the connection is still open.
     fn tick(&mut self) -> bool {
-        if self.script.leaves_after.is_some_and(|time| self.connected.elapsed() > time) {
-            return false;
+        self.ticks += 1;
+        if self.ticks.is_multiple_of(SLOW_TICKS) {
+            self.ready += SLOW_BYTES;
+        } else if self.ticks > SLOW_TICKS {
+            return true;
         }
         let is_open =
             |result: io::Result<()>| result.err().is_none_or(|it| it.kind() == WouldBlock);
@@ -138,7 +150,7 @@ impl Client {
     }
 
     fn write(&mut self) -> io::Result<()> {
-        self.ready = (self.ready + SLOW_BYTES).min(self.script.length);
+        self.ready = self.ready.min(self.script.length);
         match &mut self.protocol {
             Protocol::Http1 { sent } => {
                 self.output.extend(filler(self.ready - *sent));

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 use super::probes;
 use super::sickness::SickPool;
 use super::upstream::Upstream;
+use crate::soak::case::Reply;
 use crate::soak::process::{Port, Process};
 use crate::soak::rig::start_gateway;
 use crate::soak::site::Door;
@@ -64,6 +65,7 @@ impl Engine {
         serve.args([format!("--nofile={OPEN_FILES}"), format!("--data={DATA_LIMIT}")]);
         serve.arg(binary).arg("serve").arg(files.path("domain.xml"));
         serve.arg(format!("--admin={}", files.admin.address)).env("COFFERDAM_ADMIN_TOKEN", SECRET);
+        serve.arg("--access-log").arg(files.path("access.log"));
         // glibc allows eight arenas a core, and each keeps its own peak.
         serve.env("MALLOC_ARENA_MAX", "2");
         let process = Process::start(&mut serve, files.path("engine.log"), &files.admin)?;
@@ -87,12 +89,25 @@ impl Engine {
 
     /// Requires status 200.
     pub(super) fn ask_admin(&self, method: &str, path: &str, body: &str) -> Result<()> {
+        self.call_admin(method, path, body)?.ensure_status(200)
+    }
+
+    /// Leaves what the admin shows beside the logs, if it still answers.
+    pub(super) fn save_state(&self) -> Result<()> {
+        for path in ["/metrics", "/api/pools", "/api/status", "/api/threads"] {
+            let file = self.files.path(&path[1..].replace('/', "-"));
+            fs::write(file, self.call_admin("GET", path, "")?.body)?;
+        }
+        Ok(())
+    }
+
+    fn call_admin(&self, method: &str, path: &str, body: &str) -> Result<Reply> {
         let (address, length) = (self.files.admin.address, body.len());
         let request = format!(
             "{method} {path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {SECRET}\r\n\
              Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n{body}"
         );
-        probes::over_http1(address, request.as_bytes())?.ensure_status(200)
+        probes::over_http1(address, request.as_bytes())
     }
 
     pub(super) fn redeploy(&self) -> Result<()> {

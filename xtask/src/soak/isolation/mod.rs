@@ -7,6 +7,7 @@
 mod clients;
 mod engine;
 mod http2;
+mod pace;
 mod probes;
 mod sickness;
 mod upstream;
@@ -22,6 +23,7 @@ use clap::Args;
 use fastrand::Rng;
 
 use self::engine::Engine;
+use self::pace::Pace;
 use self::sickness::{SickPool, Sickness};
 use super::ledger::Ledger;
 use super::wire::Wire;
@@ -91,18 +93,20 @@ fn load(
     mut rng: Rng,
     no_changes: bool,
 ) -> Result<()> {
-    let (sick, probing) = (&AtomicBool::new(true), &AtomicBool::new(true));
+    let (pace, probing) = (&Pace::default(), &AtomicBool::new(true));
     let probes_go_on = || probing.load(Relaxed) && !ledger.has_seen_enough();
     thread::scope(|scope| {
         let mut crowds = Vec::new();
         for pool in pools {
             let (address, rng) = (engine.front(pool.wire), rng.fork());
-            crowds.push(scope.spawn(move || clients::run(pool, address, rng, sick)));
+            crowds.push(scope.spawn(move || clients::run(pool, address, rng, pace)));
         }
         thread::scope(|scope| {
             for wire in WIRES {
                 let rng = rng.fork();
-                scope.spawn(move || probes::healthy_pool(engine, wire, ledger, rng, probes_go_on));
+                scope.spawn(move || {
+                    probes::healthy_pool(engine, wire, ledger, rng, pace, probes_go_on)
+                });
             }
             scope.spawn(|| probes::admin(engine, ledger, probes_go_on));
             thread::sleep(PAUSE);
@@ -114,8 +118,16 @@ fn load(
             }
             probing.store(false, Relaxed);
         });
-        sick.store(false, Relaxed);
-        crowds.into_iter().try_for_each(|crowd| crowd.join().expect("the clients do not panic"))
+        if ledger.verdict().is_err() {
+            _ = engine.save_state();
+        }
+        pace.end();
+        let mut opened = 0;
+        for crowd in crowds {
+            opened += crowd.join().expect("the clients do not panic")?;
+        }
+        progress(format!("{opened} sick requests, and {} checks", ledger.count()));
+        Ok(())
     })
 }
 

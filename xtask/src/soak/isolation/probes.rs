@@ -11,12 +11,13 @@ use fastrand::Rng;
 use super::clients::{filler, http1_head};
 use super::engine::{Engine, HELLO};
 use super::http2::Http2;
+use super::pace::Pace;
 use crate::soak::case::Reply;
 use crate::soak::ledger::Ledger;
 use crate::soak::wire::Wire;
 use crate::soak::{ajp, raw};
 
-const PAUSE: Duration = Duration::from_millis(40);
+const PAUSE: Duration = Duration::from_millis(60);
 /// Shorter than the 30 s after which suspended requests end and make room.
 const DEADLINE: Duration = Duration::from_secs(15);
 const LARGEST_BODY: usize = 32 * 1024;
@@ -26,6 +27,7 @@ pub(super) fn healthy_pool(
     wire: Wire,
     ledger: &Ledger,
     mut rng: Rng,
+    pace: &Pace,
     goes_on: impl Fn() -> bool,
 ) {
     while goes_on() {
@@ -38,7 +40,7 @@ pub(super) fn healthy_pool(
             _ => ("healthy proxied upload", "/shop/proxied/echo", size),
         };
         let expected = if length == 0 { HELLO.into() } else { filler(length) };
-        let outcome = ask(engine.front(wire), wire, target, length, &expected);
+        let outcome = pace.time_probe(|| ask(engine.front(wire), wire, target, length, &expected));
         ledger.record(name, "200", wire, outcome);
         thread::sleep(PAUSE);
     }
@@ -48,7 +50,7 @@ pub(super) fn admin(engine: &Engine, ledger: &Ledger, goes_on: impl Fn() -> bool
     while goes_on() {
         for path in ["/healthz", "/metrics", "/api/pools"] {
             ledger.record(path, "200", Wire::Http1, engine.ask_admin("GET", path, ""));
-            thread::sleep(2 * PAUSE);
+            thread::sleep(4 * PAUSE);
         }
     }
 }

@@ -68,7 +68,7 @@ impl SickPool {
                 max: rng.u32(2..=6),
                 max_queue: pick(rng, &[-1, -1, 8, 100_000]),
                 response_timeout_ms: pick(rng, &[300, 600_000]),
-                requests: rng.usize(300..=700),
+                requests: rng.usize(300..=550),
             }
         };
         (0..count).map(draw_one).collect()

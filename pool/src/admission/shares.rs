@@ -51,8 +51,11 @@ impl Totals {
     }
 
     /// What a member that goes beyond its own reserve must leave free for the others.
-    fn reserved_for_others(&self, own_is_filled: bool) -> usize {
+    fn reserved_for_others(&self, own_count: &AtomicUsize) -> usize {
         let filled = self.filled.load(Acquire).max(0).cast_unsigned();
+        // Read second, because a member sets its bit before it is counted. In the other order we
+        // could take our own count for another's. Test: `two_takes_against_the_last_of_a_reserve`.
+        let own_is_filled = own_count.load(Acquire) & FILLED != 0;
         let unfilled = self.members.load(Relaxed).saturating_sub(filled);
         let others = unfilled.saturating_sub(usize::from(!own_is_filled));
         others.saturating_mul(self.reserve.load(Relaxed)).min(self.limit.load(Relaxed).div_ceil(4))
@@ -111,8 +114,8 @@ impl Share {
         let before = self.count.fetch_add(units, AcqRel);
         let within_reserve = (before & !FILLED) + units <= totals.reserve.load(Relaxed);
         let add = |used: usize| {
-            let is_filled = self.count.load(Acquire) & FILLED != 0;
-            let keep_free = if within_reserve { 0 } else { totals.reserved_for_others(is_filled) };
+            let keep_free =
+                if within_reserve { 0 } else { totals.reserved_for_others(&self.count) };
             (used + units + keep_free <= limit).then_some(used + units)
         };
         let taken = totals.used.fetch_update(AcqRel, Acquire, add).is_ok();

@@ -62,7 +62,7 @@ impl Fence {
     ) -> Option<FenceChange> {
         match &mut self.state {
             FenceState::Down if hung && held_back => self.state = FenceState::Rising { since: now },
-            FenceState::Rising { .. } if !hung => self.state = FenceState::Down,
+            FenceState::Rising { .. } if !hung || !held_back => self.state = FenceState::Down,
             FenceState::Rising { since } if now - *since >= RAISE_AFTER => {
                 self.state =
                     FenceState::Up { last_hung: now, recovered: false, first_late_answer: None };

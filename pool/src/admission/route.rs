@@ -6,6 +6,10 @@ use super::fence::Fence;
 use super::history::History;
 use super::{Ending, FenceChange, FenceEvent, RouteStats};
 
+/// This many waiters make a burst, for at most this long. A longer one is a flood.
+const BURST_SIZE: usize = 3;
+const LONGEST_BURST: f64 = 1.0;
+
 /// A place that is taken.
 pub(super) struct Grant {
     /// The route's index in the table.
@@ -13,9 +17,13 @@ pub(super) struct Grant {
     started: f64,
     /// The places that the route held, with this one.
     concurrency: usize,
+    /// Whether the route had a burst waiting behind this request.
+    in_burst: bool,
     /// The route's limit when the request started, so that one hang's answers cannot raise it
     /// for each other.
     late_limit: f64,
+    /// Whether the route had answered before. If not, a long time may be its usual one.
+    had_history: bool,
 }
 
 /// The requests of a route that expired since it last answered. Their work may still go on.
@@ -40,6 +48,10 @@ pub(super) struct Route {
     /// When it last went from no running request to one.
     busy_since: f64,
     pub(super) last_start: f64,
+    /// When one of its requests last started with none waiting behind it.
+    last_without_line: f64,
+    /// Whether it has answered a request of the burst that is waiting now.
+    answered_in_burst: bool,
     pub(super) expiries: Option<Expiries>,
     /// Whether it has been denied a free place since it last took or freed one.
     pub(super) held_back: bool,
@@ -63,7 +75,20 @@ impl Route {
         self.silence(now) > self.history.silence_limit()
     }
 
-    pub(super) fn start(&mut self, index: usize, now: f64) -> Grant {
+    pub(super) fn is_overdue(&self, now: f64) -> bool {
+        self.silence(now) > self.history.late_limit()
+    }
+
+    /// Whether it is working through a short burst, and has shown that those requests do not hang.
+    pub(super) fn is_draining_burst(&self, now: f64) -> bool {
+        self.answered_in_burst && now - self.last_without_line < LONGEST_BURST
+    }
+
+    /// Takes a place for a request that has `behind` others of its route waiting behind it.
+    pub(super) fn start(&mut self, index: usize, behind: usize, now: f64) -> Grant {
+        if behind == 0 {
+            (self.last_without_line, self.answered_in_burst) = (now, false);
+        }
         if self.running == 0 {
             self.busy_since = now;
         }
@@ -71,7 +96,14 @@ impl Route {
         self.last_start = now;
         self.held_back = false;
         let late_limit = self.history.late_limit();
-        Grant { index, started: now, concurrency: self.running, late_limit }
+        Grant {
+            index,
+            started: now,
+            concurrency: self.running,
+            in_burst: behind >= BURST_SIZE,
+            late_limit,
+            had_history: self.history.usual_time().is_some(),
+        }
     }
 
     pub(super) fn hear(&mut self, now: f64) {
@@ -89,12 +121,15 @@ impl Route {
             (Some(Ending::Answered), true) => {
                 self.hear(now);
                 self.proven = grant.concurrency;
+                self.answered_in_burst |= grant.in_burst && grant.started > self.last_without_line;
                 self.history.record(time);
             }
             (Some(Ending::Answered), false) => {
                 self.expiries = None;
                 if self.fence.may_learn_from_late_answer(grant.started, now) {
-                    self.history.record(time.min(2.0 * grant.late_limit));
+                    let is_trusted = !grant.had_history && !self.fence.is_up();
+                    let limit = if is_trusted { time } else { 2.0 * grant.late_limit };
+                    self.history.record(time.min(limit));
                 }
             }
             // A prompt failure holds no place for long, so it is no reason for a fence.
@@ -116,16 +151,18 @@ impl Route {
 
     /// The periodic step: ages what was learned, and raises or lifts the fence.
     pub(super) fn tick(&mut self, queued: usize, elapsed: f64, now: f64) -> Option<FenceEvent> {
-        self.history.advance(elapsed);
+        self.history.advance(elapsed, self.running == 0);
         self.proven = self.proven.min(self.running + 1);
         self.number?;
         let awaits_probe = self.expiries.is_some() && (self.held_back || self.running > 0);
-        let hung = awaits_probe || self.silence(now) > self.history.late_limit();
+        let hung = awaits_probe || self.is_overdue(now);
         if self.running == 0 && queued == 0 {
             self.held_back = false;
             self.fence.note_recovery();
         }
-        let change = self.fence.tick(hung, self.held_back, self.refused, now)?;
+        // Requests that have only just started may still answer.
+        let is_stopped = self.held_back && now - self.last_start > self.history.late_limit() / 2.0;
+        let change = self.fence.tick(hung, is_stopped, self.refused, now)?;
         self.event(change)
     }
 

@@ -12,7 +12,7 @@ use super::route::{Expiries, Route};
 const PROBE_PAUSE: f64 = 3.0;
 /// The pause between probes that the pool cannot afford to lose. It doubles up to the longest.
 const RARE_PROBE_PAUSE: f64 = 30.0;
-const LONGEST_PROBE_PAUSE: f64 = 600.0;
+const LONGEST_PROBE_PAUSE: f64 = 120.0;
 
 /// What one route adds to the running totals, or the totals themselves.
 #[derive(Clone, Copy, Default)]
@@ -23,7 +23,7 @@ pub(super) struct Demand {
     usual_rate: f64,
     /// The places that they hold now, leaving out what each holds beyond its usual.
     held: f64,
-    /// The places of routes that are silent or have never answered. These may not come back.
+    /// The places of routes that are silent or not well known. These may not come back.
     doubtful: f64,
     /// Expired requests whose work may still go on.
     expired: f64,
@@ -33,12 +33,20 @@ impl Demand {
     pub(super) fn of(route: &Route, now: f64) -> Self {
         let running = route.running as f64;
         let expired = route.expiries.map_or(0.0, |expiries| expiries.count as f64);
-        if route.history.usual_time().is_none() || route.is_silent(now) {
+        if route.history.usual_time().is_none() || route.is_overdue(now) {
             return Self { doubtful: running, expired, ..Self::default() };
         }
         let (usual_places, usual_rate) = (route.history.usual_places, route.history.usual_rate());
-        let held = running.min(usual_places.ceil());
-        Self { usual_places, usual_rate, held, doubtful: 0.0, expired }
+        let is_silent = route.is_silent(now);
+        let counted = if is_silent {
+            usual_places
+        } else if route.history.is_slow() {
+            usual_places + usual_places.sqrt()
+        } else {
+            usual_places.max(1.0)
+        };
+        let doubtful = if is_silent || !route.history.is_well_known() { running } else { 0.0 };
+        Self { usual_places, usual_rate, held: running.min(counted), doubtful, expired }
     }
 
     /// The places on which this demand would seldom wait for long: the usual ones and a margin.
@@ -110,8 +118,10 @@ impl Claim<'_> {
         }
         let has_room = if is_silent {
             self.may_take_second_place() || self.may_borrow()
+        } else if route.history.usual_time().is_none() {
+            self.may_take_second_place() || (self.may_add_doubt() && self.may_grow())
         } else {
-            self.is_own() || (self.is_within_window() && self.may_borrow())
+            route.running < self.own_places() || self.may_grow()
         };
         if has_room && !self.takes_last_places() { Verdict::Admit } else { Verdict::AwaitRoom }
     }
@@ -120,47 +130,67 @@ impl Claim<'_> {
         self.places.div_ceil(2)
     }
 
+    /// The places that would be lost if this route hung, and those in doubt never came back.
+    fn doubtful(&self) -> usize {
+        self.route.running + self.others.doubtful as usize
+    }
+
+    /// A quarter of the places, and at least two, are never risked on a route that is in doubt.
+    fn may_add_doubt(&self) -> bool {
+        self.doubtful() + (self.places / 4).max(2) < self.places
+    }
+
     /// The last places are kept for routes that hold little. A small pool cannot afford to keep
     /// one idle, so it only makes sure that some place is held by another route that answers.
     fn takes_last_places(&self) -> bool {
-        let kept = (self.route.running / 12).max(usize::from(self.places >= 16));
-        let at_risk = self.route.running + 1 + self.others.doubtful as usize;
-        self.free <= kept || at_risk >= self.places
+        let (running, is_needed) = (self.route.running, self.needs_place_often());
+        let can_keep_one = self.places >= if is_needed { 16 } else { 8 };
+        let kept = (running / 12).max(usize::from(can_keep_one));
+        let at_risk = if is_needed { running } else { self.doubtful() };
+        self.free <= kept || at_risk + 1 >= self.places
+    }
+
+    /// Such a route may use what a hung one has left. Keeping that back for fear of a second hang
+    /// would cause the outage that it is meant to prevent.
+    fn needs_place_often(&self) -> bool {
+        let history = &self.route.history;
+        let usual_peak = history.usual_places + history.usual_places.sqrt();
+        history.usual_rate() >= 2.0 && (self.route.running as f64) < usual_peak
     }
 
     /// Once the pool is half full, a silent route gets only probes, at doubling intervals. They
-    /// find out if new requests work while the old ones stay stuck.
+    /// find out if new requests work while the old ones stay stuck. A route that is not well
+    /// known may be merely slow, so it may go on until half of the pool is in doubt.
     fn silent_route_may_try(&self) -> bool {
-        let (silence, since_start) =
-            (self.route.silence(self.now), self.now - self.route.last_start);
-        let probe_is_due = since_start >= PROBE_PAUSE.max(silence / 2.0);
-        self.free > self.half() || self.route.running == 1 || probe_is_due
+        let pause = PROBE_PAUSE.max(self.route.silence(self.now) / 2.0);
+        let probe_is_due = self.now - self.route.last_start >= pause && self.may_add_doubt();
+        let may_be_slow = !self.route.history.is_well_known() && self.doubtful() < self.half();
+        self.free > self.half() || self.route.running == 1 || may_be_slow || probe_is_due
     }
 
     /// One slow request does not show that its route hangs.
     fn may_take_second_place(&self) -> bool {
-        self.route.running == 1 && self.others.doubtful as usize + 2 <= self.half()
+        self.route.running == 1 && self.doubtful() < self.half()
     }
 
-    /// What a route usually needs is its own. So is one place more than its last answer showed
-    /// that it can use, which lets it grow to a fair part of a pool that another route fills.
-    fn is_own(&self) -> bool {
+    /// What a route may hold whatever the others need. It is at most half of the pool, and one
+    /// more during a burst.
+    fn own_places(&self) -> usize {
         let route = self.route;
         // After a pool has shrunk, its routes cannot all have what they had.
         let demand = self.others.usual_places + route.history.usual_places;
         let usual = route.history.usual_places * (self.places as f64 / demand).min(1.0);
-        let growth = (route.proven + 1).min(self.half()).min(2 + (2.0 * usual) as usize);
-        (route.running as f64) < usual || route.running < growth
+        let usual_peak = if route.history.is_slow() { usual + 2.0 * usual.sqrt() } else { usual };
+        // This lets a route grow, answer by answer, into a pool that another route fills.
+        let growth = (route.proven + 1).min(1 + (2.0 * usual) as usize);
+        let least = if (self.others.doubtful as usize) < self.half() { 2 } else { 1 };
+        let own = (usual_peak.ceil() as usize).max(growth).max(least).min(self.half());
+        own + usize::from(route.is_draining_burst(self.now))
     }
 
-    /// Beyond half of the pool, a route grows only as it answers. The routes that have never
-    /// answered share one half.
-    fn is_within_window(&self) -> bool {
-        let route = self.route;
-        match route.history.usual_time() {
-            Some(_) => route.running < route.proven + self.half(),
-            None => route.running + (self.others.doubtful as usize) < self.half(),
-        }
+    /// Beyond half of the pool, a route grows only as it answers, like a TCP window.
+    fn may_grow(&self) -> bool {
+        self.route.running < self.half().max(2 * self.route.proven) && self.may_borrow()
     }
 
     /// A route borrows only places that the others do not usually need.

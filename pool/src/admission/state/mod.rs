@@ -88,7 +88,8 @@ impl State {
 
     pub(super) fn start(&mut self, index: usize) -> Grant {
         self.running += 1;
-        let grant = self.routes[index].start(index, self.now);
+        let behind = self.queue.line_length(index).saturating_sub(1);
+        let grant = self.routes[index].start(index, behind, self.now);
         self.route_changed(index);
         grant
     }

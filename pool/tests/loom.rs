@@ -4,6 +4,9 @@
 //! down, because a shutdown wakes every worker and would hide a lost wake-up.
 #![cfg(loom)]
 
+#[path = "loom/admission.rs"]
+mod admission;
+
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -256,5 +259,18 @@ fn waiting_for_room_against_completion() {
         pool.execute_timeout(|| (), FOREVER).unwrap();
         finish(&pool);
         assert_eq!(pool.stats().completed, 2);
+    });
+}
+
+#[test]
+fn resize_against_shutdown() {
+    check(2, || {
+        let pool = sized(0..=1, Queue::None).prestart(true).build().unwrap();
+        let resizer = pool.clone();
+        let resize = thread::spawn(move || resizer.resize(1..=1).unwrap());
+        pool.shutdown();
+        assert!(pool.await_termination(FOREVER));
+        resize.join().unwrap();
+        assert!(pool.is_terminated());
     });
 }

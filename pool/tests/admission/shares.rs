@@ -1,0 +1,100 @@
+//! Dividing a resource among members.
+
+use cofferdam_pool::admission::{Share, Shares};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn take_all(share: &Share) -> usize {
+    while share.try_take(1) {}
+    share.held()
+}
+
+#[test]
+fn a_lone_member_may_use_everything() {
+    for limit in [0, 1, 2, 7, 100] {
+        let shares = Shares::new(limit);
+        assert_eq!(take_all(&shares.join()), limit);
+        assert_eq!(shares.used(), 0, "a member that leaves gives back what it held");
+    }
+}
+
+#[test]
+fn greedy_members_leave_each_other_member_its_reserve_and_nothing_unused() {
+    let shares = Shares::new(160);
+    let members = [(); 4].map(|()| shares.join());
+    assert_eq!(members.each_ref().map(take_all), [130, 10, 10, 10]);
+    members[1].give_back(10);
+    assert_eq!(members.each_ref().map(take_all), [130, 10, 10, 10]);
+}
+
+#[test]
+fn a_quarter_that_is_too_small_to_split_goes_to_members_that_hold_nothing() {
+    let shares = Shares::new(8);
+    let members: Vec<_> = (0..20).map(|_| shares.join()).collect();
+    assert_eq!(members[..4].iter().map(take_all).collect::<Vec<_>>(), [6, 1, 1, 0]);
+    members[0].give_back(1);
+    assert!(!members[0].try_take(1) && !members[1].try_take(1));
+    assert!(members[19].try_take(1));
+}
+
+#[test]
+fn reserves_follow_the_members_and_the_limit() {
+    let shares = Shares::new(80);
+    let first = shares.join();
+    take_all(&first);
+    let second = shares.join();
+    first.give_back(20);
+    assert_eq!((take_all(&first), take_all(&second)), (70, 10));
+    shares.set_limit(40);
+    assert!(!first.try_take(1) && !second.try_take(1));
+    shares.set_limit(160);
+    drop(second);
+    assert_eq!(take_all(&first), 160);
+}
+
+#[test]
+fn extreme_amounts_do_not_corrupt_the_counts() {
+    let shares = Shares::new(10);
+    let share = shares.join();
+    assert!(!share.try_take(usize::MAX));
+    share.take_anyway(15);
+    assert!(share.try_take(0) && !share.try_take(1));
+    share.give_back(usize::MAX);
+    assert_eq!((share.held(), shares.used()), (0, 0));
+    shares.set_limit(usize::MAX);
+    assert!(share.try_take(1 << 30));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_take_within_the_reserve_succeeds_and_none_passes_the_limit(
+        limit in 16..400_usize,
+        steps in prop::collection::vec((0..4_usize, prop::bool::weighted(0.7), 1..40_usize), 0..100),
+    ) {
+        let shares = Shares::new(limit);
+        let members = [(); 4].map(|()| shares.join());
+        let (mut held, reserve) = ([0; 4], limit / 16);
+        for (member, takes, units) in steps {
+            if takes {
+                let mut after = held;
+                after[member] += units;
+                let taken = members[member].try_take(units);
+                let fits = after.map(|held| held.max(reserve)).iter().sum::<usize>() <= limit;
+                prop_assert!(fits || !taken, "it took another member's reserve");
+                prop_assert!(taken || after[member] > reserve, "it was denied its own reserve");
+                held = if taken { after } else { held };
+            } else {
+                members[member].give_back(units);
+                held[member] = held[member].saturating_sub(units);
+            }
+            prop_assert_eq!(members.each_ref().map(Share::held), held);
+            prop_assert_eq!(shares.used(), held.iter().sum::<usize>());
+        }
+    }
+}

@@ -15,20 +15,20 @@ use super::job::Job;
 use super::upload::Upload;
 use super::{Error, ErrorKind, tunnel};
 use crate::BUFFERED_BODY;
-use crate::net::{Pace, Stream, Wire};
+use crate::net::{BufferedStream, MinRate, Stream};
 
 struct Http1 {
     sender: SendRequest<Upload>,
-    running: Option<Connection<Wire, Upload>>,
+    running: Option<Connection<BufferedStream, Upload>>,
     /// What is left once hyper is done with the connection.
-    remains: Option<Parts<Wire>>,
+    remains: Option<Parts<BufferedStream>>,
     /// Whether a retry or redirect may need the request's headers again.
     keeps_headers: bool,
 }
 
 pub(super) async fn serve(place: Place, stream: Stream, mut first: Box<Job>) {
     // A server that stops reading runs into the response timeout.
-    let wire = Wire::new(stream, Pace::new(Duration::MAX, 0));
+    let wire = BufferedStream::new(stream, MinRate::new(Duration::MAX, 0));
     let mut builder = Builder::new();
     builder.title_case_headers(true).writev(false);
     builder.max_header_size(MAX_HEAD_SIZE).max_buf_size(MAX_HEAD_SIZE + BUFFERED_BODY);

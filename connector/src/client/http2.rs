@@ -17,7 +17,7 @@ use super::exchange::{Exchange, Link, MAX_HEAD_SIZE, Sent, Switched};
 use super::job::Job;
 use super::upload::Upload;
 use super::{Error, ErrorKind, sequel};
-use crate::net::{Pace, Stream, Wire};
+use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::spawn_local;
 
 /// Streams on one connection, if the server allows as many. More calls open another.
@@ -35,7 +35,7 @@ impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for OnThisSelector
     }
 }
 
-type Ends = (SendRequest<Upload>, Connection<Wire, Upload, OnThisSelector>);
+type Ends = (SendRequest<Upload>, Connection<BufferedStream, Upload, OnThisSelector>);
 
 pub(crate) async fn handshake(stream: Stream) -> Result<Ends, Error> {
     let mut builder = Builder::new(OnThisSelector);
@@ -45,7 +45,7 @@ pub(crate) async fn handshake(stream: Stream) -> Result<Ends, Error> {
         .initial_stream_window_size(STREAM_WINDOW)
         // Room for every stream, so that bodies that nobody reads cannot hold up the others.
         .initial_connection_window_size(STREAM_WINDOW * MAX_STREAMS as u32);
-    let wire = Wire::new(stream, Pace::new(WRITE_STALL, 0));
+    let wire = BufferedStream::new(stream, MinRate::new(WRITE_STALL, 0));
     builder.handshake(wire).await.map_err(|cause| Error::new(ErrorKind::Connect).because(cause))
 }
 

@@ -9,7 +9,7 @@ use http::{Response, response};
 use parking_lot::Mutex;
 
 use super::job::Job;
-use crate::net::Wire;
+use crate::net::BufferedStream;
 use crate::{Body, BodyError, BodySender};
 
 const READ_SIZE: usize = 16 * 1024;
@@ -27,7 +27,12 @@ pub fn into_tunnel(mut response: Response<Body>) -> Option<(BodySender, Body)> {
     Some((Arc::into_inner(sender)?.into_inner(), response.into_body()))
 }
 
-pub(super) async fn run(mut job: Box<Job>, mut head: response::Parts, wire: Wire, early: Bytes) {
+pub(super) async fn run(
+    mut job: Box<Job>,
+    mut head: response::Parts,
+    wire: BufferedStream,
+    early: Bytes,
+) {
     let (to_server, outgoing) = Body::pipe(None);
     let (to_caller, incoming) = Body::pipe(None);
     head.extensions.clear();

@@ -1,9 +1,9 @@
 //! Byte streams above the socket, shared by listeners and the client.
 
-mod pace;
+mod buffered_stream;
+mod min_rate;
 mod stream;
-mod wire;
 
-pub(crate) use pace::Pace;
+pub(crate) use buffered_stream::BufferedStream;
+pub(crate) use min_rate::MinRate;
 pub(crate) use stream::Stream;
-pub(crate) use wire::Wire;

@@ -166,7 +166,7 @@ impl Readiness {
     /// Makes the next read and write ask the kernel, whatever events have been seen.
     ///
     /// Waiters are woken, because the real event wakes nobody once a direction counts as ready.
-    pub(crate) fn doubt(&self) {
+    pub(crate) fn assume_ready(&self) {
         self.read.signal();
         self.write.signal();
         CALLS_LEFT.set(CALLS_LEFT.get().max(4));
@@ -229,11 +229,11 @@ mod tests {
     }
 
     #[test]
-    fn a_doubt_about_a_write_does_not_strand_a_waiting_reader() {
+    fn assuming_readiness_for_a_write_does_not_strand_a_waiting_reader() {
         let (readiness, woken) = (Readiness::default(), Arc::new(Woken(false.into())));
         let waker = Waker::from(Arc::clone(&woken));
         assert!(readiness.read.poll(&Context::from_waker(&waker), || Ok(())).is_pending());
-        readiness.doubt();
+        readiness.assume_ready();
         readiness.read.signal();
         assert!(woken.0.load(Relaxed));
     }

@@ -85,7 +85,7 @@ impl Acceptor {
 
     /// At a limit, evicts one connection. Returns whether a new one may start.
     fn make_room(&self) -> bool {
-        let limit = self.service.lock().terms.limits.max_connections;
+        let limit = self.service.lock().settings.limits.max_connections;
         if let Some(excess) = self.connections.count().checked_sub(limit) {
             return self.connections.evict() && excess < MAX_OVERSHOOT;
         }

@@ -17,7 +17,7 @@ pub struct Answer {
     /// The response to send.
     pub response: Response<Body>,
     pub(crate) reporter: DeliveryReporter,
-    pub(crate) takeover: Option<UpgradeHandler>,
+    pub(crate) upgrade: Option<UpgradeHandler>,
 }
 
 impl Answer {
@@ -57,14 +57,14 @@ impl Answer {
     where
         F: Future<Output = ()> + 'static,
     {
-        self.takeover = Some(Box::new(|connection| Box::pin(takeover(connection))));
+        self.upgrade = Some(Box::new(|connection| Box::pin(takeover(connection))));
         self
     }
 }
 
 impl From<Response<Body>> for Answer {
     fn from(response: Response<Body>) -> Self {
-        Self { response, reporter: DeliveryReporter::default(), takeover: None }
+        Self { response, reporter: DeliveryReporter::default(), upgrade: None }
     }
 }
 

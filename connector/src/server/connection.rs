@@ -15,7 +15,7 @@ use super::listener::ConnectionLimits;
 use super::registry::{Command, ConnectionSlot};
 use super::scope::{Locals, Transport};
 use super::{ConnectionScope, Peer};
-use crate::net::{Stream, Wire};
+use crate::net::{BufferedStream, Stream};
 use crate::reactor::{LocalFuture, after, now, poll_deadline, timeout};
 
 /// The most bytes in one read. It is under 16 KiB, so that hyper's buffer does not grow past that.
@@ -52,9 +52,9 @@ where
 
 /// An accepted connection, past its TLS handshake. Writes fail once the peer reads too slowly.
 pub struct Connection {
-    pub(crate) wire: Wire,
+    pub(crate) wire: BufferedStream,
     pub(crate) slot: ConnectionSlot,
-    pub(crate) terms: Arc<ConnectionLimits>,
+    pub(crate) settings: Arc<ConnectionLimits>,
     pub(crate) peer: Peer,
     pub(crate) locals: Rc<Locals>,
 }
@@ -80,13 +80,13 @@ impl Connection {
         stream: Stream,
         peer: Peer,
         slot: ConnectionSlot,
-        terms: Arc<ConnectionLimits>,
+        settings: Arc<ConnectionLimits>,
     ) -> Self {
         let peer = Peer { secure: stream.is_secure(), ..peer };
         Self {
-            wire: Wire::new(stream, terms.limits.pace()).with_read_size(READ_SIZE),
+            wire: BufferedStream::new(stream, settings.limits.min_rate()).with_read_size(READ_SIZE),
             slot,
-            terms,
+            settings,
             peer,
             locals: Rc::default(),
         }
@@ -125,7 +125,7 @@ impl Connection {
             });
         }
         let patience = match self.slot.command() {
-            Command::Serve => self.terms.limits.idle_timeout,
+            Command::Serve => self.settings.limits.idle_timeout,
             Command::Drain => DRAIN_AFTER,
             Command::Evict | Command::Abort => Duration::ZERO,
         };
@@ -183,7 +183,11 @@ impl Connection {
 /// Discards input until the peer closes or pauses, or the connection is evicted.
 ///
 /// A drain ends it after `drain_limit`.
-pub(super) async fn linger(wire: &mut Wire, slot: &ConnectionSlot, drain_limit: Duration) {
+pub(super) async fn linger(
+    wire: &mut BufferedStream,
+    slot: &ConnectionSlot,
+    drain_limit: Duration,
+) {
     let (began, mut drain_ends) = (now(), None);
     let discard = async {
         loop {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::net::Pace;
+use crate::net::MinRate;
 
 /// The limits of one listener. `Duration::MAX` or the largest number lifts one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(crate) fn pace(&self) -> Pace {
-        Pace::new(self.stall_timeout, self.min_data_rate)
+    pub(crate) fn min_rate(&self) -> MinRate {
+        MinRate::new(self.stall_timeout, self.min_data_rate)
     }
 }

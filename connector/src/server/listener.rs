@@ -27,7 +27,7 @@ pub(crate) struct ConnectionLimits {
 #[must_use]
 pub struct Service {
     pub(crate) protocol: Arc<dyn Protocol>,
-    pub(crate) terms: Arc<ConnectionLimits>,
+    pub(crate) settings: Arc<ConnectionLimits>,
     pub(super) descriptors: Option<Descriptors>,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
@@ -38,7 +38,7 @@ impl Service {
     pub fn new(protocol: impl Protocol) -> Self {
         Self {
             protocol: Arc::new(protocol),
-            terms: Arc::default(),
+            settings: Arc::default(),
             descriptors: None,
             #[cfg(feature = "tls")]
             tls: None,
@@ -47,13 +47,13 @@ impl Service {
 
     /// Sets the limits.
     pub fn limits(mut self, limits: Limits) -> Self {
-        Arc::make_mut(&mut self.terms).limits = limits;
+        Arc::make_mut(&mut self.settings).limits = limits;
         self
     }
 
     /// Sets the budget for buffered request bodies, which several listeners can share.
     pub fn budget(mut self, budget: Budget) -> Self {
-        Arc::make_mut(&mut self.terms).budget = budget;
+        Arc::make_mut(&mut self.settings).budget = budget;
         self
     }
 
@@ -110,17 +110,18 @@ impl Service {
         let socket = Socket::accepted(stream)?;
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
-            let handshake = slot.run_handshake(self.terms.limits.head_timeout, tls.accept(socket));
+            let handshake =
+                slot.run_handshake(self.settings.limits.head_timeout, tls.accept(socket));
             let stream = handshake.await.ok_or(io::ErrorKind::UnexpectedEof)??;
-            return Ok(Connection::new(stream, peer, slot, Arc::clone(&self.terms)));
+            return Ok(Connection::new(stream, peer, slot, Arc::clone(&self.settings)));
         }
-        Ok(Connection::new(Stream::Plain(socket), peer, slot, Arc::clone(&self.terms)))
+        Ok(Connection::new(Stream::Plain(socket), peer, slot, Arc::clone(&self.settings)))
     }
 }
 
 impl fmt::Debug for Service {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Service").field("limits", &self.terms.limits).finish_non_exhaustive()
+        f.debug_struct("Service").field("limits", &self.settings.limits).finish_non_exhaustive()
     }
 }
 

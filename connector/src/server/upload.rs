@@ -12,7 +12,7 @@ use http_body::Frame;
 
 use super::listener::ConnectionLimits;
 use crate::body::ChargedBuffer;
-use crate::net::Pace;
+use crate::net::MinRate;
 use crate::reactor::spawn_local;
 use crate::{BUFFERED_BODY, Body, BodyError, Budget};
 
@@ -24,7 +24,7 @@ pub struct Upload(Option<Box<BodyReceiver>>);
 struct BodyReceiver {
     source: Source,
     budget: Budget,
-    pace: Pace,
+    min_rate: MinRate,
     limit: u64,
     received: u64,
     awaits_continue: bool,
@@ -34,14 +34,14 @@ struct BodyReceiver {
 impl Upload {
     pub(crate) fn new(
         source: impl http_body::Body<Data = Bytes, Error = BodyError> + 'static,
-        terms: &ConnectionLimits,
+        settings: &ConnectionLimits,
     ) -> Self {
         Self((!source.is_end_stream()).then(|| {
             Box::new(BodyReceiver {
                 source: Box::pin(source),
-                budget: terms.budget.clone(),
-                pace: terms.limits.pace(),
-                limit: terms.limits.max_body_size,
+                budget: settings.budget.clone(),
+                min_rate: settings.limits.min_rate(),
+                limit: settings.limits.max_body_size,
                 received: 0,
                 awaits_continue: false,
                 trailers: None,
@@ -83,7 +83,7 @@ impl Upload {
     #[must_use]
     pub fn unpaced(mut self) -> Self {
         if let Some(receiver) = &mut self.0 {
-            receiver.pace = Pace::new(Duration::MAX, 0);
+            receiver.min_rate = MinRate::new(Duration::MAX, 0);
         }
         self
     }
@@ -188,12 +188,12 @@ impl BodyReceiver {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let Poll::Ready(frame) = self.source.as_mut().poll_frame(cx) else {
-            ready!(self.pace.poll_spent());
+            ready!(self.min_rate.poll_spent());
             return Poll::Ready(Some(Err(BodyError::TooSlow)));
         };
         if let Some(Ok(frame)) = &frame {
             let size = frame.data_ref().map_or(0, Bytes::len);
-            self.pace.moved(size);
+            self.min_rate.moved(size);
             self.received += size as u64;
         }
         if self.received > self.limit {

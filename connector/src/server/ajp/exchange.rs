@@ -35,7 +35,7 @@ pub(super) async fn serve(session: &mut Session, request: Box<Forwarded>) -> io:
     let Forwarded { head, peer, body_length, .. } = *request;
     let head_only = head.method == Method::HEAD;
     let (requester, body) = request_body::open(body_length);
-    let upload = Upload::new(body, &session.connection.terms);
+    let upload = Upload::new(body, &session.connection.settings);
     let hangup = Hangup::of(session.connection.wire.readiness());
     let connection = session.connection.scope(Transport::Other);
     let mut answering = Arc::clone(&session.ajp.dispatcher).dispatch(Inbound {

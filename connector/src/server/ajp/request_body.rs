@@ -15,7 +15,7 @@ use http_body::{Frame, SizeHint};
 use super::packet::{self, Fault};
 use super::{Ajp, response};
 use crate::BodyError;
-use crate::net::Wire;
+use crate::net::BufferedStream;
 use crate::throttle::warn_throttled;
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl BodyRequester {
     pub(super) fn advance(
         &mut self,
         cx: &mut Context<'_>,
-        wire: &mut Wire,
+        wire: &mut BufferedStream,
         output: &mut BytesMut,
         ajp: &Ajp,
     ) {
@@ -117,7 +117,7 @@ impl Drop for BodyRequester {
 
 fn poll_data(
     cx: &mut Context<'_>,
-    wire: &mut Wire,
+    wire: &mut BufferedStream,
     limit: usize,
 ) -> Poll<Result<Bytes, BodyError>> {
     loop {

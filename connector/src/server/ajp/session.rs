@@ -74,8 +74,8 @@ impl Session {
 
     async fn serve_message(&mut self) -> Result<(), Ending> {
         self.await_input().await?;
-        let payload = self.receive(self.connection.terms.limits.head_timeout).await?;
-        match request::decode(payload, &self.connection.terms.limits)? {
+        let payload = self.receive(self.connection.settings.limits.head_timeout).await?;
+        match request::decode(payload, &self.connection.settings.limits)? {
             // Boxed, so that an idle connection does not hold room for it.
             Message::Request(request) => return Box::pin(self.exchange(request)).await,
             // With no answer, the front server takes its request elsewhere before sending it.
@@ -135,7 +135,7 @@ impl Session {
     /// An early answer, such as a full pool's, costs the front server no connection.
     async fn skip_body_packet(&mut self) -> Result<(), Fault> {
         self.connection.slot.set_idle();
-        let payload = self.receive(self.connection.terms.limits.stall_timeout).await?;
+        let payload = self.receive(self.connection.settings.limits.stall_timeout).await?;
         packet::body_data(payload).map(drop)
     }
 

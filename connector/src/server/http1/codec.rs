@@ -25,7 +25,7 @@ pub(super) struct Codec(Box<http1::Connection<RequestScopedIo, Service>>);
 
 impl Codec {
     pub(super) fn new(session: &Rc<Session>) -> Self {
-        let limits = &session.connection.borrow().terms.limits;
+        let limits = &session.connection.borrow().settings.limits;
         let mut builder = http1::Builder::new();
         builder.half_close(true).header_read_timeout(None);
         builder.title_case_headers(true).preserve_header_case(session.http.records_case_for_hyper);

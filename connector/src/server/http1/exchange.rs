@@ -175,7 +175,7 @@ impl Driver<'_> {
         if head::request_line(&connection.wire.input).len() > LONGEST_TARGET {
             return Refusal::new(StatusCode::URI_TOO_LONG, "the request's target is too long");
         }
-        let limit = connection.terms.limits.max_header_count;
+        let limit = connection.settings.limits.max_header_count;
         let cause = format!("the request has more than {limit} headers, or one that is too large");
         Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, cause)
     }

@@ -174,7 +174,7 @@ fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>>
     poll_fn(move |cx: &mut Context<'_>| {
         let connection = &mut *session.connection.borrow_mut();
         loop {
-            let limits = &connection.terms.limits;
+            let limits = &connection.settings.limits;
             match scanner.scan(&mut connection.wire.input, limits.max_header_size) {
                 Ok(Some(head)) => return Poll::Ready(Ok(head)),
                 Ok(None) => {}

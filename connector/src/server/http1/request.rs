@@ -124,7 +124,7 @@ fn inbound(session: &Rc<Session>, head: Parts, source: Incoming) -> Inbound {
         }
     };
     let connection = session.connection.borrow();
-    let upload = Upload::new(RequestBody { source, at_end: Some(at_end) }, &connection.terms)
+    let upload = Upload::new(RequestBody { source, at_end: Some(at_end) }, &connection.settings)
         .with_expect_header(&head.headers);
     let transport = if session.is_link { Transport::Other } else { Transport::DirectHttp1 };
     Inbound {

@@ -26,7 +26,7 @@ impl Future for PendingResponse {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let session = &self.0;
-        let Answer { mut response, reporter, takeover } = ready!(session.poll_answer(cx));
+        let Answer { mut response, reporter, upgrade } = ready!(session.poll_answer(cx));
         let mut exchange = session.exchange.borrow_mut();
         let version = exchange.request.version;
         (exchange.stage, exchange.reporter) = (Stage::Sending, reporter);
@@ -37,7 +37,7 @@ impl Future for PendingResponse {
         let upload_refused =
             !exchange.upload_ended && (response.body().as_bytes().is_some() || session.is_link);
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            exchange.upgrade = takeover;
+            exchange.upgrade = upgrade;
         } else if upload_refused
             || exchange.ends_at_close
             || is_last_of_drain(session, exchange.upload_ended, cx)

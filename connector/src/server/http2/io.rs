@@ -9,15 +9,18 @@ use bytes::Buf;
 use futures_lite::AsyncWrite;
 use tokio::io::ReadBuf;
 
-use crate::net::Wire;
+use crate::net::BufferedStream;
 
 pub(super) struct Io<'a> {
-    pub(super) wire: &'a mut Wire,
+    pub(super) wire: &'a mut BufferedStream,
     pub(super) is_write_blocked: &'a Cell<bool>,
 }
 
 impl Io<'_> {
-    fn poll_output<T>(&mut self, step: impl FnOnce(Pin<&mut Wire>) -> Poll<T>) -> Poll<T> {
+    fn poll_output<T>(
+        &mut self,
+        step: impl FnOnce(Pin<&mut BufferedStream>) -> Poll<T>,
+    ) -> Poll<T> {
         let outcome = step(Pin::new(self.wire));
         self.is_write_blocked.set(outcome.is_pending());
         outcome

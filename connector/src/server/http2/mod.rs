@@ -37,7 +37,7 @@ type Codec<'a> = h2::server::Connection<Io<'a>, Chunk>;
 
 struct Session {
     dispatcher: Arc<dyn Dispatcher>,
-    terms: Arc<ConnectionLimits>,
+    settings: Arc<ConnectionLimits>,
     peer: Peer,
     scope: ConnectionScope,
     slot: ConnectionSlot,
@@ -50,11 +50,11 @@ struct Session {
 }
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {
-    let Connection { mut wire, slot, terms, peer, locals } = connection;
-    let max_streams = terms.limits.max_concurrent_streams;
+    let Connection { mut wire, slot, settings, peer, locals } = connection;
+    let max_streams = settings.limits.max_concurrent_streams;
     let session = Rc::new(Session {
         dispatcher,
-        terms,
+        settings,
         peer,
         scope: ConnectionScope::new(&locals, Transport::Http2 { max_streams }),
         slot,
@@ -75,7 +75,7 @@ pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher
     }
 }
 
-fn settings(limits: &Limits) -> Builder {
+fn builder(limits: &Limits) -> Builder {
     let stream_window = BUFFERED_BODY as u32;
     // h2 counts 32 bytes more for each header, and its refusal gives no cause. So it gets a looser
     // limit than the one that requests are held to.
@@ -94,8 +94,8 @@ fn settings(limits: &Limits) -> Builder {
 
 impl Session {
     async fn run(self: &Rc<Self>, io: Io<'_>) -> Result<(), h2::Error> {
-        let limits = &self.terms.limits;
-        let handshake = settings(limits).handshake(io);
+        let limits = &self.settings.limits;
+        let handshake = builder(limits).handshake(io);
         let Some(Ok(mut codec)) = self.slot.run_handshake(limits.head_timeout, handshake).await
         else {
             return Ok(());
@@ -137,7 +137,7 @@ impl Session {
     fn poll_unwanted(&self) -> Poll<()> {
         match (self.slot.command(), self.open_streams.get()) {
             (Command::Serve, 0) => {
-                poll_deadline(after(self.last_active.get(), self.terms.limits.idle_timeout))
+                poll_deadline(after(self.last_active.get(), self.settings.limits.idle_timeout))
             }
             (Command::Serve, _) => Poll::Pending,
             _ => Poll::Ready(()),
@@ -149,7 +149,7 @@ impl Session {
         let wait = match self.open_streams.get() {
             1.. => return Poll::Pending,
             0 if self.is_evicted() => EVICTED_GOAWAY_WAIT,
-            0 if self.is_write_blocked.get() => self.terms.limits.stall_timeout,
+            0 if self.is_write_blocked.get() => self.settings.limits.stall_timeout,
             0 => GOAWAY_WAIT,
         };
         poll_deadline(after(goaway_sent.max(self.last_active.get()), wait))
@@ -169,7 +169,7 @@ impl OpenStream {
     async fn serve(self, request: Request<RecvStream>, responder: SendResponse<Chunk>) {
         let head_only = request.method() == Method::HEAD;
         if let Some((answer, responder)) = request::answer(&self.0, request, responder).await {
-            response::send(answer, responder, head_only, self.0.terms.limits.pace()).await;
+            response::send(answer, responder, head_only, self.0.settings.limits.min_rate()).await;
         }
     }
 }

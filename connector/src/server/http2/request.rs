@@ -51,7 +51,7 @@ fn dispatch(
     let (mut head, source) = request.into_parts();
     join_cookies(&mut head);
     let target = head.uri.path_and_query().map_or("", PathAndQuery::as_str);
-    if let Err(refusal) = check_size(&head, target, &session.terms.limits) {
+    if let Err(refusal) = check_size(&head, target, &session.settings.limits) {
         let line = format!("{} {target} HTTP/2.0", head.method);
         return Box::pin(ready(refusal.report(
             &*session.dispatcher,
@@ -60,10 +60,10 @@ fn dispatch(
         )));
     }
     let upload = if source.is_end_stream() {
-        Upload::new(Body::empty(), &session.terms)
+        Upload::new(Body::empty(), &session.settings)
     } else {
         let body = RequestBody::start(&head, source, responder);
-        Upload::new(body, &session.terms).with_expect_header(&head.headers)
+        Upload::new(body, &session.settings).with_expect_header(&head.headers)
     };
     let (peer, connection) = (session.peer.clone(), session.scope.clone());
     let inbound = Inbound { head, upload, peer, hangup: Hangup::never(), connection };

@@ -14,7 +14,7 @@ use http::header::{CONTENT_LENGTH, DATE, HeaderValue};
 use http::{HeaderMap, Response, StatusCode};
 use http_body::Body as _;
 
-use crate::net::Pace;
+use crate::net::MinRate;
 use crate::reactor::now;
 use crate::server::Answer;
 use crate::{Body, hop_by_hop};
@@ -29,7 +29,7 @@ pub(super) async fn send(
     answer: Answer,
     mut responder: SendResponse<Chunk>,
     head_only: bool,
-    pace: Pace,
+    min_rate: MinRate,
 ) {
     let Answer { mut response, mut reporter, .. } = answer;
     make_well_formed(&mut response, head_only);
@@ -42,7 +42,7 @@ pub(super) async fn send(
         reporter.delivery.complete = true;
         return;
     }
-    let mut sender = Sender { stream, progress: Rc::new(RefCell::new(Progress::new(pace))) };
+    let mut sender = Sender { stream, progress: Rc::new(RefCell::new(Progress::new(min_rate))) };
     let outcome = sender.send_body(body).await;
     if let Err(reason) = outcome {
         sender.stream.send_reset(reason);
@@ -157,19 +157,19 @@ struct Progress {
     unsent_chunks: usize,
     sent: u64,
     was_discarded: bool,
-    pace: Pace,
+    min_rate: MinRate,
     /// The stream's task, while it waits for a chunk to go out.
     waiter: Option<Waker>,
 }
 
 impl Progress {
-    fn new(pace: Pace) -> Self {
+    fn new(min_rate: MinRate) -> Self {
         Self {
             unsent_bytes: 0,
             unsent_chunks: 0,
             sent: 0,
             was_discarded: false,
-            pace,
+            min_rate,
             waiter: None,
         }
     }
@@ -187,11 +187,11 @@ impl Progress {
     /// Fails if the client takes the stream's bytes too slowly.
     fn poll_until(&mut self, condition: bool, cx: &Context<'_>) -> Poll<Result<(), Reason>> {
         if condition {
-            self.pace.rest();
+            self.min_rate.end_wait();
             return Poll::Ready(Ok(()));
         }
         self.waiter = Some(cx.waker().clone());
-        self.pace.poll_spent().map(|()| Err(Reason::CANCEL))
+        self.min_rate.poll_spent().map(|()| Err(Reason::CANCEL))
     }
 }
 
@@ -224,7 +224,7 @@ impl Buf for Chunk {
         let mut progress = self.progress.borrow_mut();
         progress.unsent_bytes -= count;
         progress.sent += count as u64;
-        progress.pace.moved(count);
+        progress.min_rate.moved(count);
     }
 }
 

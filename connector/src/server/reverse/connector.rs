@@ -38,7 +38,7 @@ impl Connector {
             connection_count: 1,
             tls: None,
             server_name: None,
-            terms: ConnectionLimits::default(),
+            settings: ConnectionLimits::default(),
             descriptors: None,
             socket_options: SocketOptions::default(),
         }
@@ -77,7 +77,7 @@ pub struct ConnectorBuilder {
     connection_count: usize,
     tls: Option<ClientTls>,
     server_name: Option<String>,
-    terms: ConnectionLimits,
+    settings: ConnectionLimits,
     descriptors: Option<Descriptors>,
     socket_options: SocketOptions,
 }
@@ -109,13 +109,13 @@ impl ConnectorBuilder {
 
     /// Sets the limits on requests. Those on connections and idle time do not apply.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.terms.limits = limits;
+        self.settings.limits = limits;
         self
     }
 
     /// Sets the budget for buffered request bodies.
     pub fn budget(mut self, budget: Budget) -> Self {
-        self.terms.budget = budget;
+        self.settings.budget = budget;
         self
     }
 
@@ -166,14 +166,14 @@ impl ConnectorBuilder {
         if self.tls.is_some() && ServerName::try_from(server_name.as_str()).is_err() {
             return Err(Error::ServerName(server_name));
         }
-        self.terms.limits.idle_timeout = Duration::MAX;
+        self.settings.limits.idle_timeout = Duration::MAX;
         Ok(Dialer {
             resolver: Resolver::new(&self.host, self.port).map_err(Error::Resolver)?,
             gateway,
             registration,
             tls: self.tls.map(|roots| (roots, server_name)),
             socket_options: self.socket_options,
-            terms: self.terms.into(),
+            settings: self.settings.into(),
             descriptors: self.descriptors,
             dispatcher,
             connections: Connections::new(),

@@ -13,7 +13,7 @@ use http::StatusCode;
 use super::resolver::Resolver;
 use super::wire::{self, GOODBYE, PEER, PROTOCOL};
 use crate::ClientTls;
-use crate::net::{Stream, Wire};
+use crate::net::{BufferedStream, Stream};
 use crate::reactor::{LocalFuture, Socket, SocketOptions, now, sleep, spawn_local, timeout};
 use crate::server::listener::ConnectionLimits;
 use crate::server::registry::{Command, ConnectionSlot};
@@ -51,7 +51,7 @@ pub(super) struct Dialer {
     pub(super) registration: String,
     pub(super) tls: Option<(ClientTls, String)>,
     pub(super) socket_options: SocketOptions,
-    pub(super) terms: Arc<ConnectionLimits>,
+    pub(super) settings: Arc<ConnectionLimits>,
     pub(super) descriptors: Option<Descriptors>,
     pub(super) dispatcher: Arc<dyn Dispatcher>,
     pub(super) connections: Connections,
@@ -135,7 +135,7 @@ impl Dialer {
             Some((roots, name)) => roots.connect(name, socket).await?,
             None => Stream::Plain(socket),
         };
-        let mut link = Connection::new(stream, peer, slot, Arc::clone(&self.terms));
+        let mut link = Connection::new(stream, peer, slot, Arc::clone(&self.settings));
         send(&mut link.wire, self.registration.as_bytes()).await?;
         loop {
             if link.wire.fill().await? == 0 {
@@ -182,7 +182,7 @@ async fn serve(mut link: Connection, dispatcher: Arc<dyn Dispatcher>) {
     }
 }
 
-async fn send(wire: &mut Wire, bytes: &[u8]) -> io::Result<()> {
+async fn send(wire: &mut BufferedStream, bytes: &[u8]) -> io::Result<()> {
     wire.write_all(bytes).await?;
     wire.flush().await
 }

@@ -38,7 +38,7 @@ struct Reply {
 
 impl PendingFrame {
     pub(super) fn start(tcp: &Tcp, connection: &Connection, frame: Bytes) -> Self {
-        let budget = connection.terms.budget.clone();
+        let budget = connection.settings.budget.clone();
         let (frame, answer) = match budget.hold(&frame) {
             Some(frame) => (frame.clone(), dispatch(tcp, connection, &frame)),
             None => (frame, refusal(StatusCode::SERVICE_UNAVAILABLE, BodyError::OverBudget)),
@@ -77,7 +77,7 @@ fn dispatch(tcp: &Tcp, connection: &Connection, frame: &Bytes) -> LocalFuture<An
     head.method = Method::POST;
     head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
     head.headers.insert(CONTENT_LENGTH, payload.len().into());
-    let upload = Upload::new(Body::from(payload), &connection.terms);
+    let upload = Upload::new(Body::from(payload), &connection.settings);
     let inbound = Inbound {
         head,
         upload,

@@ -165,7 +165,7 @@ impl Session {
 
     fn poll_rest_of_frame(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BadFrame>> {
         let unfinished =
-            self.unfinished.get_or_insert_with(|| Unfinished::new(&self.connection.terms));
+            self.unfinished.get_or_insert_with(|| Unfinished::new(&self.connection.settings));
         unfinished.update(&self.connection.wire.input)?;
         match self.connection.poll_more(cx, after(now(), Duration::MAX)) {
             Poll::Ready(more) => {

@@ -6,19 +6,19 @@ use std::task::Poll;
 use bytes::BytesMut;
 
 use super::BadFrame;
-use crate::net::Pace;
+use crate::net::MinRate;
 use crate::server::listener::ConnectionLimits;
 use crate::{BodyError, Charge};
 
 pub(super) struct Unfinished {
-    pace: Pace,
+    min_rate: MinRate,
     charge: Charge,
     received: usize,
 }
 
 impl Unfinished {
-    pub(super) fn new(terms: &ConnectionLimits) -> Self {
-        Self { pace: terms.limits.pace(), charge: terms.budget.charge(), received: 0 }
+    pub(super) fn new(settings: &ConnectionLimits) -> Self {
+        Self { min_rate: settings.limits.min_rate(), charge: settings.budget.charge(), received: 0 }
     }
 
     /// Notes that `input` holds the frame so far, and charges its memory.
@@ -27,13 +27,13 @@ impl Unfinished {
         if more == 0 {
             return Ok(());
         }
-        self.pace.moved(more);
+        self.min_rate.moved(more);
         let fits = self.charge.resize(input.capacity());
         if fits { Ok(()) } else { Err(BadFrame::new(BodyError::OverBudget)) }
     }
 
     /// Call it while waiting for the client.
     pub(super) fn poll_too_slow(&mut self) -> Poll<BadFrame> {
-        self.pace.poll_spent().map(|()| BadFrame::new("the client sends a frame too slowly"))
+        self.min_rate.poll_spent().map(|()| BadFrame::new("the client sends a frame too slowly"))
     }
 }

@@ -20,14 +20,14 @@ use response_body::Decoder;
 
 use super::call::{Protocol, Upgraded};
 use super::{Error, ErrorKind};
-use crate::net::{Pace, Stream, Wire};
+use crate::net::{BufferedStream, MinRate, Stream};
 use crate::{Body, BodyError};
 
 /// After a response longer than this, the read buffer is freed and not kept for the next.
 const KEPT_BUFFER: usize = 2048;
 
 pub(super) struct Http1 {
-    wire: Wire,
+    wire: BufferedStream,
     authority: Authority,
     pub(super) guard: Option<Box<dyn Any>>,
 }
@@ -35,7 +35,11 @@ pub(super) struct Http1 {
 impl Http1 {
     pub(super) fn new(stream: Stream, authority: Authority) -> Self {
         // An upstream that stops reading runs into the caller's timeout.
-        Self { wire: Wire::new(stream, Pace::new(Duration::MAX, 0)), authority, guard: None }
+        Self {
+            wire: BufferedStream::new(stream, MinRate::new(Duration::MAX, 0)),
+            authority,
+            guard: None,
+        }
     }
 
     /// Returns whether the upstream has neither closed nor sent what nobody asked for.

@@ -12,7 +12,7 @@ use http::uri::{Authority, PathAndQuery};
 use http::{HeaderMap, HeaderName, Method, request};
 
 use crate::header_case::{HeaderCase, title_case};
-use crate::net::Wire;
+use crate::net::BufferedStream;
 use crate::reactor::now;
 use crate::{BUFFERED_BODY, Body, BodyError};
 
@@ -78,14 +78,18 @@ impl RequestWriter {
     }
 
     /// Writes what it can. A failed write is not an error: the upstream may have answered first.
-    pub(super) fn advance(&mut self, wire: &mut Wire, cx: &mut Context<'_>) {
+    pub(super) fn advance(&mut self, wire: &mut BufferedStream, cx: &mut Context<'_>) {
         if let Poll::Ready(Err(_)) = self.poll_write(wire, cx) {
             (self.state, self.output, self.body) = (State::Failed, Bytes::new(), Body::empty());
-            wire.readiness().doubt();
+            wire.readiness().assume_ready();
         }
     }
 
-    fn poll_write(&mut self, wire: &mut Wire, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_write(
+        &mut self,
+        wire: &mut BufferedStream,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
         loop {
             match self.state {
                 State::Sending => {
@@ -105,7 +109,11 @@ impl RequestWriter {
         }
     }
 
-    fn poll_output(&mut self, wire: &mut Wire, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_output(
+        &mut self,
+        wire: &mut BufferedStream,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
         while !self.output.is_empty() {
             let count = ready!(Pin::new(&mut *wire).poll_write(cx, &self.output))?;
             if count == 0 {

@@ -15,7 +15,8 @@ use crate::server::{Answer, Dispatcher, Inbound, Limits};
 use crate::throttle::warn_throttled;
 use crate::{Body, LogThrottle};
 
-/// A stranger gets little room and time. A link may stall, as when its engine has queued an upload.
+/// A peer that has not registered gets little memory and time.
+/// A link may stall, as when its engine has queued an upload.
 pub(super) fn limits() -> Limits {
     Limits {
         max_header_size: 8 * 1024,

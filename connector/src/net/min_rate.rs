@@ -7,17 +7,17 @@ use crate::reactor::{after, now, poll_deadline};
 
 /// An allowance of time that waiting for the peer spends, and that bytes earn back.
 #[derive(Clone, Debug)]
-pub(crate) struct Pace {
+pub(crate) struct MinRate {
     allowance: Duration,
     stall_timeout: Duration,
     /// Bytes a second. At zero, any byte restores the whole allowance.
-    min_rate: u32,
+    bytes_per_second: u32,
     waiting_since: Option<Instant>,
 }
 
-impl Pace {
-    pub(crate) fn new(stall_timeout: Duration, min_rate: u32) -> Self {
-        Self { allowance: stall_timeout, stall_timeout, min_rate, waiting_since: None }
+impl MinRate {
+    pub(crate) fn new(stall_timeout: Duration, bytes_per_second: u32) -> Self {
+        Self { allowance: stall_timeout, stall_timeout, bytes_per_second, waiting_since: None }
     }
 
     /// Call it while waiting for the peer. Ready once the allowance is spent.
@@ -32,7 +32,7 @@ impl Pace {
     }
 
     /// Ends a wait at no cost, for when what it moved cannot be counted, as in a TLS flush.
-    pub(crate) fn rest(&mut self) {
+    pub(crate) fn end_wait(&mut self) {
         self.waiting_since = None;
     }
 
@@ -42,8 +42,9 @@ impl Pace {
 
     fn earn(&mut self, bytes: usize, now: Instant) {
         let spent = self.waiting_since.take().map_or(Duration::ZERO, |since| now - since);
-        let earned =
-            Duration::from_secs(bytes as u64).checked_div(self.min_rate).unwrap_or(Duration::MAX);
+        let earned = Duration::from_secs(bytes as u64)
+            .checked_div(self.bytes_per_second)
+            .unwrap_or(Duration::MAX);
         self.allowance =
             self.allowance.saturating_sub(spent).saturating_add(earned).min(self.stall_timeout);
     }
@@ -54,13 +55,13 @@ mod tests {
     use super::*;
 
     /// Returns the second in which a peer that moves `rate` bytes each second is cut off.
-    fn cut_off(min_rate: u32, rate: usize) -> Option<u64> {
+    fn cut_off(bytes_per_second: u32, rate: usize) -> Option<u64> {
         let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
-        let mut pace = Pace::new(Duration::from_secs(10), min_rate);
+        let mut min_rate = MinRate::new(Duration::from_secs(10), bytes_per_second);
         (1..1000).find(|&second| {
-            let spent = pace.deadline(at(second - 1)) <= at(second);
-            pace.earn(rate, at(second));
+            let spent = min_rate.deadline(at(second - 1)) <= at(second);
+            min_rate.earn(rate, at(second));
             spent
         })
     }

@@ -11,7 +11,7 @@ use bytes::{Buf, BytesMut};
 use futures_lite::{AsyncRead, AsyncWrite};
 use hyper::rt::ReadBufCursor;
 
-use super::{Pace, Stream};
+use super::{MinRate, Stream};
 use crate::reactor::Readiness;
 
 const SCRATCH_SIZE: usize = 64 * 1024;
@@ -21,17 +21,17 @@ thread_local! {
     static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; SCRATCH_SIZE].into());
 }
 
-pub(crate) struct Wire {
+pub(crate) struct BufferedStream {
     pub(crate) stream: Stream,
     /// Read from the stream and not yet consumed.
     pub(crate) input: BytesMut,
     read_size: usize,
-    write_pace: Pace,
+    write_rate: MinRate,
 }
 
-impl Wire {
-    pub(crate) fn new(stream: Stream, write_pace: Pace) -> Self {
-        Self { stream, input: BytesMut::new(), read_size: SCRATCH_SIZE, write_pace }
+impl BufferedStream {
+    pub(crate) fn new(stream: Stream, write_rate: MinRate) -> Self {
+        Self { stream, input: BytesMut::new(), read_size: SCRATCH_SIZE, write_rate }
     }
 
     /// Bounds how far `input` runs ahead of its reader.
@@ -59,7 +59,7 @@ impl Wire {
 
     /// Reads what has reached the machine, even if its event has not. Returns whether there was any.
     pub(crate) fn fill_now(&mut self, cx: &mut Context<'_>) -> bool {
-        self.readiness().doubt();
+        self.readiness().assume_ready();
         matches!(self.poll_fill(cx), Poll::Ready(Ok(1..)))
     }
 
@@ -93,10 +93,10 @@ impl Wire {
         if let Poll::Ready(result) = attempt(Pin::new(&mut self.stream)) {
             return Poll::Ready(result);
         }
-        ready!(self.write_pace.poll_spent());
+        ready!(self.write_rate.poll_spent());
         // The kernel reports room only once a third of its buffer is free, which takes a steady but
         // slow reader a long time.
-        self.readiness().doubt();
+        self.readiness().assume_ready();
         match attempt(Pin::new(&mut self.stream)) {
             Poll::Pending => {
                 // After an orderly close the kernel would hold its megabytes for as long as they are slowly read.
@@ -111,7 +111,7 @@ impl Wire {
     }
 }
 
-impl AsyncRead for Wire {
+impl AsyncRead for BufferedStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -126,14 +126,14 @@ impl AsyncRead for Wire {
     }
 }
 
-impl AsyncWrite for Wire {
+impl AsyncWrite for BufferedStream {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let count = ready!(self.poll_paced(|stream| stream.poll_write(cx, bytes)))?;
-        self.write_pace.moved(count);
+        self.write_rate.moved(count);
         Poll::Ready(Ok(count))
     }
 
@@ -143,13 +143,13 @@ impl AsyncWrite for Wire {
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let count = ready!(self.poll_paced(|stream| stream.poll_write_vectored(cx, slices)))?;
-        self.write_pace.moved(count);
+        self.write_rate.moved(count);
         Poll::Ready(Ok(count))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_paced(|stream| stream.poll_flush(cx)))?;
-        self.write_pace.rest();
+        self.write_rate.end_wait();
         Poll::Ready(Ok(()))
     }
 
@@ -158,7 +158,7 @@ impl AsyncWrite for Wire {
     }
 }
 
-impl hyper::rt::Read for Wire {
+impl hyper::rt::Read for BufferedStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -170,7 +170,7 @@ impl hyper::rt::Read for Wire {
     }
 }
 
-impl hyper::rt::Write for Wire {
+impl hyper::rt::Write for BufferedStream {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -26,7 +26,9 @@ data:
       <thread-pool><service-group>
         <name>reports</name><uri>/reports</uri><min>2</min><max>16</max><max-queue>32</max-queue>
       </service-group></thread-pool>
-      <handler><uri>/</uri><proxy>http://127.0.0.1:8081</proxy></handler>
+      <handler>
+        <uri>/</uri><proxy>http://127.0.0.1:8081</proxy><hold-streams>except-events</hold-streams>
+      </handler>
     </jeus-web-dd>
 ---
 apiVersion: apps/v1

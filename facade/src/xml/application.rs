@@ -40,7 +40,10 @@ impl Domain {
             let mount = self.mount(handler);
             mounts.push(mount.map_err(|cause| ServerError::part("application", &model.id, cause))?);
         }
-        mounts.push(MountSpec::new(["/"], HandlerSpec::Folder(model.folder.clone())));
+        let is_root = |uri: &String| uri.trim_end_matches(['/', '*']).is_empty();
+        if !model.handlers.iter().flat_map(|handler| &handler.uris).any(is_root) {
+            mounts.push(MountSpec::new(["/"], HandlerSpec::Folder(model.folder.clone())));
+        }
         Ok(AppSpec {
             id: model.id.clone(),
             context_path: model.context_path.clone(),

@@ -37,6 +37,8 @@ pub struct Domain {
     path: Option<PathBuf>,
     server: Option<String>,
     handlers: BTreeMap<String, HandlerSpec>,
+    /// Paths and their text, if the server's files are not on the disk.
+    in_memory: Option<Vec<(PathBuf, String)>>,
 }
 
 impl Domain {
@@ -54,6 +56,12 @@ impl Domain {
     pub fn handler(mut self, name: impl Into<String>, handler: impl Handler) -> Self {
         self.handlers.insert(name.into(), handler_spec(handler));
         self
+    }
+
+    /// Reads the server from these paths and texts. An admin's deploy still reads the disk.
+    #[doc(hidden)]
+    pub fn in_memory(self, files: Vec<(PathBuf, String)>) -> Self {
+        Self { in_memory: Some(files), ..self }
     }
 
     fn loader(&self) -> Loader {
@@ -92,7 +100,11 @@ impl Domain {
 impl SpecSource for Domain {
     fn extend(&self, spec: &mut ServerSpec) -> Result<(), ServerError> {
         let Some(path) = &self.path else { return Ok(()) };
-        let model = log_warnings(self.loader().load(path, self.server.as_deref()))?;
+        let loader = match &self.in_memory {
+            Some(files) => self.loader().in_memory(files.clone()),
+            None => self.loader(),
+        };
+        let model = log_warnings(loader.load(path, self.server.as_deref()))?;
         self.add_server(&model, spec)
     }
 }

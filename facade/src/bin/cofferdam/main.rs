@@ -10,6 +10,7 @@ mod init;
 mod log;
 mod memory;
 mod process;
+mod proxy;
 mod serve;
 
 use std::process::ExitCode;
@@ -30,6 +31,8 @@ const EXIT_STATUS: &str = "Exit status: 0 fine, 1 bad configuration or a failed 
 enum Command {
     /// Serve a domain.xml, or the built-in demo
     Serve(serve::Args),
+    /// Stand in front of an HTTP application, with no file
+    Proxy(Box<proxy::Args>),
     /// Report every mistake in configuration files
     Check(check::Args),
     /// Show which pool serves a URL, and why
@@ -47,6 +50,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Proxy(args) => proxy::run(*args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Init(args) => init::run(args),

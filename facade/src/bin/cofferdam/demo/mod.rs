@@ -46,7 +46,7 @@ pub(crate) fn start(builder: ServerBuilder, port: u16, admin: Admin) -> anyhow::
 fn describe(builder: ServerBuilder, port: u16) -> ServerBuilder {
     let watch = |seconds| Policy::new(Duration::from_secs(seconds));
     let app = App::new("demo", "/demo")
-        .base("base", Workers::new(8..=64).queue(1024).watch(watch(10)))
+        .base("base", Workers::new(8..=64).queue(1024).auto_fence(true).watch(watch(10)))
         .group("slow", ["/slow"], Workers::new(2..=8).queue(16).watch(watch(10).interrupt(true)))
         .group("stuck", ["/stuck"], Workers::new(2..=4).queue(8).watch(watch(3)))
         .handler("/", Demo::default());

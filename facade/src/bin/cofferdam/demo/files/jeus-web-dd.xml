@@ -8,6 +8,8 @@
       <min>8</min>
       <max>64</max>
       <max-queue>1024</max-queue>
+      <!-- Learns the routes, and keeps one that hangs from taking every worker. -->
+      <auto-fence>true</auto-fence>
       <thread-state-notify>
         <max-thread-active-time>10000</max-thread-active-time>
       </thread-state-notify>
@@ -36,7 +38,9 @@
     </service-group>
   </thread-pool>
   <!-- To put these pools in front of your own application, replace <name> with
-       <proxy>http://127.0.0.1:8081</proxy>. What no handler takes is served from this folder. -->
+         <proxy>http://127.0.0.1:8081</proxy>
+         <hold-streams>except-events</hold-streams>
+       What no handler takes is served from this folder. -->
   <handler>
     <uri>/</uri>
     <name>demo</name>

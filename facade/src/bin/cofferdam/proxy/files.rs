@@ -1,0 +1,153 @@
+//! The flags of `cofferdam proxy`, as configuration files.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+
+use super::Args;
+
+pub(super) const DOMAIN: &str = "domain.xml";
+pub(super) const LISTENER: &str = "http1";
+
+/// Returns each file's path and text.
+pub(super) fn generate(args: &Args) -> anyhow::Result<[(&'static str, String); 2]> {
+    Ok([(DOMAIN, domain(args)?), ("app/WEB-INF/jeus-web-dd.xml", descriptor(args)?)])
+}
+
+fn domain(args: &Args) -> anyhow::Result<String> {
+    let (address, port) = (args.listen.ip(), args.listen.port());
+    let places = usize::from(args.workers) * args.upstreams.len();
+    let blocked_after = args.response_timeout.as_millis() / 2;
+
+    let mut tls = Lines::new(10);
+    if let (Some(cert), Some(key)) = (&args.cert, &args.key) {
+        tls.add("<ssl>");
+        tls.add(format!("  <certificate-file>{}</certificate-file>", escape_path(cert)?));
+        tls.add(format!("  <key-file>{}</key-file>", escape_path(key)?));
+        tls.add("</ssl>");
+    }
+    let mut spool = Lines::new(8);
+    if let Some(dir) = &args.spool_dir {
+        spool.add(format!("<spool-dir>{}</spool-dir>", escape_path(dir)?));
+    }
+    if let Some(limit) = args.spool_limit {
+        spool.add(format!("<spool-limit>{limit}</spool-limit>"));
+    }
+    let mut trusted = Lines::new(12);
+    for range in &args.trusted_proxies {
+        trusted.add(format!("<trusted-proxies>{}</trusted-proxies>", escape(range)?));
+    }
+    let (tls, spool, trusted) = (tls.text, spool.text, trusted.text);
+
+    Ok(format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<!-- After an edit: `cofferdam check domain.xml`, and SIGHUP to a running server. Times are in ms. -->
+<domain xmlns="http://www.tmaxsoft.com/xml/ns/jeus">
+  <servers>
+    <server>
+      <name>server1</name>
+      <listeners>
+        <listener>
+          <name>web</name>
+          <listen-address>{address}</listen-address>
+          <listen-port>{port}</listen-port>{tls}
+        </listener>
+      </listeners>
+      <web-engine>{spool}
+        <web-connections>
+          <http-listener>
+            <name>{LISTENER}</name>
+            <server-listener-ref>web</server-listener-ref>{trusted}
+            <!-- spool-limit bounds an upload. -->
+            <max-post-size>-1</max-post-size>
+            <stall-timeout>60000</stall-timeout>
+            <!-- max is the sum of the upstreams' workers. With no max-queue, a burst waits. -->
+            <thread-pool>
+              <min>0</min>
+              <max>{places}</max>
+              <auto-fence>true</auto-fence>
+              <thread-state-notify>
+                <max-thread-active-time>{blocked_after}</max-thread-active-time>
+              </thread-state-notify>
+            </thread-pool>
+          </http-listener>
+        </web-connections>
+      </web-engine>
+    </server>
+  </servers>
+  <deployed-applications>
+    <deployed-application>
+      <id>app</id>
+      <!-- Its upstreams are in app/WEB-INF/jeus-web-dd.xml. -->
+      <path>app</path>
+    </deployed-application>
+  </deployed-applications>
+</domain>
+"#
+    ))
+}
+
+fn descriptor(args: &Args) -> anyhow::Result<String> {
+    let mut handler = Lines::new(4);
+    let (workers, protocol) = (args.workers, if args.http2 { r#" protocol="http2""# } else { "" });
+    for upstream in &args.upstreams {
+        let url = escape(&upstream.to_string())?;
+        handler.add(format!(r#"<proxy workers="{workers}"{protocol}>{url}</proxy>"#));
+    }
+    if args.no_sticky {
+        handler.add("<sticky>none</sticky>");
+    }
+    if let Some(path) = &args.health_check {
+        handler.add(format!("<health-check><path>{}</path></health-check>", escape(path)?));
+    }
+    if let Some(path) = &args.ca_file {
+        handler.add(format!("<ca-file>{}</ca-file>", escape_path(path)?));
+    }
+    let (handler, hold_streams) = (handler.text, &args.hold_streams);
+    let (response_timeout, stream_timeout) =
+        (args.response_timeout.as_millis(), args.stream_timeout.as_millis());
+
+    Ok(format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<jeus-web-dd xmlns="http://www.tmaxsoft.com/xml/ns/jeus">
+  <context-path>/</context-path>
+  <handler>
+    <uri>/</uri>{handler}
+    <hold-streams>{hold_streams}</hold-streams>
+    <buffer-uploads>true</buffer-uploads>
+    <lenient-urls>true</lenient-urls>
+    <response-timeout>{response_timeout}</response-timeout>
+    <read-timeout>{stream_timeout}</read-timeout>
+    <tunnel-idle-timeout>{stream_timeout}</tunnel-idle-timeout>
+  </handler>
+</jeus-web-dd>
+"#
+    ))
+}
+
+/// Any number of indented lines, to follow the end of a line in a template.
+struct Lines {
+    indent: usize,
+    text: String,
+}
+
+impl Lines {
+    fn new(indent: usize) -> Self {
+        Self { indent, text: String::new() }
+    }
+
+    fn add(&mut self, line: impl Display) {
+        self.text += &format!("\n{}{line}", " ".repeat(self.indent));
+    }
+}
+
+/// Keeps `text` from being read as markup, or as a variable of the environment.
+fn escape(text: &str) -> anyhow::Result<String> {
+    ensure!(!text.contains(char::is_control), "{text:?} has a control character");
+    Ok(text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace("${", "$${"))
+}
+
+fn escape_path(path: &Path) -> anyhow::Result<String> {
+    escape(path.to_str().with_context(|| format!("the path {path:?} is not UTF-8"))?)
+}

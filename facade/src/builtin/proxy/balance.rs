@@ -9,8 +9,8 @@ use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_pool::admission::{Entry, Place, Refusal, Settings};
 use futures_lite::FutureExt;
 
-use super::pool::{Member, PoolUpstreams};
-use super::slot::{Claim, Slot, poll_waiter};
+use super::pool::{PoolUpstream, PoolUpstreams};
+use super::slot::{Slot, SlotWaiter, poll_waiter};
 use super::upstream::{RECHECK, STALL};
 
 /// A stalled upstream with no `workers` counts as having this many more requests. It is not passed
@@ -52,7 +52,7 @@ pub(super) enum Unavailable {
 }
 
 /// What a request asks of the balancer.
-pub(super) struct Wish<'a> {
+pub(super) struct Criteria<'a> {
     /// The upstream that has the client's session.
     pub(super) home: Option<usize>,
     pub(super) tried: &'a [usize],
@@ -83,8 +83,8 @@ impl PoolUpstreams {
     }
 
     /// Returns how many of the pool's `max` places one upstream may have.
-    fn most_places(&self, member: &Member, max: usize) -> usize {
-        let is_rival = |it: &&Member| !std::ptr::eq(*it, member) && it.rank() != Rank::Down;
+    fn most_places(&self, member: &PoolUpstream, max: usize) -> usize {
+        let is_rival = |it: &&PoolUpstream| !std::ptr::eq(*it, member) && it.rank() != Rank::Down;
         let most = match self.members.iter().filter(is_rival).count() {
             0 => return usize::MAX,
             rivals if member.backend.state.is_stalled() => max.div_ceil(rivals + 1),
@@ -104,17 +104,20 @@ impl PoolUpstreams {
     }
 
     /// Takes a worker of the best upstream that has one, or else of the first that frees one.
-    pub(super) async fn take_slot(&self, wish: Wish<'_>) -> Result<(usize, Slot), Unavailable> {
-        if let ([only], []) = (&self.members[..], wish.tried)
+    pub(super) async fn take_slot(
+        &self,
+        criteria: Criteria<'_>,
+    ) -> Result<(usize, Slot), Unavailable> {
+        if let ([only], []) = (&self.members[..], criteria.tried)
             && !only.backend.state.drained.load(Relaxed)
-            && let Some(slot) = only.try_take(wish.route)
+            && let Some(slot) = only.try_take(criteria.route)
         {
             return Ok((0, slot));
         }
         let (began, max_wait) = (now(), self.settings().max_wait);
-        let mut claims = Vec::new();
+        let mut waiters = Vec::new();
         poll_fn(|cx| {
-            if let Poll::Ready(outcome) = self.poll_slot(&wish, began, &mut claims, cx) {
+            if let Poll::Ready(outcome) = self.poll_slot(&criteria, began, &mut waiters, cx) {
                 return Poll::Ready(outcome);
             }
             recheck_soon(cx);
@@ -126,33 +129,36 @@ impl PoolUpstreams {
 
     fn poll_slot(
         &self,
-        wish: &Wish<'_>,
+        criteria: &Criteria<'_>,
         began: Instant,
-        claims: &mut Vec<(usize, Result<Claim, Refusal>)>,
+        waiters: &mut Vec<(usize, Result<SlotWaiter, Refusal>)>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(usize, Slot), Unavailable>> {
-        let home = wish.home.filter(|it| !wish.tried.contains(it) && self.keeps_clients(*it));
-        let candidates = home.map_or_else(|| self.candidates(wish.tried, began), |it| vec![it]);
-        claims.retain(|(index, _)| candidates.contains(index));
+        let home =
+            criteria.home.filter(|it| !criteria.tried.contains(it) && self.keeps_clients(*it));
+        let candidates = home.map_or_else(|| self.candidates(criteria.tried, began), |it| vec![it]);
+        waiters.retain(|(index, _)| candidates.contains(index));
         let new: Vec<_> =
-            candidates.into_iter().filter(|new| claims.iter().all(|it| it.0 != *new)).collect();
+            candidates.into_iter().filter(|new| waiters.iter().all(|it| it.0 != *new)).collect();
         for &index in &new {
-            if let Some(slot) = self.members[index].try_take(wish.route) {
+            if let Some(slot) = self.members[index].try_take(criteria.route) {
                 return Poll::Ready(Ok(self.chosen(index, slot, home)));
             }
         }
-        claims.extend(new.into_iter().map(|index| (index, self.members[index].claim(wish.route))));
-        for (index, claim) in claims.iter_mut() {
-            match claim.as_mut().map(|claim| claim.poll(cx)) {
+        waiters.extend(
+            new.into_iter().map(|index| (index, self.members[index].enqueue(criteria.route))),
+        );
+        for (index, waiter) in waiters.iter_mut() {
+            match waiter.as_mut().map(|waiter| waiter.poll(cx)) {
                 Ok(Poll::Ready(Ok(slot))) => {
                     return Poll::Ready(Ok(self.chosen(*index, slot, home)));
                 }
-                Ok(Poll::Ready(Err(refusal))) => *claim = Err(refusal),
+                Ok(Poll::Ready(Err(refusal))) => *waiter = Err(refusal),
                 Ok(Poll::Pending) | Err(_) => {}
             }
         }
-        if claims.iter().all(|(_, claim)| claim.is_err()) {
-            let refusal = claims.pop().and_then(|(_, claim)| claim.err());
+        if waiters.iter().all(|(_, waiter)| waiter.is_err()) {
+            let refusal = waiters.pop().and_then(|(_, waiter)| waiter.err());
             return Poll::Ready(Err(refusal.map_or(Unavailable::NoneLeft, Unavailable::Refused)));
         }
         if home.is_some_and(|home| now() >= began + STALL && self.hinders_others(home)) {
@@ -170,7 +176,7 @@ impl PoolUpstreams {
 
     /// Returns whether a request that waits for `home` holds a place that another upstream could use.
     fn hinders_others(&self, home: usize) -> bool {
-        let has_room = |it: &Member| it.rank() <= Rank::Backup && !it.backend.state.is_full();
+        let has_room = |it: &PoolUpstream| it.rank() <= Rank::Backup && !it.backend.state.is_full();
         self.members[home].backend.state.is_stalled() && self.members.iter().any(has_room)
     }
 
@@ -205,7 +211,7 @@ impl PoolUpstreams {
     }
 }
 
-impl Member {
+impl PoolUpstream {
     fn rank(&self) -> Rank {
         let is_current = |(failure, at): &(Failure, Instant)| {
             now() < *at + failure.cooldown() && !self.backend.state.was_heard_after(*at)
@@ -224,8 +230,8 @@ impl Member {
         Slot::try_take(&self.backend.state, &self.share, route)
     }
 
-    fn claim(&self, route: u64) -> Result<Claim, Refusal> {
-        Claim::new(&self.backend.state, &self.share, route)
+    fn enqueue(&self, route: u64) -> Result<SlotWaiter, Refusal> {
+        SlotWaiter::new(&self.backend.state, &self.share, route)
     }
 }
 

@@ -9,7 +9,7 @@ use cofferdam_connector::upstream::{Error, ErrorKind};
 use http::StatusCode;
 
 use super::balance::Failure;
-use super::pool::Member;
+use super::pool::PoolUpstream;
 use crate::request::RequestState;
 
 /// The cause names addresses, so it goes only to the log.
@@ -29,7 +29,7 @@ pub(super) fn answer_to(error: &Error) -> Answer {
 /// Counts and logs a failure. With `failure`, the pool also passes the upstream over for a while.
 pub(super) fn record(
     state: &RequestState,
-    member: &Member,
+    member: &PoolUpstream,
     failure: Option<Failure>,
     cause: &dyn Display,
 ) {

@@ -15,7 +15,7 @@ use cofferdam_pool::admission::Ending;
 use futures_lite::FutureExt;
 use http::{Method, StatusCode, request, response};
 
-use super::balance::{Failure, Unavailable, Wish};
+use super::balance::{Criteria, Failure, Unavailable};
 use super::forwarder::Forwarder;
 use super::hold::TransferGuard;
 use super::login::{Owner, SignedIn};
@@ -166,7 +166,7 @@ impl Forwarding {
         tried: &[usize],
         last_error: Option<&Error>,
     ) -> Result<usize, Answer> {
-        let wish = Wish { home: self.home, tried, route: self.state.route.key };
+        let criteria = Criteria { home: self.home, tried, route: self.state.route.key };
         let mut gone = self.hangup.clone();
         let given_up = poll_fn(|cx| {
             places.pool.activity("waiting for an upstream to have a worker free");
@@ -177,7 +177,7 @@ impl Forwarding {
                 }
             }
         });
-        let taken = async { Ok(self.upstreams.take_slot(wish).await) };
+        let taken = async { Ok(self.upstreams.take_slot(criteria).await) };
         let (index, slot) = match (taken.or(given_up).await?, last_error) {
             (Ok(taken), _) => taken,
             (Err(Unavailable::NoneLeft), Some(error)) => return Err(failure::answer_to(error)),

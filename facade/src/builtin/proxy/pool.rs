@@ -28,7 +28,7 @@ struct PoolState {
 /// The upstreams of one proxy, for one pool.
 pub(super) struct PoolUpstreams {
     pub(super) spec: Arc<ProxySpec>,
-    pub(super) members: Vec<Member>,
+    pub(super) members: Vec<PoolUpstream>,
     /// Where the turn among equally busy upstreams begins.
     pub(super) next: AtomicUsize,
     pub(super) spool: Spool,
@@ -39,7 +39,7 @@ pub(super) struct PoolUpstreams {
     pub(super) connecting: AtomicUsize,
 }
 
-pub(super) struct Member {
+pub(super) struct PoolUpstream {
     pub(super) backend: Arc<Backend>,
     pub(super) share: Arc<PoolShare>,
     pub(super) idle: IdleConnections,
@@ -62,7 +62,7 @@ impl PoolUpstreams {
         proxies: &Proxies,
     ) -> Arc<Self> {
         let state = bulkhead.proxy_state.get::<PoolState>();
-        let members = backends.iter().map(|backend| Member {
+        let members = backends.iter().map(|backend| PoolUpstream {
             backend: Arc::clone(backend),
             share: backend.state.share_of(bulkhead.id()),
             idle: IdleConnections::default(),

@@ -62,23 +62,24 @@ impl Drop for Slot {
 }
 
 /// A request's turn in the queues of one upstream: the common one, and its pool's own.
-pub(super) struct Claim {
+pub(super) struct SlotWaiter {
     upstream: Arc<UpstreamState>,
     waiters: Vec<Waiter>,
     granted: Option<Place>,
 }
 
-impl Claim {
+impl SlotWaiter {
     pub(super) fn new(
         upstream: &Arc<UpstreamState>,
         share: &PoolShare,
         route: u64,
     ) -> Result<Self, Refusal> {
         upstream.queued.fetch_add(1, Relaxed);
-        let mut claim = Self { upstream: Arc::clone(upstream), waiters: Vec::new(), granted: None };
-        claim.enter(&upstream.common, route)?;
-        claim.enter(&share.reserved, route)?;
-        Ok(claim)
+        let mut waiting =
+            Self { upstream: Arc::clone(upstream), waiters: Vec::new(), granted: None };
+        waiting.enter(&upstream.common, route)?;
+        waiting.enter(&share.reserved, route)?;
+        Ok(waiting)
     }
 
     fn enter(&mut self, admission: &Admission, route: u64) -> Result<(), Refusal> {
@@ -107,7 +108,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for SlotWaiter {
     fn drop(&mut self) {
         self.upstream.queued.fetch_sub(1, Relaxed);
     }

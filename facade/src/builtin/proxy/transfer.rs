@@ -18,7 +18,7 @@ use http::{StatusCode, response};
 
 use super::headers;
 use super::login::Owner;
-use super::pool::{Member, PoolUpstreams};
+use super::pool::{PoolUpstream, PoolUpstreams};
 use super::slot::Slot;
 use super::upstream::RECHECK;
 use crate::bulkhead::{Interrupt, PlaceGuard};
@@ -76,7 +76,7 @@ impl Lease {
         Self { upstreams: Arc::clone(upstreams), index, state: Arc::clone(state), owner }
     }
 
-    pub(super) fn member(&self) -> &Member {
+    pub(super) fn member(&self) -> &PoolUpstream {
         &self.upstreams.members[self.index]
     }
 }

@@ -63,7 +63,7 @@ impl Engine {
         self.configure_pools(&spec, &bulkheads);
         drop(reserved_threads);
         #[cfg(feature = "proxy")]
-        Proxies::of(&self.shared).configure(&spec);
+        Proxies::of(&self.shared).configure(&spec, self.alerts.watchdog.alert_sender());
         self.alerts.set_server_name(spec.name.as_deref());
         #[cfg(feature = "xml")]
         self.alerts.commit(sinks);

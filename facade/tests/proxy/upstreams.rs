@@ -140,6 +140,26 @@ fn a_route_that_hangs_is_fenced_within_the_capacity_that_is_left() {
 }
 
 #[test]
+fn a_route_that_hangs_on_every_upstream_takes_none_of_them_out() {
+    let upstreams = ["a", "b"].map(|name| {
+        Responding::new(move |head| (!head.contains("/hang")).then(|| response(200, name)))
+    });
+    let proxy = Proxy::new(upstreams.iter().map(|it| &it.url)).workers(4).sticky(false);
+    let (server, address) = start_one_pool(proxy, Workers::new(1..=8));
+    let _hung = [(); 4].map(|()| Client::asking(address, "/hang"));
+    eventually("both have stalled", || {
+        upstreams.iter().all(|it| metric(&server, "up", &it.url) == 0.0)
+    });
+    for _ in 0..10 {
+        assert_eq!(get(address, "/page").status, 200);
+    }
+    // Two more fill the one that has answered, and the other is then given a request again.
+    let _more = [(); 2].map(|()| Client::asking(address, "/hang"));
+    await_places(&server, 6, "waiting for the upstream");
+    assert_eq!(get(address, "/page").status, 200);
+}
+
+#[test]
 fn a_backup_serves_only_while_no_other_upstream_works() {
     let (main, spare) = (Responding::saying("main"), Responding::saying("spare"));
     let ((_held, dead), frozen) = (refusing(), Upstream::new());

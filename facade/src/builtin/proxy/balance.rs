@@ -13,8 +13,8 @@ use super::pool::{PoolUpstream, PoolUpstreams};
 use super::slot::{Slot, SlotWaiter, poll_waiter};
 use super::upstream::{RECHECK, STALL};
 
-/// A stalled upstream with no `workers` counts as having this many more requests. It is not passed
-/// over altogether, because one slow request on a quiet upstream looks the same.
+/// For each `STALL` that an upstream has been silent, up to two, it counts as having this many more
+/// requests. It is not passed over altogether: one slow request on a quiet upstream looks the same.
 const STALL_HANDICAP: usize = 8;
 
 /// How a request failed at an upstream.
@@ -57,6 +57,8 @@ pub(super) struct Criteria<'a> {
     pub(super) home: Option<usize>,
     pub(super) tried: &'a [usize],
     pub(super) route: u64,
+    /// When it began to wait for its pool, whose `max-queue-wait` covers this wait too.
+    pub(super) queued_at: Instant,
 }
 
 impl PoolUpstreams {
@@ -121,7 +123,7 @@ impl PoolUpstreams {
                 return Poll::Ready(outcome);
             }
             recheck_soon(cx);
-            let left = max_wait.saturating_sub(now() - began);
+            let left = max_wait.saturating_sub(now() - criteria.queued_at);
             sleep(left).poll(cx).map(|()| Err(Unavailable::Refused(Refusal::WaitedTooLong)))
         })
         .await
@@ -196,7 +198,8 @@ impl PoolUpstreams {
             candidates.retain(|it| !state(*it).is_stalled() || state(*it).workers().is_none());
         }
         candidates.sort_by_cached_key(|&index| {
-            state(index).outstanding() + if state(index).is_stalled() { STALL_HANDICAP } else { 0 }
+            let stalls = state(index).silence().div_duration_f32(STALL) as usize;
+            state(index).outstanding() + stalls.min(2) * STALL_HANDICAP
         });
         candidates
     }

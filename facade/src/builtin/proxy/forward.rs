@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::now;
@@ -61,6 +61,7 @@ pub(super) struct Forwarding {
     signs_in: bool,
     upgrades: bool,
     has_repeated: bool,
+    queued_at: Instant,
 }
 
 /// How an attempt at one upstream ended.
@@ -103,6 +104,7 @@ impl Forwarding {
             home: login_home.or(affinity.home),
             signs_in: headers::signs_in_connection(&head.headers),
             has_repeated: false,
+            queued_at: now(),
             head,
             state,
             hangup,
@@ -120,6 +122,7 @@ impl Forwarding {
     }
 
     pub(super) async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
+        self.queued_at = now();
         let mut places = self.admit().await?;
         let (mut tried, mut last_error) = (Vec::new(), None);
         let (transfer, mut head) = loop {
@@ -166,7 +169,12 @@ impl Forwarding {
         tried: &[usize],
         last_error: Option<&Error>,
     ) -> Result<usize, Answer> {
-        let criteria = Criteria { home: self.home, tried, route: self.state.route.key };
+        let criteria = Criteria {
+            home: self.home,
+            tried,
+            route: self.state.route.key,
+            queued_at: self.queued_at,
+        };
         let mut gone = self.hangup.clone();
         let given_up = poll_fn(|cx| {
             places.pool.activity("waiting for an upstream to have a worker free");

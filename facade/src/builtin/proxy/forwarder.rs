@@ -54,8 +54,8 @@ impl Forwarder {
             return Arc::clone(known);
         }
         if self.is_wrapped {
-            let auto_fence = bulkhead.settings.load().auto_fence;
-            self.proxies.add_wrapped(self.address(), &self.spec, bulkhead.id(), auto_fence);
+            let settings = bulkhead.settings.load();
+            self.proxies.add_wrapped(self.address(), &self.spec, bulkhead.id(), &settings);
         }
         let mut pools = self.pools.write();
         pools.retain(|_, known| known.bulkhead.strong_count() > 0);

@@ -64,7 +64,7 @@ impl PoolUpstreams {
         let state = bulkhead.proxy_state.get::<PoolState>();
         let members = backends.iter().map(|backend| PoolUpstream {
             backend: Arc::clone(backend),
-            share: backend.state.share_of(bulkhead.id()),
+            share: backend.state.share_of(bulkhead),
             idle: IdleConnections::default(),
             last_failure: Mutex::default(),
         });

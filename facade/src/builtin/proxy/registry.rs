@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
+use cofferdam_monitor::AlertSender;
 use parking_lot::Mutex;
 
 use super::spool::{self, SpoolFolder};
 use super::upstream::{Limits, UpstreamState};
 use crate::request::Shared;
-use crate::spec::{ProxySpec, ServerSpec};
+use crate::spec::{ProxySpec, ServerSpec, Workers};
 
 const DEFAULT_SPOOL_LIMIT: u64 = 2 << 30;
 
@@ -27,6 +28,7 @@ struct Registry {
     planned: Vec<Usage>,
     /// Proxies inside middleware, which a spec does not show, by their addresses.
     wrapped: BTreeMap<usize, Vec<Usage>>,
+    alerts: Option<AlertSender>,
 }
 
 /// One handler's use of one upstream, from one pool.
@@ -35,6 +37,8 @@ struct Usage {
     workers: Option<usize>,
     pool: Option<String>,
     auto_fence: bool,
+    /// Whether the pool has places for other upstreams too, or more than this one has workers.
+    is_unmatched: bool,
 }
 
 impl Default for Proxies {
@@ -66,27 +70,32 @@ impl Proxies {
     }
 
     /// Applies `spec`. Call it before requests are routed by that spec.
-    pub(crate) fn configure(&self, spec: &ServerSpec) {
+    pub(crate) fn configure(&self, spec: &ServerSpec, alerts: AlertSender) {
         let limit = spec.spool_limit.unwrap_or(DEFAULT_SPOOL_LIMIT);
         self.spool_folder.configure(spool_dir(spec), limit);
-        let fences: BTreeMap<_, _> =
-            spec.pools().map(|it| (it.id, it.workers.auto_fence)).collect();
+        let settings: BTreeMap<_, _> = spec.pools().map(|it| (it.id, it.workers)).collect();
         let mut registry = self.registry.lock();
         let mut planned = Vec::new();
         for (proxy, pools) in spec.proxies() {
-            planned.extend(registry.usages(proxy, None, false));
+            planned.extend(registry.usages(proxy, None));
             for pool in &pools {
-                planned.extend(registry.usages(proxy, Some(pool), fences[pool]));
+                planned.extend(registry.usages(proxy, Some((pool, settings[pool]))));
             }
         }
-        registry.planned = planned;
+        (registry.planned, registry.alerts) = (planned, Some(alerts));
         registry.apply();
     }
 
     /// Notes that the wrapped proxy at `address` has begun to serve `pool`.
-    pub(super) fn add_wrapped(&self, address: usize, proxy: &ProxySpec, pool: &str, fence: bool) {
+    pub(super) fn add_wrapped(
+        &self,
+        address: usize,
+        proxy: &ProxySpec,
+        pool: &str,
+        settings: &Workers,
+    ) {
         let mut registry = self.registry.lock();
-        let usages = registry.usages(proxy, Some(pool), fence);
+        let usages = registry.usages(proxy, Some((pool, settings)));
         let known = registry.wrapped.entry(address).or_default();
         known.retain(|usage| usage.pool.as_deref() != Some(pool));
         known.extend(usages);
@@ -125,12 +134,14 @@ impl Registry {
         })
     }
 
-    fn usages(&mut self, proxy: &ProxySpec, pool: Option<&str>, auto_fence: bool) -> Vec<Usage> {
+    fn usages(&mut self, proxy: &ProxySpec, pool: Option<(&str, &Workers)>) -> Vec<Usage> {
         let usages = proxy.upstreams.iter().map(|upstream| Usage {
             upstream: self.upstream(&upstream.name()),
             workers: upstream.workers,
-            pool: pool.map(String::from),
-            auto_fence,
+            pool: pool.map(|(id, _)| id.to_owned()),
+            auto_fence: pool.is_some_and(|(_, pool)| pool.auto_fence),
+            is_unmatched: proxy.upstreams.len() > 1
+                || pool.is_some_and(|(_, pool)| Some(*pool.size.end()) > upstream.workers),
         });
         usages.collect()
     }
@@ -142,14 +153,15 @@ impl Registry {
             let limits = limits.entry(&usage.upstream.name).or_default();
             limits.workers = [limits.workers, usage.workers].into_iter().flatten().min();
             limits.pools.extend(usage.pool.clone());
-            limits.auto_fence |= usage.auto_fence;
+            limits.has_fenced_pool |= usage.auto_fence;
+            limits.is_unmatched |= usage.is_unmatched;
         }
         self.by_name.retain(|_, upstream| {
             let Some(upstream) = upstream.upgrade() else { return false };
             let limits = limits.remove(&*upstream.name);
             upstream.removed.store(limits.is_none(), Relaxed);
             if let Some(limits) = limits {
-                upstream.configure(limits);
+                upstream.configure(limits, self.alerts.as_ref());
             }
             true
         });

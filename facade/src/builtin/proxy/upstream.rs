@@ -1,14 +1,17 @@
 //! One upstream, as all pools, handlers and versions of a server share it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::now;
-use cofferdam_pool::admission::{Admission, FenceChange, Settings};
+use cofferdam_monitor::{Alert, AlertSender, Phase};
+use cofferdam_pool::admission::{Admission, FenceChange, FenceEvent, Settings};
 use parking_lot::Mutex;
+
+use crate::bulkhead::Bulkhead;
 
 /// An upstream that has left a request unanswered for this long, and said nothing else, is stalled.
 pub(super) const STALL: Duration = Duration::from_millis(500);
@@ -48,6 +51,7 @@ struct Pools {
     /// Those that can send it requests, and whether a worker is kept for each.
     ids: BTreeSet<String>,
     reserves: bool,
+    fence_alerts: Option<AlertSender>,
 }
 
 impl Pools {
@@ -62,6 +66,8 @@ pub(super) struct PoolShare {
     pub(super) reserved: Admission,
     /// Counts the pool's places that the upstream has, if it has rivals for them.
     pub(super) places: Admission,
+    /// The pool that has this id now, which knows the names of its routes.
+    bulkhead: Mutex<Weak<Bulkhead>>,
 }
 
 /// What the handlers that name an upstream say of it, taken together.
@@ -69,7 +75,10 @@ pub(super) struct PoolShare {
 pub(super) struct Limits {
     pub(super) workers: Option<usize>,
     pub(super) pools: BTreeSet<String>,
-    pub(super) auto_fence: bool,
+    pub(super) has_fenced_pool: bool,
+    /// Whether some pool's places do not stand for just its workers. A lone pool whose places do
+    /// fences for it too, and a second fence would only cost throughput.
+    pub(super) is_unmatched: bool,
 }
 
 impl UpstreamState {
@@ -93,30 +102,33 @@ impl UpstreamState {
         }
     }
 
-    pub(super) fn configure(&self, limits: Limits) {
+    pub(super) fn configure(&self, limits: Limits, alerts: Option<&AlertSender>) {
         let (mut pools, now) = (self.pools.lock(), now());
         let has_enough = limits.workers.is_some_and(|workers| workers >= limits.pools.len());
         pools.reserves = has_enough && limits.pools.len() > 1;
-        pools.ids = limits.pools;
+        let auto_fence = limits.has_fenced_pool && (limits.is_unmatched || limits.pools.len() > 1);
+        (pools.ids, pools.fence_alerts) = (limits.pools, alerts.cloned());
         pools.by_id.retain(|_, share| Arc::strong_count(share) > 1);
         for (id, share) in &pools.by_id {
             share.reserved.configure(pools.reserve_for(id), now);
         }
         let reserved = if pools.reserves { pools.ids.len() } else { 0 };
         let common = limits.workers.map_or(0, |workers| workers - reserved);
-        self.common.configure(places(common).auto_fence(limits.auto_fence), now);
+        self.common.configure(places(common).auto_fence(auto_fence), now);
         self.workers.store(limits.workers.unwrap_or(UNLIMITED), Relaxed);
     }
 
-    pub(super) fn share_of(&self, pool: &str) -> Arc<PoolShare> {
-        let mut pools = self.pools.lock();
+    pub(super) fn share_of(&self, bulkhead: &Arc<Bulkhead>) -> Arc<PoolShare> {
+        let (mut pools, pool) = (self.pools.lock(), bulkhead.id());
         let reserved = pools.reserve_for(pool);
         let share = pools.by_id.entry(pool.to_owned()).or_insert_with(|| {
             Arc::new(PoolShare {
                 reserved: Admission::new(reserved),
                 places: Admission::new(places(UNLIMITED)),
+                bulkhead: Mutex::default(),
             })
         });
+        *share.bulkhead.lock() = Arc::downgrade(bulkhead);
         Arc::clone(share)
     }
 
@@ -142,14 +154,14 @@ impl UpstreamState {
 
     /// Returns whether it has requests, and seems to have stopped answering.
     pub(super) fn is_stalled(&self) -> bool {
-        self.is_silent_for(STALL)
+        self.silence() >= STALL
     }
 
-    pub(super) fn is_silent_for(&self, time: Duration) -> bool {
-        let silent_since = self.unanswered_since.get();
-        let silent_since =
-            silent_since.or_else(|| self.last_heard.get().filter(|_| self.is_full()));
-        silent_since.is_some_and(|since| now() >= since + time)
+    /// Returns for how long it has owed an answer and said nothing.
+    pub(super) fn silence(&self) -> Duration {
+        let since = self.unanswered_since.get();
+        let since = since.or_else(|| self.last_heard.get().filter(|_| self.is_full()));
+        since.map_or(Duration::ZERO, |since| now() - since)
     }
 
     pub(super) fn was_heard_after(&self, time: Instant) -> bool {
@@ -191,12 +203,29 @@ impl UpstreamState {
         }
         self.last_tick.set(now);
         for event in self.common.tick(now) {
-            let (upstream, held) = (&*self.name, event.running);
-            match event.change {
-                FenceChange::Raised => tracing::warn!(upstream, held, "a route is fenced off"),
-                FenceChange::Lifted => tracing::info!(upstream, "a route's fence is lifted"),
-            }
+            self.report(&event);
         }
+    }
+
+    fn report(&self, event: &FenceEvent) {
+        let pools = self.pools.lock();
+        let Some(alerts) = &pools.fence_alerts else { return };
+        let mut bulkheads = pools.by_id.values().filter_map(|it| it.bulkhead.lock().upgrade());
+        let route = bulkheads.find_map(|bulkhead| bulkhead.route_name(event.route));
+        let route = route.as_deref().unwrap_or("a rare route");
+        let phase = match event.change {
+            FenceChange::Raised => Phase::Raised,
+            FenceChange::Lifted => Phase::Recovered,
+        };
+        let workers = self.workers().unwrap_or_default();
+        alerts.send(Alert::fence(
+            phase,
+            &self.name,
+            route,
+            event.running,
+            workers,
+            event.usual_time,
+        ));
     }
 }
 

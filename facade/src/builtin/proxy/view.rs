@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::registry::Proxies;
 use super::upstream::UpstreamState;
 
-/// Longer than the balancer waits, so that one slow request does not raise an alarm.
+/// Longer than the balancer waits, so that slow requests do not raise an alarm.
 const SHOWN_STALL: Duration = Duration::from_secs(5);
 
 /// One upstream at one moment.
@@ -59,7 +59,7 @@ impl UpstreamView {
         } else if upstream.failed_checks.load(Relaxed) > 0 || upstream.is_unreachable.load(Relaxed)
         {
             "down"
-        } else if upstream.is_silent_for(SHOWN_STALL) {
+        } else if upstream.silence() >= SHOWN_STALL && upstream.outstanding() > 1 {
             "stalled"
         } else {
             "up"

@@ -3,23 +3,23 @@
 #![cfg(loom)]
 
 #[allow(dead_code, unreachable_pub, reason = "the models use a part")]
-#[path = "../src/client/ledger.rs"]
-mod ledger;
+#[path = "../src/client/connection_pool/mod.rs"]
+mod connection_pool;
+#[path = "../src/client/flag.rs"]
+mod flag;
 #[allow(dead_code, reason = "the model uses a part")]
 #[path = "../src/reactor/sleep_flag.rs"]
 mod sleep_flag;
-#[path = "../src/client/switch.rs"]
-mod switch;
 
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use ledger::{Admission, Bounds, Ledger, SeatId, Ticket};
+use connection_pool::{Admission, Bounds, ConnectionId, ConnectionPool, Ticket};
+use flag::Flag;
 use loom::future::block_on;
 use loom::sync::atomic::{self, AtomicUsize, Ordering::Relaxed};
 use loom::thread;
 use sleep_flag::SleepFlag;
-use switch::Switch;
 
 #[derive(Debug, Default)]
 struct Mutex<T>(loom::sync::Mutex<T>);
@@ -34,16 +34,17 @@ impl<T> Mutex<T> {
     }
 }
 
-/// A call is its cancel switch.
-type Call = Arc<Switch>;
-type Pool = Arc<Ledger<&'static str, Call>>;
+/// A call is its cancel flag.
+type Call = Arc<Flag>;
+type Pool = Arc<ConnectionPool<&'static str, Call>>;
 
 /// A pool of one connection, which is busy.
-fn busy_pool() -> (Pool, SeatId) {
-    let pool = Ledger::new(Bounds { total: 1, per_route: 1, waiters: 8, dial_singly: false });
+fn busy_pool() -> (Pool, ConnectionId) {
+    let pool =
+        ConnectionPool::new(Bounds { total: 1, per_route: 1, waiters: 8, dial_singly: false });
     let Admission::Open(opening) = pool.admit("a", Call::default(), None) else { panic!() };
-    assert!(pool.offer(opening.seat, 1, None).is_empty());
-    (pool.into(), opening.seat)
+    assert!(pool.offer(opening.entry, 1, None).is_empty());
+    (pool.into(), opening.entry)
 }
 
 fn enqueue(pool: &Pool, route: &'static str) -> (Call, Ticket) {
@@ -55,7 +56,7 @@ fn enqueue(pool: &Pool, route: &'static str) -> (Call, Ticket) {
 /// Cancels the call on one thread and watches its ticket on another, which tells if it got the call.
 fn cancel_and_watch(pool: &Pool, call: Call, ticket: Ticket) -> thread::JoinHandle<bool> {
     let pool = pool.clone();
-    thread::spawn(move || call.flip());
+    thread::spawn(move || call.set());
     thread::spawn(move || {
         block_on(poll_fn(|cx| pool.poll_queued(ticket, cx, |call| call.poll(cx)))).is_some()
     })
@@ -68,16 +69,16 @@ fn leased_and_pending(pool: &Pool) -> (usize, usize) {
 #[test]
 fn a_call_cancelled_as_it_is_granted_ends_once_and_leaks_no_lease() {
     loom::model(|| {
-        let (pool, seat) = busy_pool();
+        let (pool, entry) = busy_pool();
         let (call, ticket) = enqueue(&pool, "a");
         let watcher = cancel_and_watch(&pool, call, ticket);
-        pool.release(seat, true);
+        pool.release(entry, true);
         pool.close();
-        let granted = block_on(poll_fn(|cx| pool.poll_next(seat, cx)));
+        let granted = block_on(poll_fn(|cx| pool.poll_next(entry, cx)));
         if let Some(call) = &granted {
             // A lost wake-up shows here, as a deadlock.
             block_on(poll_fn(|cx| call.poll(cx)));
-            pool.release(seat, true);
+            pool.release(entry, true);
         }
         assert_ne!(watcher.join().unwrap(), granted.is_some());
         assert_eq!(leased_and_pending(&pool), (0, 0));
@@ -87,13 +88,13 @@ fn a_call_cancelled_as_it_is_granted_ends_once_and_leaks_no_lease() {
 #[test]
 fn a_place_that_a_cancelled_call_misses_goes_to_the_next() {
     loom::model(|| {
-        let (pool, seat) = busy_pool();
+        let (pool, entry) = busy_pool();
         let (call, ticket) = enqueue(&pool, "b");
         enqueue(&pool, "c");
         let watcher = cancel_and_watch(&pool, call, ticket);
-        pool.release(seat, true);
-        assert!(block_on(poll_fn(|cx| pool.poll_next(seat, cx))).is_none());
-        let routes: Vec<_> = pool.remove(seat).1.iter().map(|opening| opening.route).collect();
+        pool.release(entry, true);
+        assert!(block_on(poll_fn(|cx| pool.poll_next(entry, cx))).is_none());
+        let routes: Vec<_> = pool.remove(entry).1.iter().map(|opening| opening.route).collect();
         let expected = if watcher.join().unwrap() { ("c", 0) } else { ("b", 1) };
         assert_eq!((routes, pool.stats().pending), (vec![expected.0], expected.1));
     });
@@ -102,12 +103,12 @@ fn a_place_that_a_cancelled_call_misses_goes_to_the_next() {
 #[test]
 fn a_call_that_meets_a_closing_connection_is_not_lost() {
     loom::model(|| {
-        let (pool, seat) = busy_pool();
-        pool.release(seat, true);
+        let (pool, entry) = busy_pool();
+        pool.release(entry, true);
         let caller = pool.clone();
         let caller = thread::spawn(move || caller.admit("a", Call::default(), None));
-        pool.retire(seat);
-        let (untaken, openings) = pool.remove(seat);
+        pool.retire(entry);
+        let (untaken, openings) = pool.remove(entry);
         let expected = match caller.join().unwrap() {
             Admission::Granted => (1, 0),
             Admission::Queued(_) => (0, 1),

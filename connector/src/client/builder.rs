@@ -7,8 +7,8 @@ use std::{fmt, io};
 
 use http::response;
 
+use super::connection_pool::Bounds;
 use super::dispatch::Shared;
-use super::ledger::Bounds;
 use super::resolve::Lookup;
 use super::strategy::{self, Attempt};
 use super::{Client, Owner};

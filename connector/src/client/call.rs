@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use http::Response;
 
-use super::switch::Switch;
+use super::flag::Flag;
 use super::{Error, ErrorKind};
 use crate::Body;
 use crate::blocking::{self, WaitingOn};
@@ -36,9 +36,9 @@ impl Outcome {
 
 #[derive(Debug, Default)]
 pub(super) struct Signals {
-    pub(super) cancelled: Switch,
-    pub(super) aborted: Switch,
-    pub(super) settled: Switch,
+    pub(super) cancelled: Flag,
+    pub(super) aborted: Flag,
+    pub(super) settled: Flag,
 }
 
 /// Cancels a call from any thread. Dropping it does nothing.
@@ -48,13 +48,13 @@ pub struct CallHandle(pub(super) Arc<Signals>);
 impl CallHandle {
     /// Ends the call wherever it is. A body that is still arriving ends in an error.
     pub fn cancel(&self) {
-        self.0.cancelled.flip();
+        self.0.cancelled.set();
     }
 
     /// Like [`cancel`](Self::cancel), and also ends an
     /// [`abandon_hold`](super::ClientBuilder::abandon_hold).
     pub fn abort(&self) {
-        self.0.aborted.flip();
+        self.0.aborted.set();
         self.cancel();
     }
 
@@ -86,7 +86,7 @@ impl Call {
         Self::start(|reply| {
             reply(Outcome::Failed(error));
             let signals = Signals::default();
-            signals.settled.flip();
+            signals.settled.set();
             CallHandle(signals.into())
         })
     }

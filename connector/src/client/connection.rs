@@ -1,4 +1,4 @@
-//! The task of one connection, and its place in the pool.
+//! The task of one connection, and its entry in the pool.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 
 use futures_lite::FutureExt;
 
+use super::connection_pool::{ConnectionId, Opening};
 use super::dispatch::Shared;
 use super::job::Job;
-use super::ledger::{Opening, SeatId};
 use super::route::Route;
-use super::{ErrorKind, http1, sequel};
+use super::{ErrorKind, http1, retry};
 use crate::reactor::{after, now, poll_deadline};
 
 pub(super) async fn run(shared: Arc<Shared>, opening: Opening<Route, Box<Job>>) {
-    let Opening { seat, route, call: job } = opening;
-    let place = Place::new(Arc::clone(&shared), seat);
+    let Opening { entry, route, call: job } = opening;
+    let pooled = PooledConnection::new(Arc::clone(&shared), entry);
     let deadline = after(now(), shared.settings.connect_timeout);
     let ended = poll_fn(|cx| job.poll_ended_by(cx, deadline, ErrorKind::ConnectTimeout).map(Err));
     // Boxed, so that an open connection does not keep the room that a handshake needs.
@@ -26,44 +26,44 @@ pub(super) async fn run(shared: Arc<Shared>, opening: Opening<Route, Box<Job>>) 
     match dialled {
         #[cfg(feature = "http2")]
         Ok(stream) if shared.settings.version.forces_http2() || super::dial::chose_h2(&stream) => {
-            Box::pin(super::http2::serve(place, stream, job)).await;
+            Box::pin(super::http2::serve(pooled, stream, job)).await;
         }
-        Ok(stream) => http1::serve(place, stream, job).await,
+        Ok(stream) => http1::serve(pooled, stream, job).await,
         Err(error) => {
-            drop(place);
-            sequel::after_failure(&shared, job, error, false);
+            drop(pooled);
+            retry::after_failure(&shared, job, error, false);
         }
     }
 }
 
-/// A connection's entry in the ledger, given up on drop.
-pub(super) struct Place {
+/// A connection's entry in the pool, given up on drop.
+pub(super) struct PooledConnection {
     pub(super) shared: Arc<Shared>,
-    seat: SeatId,
+    entry: ConnectionId,
     end_of_life: Instant,
     /// Calls that it has taken and not released.
     busy: Cell<usize>,
     idle_until: Cell<Instant>,
 }
 
-impl Place {
-    fn new(shared: Arc<Shared>, seat: SeatId) -> Self {
+impl PooledConnection {
+    fn new(shared: Arc<Shared>, entry: ConnectionId) -> Self {
         let end_of_life = after(now(), shared.settings.max_age);
-        Self { shared, seat, end_of_life, busy: Cell::new(1), idle_until: Cell::new(end_of_life) }
+        Self { shared, entry, end_of_life, busy: Cell::new(1), idle_until: Cell::new(end_of_life) }
     }
 
     pub(super) fn offer(&self, capacity: usize) {
         let selector = self.shared.tasks.reactor.current();
-        let openings = self.shared.ledger.offer(self.seat, capacity, selector);
+        let openings = self.shared.pool.offer(self.entry, capacity, selector);
         openings.into_iter().for_each(|opening| self.shared.open(opening));
     }
 
     /// Ready with the next job, or with `None` when the connection is to take no more.
     pub(super) fn poll_next(&self, cx: &Context<'_>) -> Poll<Option<Box<Job>>> {
-        let mut next = self.shared.ledger.poll_next(self.seat, cx);
+        let mut next = self.shared.pool.poll_next(self.entry, cx);
         if next.is_pending() && self.poll_expired().is_ready() {
             self.retire();
-            next = self.shared.ledger.poll_next(self.seat, cx);
+            next = self.shared.pool.poll_next(self.entry, cx);
         }
         self.busy.set(self.busy.get() + usize::from(matches!(next, Poll::Ready(Some(_)))));
         next
@@ -81,11 +81,11 @@ impl Place {
         let idle_until = after(now(), keep_alive.unwrap_or_default()).min(self.end_of_life);
         self.idle_until.set(idle_until);
         self.busy.set(self.busy.get() - 1);
-        self.shared.ledger.release(self.seat, idle_until > now());
+        self.shared.pool.release(self.entry, idle_until > now());
     }
 
     pub(super) fn retire(&self) {
-        self.shared.ledger.retire(self.seat);
+        self.shared.pool.retire(self.entry);
     }
 
     /// Finds other connections for jobs that reached a retired one, whose streams may run on for long.
@@ -100,25 +100,25 @@ impl Place {
 
     /// Whatever silently ended this connection has probably ended the route's idle ones too.
     pub(super) fn distrust_route(&self) {
-        self.shared.ledger.retire_idle_beside(self.seat);
+        self.shared.pool.retire_idle_beside(self.entry);
     }
 }
 
 /// One call's share of a connection. Unless it is released, the connection takes no more calls.
 pub(super) struct Lease<'a> {
-    pub(super) place: &'a Place,
+    pub(super) pooled: &'a PooledConnection,
     released: bool,
 }
 
 impl<'a> Lease<'a> {
-    pub(super) fn new(place: &'a Place) -> Self {
-        Self { place, released: false }
+    pub(super) fn new(pooled: &'a PooledConnection) -> Self {
+        Self { pooled, released: false }
     }
 
     /// The connection may then idle for `keep_alive`, or with `None` takes no more calls.
     pub(super) fn release(&mut self, keep_alive: Option<Duration>) {
         if !std::mem::replace(&mut self.released, true) {
-            self.place.release(keep_alive);
+            self.pooled.release(keep_alive);
         }
     }
 }
@@ -129,9 +129,9 @@ impl Drop for Lease<'_> {
     }
 }
 
-impl Drop for Place {
+impl Drop for PooledConnection {
     fn drop(&mut self) {
-        let (untaken, openings) = self.shared.ledger.remove(self.seat);
+        let (untaken, openings) = self.shared.pool.remove(self.entry);
         openings.into_iter().for_each(|opening| self.shared.open(opening));
         untaken.into_iter().for_each(|job| self.shared.dispatch(job));
     }

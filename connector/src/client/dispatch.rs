@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::builder::Settings;
+use super::connection_pool::{Admission, ConnectionPool, Opening, Ticket};
 use super::dial::Dialler;
 use super::job::Job;
-use super::ledger::{Admission, Ledger, Opening, Ticket};
 use super::route::Route;
 use super::tasks::Tasks;
 use super::{Error, ErrorKind, connection};
@@ -17,7 +17,7 @@ use crate::reactor::{Handle, Reactor, after, now};
 /// What a client shares with its tasks.
 pub(super) struct Shared {
     pub(super) settings: Settings,
-    pub(super) ledger: Ledger<Route, Box<Job>>,
+    pub(super) pool: ConnectionPool<Route, Box<Job>>,
     pub(super) tasks: Tasks,
     pub(super) dialler: Dialler,
     closed: AtomicBool,
@@ -28,7 +28,7 @@ pub(super) struct Shared {
 impl Shared {
     pub(super) fn new(settings: Settings, reactor: Handle, own: Option<Reactor>) -> Arc<Self> {
         Arc::new(Self {
-            ledger: Ledger::new(settings.bounds),
+            pool: ConnectionPool::new(settings.bounds),
             tasks: Tasks::new(reactor),
             dialler: Dialler::new(&settings),
             settings,
@@ -39,7 +39,7 @@ impl Shared {
 
     pub(super) fn begin_close(&self) {
         self.closed.store(true, Relaxed);
-        self.ledger.close();
+        self.pool.close();
     }
 
     /// Starts a new call.
@@ -57,7 +57,7 @@ impl Shared {
             Ok(route) => route,
             Err(error) => return self.refuse(job, error),
         };
-        match self.ledger.admit(route, job, self.tasks.reactor.current()) {
+        match self.pool.admit(route, job, self.tasks.reactor.current()) {
             Admission::Granted => {}
             Admission::Open(opening) => self.open(opening),
             Admission::Queued(ticket) => {
@@ -94,7 +94,7 @@ impl Queued {
         let deadline = after(now(), self.shared.settings.lease_timeout);
         let withdrawn = poll_fn(|cx| {
             let give_up = |job: &Job| job.poll_ended_by(cx, deadline, ErrorKind::LeaseTimeout);
-            self.shared.ledger.poll_queued(self.ticket, cx, |job| give_up(job))
+            self.shared.pool.poll_queued(self.ticket, cx, |job| give_up(job))
         });
         if let Some((mut job, error)) = withdrawn.await {
             job.fail(error);
@@ -104,6 +104,6 @@ impl Queued {
 
 impl Drop for Queued {
     fn drop(&mut self) {
-        self.shared.ledger.withdraw(self.ticket);
+        self.shared.pool.withdraw(self.ticket);
     }
 }

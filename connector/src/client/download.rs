@@ -15,7 +15,7 @@ use hyper::body::Incoming;
 use super::builder::Settings;
 use super::decode::{Decoded, Decoder};
 use super::error::find_cause;
-use super::exchange::Link;
+use super::exchange::Transport;
 use super::job::Job;
 use super::{Error, ErrorKind};
 use crate::reactor::{after, now};
@@ -61,7 +61,7 @@ impl Download {
     /// There is no wait for a body that is not `wanted`.
     pub(super) async fn gather(
         &mut self,
-        link: &mut impl Link,
+        transport: &mut impl Transport,
         job: &Job,
         wanted: bool,
     ) -> Result<Bytes, Error> {
@@ -71,9 +71,9 @@ impl Download {
         let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
         while !self.ended && (whole || short || first.len() + joined.len() < BUFFERED_BODY) {
             let next = if whole || short {
-                self.next(link, job).await
+                self.next(transport, job).await
             } else {
-                let Some(next) = self.at_hand(link).await else { break };
+                let Some(next) = self.at_hand(transport).await else { break };
                 next
             };
             match next? {
@@ -91,7 +91,7 @@ impl Download {
     /// Passes on the rest, as fast as it is read.
     pub(super) async fn pump(
         &mut self,
-        link: &mut impl Link,
+        transport: &mut impl Transport,
         job: &Job,
         sender: &mut BodySender,
     ) -> Result<(), Error> {
@@ -101,20 +101,20 @@ impl Download {
                 sender.closed().await;
                 Err(unwanted())
             };
-            let Some(chunk) = self.next(link, job).or(dropped).await? else { return Ok(()) };
+            let Some(chunk) = self.next(transport, job).or(dropped).await? else { return Ok(()) };
             let sent = async { sender.send(chunk).await.map_err(|_| unwanted()) };
             poll_fn(|cx| job.poll_ended(cx).map(Err)).or(sent).await?;
         }
     }
 
-    async fn at_hand(&mut self, link: &mut impl Link) -> Option<Chunk> {
-        futures_lite::future::poll_once(poll_fn(|cx| self.poll_chunk(link, cx))).await
+    async fn at_hand(&mut self, transport: &mut impl Transport) -> Option<Chunk> {
+        futures_lite::future::poll_once(poll_fn(|cx| self.poll_chunk(transport, cx))).await
     }
 
-    fn next(&mut self, link: &mut impl Link, job: &Job) -> impl Future<Output = Chunk> {
+    fn next(&mut self, transport: &mut impl Transport, job: &Job) -> impl Future<Output = Chunk> {
         let mut last = (self.received, now());
         poll_fn(move |cx| {
-            if let Poll::Ready(chunk) = self.poll_chunk(link, cx) {
+            if let Poll::Ready(chunk) = self.poll_chunk(transport, cx) {
                 return Poll::Ready(chunk);
             }
             if self.received != last.0 {
@@ -124,11 +124,11 @@ impl Download {
         })
     }
 
-    fn poll_chunk(&mut self, link: &mut impl Link, cx: &mut Context<'_>) -> Poll<Chunk> {
+    fn poll_chunk(&mut self, transport: &mut impl Transport, cx: &mut Context<'_>) -> Poll<Chunk> {
         while !self.ended {
             match self.decoder.as_mut().map(|decoder| decoder.poll(cx)) {
                 None => {
-                    let chunk = ready!(self.poll_raw(link, cx))?;
+                    let chunk = ready!(self.poll_raw(transport, cx))?;
                     self.ended = chunk.is_none() || self.source.is_end_stream();
                     return Poll::Ready(Ok(chunk));
                 }
@@ -136,7 +136,7 @@ impl Download {
                     Decoded::Chunk(chunk) => return Poll::Ready(Ok(Some(chunk))),
                     Decoded::End => self.ended = true,
                     Decoded::NeedsInput => {
-                        let input = ready!(self.poll_raw(link, cx))?;
+                        let input = ready!(self.poll_raw(transport, cx))?;
                         self.decoder.iter_mut().for_each(|decoder| decoder.feed(input.clone()));
                     }
                 },
@@ -146,9 +146,9 @@ impl Download {
     }
 
     /// Trailers are skipped.
-    fn poll_raw(&mut self, link: &mut impl Link, cx: &mut Context<'_>) -> Poll<Chunk> {
+    fn poll_raw(&mut self, transport: &mut impl Transport, cx: &mut Context<'_>) -> Poll<Chunk> {
         loop {
-            let frame = ready!(link.drive(cx, |cx| Pin::new(&mut self.source).poll_frame(cx)));
+            let frame = ready!(transport.drive(cx, |cx| Pin::new(&mut self.source).poll_frame(cx)));
             let Some(frame) = frame.transpose().map_err(classify)? else {
                 return Poll::Ready(Ok(None));
             };

@@ -12,7 +12,7 @@ use hyper::client::conn::TrySendError;
 use super::connection::Lease;
 use super::download::Download;
 use super::job::Job;
-use super::sequel::{self, Sequel};
+use super::retry::{self, NextAttempt};
 use super::upload::{Upload, UploadWatch};
 use super::{Error, ErrorKind};
 use crate::reactor::{after, timeout};
@@ -24,7 +24,7 @@ pub(super) const MAX_HEAD_SIZE: usize = 64 * 1024;
 pub(crate) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
 
 /// A connection, as one exchange sees it.
-pub(super) trait Link {
+pub(super) trait Transport {
     /// Polls something of hyper's, and whatever else must run for it to become ready.
     fn drive<T>(
         &mut self,
@@ -46,24 +46,24 @@ pub(super) struct Switched(pub(super) Box<Job>, pub(super) response::Parts);
 
 pub(super) struct Exchange<'a, L> {
     pub(super) lease: Lease<'a>,
-    pub(super) link: &'a mut L,
+    pub(super) transport: &'a mut L,
     pub(super) job: Box<Job>,
 }
 
-impl<L: Link> Exchange<'_, L> {
+impl<L: Transport> Exchange<'_, L> {
     /// Runs the attempt that `send` starts, releases the connection, and ends or continues the job.
     pub(super) async fn run<F: Future<Output = Sent>>(
         mut self,
         send: impl FnOnce(&mut L, &mut Job, Upload) -> F,
     ) -> Option<Switched> {
         if let Poll::Ready(error) = poll_fn(|cx| Poll::Ready(self.job.poll_ended(cx))).await {
-            self.lease.release(Some(self.lease.place.shared.settings.idle_timeout));
+            self.lease.release(Some(self.lease.pooled.shared.settings.idle_timeout));
             self.job.fail(error);
             return None;
         }
         let (upload, watch) = Upload::new(self.job.lend_body());
         let sent_before = std::mem::replace(&mut self.job.sent, true);
-        let mut sending = pin!(send(self.link, &mut self.job, upload));
+        let mut sending = pin!(send(self.transport, &mut self.job, upload));
         match self.await_head(sending.as_mut(), &watch).await {
             Ok(Ok(response)) if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
                 return Some(Switched(self.job, response.into_parts().0));
@@ -80,9 +80,9 @@ impl<L: Link> Exchange<'_, L> {
         mut sending: Pin<&mut impl Future<Output = Sent>>,
         watch: &UploadWatch,
     ) -> impl Future<Output = Result<Sent, Error>> {
-        let limit = self.lease.place.shared.settings.response_timeout;
+        let limit = self.lease.pooled.shared.settings.response_timeout;
         poll_fn(move |cx| {
-            if let Poll::Ready(sent) = self.link.drive(cx, |cx| sending.as_mut().poll(cx)) {
+            if let Poll::Ready(sent) = self.transport.drive(cx, |cx| sending.as_mut().poll(cx)) {
                 return Poll::Ready(Ok(sent));
             }
             let deadline = after(watch.waiting_since(), limit);
@@ -92,18 +92,18 @@ impl<L: Link> Exchange<'_, L> {
 
     /// The caller gave up, but the server may still be at work.
     async fn abandon(mut self, mut sending: Pin<&mut impl Future<Output = Sent>>, error: Error) {
-        let settings = &self.lease.place.shared.settings;
+        let settings = &self.lease.pooled.shared.settings;
         // After silence, nothing shows that the connection still works.
         let trusted = error.kind() == ErrorKind::Cancelled;
         if settings.abandon_hold.is_zero() {
             self.release(trusted.then_some(settings.idle_timeout)).await;
-            return sequel::after_failure(&self.lease.place.shared, self.job, error, true);
+            return retry::after_failure(&self.lease.pooled.shared, self.job, error, true);
         }
         self.job.fail(error);
         let answer = poll_fn(|cx| match self.job.poll_aborted(cx) {
             Poll::Ready(()) => Poll::Ready(false),
             Poll::Pending => {
-                self.link.drive(cx, |cx| sending.as_mut().poll(cx)).map(|it| it.is_ok())
+                self.transport.drive(cx, |cx| sending.as_mut().poll(cx)).map(|it| it.is_ok())
             }
         });
         let answered = timeout(settings.abandon_hold, answer).await == Some(true);
@@ -116,9 +116,9 @@ impl<L: Link> Exchange<'_, L> {
         watch: &UploadWatch,
         sent_before: bool,
     ) {
-        let (shared, returned) = (&self.lease.place.shared, failure.take_message());
+        let (shared, returned) = (&self.lease.pooled.shared, failure.take_message());
         let cause = failure.into_error();
-        let unsent = returned.is_some() || self.link.was_declined(&cause);
+        let unsent = returned.is_some() || self.transport.was_declined(&cause);
         if let Some(request) = returned {
             let (head, upload) = request.into_parts();
             self.job.body = Some(upload.body);
@@ -135,31 +135,31 @@ impl<L: Link> Exchange<'_, L> {
         self.lease.release(None);
         if unsent {
             self.job.sent = sent_before;
-            return sequel::after_bounce(shared, self.job, error);
+            return retry::redispatch(shared, self.job, error);
         }
         if error.kind() == ErrorKind::ConnectionLost {
-            self.lease.place.distrust_route();
+            self.lease.pooled.distrust_route();
         }
-        sequel::after_failure(shared, self.job, error, true);
+        retry::after_failure(shared, self.job, error, true);
     }
 
     async fn receive(mut self, response: Response<Incoming>) {
-        let (shared, settings) = (&self.lease.place.shared, &self.lease.place.shared.settings);
+        let (shared, settings) = (&self.lease.pooled.shared, &self.lease.pooled.shared.settings);
         let (mut head, source) = response.into_parts();
         let keep_alive = (settings.reuse)(&head).then(|| {
             (settings.keep_alive)(&head).unwrap_or(Duration::MAX).min(settings.idle_timeout)
         });
-        let sequel = Sequel::to_response(&self.job, &head, settings);
+        let next_attempt = NextAttempt::to_response(&self.job, &head, settings);
         let mut download = Download::new(&mut head, source, settings);
-        let beginning = download.gather(self.link, &self.job, sequel.is_none()).await;
-        match (sequel, beginning) {
-            (Some(sequel), _) => {
+        let beginning = download.gather(self.transport, &self.job, next_attempt.is_none()).await;
+        match (next_attempt, beginning) {
+            (Some(next_attempt), _) => {
                 self.release(keep_alive).await;
-                sequel.pursue(shared, self.job);
+                next_attempt.start(shared, self.job);
             }
             (None, Err(error)) => {
                 self.release(keep_alive.filter(|_| error.kind() == ErrorKind::Cancelled)).await;
-                sequel::after_failure(shared, self.job, error, true);
+                retry::after_failure(shared, self.job, error, true);
             }
             (None, Ok(whole)) if download.has_ended() => {
                 // First, so that a call made by the callback finds this connection free.
@@ -169,7 +169,7 @@ impl<L: Link> Exchange<'_, L> {
             (None, Ok(beginning)) => {
                 let (mut sender, rest) = Body::pipe(download.remaining());
                 self.job.complete(Response::from_parts(head, rest.preceded_by(beginning)));
-                let outcome = Box::pin(download.pump(self.link, &self.job, &mut sender)).await;
+                let outcome = Box::pin(download.pump(self.transport, &self.job, &mut sender)).await;
                 let stalled = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::ReadTimeout);
                 self.release(keep_alive.filter(|_| !stalled)).await;
                 match outcome {
@@ -181,7 +181,7 @@ impl<L: Link> Exchange<'_, L> {
     }
 
     async fn release(&mut self, keep_alive: Option<Duration>) {
-        let survives = keep_alive.is_some() && self.link.survives().await;
+        let survives = keep_alive.is_some() && self.transport.survives().await;
         self.lease.release(keep_alive.filter(|_| survives));
     }
 }

@@ -9,8 +9,8 @@ use http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
 use http::{Request, Uri};
 use hyper::client::conn::http1::{Builder, Connection, Parts, SendRequest};
 
-use super::connection::{Lease, Place};
-use super::exchange::{Exchange, Link, MAX_HEAD_SIZE, Sent, Switched};
+use super::connection::{Lease, PooledConnection};
+use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched, Transport};
 use super::job::Job;
 use super::upload::Upload;
 use super::{Error, ErrorKind, tunnel};
@@ -26,7 +26,7 @@ struct Http1 {
     keeps_headers: bool,
 }
 
-pub(super) async fn serve(place: Place, stream: Stream, mut first: Box<Job>) {
+pub(super) async fn serve(pooled: PooledConnection, stream: Stream, mut first: Box<Job>) {
     // A server that stops reading runs into the response timeout.
     let wire = BufferedStream::new(stream, MinRate::new(Duration::MAX, 0));
     let mut builder = Builder::new();
@@ -36,19 +36,19 @@ pub(super) async fn serve(place: Place, stream: Stream, mut first: Box<Job>) {
         Ok(ends) => ends,
         Err(cause) => return first.fail(Error::new(ErrorKind::Connect).because(cause)),
     };
-    let settings = &place.shared.settings;
+    let settings = &pooled.shared.settings;
     let keeps_headers = settings.retry.is_some() || settings.max_redirects > 0;
-    let mut link = Http1 { sender, running: Some(running), remains: None, keeps_headers };
-    place.offer(1);
+    let mut transport = Http1 { sender, running: Some(running), remains: None, keeps_headers };
+    pooled.offer(1);
     let mut next = Some(first);
     while let Some(job) = next {
-        let exchange = Exchange { lease: Lease::new(&place), link: &mut link, job };
+        let exchange = Exchange { lease: Lease::new(&pooled), transport: &mut transport, job };
         if let Some(switched) = exchange.run(Http1::send).await {
-            let _keeps_the_reactor = place.shared.clone();
-            drop(place);
-            return Box::pin(link.switch(switched)).await;
+            let _keeps_the_reactor = pooled.shared.clone();
+            drop(pooled);
+            return Box::pin(transport.switch(switched)).await;
         }
-        next = poll_fn(|cx| link.poll_idle(&place, cx)).await;
+        next = poll_fn(|cx| transport.poll_idle(&pooled, cx)).await;
     }
 }
 
@@ -81,8 +81,12 @@ impl Http1 {
     }
 
     /// Waits for a job, and meanwhile notices if the server closes or sends what nobody asked for.
-    fn poll_idle(&mut self, place: &Place, cx: &mut Context<'_>) -> Poll<Option<Box<Job>>> {
-        let next = place.poll_next(cx);
+    fn poll_idle(
+        &mut self,
+        pooled: &PooledConnection,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Box<Job>>> {
+        let next = pooled.poll_next(cx);
         if next.is_ready() {
             return next;
         }
@@ -104,7 +108,7 @@ impl Http1 {
     }
 }
 
-impl Link for Http1 {
+impl Transport for Http1 {
     fn drive<T>(
         &mut self,
         cx: &mut Context<'_>,

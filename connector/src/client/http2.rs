@@ -11,12 +11,12 @@ use http::uri::Authority;
 use http::{Request, Uri};
 use hyper::client::conn::http2::{Builder, Connection, SendRequest};
 
-use super::connection::{Lease, Place};
+use super::connection::{Lease, PooledConnection};
 use super::error::find_cause;
-use super::exchange::{Exchange, Link, MAX_HEAD_SIZE, Sent, Switched};
+use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched, Transport};
 use super::job::Job;
 use super::upload::Upload;
-use super::{Error, ErrorKind, sequel};
+use super::{Error, ErrorKind, retry};
 use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::spawn_local;
 
@@ -62,17 +62,19 @@ pub(crate) fn was_reset(error: &hyper::Error) -> bool {
     find_cause(error).is_some_and(h2::Error::is_reset)
 }
 
-pub(super) async fn serve(place: Place, stream: Stream, first: Box<Job>) {
+pub(super) async fn serve(pooled: PooledConnection, stream: Stream, first: Box<Job>) {
     let (sender, mut connection) = match handshake(stream).await {
         Ok(ends) => ends,
-        Err(error) => return sequel::after_failure(&place.shared, first, error, false),
+        Err(error) => return retry::after_failure(&pooled.shared, first, error, false),
     };
-    let place = Rc::new(place);
+    let pooled = Rc::new(pooled);
     let task = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let start = |job| {
-        let (own_place, mut link, task) = (Rc::clone(&place), Http2(sender.clone()), task.clone());
-        place.shared.tasks.spawn_here(async move {
-            let exchange = Exchange { lease: Lease::new(&own_place), link: &mut link, job };
+        let (own_handle, mut transport, task) =
+            (Rc::clone(&pooled), Http2(sender.clone()), task.clone());
+        pooled.shared.tasks.spawn_here(async move {
+            let exchange =
+                Exchange { lease: Lease::new(&own_handle), transport: &mut transport, job };
             if let Some(Switched(mut job, _)) = exchange.run(Http2::send).await {
                 job.fail(Error::new(ErrorKind::Protocol).because("HTTP/2 has no status 101"));
             }
@@ -85,18 +87,18 @@ pub(super) async fn serve(place: Place, stream: Stream, first: Box<Job>) {
         let ended = Pin::new(&mut connection).poll(cx).is_ready();
         let allowed = connection.current_max_send_streams().clamp(1, MAX_STREAMS);
         if ended {
-            place.retire();
+            pooled.retire();
             return Poll::Ready(());
         } else if capacity.replace(allowed) != Some(allowed) {
-            place.offer(allowed);
+            pooled.offer(allowed);
         }
-        while let Some(job) = ready!(place.poll_next(cx)) {
+        while let Some(job) = ready!(pooled.poll_next(cx)) {
             start(job);
         }
-        if place.is_idle() { Poll::Ready(()) } else { Poll::Pending }
+        if pooled.is_idle() { Poll::Ready(()) } else { Poll::Pending }
     })
     .await;
-    place.pass_on_untaken();
+    pooled.pass_on_untaken();
 }
 
 struct Http2(SendRequest<Upload>);
@@ -116,7 +118,7 @@ impl Http2 {
     }
 }
 
-impl Link for Http2 {
+impl Transport for Http2 {
     fn drive<T>(
         &mut self,
         cx: &mut Context<'_>,

@@ -28,7 +28,7 @@ pub(super) struct Job {
     pub(super) retries: u32,
     pub(super) redirects: u32,
     /// How often a connection that was ending turned it away.
-    pub(super) bounces: u32,
+    pub(super) redispatches: u32,
     signals: Arc<Signals>,
     reply: Option<Reply>,
 }
@@ -53,7 +53,7 @@ impl Job {
             sent: false,
             retries: 0,
             redirects: 0,
-            bounces: 0,
+            redispatches: 0,
             signals: Arc::default(),
             reply: Some(reply),
         })
@@ -114,7 +114,7 @@ impl Job {
 
     pub(super) fn complete(&mut self, response: Response<Body>) {
         self.reply(Outcome::Completed(response));
-        self.signals.settled.flip();
+        self.signals.settled.set();
     }
 
     pub(super) fn fail(&mut self, error: Error) {
@@ -143,6 +143,6 @@ impl Drop for Job {
         if self.reply.is_some() {
             self.fail(Error::new(ErrorKind::Closed));
         }
-        self.signals.settled.flip();
+        self.signals.settled.set();
     }
 }

@@ -31,30 +31,30 @@
 
 // Each connection is a task on one selector, and a call travels to its connection as a `Job`:
 //
-//   Client -> dispatch -> ledger -> connection -> http1 or http2 -> exchange -> download
-//                ^                                                     |
-//                +-------------- sequel (retry or redirect) -----------+
+//   Client -> dispatch -> connection_pool -> connection -> http1 or http2 -> exchange -> download
+//                ^                                                              |
+//                +--------------------- retry (or redirect) --------------------+
 
 mod builder;
 mod call;
 mod connection;
+mod connection_pool;
 mod decode;
 mod dial;
 mod dispatch;
 mod download;
 mod error;
 mod exchange;
+mod flag;
 mod http1;
 #[cfg(feature = "http2")]
 pub(crate) mod http2;
 mod job;
-mod ledger;
 mod redirect;
 mod resolve;
+mod retry;
 mod route;
-mod sequel;
 pub mod strategy;
-mod switch;
 mod tasks;
 mod tunnel;
 mod upload;
@@ -65,13 +65,13 @@ use std::time::Duration;
 
 pub use builder::{ClientBuilder, HttpVersion};
 pub use call::{Call, CallHandle, Outcome};
+pub use connection_pool::PoolStats;
 pub(crate) use dial::Dialler;
 use dispatch::Shared;
 pub use error::{Error, ErrorKind};
 use http::{Request, Uri};
 use job::Job;
-pub use ledger::PoolStats;
-// The loom model compiles `ledger` and `switch` over a mutex of its own.
+// The loom model compiles `connection_pool` and `flag` over a mutex of its own.
 use parking_lot::Mutex;
 pub(crate) use route::Route;
 pub use tunnel::into_tunnel;
@@ -141,7 +141,7 @@ impl Client {
 
     /// Returns the state of the pool.
     pub fn stats(&self) -> PoolStats {
-        self.0.0.ledger.stats()
+        self.0.0.pool.stats()
     }
 
     /// Refuses new calls, and blocks until those in flight have ended and every connection is closed.

@@ -14,7 +14,7 @@ use slab::Slab;
 use crate::reactor::{Handle, after, spawn_local};
 
 #[derive(Default)]
-struct Roll {
+struct TaskSet {
     wakers: Mutex<Slab<Option<Waker>>>,
     emptied: Condvar,
     aborted: AtomicBool,
@@ -22,12 +22,12 @@ struct Roll {
 
 pub(super) struct Tasks {
     pub(super) reactor: Handle,
-    roll: Arc<Roll>,
+    set: Arc<TaskSet>,
 }
 
 impl Tasks {
     pub(super) fn new(reactor: Handle) -> Self {
-        Self { reactor, roll: Arc::default() }
+        Self { reactor, set: Arc::default() }
     }
 
     /// Runs a task on the calling selector, or from elsewhere on the next in turn.
@@ -48,7 +48,7 @@ impl Tasks {
 
     /// Waits for every task, dropping those that outlast `grace`. Returns whether none did.
     pub(super) fn end_within(&self, grace: Duration) -> bool {
-        let Roll { wakers, emptied, aborted } = &*self.roll;
+        let TaskSet { wakers, emptied, aborted } = &*self.set;
         let (mut wakers, deadline) = (wakers.lock(), after(Instant::now(), grace));
         emptied.wait_while_until(&mut wakers, |wakers| !wakers.is_empty(), deadline);
         let in_time = wakers.is_empty();
@@ -59,12 +59,12 @@ impl Tasks {
     }
 
     fn enrol(&self) -> Entry {
-        Entry { slot: self.roll.wakers.lock().insert(None), roll: Arc::clone(&self.roll) }
+        Entry { slot: self.set.wakers.lock().insert(None), set: Arc::clone(&self.set) }
     }
 }
 
 struct Entry {
-    roll: Arc<Roll>,
+    set: Arc<TaskSet>,
     slot: usize,
 }
 
@@ -72,10 +72,10 @@ impl Entry {
     /// The task is polled at least once, so that it sets up the guards that clean up after it.
     async fn run(self, task: impl Future<Output = ()>) {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-        self.roll.wakers.lock()[self.slot] = Some(waker);
+        self.set.wakers.lock()[self.slot] = Some(waker);
         let mut task = pin!(task);
         poll_fn(|cx| match task.as_mut().poll(cx) {
-            Poll::Pending if !self.roll.aborted.load(Acquire) => Poll::Pending,
+            Poll::Pending if !self.set.aborted.load(Acquire) => Poll::Pending,
             _ => Poll::Ready(()),
         })
         .await;
@@ -84,10 +84,10 @@ impl Entry {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let mut wakers = self.roll.wakers.lock();
+        let mut wakers = self.set.wakers.lock();
         wakers.remove(self.slot);
         if wakers.is_empty() {
-            self.roll.emptied.notify_all();
+            self.set.emptied.notify_all();
         }
     }
 }

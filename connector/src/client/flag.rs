@@ -1,22 +1,22 @@
-//! A one-way switch that one task at a time watches.
+//! A flag that is set once, and that one task at a time watches.
 
 use std::task::{Context, Poll, Waker};
 
 use super::Mutex;
 
 #[derive(Debug, Default)]
-pub(super) struct Switch(Mutex<State>);
+pub(super) struct Flag(Mutex<State>);
 
 #[derive(Debug, Default)]
 struct State {
-    flipped: bool,
+    is_set: bool,
     watcher: Option<Waker>,
 }
 
-impl Switch {
-    pub(super) fn flip(&self) {
+impl Flag {
+    pub(super) fn set(&self) {
         let mut state = self.0.lock();
-        state.flipped = true;
+        state.is_set = true;
         let watcher = state.watcher.take();
         drop(state);
         watcher.into_iter().for_each(Waker::wake);
@@ -25,7 +25,7 @@ impl Switch {
     /// Replaces the previous watcher, so only the task that holds a call may watch it.
     pub(super) fn poll(&self, cx: &Context<'_>) -> Poll<()> {
         let mut state = self.0.lock();
-        if state.flipped {
+        if state.is_set {
             return Poll::Ready(());
         }
         if !state.watcher.as_ref().is_some_and(|watcher| watcher.will_wake(cx.waker())) {

@@ -16,24 +16,24 @@ use super::strategy::Attempt;
 use crate::reactor::{after, now, sleep};
 
 /// Stops a server that declines every request from keeping a call for ever.
-const MAX_BOUNCES: u32 = 8;
+const MAX_REDISPATCHES: u32 = 8;
 
-pub(super) enum Sequel {
+pub(super) enum NextAttempt {
     Retry(Duration),
     Redirect(Result<Redirect, Error>),
 }
 
-impl Sequel {
+impl NextAttempt {
     pub(super) fn to_response(
         job: &Job,
         head: &response::Parts,
         settings: &Settings,
     ) -> Option<Self> {
         let redirect = Redirect::of(job, head, settings.max_redirects).map(Self::Redirect);
-        redirect.or_else(|| retry(job, Ok(head), settings))
+        redirect.or_else(|| next_retry(job, Ok(head), settings))
     }
 
-    pub(super) fn pursue(self, shared: &Arc<Shared>, mut job: Box<Job>) {
+    pub(super) fn start(self, shared: &Arc<Shared>, mut job: Box<Job>) {
         match self {
             Self::Retry(delay) => {
                 job.retries += 1;
@@ -52,30 +52,30 @@ impl Sequel {
 pub(super) fn after_failure(shared: &Arc<Shared>, mut job: Box<Job>, error: Error, sent: bool) {
     let error = error.sent(sent);
     let cancelled = error.kind() == super::ErrorKind::Cancelled;
-    match (!cancelled).then(|| retry(&job, Err(&error), &shared.settings)).flatten() {
-        Some(sequel) => sequel.pursue(shared, job),
+    match (!cancelled).then(|| next_retry(&job, Err(&error), &shared.settings)).flatten() {
+        Some(next_attempt) => next_attempt.start(shared, job),
         None => job.fail(error),
     }
 }
 
 /// The connection was ending and the server has not acted, so another takes the job at no cost.
-pub(super) fn after_bounce(shared: &Arc<Shared>, mut job: Box<Job>, error: Error) {
-    job.bounces += 1;
-    if job.bounces <= MAX_BOUNCES && job.body.is_some() {
+pub(super) fn redispatch(shared: &Arc<Shared>, mut job: Box<Job>, error: Error) {
+    job.redispatches += 1;
+    if job.redispatches <= MAX_REDISPATCHES && job.body.is_some() {
         shared.dispatch(job);
     } else {
         after_failure(shared, job, error, false);
     }
 }
 
-fn retry(
+fn next_retry(
     job: &Job,
     result: Result<&response::Parts, &Error>,
     settings: &Settings,
-) -> Option<Sequel> {
+) -> Option<NextAttempt> {
     let strategy = settings.retry.as_ref().filter(|_| job.body.is_some())?;
     let delay = strategy(&Attempt { request: &job.head, result, retries: job.retries })?;
-    job.deadline.is_none_or(|end| after(now(), delay) < end).then_some(Sequel::Retry(delay))
+    job.deadline.is_none_or(|end| after(now(), delay) < end).then_some(NextAttempt::Retry(delay))
 }
 
 async fn dispatch_after(delay: Duration, shared: Arc<Shared>, mut job: Box<Job>) {

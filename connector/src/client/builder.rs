@@ -63,17 +63,11 @@ pub(super) struct Settings {
 }
 
 /// Settings of a [`Client`]. For any time, `Duration::MAX` means no limit.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct ClientBuilder {
     settings: Settings,
     reactor: Option<Handle>,
-}
-
-impl Default for ClientBuilder {
-    fn default() -> Self {
-        Self { settings: Settings::default(), reactor: None }
-    }
 }
 
 impl Default for Settings {

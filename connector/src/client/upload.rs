@@ -21,7 +21,7 @@ struct Progress {
 }
 
 pub(crate) struct Upload {
-    pub(super) body: Body,
+    pub(crate) body: Body,
     progress: Option<Rc<Progress>>,
 }
 

@@ -124,6 +124,11 @@ impl Call {
         either!(&mut self.state, call => call.take_body_error())
     }
 
+    /// After an error, gives back a streamed body of which nothing has been read.
+    pub fn take_unsent_body(&mut self) -> Option<Body> {
+        either!(&mut self.state, call => call.take_unsent_body())
+    }
+
     /// Returns whether the connection had served a request before, and has said nothing since.
     /// If it is then lost, the upstream has most likely closed it for being idle.
     pub fn may_be_stale(&self) -> bool {

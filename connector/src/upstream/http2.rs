@@ -124,6 +124,7 @@ pub(super) struct Http2Call {
     response: Response,
     upload: UploadWatch,
     was_reset: bool,
+    unsent_body: Option<Box<Body>>,
     pub(super) trailers: Option<Box<HeaderMap>>,
 }
 
@@ -132,7 +133,7 @@ impl Http2Call {
         let (body, upload) = Upload::new(body);
         let (mut sender, request) = (connection.0.sender.clone(), connection.request(head, body));
         let response = Response::Awaited(Box::pin(sender.try_send_request(request)));
-        Self { connection, response, upload, was_reset: false, trailers: None }
+        Self { connection, response, upload, was_reset: false, unsent_body: None, trailers: None }
     }
 
     pub(super) fn poll_head(
@@ -148,9 +149,9 @@ impl Http2Call {
             }
             Err(failure) => failure,
         };
-        let returned = failure.take_message().is_some();
+        self.unsent_body = failure.take_message().map(|request| request.into_body().body.into());
         let cause = failure.into_error();
-        let unsent = returned || was_declined(&cause);
+        let unsent = self.unsent_body.is_some() || was_declined(&cause);
         self.was_reset = !unsent && was_reset(&cause);
         self.connection.0.is_ending.update(|is_ending| is_ending || unsent);
         Poll::Ready(Err(Error::new(ErrorKind::ConnectionLost).because(cause).sent(!unsent)))
@@ -185,6 +186,10 @@ impl Http2Call {
 
     pub(super) fn take_body_error(&mut self) -> Option<BodyError> {
         self.upload.take_failure()
+    }
+
+    pub(super) fn take_unsent_body(&mut self) -> Option<Body> {
+        self.unsent_body.take().map(|body| *body)
     }
 
     pub(super) fn has_heard(&self) -> bool {

@@ -29,8 +29,9 @@ impl Nginx {
             format!(
                 "daemon off; master_process off; pid nginx.pid; events {{}}
              http {{ {paths} access_log off; keepalive_requests 100;
-               server {{ listen 127.0.0.1:{plain}; listen 127.0.0.1:{secure} ssl; root .;
+               server {{ listen 127.0.0.1:{plain}; listen 127.0.0.1:{secure} ssl http2; root .;
                  ssl_certificate server.pem; ssl_certificate_key server.pem;
+                 location = /protocol {{ return 200 '$server_protocol $host'; }}
                  location = /who {{ return 200 '$scheme $host $http_x_forwarded_proto'; }} }} }}"
             ),
         );
@@ -79,4 +80,14 @@ fn h2load_loses_no_request_though_nginx_retires_its_connections() {
         let report = run("h2load", &[version, "-n2000", "-c4", &format!("http://{address}/who")]);
         assert!(report.contains("2000 2xx"), "{report}");
     }
+}
+
+#[test]
+fn an_http2_upstream_is_chosen_by_alpn_and_may_retire_its_connections() {
+    let nginx = Nginx::start();
+    let proxy = Proxy::from_upstreams([cofferdam::Upstream::new(&nginx.secure).http2()]);
+    let (_server, address) = front(proxy.ca_file(nginx.site.path("server.pem")));
+    assert_eq!(get(address, "/protocol").body, "HTTP/2.0 localhost");
+    let report = run("h2load", &["-m10", "-n1000", "-c2", &format!("http://{address}/protocol")]);
+    assert!(report.contains("1000 2xx"), "{report}");
 }

@@ -154,6 +154,10 @@ impl Http1Call {
         self.writer.body_error.take()
     }
 
+    pub(super) fn take_unsent_body(&mut self) -> Option<Body> {
+        self.writer.take_unsent_body()
+    }
+
     pub(super) fn has_heard(&self) -> bool {
         self.received > 0
     }

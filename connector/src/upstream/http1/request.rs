@@ -69,6 +69,12 @@ impl RequestWriter {
         self.has_begun
     }
 
+    /// The body is not read until the head has been written.
+    pub(super) fn take_unsent_body(&mut self) -> Option<Body> {
+        let is_streamed = self.body.as_bytes().is_none();
+        (is_streamed && !self.has_begun).then(|| std::mem::take(&mut self.body))
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.state == State::Sent
     }
@@ -80,7 +86,7 @@ impl RequestWriter {
     /// Writes what it can. A failed write is not an error: the upstream may have answered first.
     pub(super) fn advance(&mut self, wire: &mut BufferedStream, cx: &mut Context<'_>) {
         if let Poll::Ready(Err(_)) = self.poll_write(wire, cx) {
-            (self.state, self.output, self.body) = (State::Failed, Bytes::new(), Body::empty());
+            (self.state, self.output) = (State::Failed, Bytes::new());
             wire.readiness().assume_ready();
         }
     }

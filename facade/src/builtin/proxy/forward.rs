@@ -228,11 +228,13 @@ impl Forwarding {
                 Err(Stop::Upstream(error)) => error,
                 Err(stop) => return Err(transfer.give_up(stop)),
             };
+            body.restore(transfer.call.take_unsent_body());
             let is_stale = transfer.call.may_be_stale() && now() < sent_at + STALE_WITHIN;
-            let is_harmless = !error.may_have_been_sent() || self.head.method.is_idempotent();
+            let is_harmless =
+                !error.may_have_been_sent() || is_stale && self.head.method.is_idempotent();
             let may_resend =
                 body.is_held() && transfer.abandoned_at.is_none() && transfer.places.is_some();
-            if may_resend && is_stale && is_harmless && !self.has_repeated {
+            if may_resend && is_harmless && !self.has_repeated {
                 (self.has_repeated, may_reuse) = (true, false);
                 places = into_places(transfer);
             } else if may_resend && !error.may_have_been_sent() {

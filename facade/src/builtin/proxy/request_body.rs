@@ -60,6 +60,13 @@ impl RequestBody {
         body.edit_trailers(headers::filter_request_trailers)
     }
 
+    /// Takes back a streamed body that a failed attempt has not read.
+    pub(super) fn restore(&mut self, unsent: Option<Body>) {
+        if let Self::Streamed(body) = self {
+            *body = unsent;
+        }
+    }
+
     /// Returns whether [`open`](Self::open) would give the whole body.
     pub(super) fn is_held(&self) -> bool {
         !matches!(self, Self::Streamed(None))

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, HOST};
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST};
 use http::uri::{Authority, Scheme};
 use http::{HeaderMap, Request, Uri, request, response};
 use http_body::Body as _;
@@ -93,6 +93,8 @@ impl Http2 {
         *request.method_mut() = head.method.clone();
         *request.headers_mut() = head.headers.clone();
         request.headers_mut().remove(CONTENT_LENGTH);
+        // hyper would also remove the `TE` that it names, and gRPC needs that.
+        request.headers_mut().remove(CONNECTION);
         let host = request.headers_mut().remove(HOST);
         let host = host.and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let mut url = head.uri.clone().into_parts();
@@ -112,6 +114,12 @@ fn update(shared: &Weak<Shared>, max_streams: usize, ended: bool) {
             waiter.wake();
         }
     }
+}
+
+/// hyper's own text is only "http2 error".
+fn failed(kind: ErrorKind, error: &hyper::Error) -> Error {
+    let cause = std::error::Error::source(error).unwrap_or(error);
+    Error::new(kind).because(cause.to_string())
 }
 
 enum Response {
@@ -154,7 +162,7 @@ impl Http2Call {
         let unsent = self.unsent_body.is_some() || was_declined(&cause);
         self.was_reset = !unsent && was_reset(&cause);
         self.connection.0.is_ending.update(|is_ending| is_ending || unsent);
-        Poll::Ready(Err(Error::new(ErrorKind::ConnectionLost).because(cause).sent(!unsent)))
+        Poll::Ready(Err(failed(ErrorKind::ConnectionLost, &cause).sent(!unsent)))
     }
 
     pub(super) fn poll_chunk(
@@ -163,7 +171,7 @@ impl Http2Call {
     ) -> Poll<Result<Option<Bytes>, Error>> {
         let Response::Begun(body) = &mut self.response else { return Poll::Pending };
         while let Some(frame) = ready!(Pin::new(&mut *body).poll_frame(cx)) {
-            let frame = frame.map_err(|cause| Error::new(ErrorKind::Truncated).because(cause))?;
+            let frame = frame.map_err(|cause| failed(ErrorKind::Truncated, &cause))?;
             match frame.into_data() {
                 Ok(chunk) if chunk.is_empty() => {}
                 Ok(chunk) => return Poll::Ready(Ok(Some(chunk))),

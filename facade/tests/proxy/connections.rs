@@ -156,7 +156,7 @@ fn an_upstream_may_listen_on_a_unix_socket() {
 #[test]
 fn a_call_to_an_http2_upstream_streams_both_ways_at_once() {
     let echo = handler_fn(|request: Request| {
-        let version = format!("{:?}", request.version());
+        let version = format!("{:?} {:?}", request.version(), request.headers()["te"]);
         Ok(cofferdam::http::Response::builder()
             .header("version", version)
             .body(request.into_body())
@@ -172,12 +172,12 @@ fn a_call_to_an_http2_upstream_streams_both_ways_at_once() {
     let caller = Caller::builder().version(HttpVersion::Http2).response_timeout(PATIENCE);
     let caller = caller.read_timeout(PATIENCE).build().unwrap();
     let (mut sender, body) = Body::pipe(None);
-    let request = Outbound::post(format!("http://{address}/"));
+    let request = Outbound::post(format!("http://{address}/")).header("te", "trailers");
     let call = caller.send(request.header("content-type", "application/grpc").body(body).unwrap());
     // The upstream is a cofferdam too, which waits for 64 KiB before it calls its handler.
     block_on(sender.send(vec![b'x'; 100_000].into())).unwrap();
     let mut response = call.wait().unwrap();
-    assert_eq!(response.headers()["version"], "HTTP/2.0");
+    assert_eq!(response.headers()["version"], r#"HTTP/2.0 "trailers""#);
     response.body_mut().read_exact(&mut vec![0; 100_000]).unwrap();
     block_on(sender.send("last".into())).unwrap();
     sender.finish();

@@ -126,7 +126,7 @@ async fn send(transfer: &mut Transfer, sender: &mut SpoolSender, bytes: &[u8]) -
     let interrupted = poll_fn(|cx| transfer.poll_interrupt(cx).map(|it| Err(Stop::Interrupt(it))));
     sending.or(interrupted).await?;
     transfer.set_waiting_on_client(false);
-    transfer.last_heard = now();
+    transfer.last_moved = now();
     Ok(())
 }
 

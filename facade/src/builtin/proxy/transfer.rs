@@ -96,7 +96,8 @@ pub(super) struct Transfer {
     /// What the response's head says, once it has come.
     pub(super) response: Option<ResponseInfo>,
     pub(super) has_body_begun: bool,
-    pub(super) last_heard: Instant,
+    /// When bytes last moved, either way.
+    pub(super) last_moved: Instant,
     /// Since when nobody has waited for the response.
     pub(super) abandoned_at: Option<Instant>,
     waits_on_client: bool,
@@ -119,7 +120,7 @@ impl Transfer {
             hangup,
             response: None,
             has_body_begun: false,
-            last_heard: now(),
+            last_moved: now(),
             abandoned_at: None,
             waits_on_client: false,
         }
@@ -169,7 +170,7 @@ impl Transfer {
             idle_timeout: strategy::keep_alive(&head).map_or(limit, |hint| hint.min(limit)),
             is_event_stream: headers::is_event_stream(&head.headers),
         });
-        self.last_heard = now();
+        self.last_moved = now();
         self.lease.member().backend.state.record_heard();
         Poll::Ready(Ok(head))
     }
@@ -181,7 +182,7 @@ impl Transfer {
         let chunk = ready!(self.call.poll_chunk(cx))?;
         // The end of the response says more than progress would.
         if chunk.is_some() && self.call.remaining() != Some(0) {
-            (self.has_body_begun, self.last_heard) = (true, now());
+            (self.has_body_begun, self.last_moved) = (true, now());
             self.record_progress();
         }
         Poll::Ready(Ok(chunk))
@@ -189,6 +190,11 @@ impl Transfer {
 
     pub(super) fn record_progress(&self) {
         self.lease.member().backend.state.record_heard();
+        self.reset_clocks();
+    }
+
+    /// Tells the watchdog and the fences that the request is not hung.
+    fn reset_clocks(&self) {
         if let Some(Places { pool, slot, .. }) = &self.places {
             pool.progress();
             if let Some(slot) = slot {
@@ -233,7 +239,12 @@ impl Transfer {
         self.set_waiting_on_client(waiting_since.is_none());
         // The listener's limits bound a wait for the client's upload.
         let Some(since) = waiting_since else { return Poll::Pending };
-        let left = limit.saturating_sub(now() - since.max(self.last_heard));
+        if since > self.last_moved {
+            // The upstream has taken more of the upload. A frozen one's kernel does that too, for a while.
+            self.last_moved = since;
+            self.reset_clocks();
+        }
+        let left = limit.saturating_sub(now() - self.last_moved);
         sleep(left.min(REMOVAL_CHECK)).poll(cx).map(|()| Stop::Timeout(kind))
     }
 

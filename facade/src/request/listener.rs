@@ -42,12 +42,12 @@ impl ListenerDispatcher {
         })
     }
 
-    /// Divides `connection_limit` among its own pool and, unless it is pinned, the `upper_pools`.
-    pub(crate) fn configure(
+    /// Divides `connection_limit` among the pools that its requests can reach.
+    pub(crate) fn configure<'a>(
         &self,
         spec: &ListenerSpec,
         own_pool: &Arc<Bulkhead>,
-        upper_pools: &[&Arc<Bulkhead>],
+        reachable: impl Iterator<Item = &'a Arc<Bulkhead>>,
         connection_limit: usize,
     ) {
         let old = self.settings.load_full();
@@ -55,14 +55,13 @@ impl ListenerDispatcher {
             let kept = old.as_ref().and_then(|old| old.shares.get(&pool.shares.key)).cloned();
             (pool.shares.key, kept.unwrap_or_else(|| ConnectionShare::new(self.connections.join())))
         };
-        let upper_pools = upper_pools.iter().copied().filter(|_| !spec.is_pinned());
         self.connections.set_limit(connection_limit);
         self.settings.store(Some(Arc::new(ListenerSettings {
             bulkhead: Arc::clone(own_pool),
             pinned: spec.is_pinned(),
             is_ajp: spec.is_ajp(),
             trusted_proxies: spec.trusted_proxies.clone(),
-            shares: upper_pools.chain([own_pool]).map(share_of).collect(),
+            shares: reachable.map(share_of).collect(),
         })));
     }
 

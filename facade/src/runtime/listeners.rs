@@ -161,12 +161,11 @@ impl Engine {
         listeners: &[PreparedListener],
         bulkheads: &Bulkheads,
     ) {
-        let upper_pools = spec.pools().filter(|it| it.host.is_some() || it.application.is_some());
-        let upper_pools: Vec<_> = upper_pools.map(|pool| &bulkheads[&pool.id]).collect();
         let limits = self.busy_connection_limits(spec);
         for ((listener, wanted), limit) in listeners.iter().zip(&spec.connections).zip(limits) {
             let own_pool = &bulkheads[&wanted.pool_id()];
-            listener.dispatcher.configure(wanted, own_pool, &upper_pools, limit);
+            let reachable = spec.pools_behind(wanted).into_iter().map(|id| &bulkheads[&id]);
+            listener.dispatcher.configure(wanted, own_pool, reachable, limit);
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The one walk over a server's pools.
 
+use std::collections::BTreeSet;
+
 use cofferdam_router::Group;
 
-use super::{ServerSpec, Workers};
+use super::{HostSpec, ListenerSpec, ServerSpec, Workers};
 use crate::error::ServerError;
 
 /// A pool, and where it stands in the server.
@@ -48,6 +50,23 @@ impl ServerSpec {
             })
         });
         connections.chain(hosts).chain(contexts)
+    }
+
+    /// Returns the ids of the pools that a request over `listener` can be routed to.
+    pub(crate) fn pools_behind(&self, listener: &ListenerSpec) -> BTreeSet<String> {
+        if listener.is_pinned() {
+            return BTreeSet::from([listener.pool_id()]);
+        }
+        let mut ids = BTreeSet::new();
+        for app in &self.apps {
+            ids.extend(app.pools.iter().map(|pool| app.pool_id(&pool.name)));
+            if app.pools.iter().all(|pool| pool.group.is_some()) {
+                let host = self.hosts.iter().find(|host| Some(&host.name) == app.host.as_ref());
+                let host = host.filter(|host| host.workers.is_some());
+                ids.insert(host.map_or_else(|| listener.pool_id(), HostSpec::pool_id));
+            }
+        }
+        ids
     }
 
     pub(crate) fn pool_mut(&mut self, id: &str) -> Result<&mut Workers, ServerError> {

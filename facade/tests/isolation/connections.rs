@@ -4,8 +4,10 @@ use std::net::SocketAddr;
 use std::process::Command;
 use std::thread;
 
+use cofferdam::{App, Listener, Server, Workers};
+
 use crate::httpd::Httpd;
-use crate::support::{Client, Process, Site, cofferdam, eventually, get};
+use crate::support::{Client, Gate, Process, Site, cofferdam, eventually, get};
 use crate::{
     SICK_POOLS, STUCK, Subject, assert_healthy_pool_answers, flood, http_server, limited, site,
 };
@@ -76,6 +78,18 @@ fn a_healthy_pool_that_keeps_every_link_busy_is_never_refused() {
             });
         }
     });
+}
+
+#[test]
+fn a_pool_that_takes_all_of_a_listeners_requests_may_use_every_connection() {
+    let gate = Gate::default();
+    let app = App::new("app", "/").handler("/", gate.clone()).base("all", Workers::new(1..=8));
+    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=1));
+    let listener = listener.limits(|limits| limits.max_connections = 8);
+    let server = Server::builder().listener(listener).app(app).start().unwrap();
+    let _clients = flood(server.address("web").unwrap(), "/", 8);
+    gate.await_entered(8);
+    gate.open();
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn a_pool_that_keeps_panicking_neither_fills_the_log_nor_hides_another() {
 }
 
 #[test]
-fn a_pool_that_keeps_failing_hides_the_failures_of_no_other() {
+fn a_pool_that_keeps_refusing_hides_the_refusals_of_no_other() {
     let subject = Subject::start(site(&http_server("<max-connections>16</max-connections>")));
     let _clients =
         ["sick0", "sick1"].map(|pool| flood(subject.web(), &format!("/app/{pool}/{STUCK}"), 4));

@@ -2,7 +2,8 @@
 //!
 //! A front server keeps all its links busy whenever it has a backlog, so a healthy pool often
 //! meets the end of its share. A request then waits for one of the pool's own to finish. It holds
-//! its link meanwhile, so a pool whose requests wait in vain is refused at once until it recovers.
+//! its link meanwhile, and the front server's backlog moves only as fast as the pool does. So a
+//! pool that stays at the end of its share and is slow has its requests refused at once.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,6 +20,11 @@ const MAX_WAIT: Duration = Duration::from_secs(1);
 /// How often a waiter looks whether another pool has given one back.
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
+/// The pool's speed is judged over this much time.
+const WINDOW: Duration = Duration::from_secs(1);
+/// A pool that finishes fewer requests a second would keep others waiting at the front server.
+const LEAST_RATE: f64 = 100.0;
+
 pub(crate) struct ConnectionShare {
     share: Share,
     /// Leases that have ended.
@@ -31,8 +37,9 @@ pub(crate) struct ConnectionShare {
 #[derive(Default)]
 struct Waiting {
     queue: VecDeque<oneshot::Sender<ConnectionLease>>,
-    /// While requests are refused at once: when that was last decided, and `released` at that time.
-    stalled: Option<(Instant, usize)>,
+    /// When the current window began, and `released` at that time.
+    window: Option<(Instant, usize)>,
+    is_slow: bool,
 }
 
 impl ConnectionShare {
@@ -55,13 +62,12 @@ impl ConnectionShare {
                 return Some(lease);
             }
         }
-        self.waiting.lock().stalled = Some((now(), self.released.load(Relaxed)));
         None
     }
 
     fn join_queue(&self) -> Option<oneshot::Receiver<ConnectionLease>> {
         let mut waiting = self.waiting.lock();
-        if self.is_stalled(&mut waiting) {
+        if self.is_slow(&mut waiting) {
             return None;
         }
         while waiting.queue.front().is_some_and(oneshot::Sender::is_closed) {
@@ -73,15 +79,17 @@ impl ConnectionShare {
         Some(granted)
     }
 
-    /// A pool has recovered once it finishes as many requests in `MAX_WAIT` as it holds.
-    fn is_stalled(&self, waiting: &mut Waiting) -> bool {
-        let Some((since, released_then)) = waiting.stalled else { return false };
-        if now() >= since + MAX_WAIT {
-            let released = self.released.load(Relaxed);
-            let has_recovered = released.wrapping_sub(released_then) >= self.share.held().max(1);
-            waiting.stalled = (!has_recovered).then(|| (now(), released));
+    fn is_slow(&self, waiting: &mut Waiting) -> bool {
+        let released = self.released.load(Relaxed);
+        let (began, released_then) = *waiting.window.get_or_insert((now(), released));
+        let elapsed = now() - began;
+        if elapsed >= WINDOW {
+            let rate = released.wrapping_sub(released_then) as f64 / elapsed.as_secs_f64();
+            // After a whole window in which no request met the end of the share, it starts afresh.
+            waiting.is_slow = elapsed < 2 * WINDOW && rate < LEAST_RATE;
+            waiting.window = Some((now(), released));
         }
-        waiting.stalled.is_some()
+        waiting.is_slow
     }
 
     fn next_waiter(&self) -> Option<oneshot::Sender<ConnectionLease>> {

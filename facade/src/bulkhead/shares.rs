@@ -1,6 +1,6 @@
 //! The memory and the file descriptors of the process, and each pool's share of them.
 //!
-//! The limit on open files is divided in eighths: four for connections that carry a request, three
+//! The limit on open files, less the connectors' links, is divided in eighths: four for connections that carry a request, three
 //! for the files and upstream sockets of requests, and one for the admin listener and the server
 //! itself. Idle connections may use whatever is free of the first seven, and are closed on demand.
 
@@ -29,8 +29,8 @@ impl ServerShares {
         let open_file_limit = limit.unwrap_or(usize::MAX);
         Self {
             memory: Shares::new(Budget::DEFAULT_LIMIT),
-            descriptors: Shares::new(open_file_limit / 8 * 3),
-            all_descriptors: Descriptors::new(open_file_limit / 8 * 7),
+            descriptors: Shares::new(0),
+            all_descriptors: Descriptors::new(0),
             open_file_limit,
             next_key: AtomicU64::new(0),
         }
@@ -41,9 +41,13 @@ impl ServerShares {
         wanted.min(self.open_file_limit - self.open_file_limit / 4)
     }
 
-    /// Returns how many connections of all listeners together may carry a request.
-    pub(crate) fn busy_connection_limit(&self) -> usize {
-        self.open_file_limit / 2
+    /// Divides the descriptors that `links` leave. Returns how many connections of all listeners
+    /// together may then carry a request.
+    pub(crate) fn divide_descriptors(&self, links: usize) -> usize {
+        let eighth = self.open_file_limit.saturating_sub(links).div_ceil(8).max(1);
+        self.descriptors.set_limit(3 * eighth);
+        self.all_descriptors.set_limit(7 * eighth);
+        4 * eighth
     }
 
     pub(crate) fn join(&self) -> Arc<PoolShares> {

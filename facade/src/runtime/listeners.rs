@@ -161,7 +161,7 @@ impl Engine {
         listeners: &[PreparedListener],
         bulkheads: &Bulkheads,
     ) {
-        let limits = self.busy_connection_limits(spec);
+        let limits = self.divide_connections(spec);
         for ((listener, wanted), limit) in listeners.iter().zip(&spec.connections).zip(limits) {
             let own_pool = &bulkheads[&wanted.pool_id()];
             let reachable = spec.pools_behind(wanted).into_iter().map(|id| &bulkheads[&id]);

@@ -38,13 +38,15 @@ impl Engine {
         self.shared.shares.connection_limit(listener.limits.max_connections)
     }
 
-    /// Returns, for each listener and connector, how many of its connections may carry a request.
+    /// Divides the descriptors, and returns how many connections of each listener and connector
+    /// may carry a request.
     ///
     /// If the listeners together have more than the process has descriptors for, each gets less.
-    pub(super) fn busy_connection_limits(&self, spec: &ServerSpec) -> Vec<usize> {
+    pub(super) fn divide_connections(&self, spec: &ServerSpec) -> Vec<usize> {
         let ports = spec.connections.iter().filter(|it| it.port().is_some());
         let wanted: f64 = ports.map(|it| self.connection_limit(it) as f64).sum();
-        let scale = (self.shared.shares.busy_connection_limit() as f64 / wanted).min(1.0);
+        let links = spec.connections.iter().filter_map(ListenerSpec::link_count).sum();
+        let scale = (self.shared.shares.divide_descriptors(links) as f64 / wanted).min(1.0);
         let limit = |listener: &ListenerSpec| match listener.link_count() {
             Some(links) => links,
             None => (self.connection_limit(listener) as f64 * scale).ceil() as usize,

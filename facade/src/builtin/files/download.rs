@@ -141,7 +141,9 @@ mod tests {
             downloads.0.execute(move || _ = released.recv()).unwrap();
             release
         });
-        let (file, shares) = (tempfile::tempfile().unwrap(), ServerShares::new().join());
+        let server = ServerShares::new();
+        server.divide_descriptors(0);
+        let (file, shares) = (tempfile::tempfile().unwrap(), server.join());
         let mut body = downloads.body(file, 0..1 << 20, &shares).unwrap().unwrap();
         assert!(block_on(poll_once(body.chunk())).is_none());
         assert_eq!(downloads.0.queued(), 1);

@@ -26,10 +26,8 @@ impl StackCache {
                 }
             }
         }
-        if !threads.is_empty() {
-            let stacks = Stack::capture(&threads).into_iter().map(|stack| (now, stack));
-            self.0.extend(tasks.into_iter().zip(stacks));
-        }
+        let stacks = Stack::capture(&threads).into_iter().map(|stack| (now, stack));
+        self.0.extend(tasks.into_iter().zip(stacks));
         for task in sample.workers.iter_mut().filter_map(|worker| worker.task.as_mut()) {
             task.stack = self.0.get(&task.id).map(|(_, stack)| stack.clone());
         }

@@ -64,7 +64,7 @@ pub(super) struct Verdict {
     pub(super) health: Health,
     /// When the trouble began, which may be before it could be recognised.
     pub(super) since: Duration,
-    /// The requests that failed or were refused from then until now.
+    /// The requests that were lost from then until now.
     pub(super) lost: u64,
 }
 
@@ -73,7 +73,7 @@ struct Counts {
     at: Duration,
     answered: u64,
     failed: u64,
-    refused: u64,
+    lost: u64,
 }
 
 #[derive(Debug)]
@@ -116,12 +116,12 @@ impl HealthTracker {
             (Health::Well, now)
         };
         let during = self.recent.iter().take_while(|counts| counts.at >= since);
-        Verdict { health, since, lost: during.map(|counts| counts.failed + counts.refused).sum() }
+        Verdict { health, since, lost: during.map(|counts| counts.lost).sum() }
     }
 
     fn remember(&mut self, now: Duration, reading: &Reading) {
         let Reading { answered, failed, refused, .. } = *reading;
-        self.recent.push_front(Counts { at: now, answered, failed, refused });
+        self.recent.push_front(Counts { at: now, answered, failed, lost: reading.lost() });
         self.recent.retain(|counts| now.saturating_sub(counts.at) <= RECENT);
 
         let is_full = reading.running >= reading.places.max(1);

@@ -10,6 +10,8 @@ use super::{Health, Reading};
 pub struct Point {
     /// When the step began, in seconds since the Unix epoch.
     pub at: u32,
+    /// How many readings it sums up, which is one for each second.
+    pub seconds: u16,
     /// The worst verdict.
     pub health: Health,
     /// The most requests that ran at once.
@@ -50,9 +52,36 @@ impl History {
         &self.by_ten_seconds.points
     }
 
+    /// The last three seconds as one point, which is steadier than the last one alone.
+    pub fn latest(&self) -> Option<Point> {
+        self.by_second.points.iter().rev().take(3).copied().reduce(|mut sum, point| {
+            sum.merge(point);
+            sum
+        })
+    }
+
+    /// Sums the figures up in `count` steps of equal length, of which the last holds `now`.
+    pub fn columns(&self, now: Duration, step_seconds: u32, count: u32) -> Vec<Option<Point>> {
+        let is_coarse = step_seconds >= self.by_ten_seconds.step_seconds;
+        let points = if is_coarse { self.last_hour() } else { self.last_minutes() };
+        let last_step = narrow(now.as_secs()) / step_seconds;
+        let mut columns: Vec<Option<Point>> = vec![None; count as usize];
+        for point in points {
+            let age = last_step.saturating_sub(point.at / step_seconds);
+            match columns.get_mut(age as usize) {
+                Some(Some(column)) => column.merge(*point),
+                Some(column) => *column = Some(*point),
+                None => {}
+            }
+        }
+        columns.reverse();
+        columns
+    }
+
     pub(super) fn add(&mut self, now: Duration, reading: &Reading, health: Health) {
         let point = Point {
             at: narrow(now.as_secs()),
+            seconds: 1,
             health,
             running: narrow(reading.running),
             queued: narrow(reading.queued),
@@ -96,6 +125,7 @@ impl Series {
 
 impl Point {
     fn merge(&mut self, later: Point) {
+        self.seconds = self.seconds.saturating_add(later.seconds);
         self.health = self.health.max(later.health);
         self.running = self.running.max(later.running);
         self.queued = self.queued.max(later.queued);

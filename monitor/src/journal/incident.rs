@@ -31,7 +31,7 @@ pub struct Incident {
     pub ended: Option<Duration>,
     /// Its highest figures.
     pub peak: Peak,
-    /// How many requests failed or were refused.
+    /// How many requests failed, were refused, or were given up by their clients.
     pub lost: u64,
     /// A few requests that were running, failed or were refused.
     pub samples: Vec<RequestSample>,

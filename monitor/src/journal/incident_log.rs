@@ -90,7 +90,6 @@ impl IncidentLog {
         reading: &Reading,
         verdict: Verdict,
     ) -> Option<&mut Incident> {
-        let lost = reading.failed + reading.refused;
         let suspects = match verdict.health {
             Health::Failing => &reading.lost_requests,
             Health::Stuck | Health::Refusing => &reading.oldest_requests,
@@ -99,7 +98,7 @@ impl IncidentLog {
         let last_id = self.last_id;
         let incident = self.open(now, pool, Scope::Pool, verdict.health, verdict.since);
         let is_new = incident.id > last_id;
-        incident.lost += if is_new { verdict.lost } else { lost };
+        incident.lost += if is_new { verdict.lost } else { reading.lost() };
         if is_new || verdict.health > incident.kind {
             incident.kind = verdict.health;
             incident.route = shared(suspects, |sample| &sample.route);

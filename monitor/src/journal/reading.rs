@@ -28,10 +28,18 @@ pub struct Reading {
     pub failed: u64,
     /// How many requests the server turned away.
     pub refused: u64,
+    /// How many clients left before they had an answer.
+    pub abandoned: u64,
     /// The sum of the times from arrival to answer.
     pub answer_time: Duration,
-    /// A few of the requests that failed or were refused.
+    /// A few of the requests that failed, were refused or were abandoned.
     pub lost_requests: Vec<RequestSample>,
+}
+
+impl Reading {
+    pub(super) fn lost(&self) -> u64 {
+        self.failed + self.refused + self.abandoned
+    }
 }
 
 /// A fenced route.

@@ -190,4 +190,8 @@ fn history_covers_an_hour_and_keeps_a_spike_of_one_second() {
     assert_eq!((history.last_hour()[0].at, history.last_minutes()[0].at), (3400, 6886));
     let spike = history.last_hour().iter().find(|point| point.health != Well).unwrap();
     assert_eq!((spike.at, spike.queued, spike.refused, spike.answered), (4000, 8, 10, 300));
+
+    let by_minute = history.columns(timeline.now(), 60, 60);
+    let spike = by_minute[9].unwrap();
+    assert_eq!((spike.at, spike.seconds, spike.refused, spike.answered), (3960, 60, 10, 1800));
 }

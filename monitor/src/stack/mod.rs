@@ -29,6 +29,9 @@ impl Stack {
     /// Captures the stack of each thread, given by its kernel id. It takes at most about a second.
     #[doc(hidden)]
     pub fn capture(os_thread_ids: &[u32]) -> Vec<Self> {
+        if os_thread_ids.is_empty() {
+            return Vec::new();
+        }
         let defer = |snapshot: Result<platform::Snapshot, String>| {
             let unwind = move || {
                 let outcome = catch_unwind(AssertUnwindSafe(|| snapshot?.function_names()));

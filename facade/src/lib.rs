@@ -37,7 +37,7 @@
 //! | `mail` | Alerts by mail |
 //! | `stack-traces` | `ServerBuilder::stack_traces` |
 //! | `xml` | `domain.xml` files, and all that they can ask for |
-//! | `admin` | The admin listener, metrics and the access log; and `xml` |
+//! | `admin` | The admin listener, metrics and the access log; and `stack-traces` and `xml` |
 //! | `cli` (default) | The `cofferdam` binary, and all of the above |
 
 #[cfg(feature = "admin")]

@@ -177,7 +177,7 @@ fn a_second_signal_ends_the_wait_with_status_3() {
     thread::sleep(Duration::from_millis(200));
     server.signal(Signal::TERM);
     assert_eq!(server.exit_code(), Some(3));
-    server.await_log("cut off: GET localhost/demo/stuck?ms=600000");
+    server.await_log("cut off: GET localhost/demo/stuck?ms=***");
 }
 
 /// Sends until the server is gone. Returns how many requests were sent before the signal.

@@ -62,7 +62,7 @@ fn four_stuck_workers_are_replaced_reported_once_and_retired_again() {
         "<restart-threshold-ratio>0.9</restart-threshold-ratio><restart-subject>Restart me</restart-subject>",
         port,
     );
-    let server = site.serve(&[]);
+    let server = site.serve(&["--show-query-values"]);
     let address = server.address("http1");
     let workers = || {
         let threads = std::fs::read_dir(format!("/proc/{}/task", server.id())).unwrap();
@@ -82,6 +82,7 @@ fn four_stuck_workers_are_replaced_reported_once_and_retired_again() {
     server.await_log("a restart of the server is recommended");
     let [mail] = &mails(&smtp)[..] else { panic!("{}", smtp.log()) };
     assert!(mail.contains("Subject: Restart me") && mail.contains("connection/http1"), "{mail}");
+    assert!(mail.contains("\nHost: ") && mail.contains("\nServer: server1"), "{mail}");
     assert!(mail.contains("ignoring interrupts") && mail.contains("nanosleep"), "{mail}");
     assert!(
         (1..=4)
@@ -100,7 +101,7 @@ fn an_interrupt_ends_a_sleep_while_the_mail_server_hangs() {
     let hung = TcpListener::bind("127.0.0.1:0").unwrap();
     let notify = "<interrupt-thread>true</interrupt-thread><active-timeout-notification>true</active-timeout-notification>";
     let site = site(notify, hung.local_addr().unwrap().port());
-    let mut server = site.serve(&[]);
+    let mut server = site.serve(&["--show-query-values"]);
     let address = server.address("http1");
     for round in 0..3 {
         let began = Instant::now();

@@ -15,6 +15,9 @@ use cofferdam_monitor::{Alert, Policy, Stack, Watchdog};
 use cofferdam_pool::Pool;
 use support::{Log, PATIENCE, eventually};
 
+/// A process traces one running thread at a time, so tests that do so take turns.
+static TURN: Mutex<()> = Mutex::new(());
+
 #[inline(never)]
 fn waits_for_a_mutex(mutex: &Mutex<()>) {
     drop(black_box(mutex.lock()));
@@ -52,6 +55,7 @@ fn own_thread_id() -> u32 {
 
 #[test]
 fn each_report_names_the_function_that_blocked_and_equal_stacks_are_shown_once() {
+    let _turn = TURN.lock();
     let log = Log::capture();
     let pool = Pool::builder("traced").workers(7..=7).build().unwrap();
     let (mutex, stop) = (Arc::new(Mutex::new(())), Arc::new(AtomicBool::new(false)));
@@ -92,6 +96,7 @@ fn each_report_names_the_function_that_blocked_and_equal_stacks_are_shown_once()
 
 #[test]
 fn a_thousand_traces_fail_no_system_call() {
+    let _turn = TURN.lock();
     let (stop, (sender, ids)) = (AtomicBool::new(false), mpsc::channel());
     // Any signal that is handled ends a read with a timeout, even with `SA_RESTART`.
     let work_and_wait = || {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Admin;
 use super::new_connection::NewConnection;
 use super::new_pool::{MaxQueue, NewPool};
+use crate::builtin::proxy::Proxies;
 use crate::runtime::Engine;
 use crate::spec::{AppSpec, HostSpec};
 use crate::{App, Domain, ServerError};
@@ -24,6 +25,10 @@ pub(super) enum Command {
         min: usize,
         max: usize,
         max_queue: Option<MaxQueue>,
+    },
+    Drain {
+        upstream: String,
+        draining: bool,
     },
     Deploy(Deploy),
     Undeploy {
@@ -50,9 +55,10 @@ pub(super) enum Command {
     },
 }
 
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 11] = [
     "interrupt",
     "resize",
+    "drain",
     "deploy",
     "undeploy",
     "add-listener",
@@ -88,6 +94,10 @@ impl Command {
             Self::Interrupt { request_id } => engine.interrupt(&request_id)?,
             Self::Resize { pool, min, max, max_queue } => {
                 engine.resize(&pool, min..=max, max_queue.map(|limit| limit.0))?
+            }
+            Self::Drain { upstream, draining } => {
+                let found = Proxies::of(&engine.shared).set_draining(&upstream, draining);
+                found.ok_or_else(|| ServerError::unknown("upstream", &upstream))?;
             }
             Self::Deploy(deploy) => engine.deploy(deploy.app(engine)?)?,
             Self::Undeploy { id } => engine.undeploy(&id)?,

@@ -3,12 +3,14 @@
 //! It has a selector of its own, so it answers whatever the pools do. What only looks is answered
 //! there. A change may wait on a disk or a handler, so it goes to another thread.
 
+mod actions;
 mod commands;
 mod dashboard;
 mod guard;
 mod new_connection;
 mod new_pool;
 mod routes;
+mod sampler;
 mod service;
 mod views;
 

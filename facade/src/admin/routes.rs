@@ -12,12 +12,15 @@ use http::{Method, Response, StatusCode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::actions::Action;
 use super::commands::Command;
 use super::guard::Guard;
+use super::sampler::Sampler;
 use super::service::ShutdownWaiters;
+use super::views::Query;
 use super::{Admin, dashboard, views};
 use crate::runtime::Engine;
-use crate::telemetry::{Telemetry, advise, scrape};
+use crate::telemetry::{Telemetry, scrape};
 use crate::{Error, Outcome, ServerError};
 
 type Result<T = Response<Body>> = std::result::Result<T, Error>;
@@ -26,7 +29,9 @@ pub(super) struct Api {
     pub(super) settings: Admin,
     pub(super) guard: Guard,
     pub(super) telemetry: Arc<Telemetry>,
+    pub(super) sampler: Arc<Sampler>,
     pub(super) changes: Pool,
+    pub(super) traces: Pool,
     /// Set before the first request.
     pub(super) engine: OnceLock<Weak<Engine>>,
     pub(super) shutdown_waiters: ShutdownWaiters,
@@ -73,20 +78,54 @@ impl Api {
         let unknown =
             || Error::new(StatusCode::NOT_FOUND, format!("there is no {} {path}", head.method));
         match name {
-            "status" if only_looks => reply(&views::status(&engine, self)),
-            "pools" if only_looks => reply(&views::pools(&engine)),
-            "threads" if only_looks => reply(&views::threads(&engine)),
-            "advice" if only_looks => reply(&json!({ "advice": advise(&engine.running.load()) })),
-            "explain" if only_looks => reply(
-                &views::explain(&engine, head.uri.query().unwrap_or_default()).map_err(refused)?,
-            ),
+            _ if only_looks => {
+                let query = Query::parse(head.uri.query());
+                self.view(name, query, engine).await?.ok_or_else(unknown)
+            }
             _ if head.method != Method::POST => Err(unknown()),
             "shutdown" => self.shut_down(engine).await,
             _ => {
-                let command = Command::parse(name, arguments(upload).await?).ok_or_else(unknown)?;
-                self.run(command.map_err(bad_request)?, engine).await
+                let arguments = arguments(upload).await?;
+                let command = Command::parse(name, arguments.clone()).ok_or_else(unknown)?;
+                let (command, began) = (command.map_err(bad_request)?, self.sampler.now());
+                let action = Action::of(name, &arguments, &engine);
+                let answer = self.run(command, engine).await?;
+                if let Some(Action { pool, description }) = action {
+                    self.sampler.journal().note_action(began, pool.as_deref(), &description);
+                }
+                Ok(answer)
             }
         }
+    }
+
+    /// Returns `None` if no view has this name.
+    async fn view(
+        &self,
+        name: &str,
+        query: Query,
+        engine: Arc<Engine>,
+    ) -> Result<Option<Response<Body>>> {
+        let answer = match name {
+            "status" => views::status(&engine, self),
+            "pools" => views::pools(&engine),
+            "routes" => json!({ "routes": views::routes(&engine) }),
+            "upstreams" => json!({ "upstreams": views::upstreams(&engine) }),
+            "incidents" => views::incidents(&self.sampler, &query),
+            "history" => views::history(&self.sampler, &query).map_err(refused)?,
+            "overview" => views::overview(&engine, self, &query),
+            "advice" => views::advice(&engine, &query),
+            "explain" => json!(views::explain(&engine, &query).map_err(refused)?),
+            "threads" => self.trace(move || views::threads(&engine)).await?,
+            "stacks" => self.trace(move || views::stacks(&engine, &query)).await?,
+            _ => return Ok(None),
+        };
+        reply(&answer).map(Some)
+    }
+
+    /// Runs a view that takes stack traces, so that this selector goes on answering meanwhile.
+    async fn trace(&self, view: impl FnOnce() -> Value + Send + 'static) -> Result<Value> {
+        let busy = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "too many traces are waiting");
+        Ok(self.traces.submit(view).map_err(busy)?.await?)
     }
 
     fn health_problem(&self, engine: &Engine) -> Option<String> {

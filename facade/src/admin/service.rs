@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::Admin;
 use super::guard::Guard;
 use super::routes::Api;
+use super::sampler::Sampler;
 use crate::request::Observer;
 use crate::runtime::{Engine, Settings, bind};
 use crate::telemetry::Telemetry;
@@ -61,6 +62,7 @@ impl AdminService {
     pub(crate) fn open(&self, engine: &Arc<Engine>) {
         let Some(admin) = &self.admin else { return };
         admin.api.engine.get_or_init(|| Arc::downgrade(engine));
+        admin.api.sampler.follow(engine);
         let mut state = admin.state.lock();
         if let State::Bound(reactor, port, service) = std::mem::replace(&mut *state, State::Closed)
         {
@@ -92,6 +94,8 @@ impl AdminService {
             listener.close().wait_closed(LAST_WORDS);
         }
         admin.api.changes.shutdown();
+        admin.api.traces.shutdown();
+        admin.api.sampler.stop();
     }
 
     pub(super) fn address(&self) -> Option<SocketAddr> {
@@ -109,14 +113,18 @@ impl AdminService {
 
 impl AdminListener {
     fn bind(settings: &Admin, telemetry: &Arc<Telemetry>) -> Result<Self, ServerError> {
-        // Its thread is there from the start, because an incident may leave none to be had.
-        let changes = Pool::builder("admin-change").workers(1..=1).prestart(true);
-        let changes = changes.queue(Queue::Bounded(WAITING_CHANGES)).build();
+        // The threads are there from the start, because an incident may leave none to be had.
+        let one_thread = |name, waiting| {
+            let pool = Pool::builder(name).workers(1..=1).prestart(true);
+            pool.queue(Queue::Bounded(waiting)).build().map_err(|cause| failure(settings, cause))
+        };
         let api = Arc::new(Api {
             guard: Guard::new(settings).map_err(|cause| failure(settings, cause))?,
             settings: settings.clone(),
             telemetry: Arc::clone(telemetry),
-            changes: changes.map_err(|cause| failure(settings, cause))?,
+            sampler: Sampler::start().map_err(|cause| failure(settings, cause))?,
+            changes: one_thread("admin-change", WAITING_CHANGES)?,
+            traces: one_thread("admin-trace", MAX_CONNECTIONS)?,
             engine: OnceLock::new(),
             shutdown_waiters: ShutdownWaiters::default(),
             started: Instant::now(),

@@ -41,6 +41,7 @@ impl ServerBuilder {
             grace: Duration::from_secs(25),
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
+            shows_query_values: false,
             #[cfg(feature = "stack-traces")]
             stack_traces: false,
             #[cfg(feature = "admin")]
@@ -117,6 +118,13 @@ impl ServerBuilder {
     /// Sets what alerts and the dashboard call this server. Default: its name in `domain.xml`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.0.own.name = Some(name.into());
+        self
+    }
+
+    /// Whether reports, alerts and the admin API show the values in a URL's query.
+    /// Default: no, because they often hold tokens. The access log always has them.
+    pub fn show_query_values(mut self, is_on: bool) -> Self {
+        self.0.shows_query_values = is_on;
         self
     }
 

@@ -8,6 +8,7 @@ mod responder;
 mod routes;
 mod writer;
 
+use std::hint::black_box;
 use std::sync::Arc;
 
 pub use body::Body;
@@ -68,7 +69,8 @@ pub trait Handler: Send + Sync + 'static {
 
 impl<F: Fn(Request, Responder) + Send + Sync + 'static> Handler for F {
     fn handle(&self, request: Request, responder: Responder) {
-        self(request, responder);
+        // Not inlined, so that a stack trace has the function's own name.
+        black_box(self as &dyn Fn(Request, Responder))(request, responder);
     }
 }
 
@@ -96,5 +98,8 @@ impl WorkerHandler for Arc<dyn Handler> {
 
 /// Makes a handler of a function that returns its response.
 pub fn handler_fn(function: impl Fn(Request) -> Result + Send + Sync + 'static) -> impl Handler {
-    move |request, responder: Responder| responder.conclude(function(request))
+    move |request, responder: Responder| {
+        // Not inlined, so that a stack trace has the function's own name.
+        responder.conclude(black_box(&function as &dyn Fn(Request) -> Result)(request));
+    }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Shared {
     pub(crate) reactor: Handle,
     pub(crate) shares: ServerShares,
     pub(super) observer: Option<Arc<dyn Observer>>,
+    /// Whether reports show the values in a URL's query.
+    pub(crate) shows_query_values: bool,
     pub(crate) in_flight: AtomicUsize,
     pub(crate) draining: AtomicBool,
     /// `Some` while a shutdown closes connections by force.
@@ -35,6 +37,7 @@ impl Shared {
             reactor,
             shares: ServerShares::new(),
             observer,
+            shows_query_values: false,
             in_flight: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
             cut_off: Mutex::new(None),

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::BodyError;
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::Answer;
+use cofferdam_monitor::mask_query;
 use cofferdam_pool::Subject;
 use cofferdam_pool::admission::Place;
 use cofferdam_pool::task::Interrupter;
@@ -71,9 +72,15 @@ impl RequestState {
 
     /// Returns its host and target, safe to show anywhere.
     pub(crate) fn url(&self) -> impl fmt::Display {
-        let target = self.meta.target().as_bytes();
-        let shown = &target[..target.len().min(LONGEST_SHOWN_TARGET)];
-        fmt::from_fn(move |f| write!(f, "{}{}", self.route.host(), shown.escape_ascii()))
+        fmt::from_fn(move |f| {
+            let target = self.meta.target().as_bytes();
+            let target = target[..target.len().min(LONGEST_SHOWN_TARGET)].escape_ascii();
+            if self.shared().shows_query_values {
+                write!(f, "{}{target}", self.route.host())
+            } else {
+                write!(f, "{}{}", self.route.host(), mask_query(&target.to_string()))
+            }
+        })
     }
 
     pub(crate) fn is_draining(&self) -> bool {

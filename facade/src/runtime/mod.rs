@@ -24,6 +24,8 @@ use std::thread;
 
 use alerts::Alerts;
 pub(crate) use alerts::SharedSink;
+#[cfg(feature = "admin")]
+pub(crate) use alerts::host_name;
 use apply::Renew;
 use arc_swap::ArcSwap;
 use cofferdam_connector::reactor::Reactor;
@@ -99,7 +101,8 @@ impl Engine {
         let observer = admin.observer();
         #[cfg(not(feature = "admin"))]
         let observer = None;
-        let shared = Shared::new(reactor.handle().clone(), observer);
+        let mut shared = Shared::new(reactor.handle().clone(), observer);
+        shared.shows_query_values = settings.shows_query_values;
         let engine = Arc::new(Self {
             shared: Arc::new(shared),
             #[cfg(feature = "admin")]

@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) grace: Duration,
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,
+    pub(crate) shows_query_values: bool,
     #[cfg(feature = "stack-traces")]
     pub(crate) stack_traces: bool,
     #[cfg(feature = "admin")]

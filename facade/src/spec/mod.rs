@@ -35,6 +35,8 @@ pub(crate) use listener::AjpSpec;
 #[cfg(feature = "tls")]
 pub(crate) use listener::Certificate;
 pub(crate) use listener::{FramingSpec, ListenerSpec, PortSpec, Protocol, Transport};
+#[cfg(feature = "admin")]
+pub(crate) use pools::PoolSpec;
 #[cfg(feature = "proxy")]
 pub(crate) use proxy::ProxySpec;
 #[cfg(feature = "xml")]

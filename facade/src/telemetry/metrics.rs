@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use cofferdam_monitor::journal::Health;
 use cofferdam_pool::Histogram;
 use prometheus::TextEncoder;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
@@ -77,6 +78,10 @@ impl Page {
         let pool = ("pool", it.id.as_str());
         for (state, count) in [("idle", it.idle), ("busy", it.busy), ("blocked", it.blocked)] {
             self.gauge("pool_workers", "Live workers.", &[pool, ("state", state)], count);
+        }
+        for health in Health::ALL {
+            let (help, labels) = ("1 for the pool's health.", [pool, ("health", health.label())]);
+            self.gauge("pool_health", help, &labels, (it.health == health).into());
         }
         self.gauge("pool_min_workers", "The min.", &[pool], it.min);
         self.gauge("pool_max_workers", "The max.", &[pool], it.max);

@@ -4,6 +4,7 @@ mod access_log;
 mod advice;
 mod load;
 mod metrics;
+mod outcomes;
 mod snapshot;
 mod traffic;
 
@@ -12,6 +13,7 @@ use access_log::{Line, OpenLog};
 pub(crate) use advice::advise;
 use cofferdam_connector::server::RefusedRequest;
 pub(crate) use metrics::scrape;
+pub(crate) use outcomes::Outcomes;
 pub(crate) use snapshot::PoolSnapshot;
 use traffic::Answers;
 pub(crate) use traffic::Traffic;
@@ -42,7 +44,11 @@ impl Observer for Telemetry {
         // A client that left the queue is given a 503 in case it still reads, but most never do.
         let status = request.status.filter(|_| request.refusal != Some(Refusal::ClientGone));
         match request.state {
-            Some(state) => Traffic::of(&state.route.bulkhead).record(state, status, request.timing),
+            Some(state) => {
+                let traffic = Traffic::of(&state.route.bulkhead);
+                traffic.record(state, status, request.timing);
+                traffic.outcomes.record(state, status, request);
+            }
             None => self.unrouted.count(status),
         }
         if let Some(log) = &self.access_log {

@@ -3,25 +3,28 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
+use cofferdam_monitor::journal::Health;
 use cofferdam_pool::Histogram;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::Traffic;
+use super::{Outcomes, Traffic};
 use crate::bulkhead::{Bulkhead, Refusal};
 
 #[derive(Serialize)]
 pub(crate) struct PoolSnapshot {
     pub(super) id: String,
+    #[serde(serialize_with = "label")]
+    pub(crate) health: Health,
     pub(super) min: usize,
-    pub(super) max: usize,
+    pub(crate) max: usize,
     pub(super) max_queue: Option<usize>,
     pub(super) idle: usize,
     /// Without the blocked ones.
-    pub(super) busy: usize,
-    pub(super) blocked: usize,
-    pub(super) replacements: usize,
-    pub(super) queued: usize,
+    pub(crate) busy: usize,
+    pub(crate) blocked: usize,
+    pub(crate) replacements: usize,
+    pub(crate) queued: usize,
     watched: bool,
     pub(super) restart_recommended: bool,
     pub(super) answers: BTreeMap<&'static str, u64>,
@@ -31,7 +34,7 @@ pub(crate) struct PoolSnapshot {
     #[serde(serialize_with = "summarise")]
     pub(super) queue_wait: Histogram,
     #[serde(serialize_with = "summarise")]
-    pub(super) service_time: Histogram,
+    pub(crate) service_time: Histogram,
 }
 
 impl PoolSnapshot {
@@ -46,6 +49,8 @@ impl PoolSnapshot {
             .map(|&it| (it.label(), counters.refusals[it as usize].load(Relaxed)));
         Self {
             id: bulkhead.id().into(),
+            // The sampler's verdict may be a second old, and must not contradict `blocked`.
+            health: if blocked > 0 { Health::Stuck } else { *Outcomes::of(bulkhead).health.lock() },
             min: stats.core,
             max: stats.max,
             max_queue: settings.max_queue,
@@ -64,6 +69,10 @@ impl PoolSnapshot {
             service_time: counters.service_time.snapshot(),
         }
     }
+}
+
+fn label<S: Serializer>(health: &Health, to: S) -> Result<S::Ok, S::Error> {
+    health.label().serialize(to)
 }
 
 fn summarise<S: Serializer>(histogram: &Histogram, to: S) -> Result<S::Ok, S::Error> {

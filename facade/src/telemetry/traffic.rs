@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use parking_lot::Mutex;
 
+use super::Outcomes;
 use super::load::Load;
 use crate::bulkhead::Bulkhead;
 use crate::request::{Context, RequestState, Timing};
@@ -39,6 +40,7 @@ impl Answers {
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(super) answers: Answers,
+    pub(super) outcomes: Outcomes,
     /// The window that is open, and the one before it.
     windows: Mutex<[Option<Box<Window>>; 2]>,
 }

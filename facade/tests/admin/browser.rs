@@ -2,10 +2,23 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Process, Site, eventually};
+use crate::support::{Client, PATIENCE, Process, Site, eventually};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// WebDriver's codes for keys.
+const TAB: &str = "\u{e004}";
+pub(crate) const ENTER: &str = "\u{e007}";
+pub(crate) const ESCAPE: &str = "\u{e00c}";
+
+/// Chromium is heavy, so the tests take turns.
+static TURN: Mutex<()> = Mutex::new(());
 
 pub(crate) struct Browser {
     address: SocketAddr,
@@ -13,10 +26,12 @@ pub(crate) struct Browser {
     session: String,
     _driver: Process,
     _profile: Site,
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl Browser {
-    pub(crate) fn open(url: &str) -> Self {
+    pub(crate) fn start() -> Self {
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let (driver, profile) =
             (Process::spawn(Command::new("chromedriver").arg("--port=0")), Site::empty());
         let port = driver.await_log("started successfully on port ").trim_end_matches('.').parse();
@@ -31,17 +46,25 @@ impl Browser {
         flags.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
 
         let mut browser =
-            Self { address, session: "/session".into(), _driver: driver, _profile: profile };
-        let wishes = json!({ "goog:chromeOptions": { "args": flags } });
+            Self { address, session: "/session".into(), _driver: driver, _profile: profile, _turn };
+        let wishes =
+            json!({ "acceptInsecureCerts": true, "goog:chromeOptions": { "args": flags } });
         let session =
             browser.post("", json!({ "capabilities": { "alwaysMatch": wishes } })).unwrap();
         browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
-        browser.visit(url);
+        browser.set_screen(1280, 800);
         browser
     }
 
     pub(crate) fn visit(&self, url: &str) {
         self.post("/url", json!({ "url": url })).unwrap();
+    }
+
+    pub(crate) fn set_screen(&self, width: u32, height: u32) {
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen });
+        self.post("/goog/cdp/execute", command).unwrap();
     }
 
     /// Runs the body of a function in the page, and waits for any promise that it returns.
@@ -54,9 +77,72 @@ impl Browser {
         let script = format!(
             "const it = document.querySelector({selector:?}); return it?.checkVisibility() && it.innerText"
         );
-        eventually(&format!("{selector} shows {text:?}"), || {
-            self.evaluate(&script).as_str().is_some_and(|shown| shown.contains(text))
+        let deadline = Instant::now() + PATIENCE;
+        while let shown = self.evaluate(&script)
+            && !shown.as_str().is_some_and(|shown| shown.contains(text))
+        {
+            assert!(Instant::now() < deadline, "{selector} shows {shown}, and not {text:?}");
+            thread::sleep(POLL);
+        }
+    }
+
+    /// Waits until a JavaScript expression is true.
+    #[track_caller]
+    pub(crate) fn await_true(&self, expression: &str) {
+        eventually(expression, || {
+            thread::sleep(POLL);
+            self.evaluate(&format!("return Boolean({expression})")) == true
         });
+    }
+
+    /// Returns an element's left, top, right and bottom on the screen.
+    pub(crate) fn edges(&self, selector: &str) -> [f64; 4] {
+        let edges = self.evaluate(&format!(
+            "const it = document.querySelector({selector:?}).getBoundingClientRect();
+             return [it.left, it.top, it.right, it.bottom]"
+        ));
+        serde_json::from_value(edges).unwrap()
+    }
+
+    /// Moves the mouse to the middle of an element, and leaves it there.
+    pub(crate) fn point_at(&self, selector: &str) {
+        self.evaluate(&format!(
+            "document.querySelector({selector:?}).scrollIntoView({{ block: 'center' }})"
+        ));
+        let [left, top, right, bottom] = self.edges(selector).map(|edge| edge as i64);
+        let (x, y) = ((left + right) / 2, (top + bottom) / 2);
+        self.perform("pointer", json!([{ "type": "pointerMove", "x": x, "y": y }]));
+    }
+
+    /// Clicks wherever the mouse is.
+    pub(crate) fn click_in_place(&self) {
+        let steps = ["pointerDown", "pointerUp"].map(|step| json!({ "type": step, "button": 0 }));
+        self.perform("pointer", json!(steps));
+    }
+
+    pub(crate) fn press(&self, key: &str) {
+        self.perform(
+            "key",
+            json!(["keyDown", "keyUp"].map(|step| json!({ "type": step, "value": key }))),
+        );
+    }
+
+    /// Presses Tab until the focus is on `selector`.
+    #[track_caller]
+    pub(crate) fn tab_to(&self, selector: &str) {
+        eventually(&format!("Tab reaches {selector}"), || {
+            self.press(TAB);
+            self.has_focus(selector)
+        });
+    }
+
+    pub(crate) fn has_focus(&self, selector: &str) -> bool {
+        self.evaluate(&format!("return document.activeElement.matches({selector:?})")) == true
+    }
+
+    fn perform(&self, device: &str, steps: Value) {
+        let actions = json!([{ "type": device, "id": device, "actions": steps }]);
+        self.post("/actions", json!({ "actions": actions })).unwrap();
     }
 
     #[track_caller]

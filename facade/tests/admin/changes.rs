@@ -139,7 +139,7 @@ fn status_shows_the_threads_that_outlive_a_redeploy() {
     eventually("status tells of it", || {
         let status = server.command("status");
         status.contains("The old context/demo/g has outlived")
-            && status.contains("/demo/stuck?ms=60000")
+            && status.contains("/demo/stuck?ms=***")
     });
     assert_eq!(server.pool("context/demo/g")["busy"], 0);
 }

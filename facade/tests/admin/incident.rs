@@ -44,7 +44,7 @@ fn threads_shows_what_is_blocked_and_interrupt_ends_one_request() {
     let [oldest, sleeper] = [0, 1].map(|index| &threads["threads"][index]);
     assert_eq!(
         ["pool", "state", "method", "url", "activity"].map(|key| oldest[key].as_str().unwrap()),
-        [POOLS[0], "blocked", "GET", "localhost/demo/stuck?ms=60000", "ignoring interrupts"]
+        [POOLS[0], "blocked", "GET", "localhost/demo/stuck?ms=***", "ignoring interrupts"]
     );
     assert!(oldest["age_ms"].as_u64() > Some(50) && oldest["kernel_wait"].is_string(), "{oldest}");
     let id = sleeper["request_id"].as_str().unwrap();
@@ -69,7 +69,7 @@ fn shutdown_reports_what_was_cut_off() {
     let (_site, mut server, _clients) = jammed(&["--grace", "100ms"]);
     let output = server.run(["shutdown"]);
     let text = String::from_utf8(output.stdout).unwrap();
-    assert!(text.contains("cut off: GET localhost/demo/stuck?ms=60000"), "{text}");
+    assert!(text.contains("cut off: GET localhost/demo/stuck?ms=***"), "{text}");
     assert_eq!((output.status.code(), server.process.exit_code()), (Some(3), Some(3)));
 }
 
@@ -101,5 +101,5 @@ fn pools_can_be_watched_in_a_terminal() {
     eventually("the table has come twice", || watch.log().matches(POOLS[0]).count() >= 2);
     let log = watch.log();
     let cells: Vec<_> = log.lines().nth(2).unwrap().split_whitespace().collect();
-    assert_eq!(cells, [POOLS[0], "1", "1", "0", "0", "1", "0", "1", "0", "0", "yes"]);
+    assert_eq!(cells, [POOLS[0], "1", "1", "0", "0", "1", "0", "1", "0", "0", "yes", "stuck"]);
 }

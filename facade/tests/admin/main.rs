@@ -6,8 +6,11 @@ mod browser;
 mod changes;
 mod dashboard;
 mod guard;
+mod health;
 mod incident;
 mod metrics;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod stacks;
 #[path = "../support/mod.rs"]
 mod support;
 mod webhook;
@@ -66,6 +69,11 @@ impl Operated {
     #[track_caller]
     fn await_pool(&self, id: &str, key: &str, count: u64) {
         eventually(&format!("{id} has {count} {key}"), || self.pool(id)[key] == count);
+    }
+
+    #[track_caller]
+    fn await_health(&self, id: &str, health: &str) {
+        eventually(&format!("{id} is {health}"), || self.pool(id)["health"] == health);
     }
 
     /// Returns the value of the sample that begins with `series`.

@@ -142,7 +142,7 @@ fn on_a_blocking_connector_the_watchdog_times_each_request_and_not_the_link() {
         assert_eq!(get(gateway.public, "/shop/sleep?ms=100").status, 200);
     }
     assert_eq!(get(gateway.public, "/shop/sleep?ms=60000").status, 503);
-    engine.await_log("/shop/sleep?ms=60000");
+    engine.await_log("/shop/sleep?ms=***");
     assert!(!engine.log().contains("ms=100"), "{}", engine.log());
     assert_eq!(get(gateway.public, "/shop/sleep?ms=1").status, 200);
     assert_eq!(gateway.registrations("front"), 1);

@@ -29,6 +29,8 @@ pub struct Incident {
     pub began: Duration,
     /// When it ended, unless it goes on.
     pub ended: Option<Duration>,
+    /// Whether it had ended, and then came back.
+    pub has_recurred: bool,
     /// Its highest figures.
     pub peak: Peak,
     /// How many requests failed, were refused, or were given up by their clients.
@@ -86,10 +88,12 @@ impl fmt::Display for Incident {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { id, kind, lost, .. } = self;
         let pool = one_line(&self.pool);
-        match self.ended {
-            None => write!(f, "Incident {id} began: {kind} in pool {pool}")?,
-            Some(_) => write!(f, "Incident {id} ended: {kind} in pool {pool}")?,
-        }
+        let event = match self.ended {
+            Some(_) => "ended",
+            None if self.has_recurred => "began again",
+            None => "began",
+        };
+        write!(f, "Incident {id} {event}: {kind} in pool {pool}")?;
         for (label, name) in [("route", &self.route), ("upstream", &self.upstream)] {
             if let Some(name) = name {
                 write!(f, ", {label} {}", one_line(name))?;
@@ -97,7 +101,8 @@ impl fmt::Display for Incident {
         }
         if let Some(ended) = self.ended {
             let seconds = ended.saturating_sub(self.began).as_secs();
-            write!(f, "; it lasted {seconds} s and cost {lost} requests")?;
+            let requests = if *lost == 1 { "request" } else { "requests" };
+            write!(f, "; it lasted {seconds} s and cost {lost} {requests}")?;
         }
         Ok(())
     }

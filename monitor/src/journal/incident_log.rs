@@ -75,6 +75,7 @@ impl IncidentLog {
             let scope = Scope::Upstream(upstream.clone());
             let incident = self.open(now, pool, scope, Health::Failing, now);
             incident.upstream = Some(upstream.clone());
+            incident.lost += reading.failed;
             incident.raise_peak(peak);
             for sample in samples().filter(|it| it.upstream.as_ref() == Some(upstream)) {
                 incident.add_sample(sample);
@@ -126,6 +127,7 @@ impl IncidentLog {
         };
         let incident = self.incidents.entry(id).or_default();
         if incident.ended.take().is_some() {
+            incident.has_recurred = true;
             calm_needed = LONGEST_CALM.min(2 * calm_needed);
             self.changed.push(id);
         }

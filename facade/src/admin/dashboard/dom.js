@@ -18,30 +18,40 @@ function part(selector) {
   return /** @type {HTMLInputElement} */ (document.querySelector(selector));
 }
 
-/** @param {string} text */
-function quiet(text) {
-  return element("span", { className: "quiet" }, text);
+/**
+ * Leaves text that has not changed alone, so that a selection in it survives.
+ * @param {Element} node
+ * @param {string} text
+ */
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
 }
-
-/** @type {WeakMap<Element, string>} */
-const drawn = new WeakMap();
 
 /**
- * Draws again only if `data` has changed, which keeps a selection or a click under way.
- * @param {Element} parent
- * @param {unknown} data
- * @param {() => (Node | string)[]} draw
+ * Gives `parent` a child for each name, unless it has just those already.
+ * @param {HTMLElement} parent
+ * @param {string[]} names
+ * @param {(name: string) => Node} draw
  */
-function redraw(parent, data, draw) {
-  const key = JSON.stringify(data);
-  if (drawn.get(parent) !== key) parent.replaceChildren(...draw());
-  drawn.set(parent, key);
+function setChildren(parent, names, draw) {
+  const key = JSON.stringify(names);
+  if (parent.dataset["names"] !== key) parent.replaceChildren(...names.map(draw));
+  parent.dataset["names"] = key;
 }
 
-/** @param {number} seconds */
-function duration(seconds) {
-  if (seconds >= 7200) return `${Math.floor(seconds / 3600)} h`;
-  if (seconds >= 120) return `${Math.floor(seconds / 60)} min`;
-  if (seconds >= 1) return `${seconds.toFixed(1)} s`;
-  return seconds >= 0.001 ? `${Math.round(seconds * 1e3)} ms` : `${Math.round(seconds * 1e6)} µs`;
+/**
+ * Shows details over the page, so that nothing in the page has to make room.
+ * @param {string} title
+ * @param {...(Node | string)} content
+ */
+function openDialog(title, ...content) {
+  setText(part("#dialog-title"), title);
+  setText(part("#dialog-error"), "");
+  part("#dialog-content").replaceChildren(...content);
+  document.querySelector("dialog")?.showModal();
+}
+
+/** @param {string[]} lines */
+function bullets(lines) {
+  return element("ul", {}, ...lines.map((line) => element("li", {}, line)));
 }

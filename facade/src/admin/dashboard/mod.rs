@@ -9,12 +9,21 @@ use super::routes::typed;
 use crate::Error;
 
 const SCRIPT: &str = concat!(
+    include_str!("types.js"),
     include_str!("dom.js"),
+    include_str!("format.js"),
     include_str!("api.js"),
+    include_str!("pager.js"),
+    include_str!("list.js"),
     include_str!("chart.js"),
+    include_str!("resize.js"),
     include_str!("pools.js"),
+    include_str!("routes.js"),
+    include_str!("incidents.js"),
     include_str!("requests.js"),
-    include_str!("panels.js"),
+    include_str!("stacks.js"),
+    include_str!("header.js"),
+    include_str!("explain.js"),
     include_str!("main.js"),
 );
 

@@ -1,33 +1,40 @@
-// The requests that an operator may want to interrupt. The server lists the blocked ones first.
+// The running requests: a list of their routes, and a list of the requests themselves.
 
-const SLOW_MS = 1000;
-const SHOWN_SLOW = 3;
-const SHOWN_BLOCKED = 20;
+/** @type {List<RunningGroup>} */
+const groupList = new List("groups", {
+  key: (group) => group.key,
+  describe: ({ pool, route, count, blocked, oldest_ms }) => ({
+    badge: `${count} running`,
+    tone: blocked ? "bad" : "",
+    title: route,
+    detail: facts(blocked && `${blocked} blocked`, `oldest ${duration(oldest_ms / 1000)}`, pool),
+  }),
+  actions: { Show: (group) => showRequestsOf(group.key) },
+});
 
-/** @param {Thread[]} threads */
-function showRequests(threads) {
-  const blocked = threads.filter((it) => it.state === "blocked");
-  const slow = threads.filter((it) => it.state === "busy" && it.age_ms >= SLOW_MS);
-  const shown = [...blocked.slice(0, SHOWN_BLOCKED), ...slow.slice(0, SHOWN_SLOW)];
-  const body = part("#requests tbody");
+/** @type {List<Running>} */
+const requestList = new List("requests", {
+  key: (request) => request.request_id,
+  describe: ({ state, method, url, pool, activity, age_ms, interrupted }) => ({
+    badge: state,
+    tone: state === "blocked" ? "bad" : "",
+    title: `${method} ${url}`,
+    detail: facts(interrupted && "Asked to stop; still running", duration(age_ms / 1000), activity, pool),
+  }),
+  actions: {
+    Details: ({ method, url, request_id, pool, name, activity }) =>
+      openDialog(`Request ${request_id}`, bullets([`${method} ${url}`, facts(pool, name, activity)])),
+    Interrupt: ({ method, url, request_id }) => change("interrupt", { request_id }, `Asked ${method} ${url} to stop.`),
+  },
+});
 
-  part("#request-count").textContent = shown.length ? `${blocked.length} blocked, and ${slow.length} more over a second` : "None.";
-  redraw(body, shown.map((it) => [it.request_id, it.state]), () => shown.map(requestRow));
-  for (const [index, thread] of shown.entries()) {
-    const cells = body.children[index]?.children;
-    cells?.[1]?.replaceChildren(duration(thread.age_ms / 1000));
-    cells?.[2]?.lastChild?.replaceWith(quiet([thread.pool, thread.activity, thread.kernel_wait].filter(Boolean).join(" · ")));
-  }
+/** @param {string} owner A pool's id, a group's key, or nothing for all requests. */
+function showRequestsOf(owner) {
+  setText(part("#requests h2"), owner ? `Requests of ${owner}` : "Running requests");
+  part("#all-requests").hidden = !owner;
+  part("#requests h2").focus();
+  part("#requests").scrollIntoView({ block: "nearest" });
+  look("requests_of", owner);
 }
 
-/** @param {Thread} thread */
-function requestRow({ state, method, url, request_id }) {
-  const interrupt = () => change("interrupt", { request_id }, `Interrupted ${method} ${url}.`);
-  const cells = [
-    [element("span", { className: `badge ${state === "blocked" ? "bad" : "warn"}` }, state)],
-    [],
-    [element("code", { title: `Request ${request_id}` }, `${method} ${url}`), element("br"), quiet("")],
-    [element("button", { onclick: interrupt }, "Interrupt")],
-  ];
-  return element("tr", {}, ...cells.map((content) => element("td", {}, ...content)));
-}
+part("#all-requests").addEventListener("click", () => showRequestsOf(""));

@@ -1,18 +1,28 @@
 //! What the admin API says of the server. Nothing here waits for a pool or for a change.
 
+mod incidents;
+mod overview;
+mod query;
+mod routes;
+mod running;
+mod threads;
+
 use std::sync::atomic::Ordering::Relaxed;
 
-use cofferdam_monitor::kernel_wait;
+pub(super) use incidents::{history, incidents};
+pub(super) use overview::overview;
+pub(super) use query::Query;
+pub(super) use routes::routes;
 use serde::Serialize;
 use serde_json::{Value, json};
+use threads::describe_threads;
+pub(super) use threads::{stacks, threads};
 
 use super::routes::Api;
+use crate::builtin::proxy::{Proxies, UpstreamView};
 use crate::runtime::{Engine, threads_of};
-use crate::telemetry::PoolSnapshot;
-use crate::{Explanation, ServerError, ThreadInfo};
-
-/// The kernel is asked about no more threads than this, the longest running ones.
-const KERNEL_WAITS: usize = 100;
+use crate::telemetry::{PoolSnapshot, advise};
+use crate::{Explanation, ServerError};
 
 pub(super) fn status(engine: &Engine, api: &Api) -> Value {
     let running = engine.running.load();
@@ -52,12 +62,13 @@ fn draining(engine: &Engine) -> Value {
     let mut pools = Vec::new();
     for retirees in engine.retirement.draining() {
         pools.extend(retirees.bulkheads.iter().map(|bulkhead| {
-            let busy = threads_of(bulkhead).into_iter().filter(|it| it.request.is_some());
+            let mut busy = threads_of(bulkhead);
+            busy.retain(|it| it.request.is_some());
             json!({
                 "pool": bulkhead.id(),
                 "seconds": retirees.since.elapsed().as_secs(),
                 "overdue": retirees.overdue,
-                "threads": describe_threads(busy),
+                "threads": describe_threads(&busy),
             })
         }));
     }
@@ -95,37 +106,19 @@ pub(super) fn pools(engine: &Engine) -> Value {
     json!({ "pools": pools.collect::<Vec<_>>() })
 }
 
-pub(super) fn threads(engine: &Engine) -> Value {
-    json!({ "threads": describe_threads(engine.threads()) })
+pub(super) fn advice(engine: &Engine, query: &Query) -> Value {
+    let advice = advise(&engine.running.load()).into_iter().map(|advice| json!(advice));
+    let is_wanted = |it: &Value| query.allows("pool", it["pool"].as_str().unwrap_or_default());
+    json!({ "advice": advice.filter(is_wanted).collect::<Value>() })
 }
 
-fn describe_threads(threads: impl IntoIterator<Item = ThreadInfo>) -> Value {
-    let describe = |(rank, thread): (usize, ThreadInfo)| {
-        let request = thread.request.as_ref();
-        let state = request.map_or("idle", |it| if it.blocked { "blocked" } else { "busy" });
-        let worth_asking = request.is_some() && rank < KERNEL_WAITS;
-        json!({
-            "name": thread.name,
-            "pool": thread.pool,
-            "state": state,
-            "request_id": request.map(|it| &it.id),
-            "method": request.map(|it| it.method.as_str()),
-            "url": request.map(|it| &it.url),
-            "activity": request.map(|it| &it.activity),
-            "age_ms": request.map(|it| it.age.as_millis() as u64),
-            "kernel_wait": thread.os_thread_id.filter(|_| worth_asking).and_then(kernel_wait),
-        })
-    };
-    threads.into_iter().enumerate().map(describe).collect()
+pub(super) fn upstreams(engine: &Engine) -> Vec<UpstreamView> {
+    Proxies::of(&engine.shared).views()
 }
 
-pub(super) fn explain(engine: &Engine, query: &str) -> Result<Explanation, ServerError> {
-    let query: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
-    let values =
-        |name| query.iter().filter(move |it| it.0 == name && !it.1.is_empty()).map(|it| &*it.1);
-    let value = |name| values(name).next_back();
-    let url = value("url").ok_or_else(|| ServerError::server("the query needs a `url`"))?;
-    let head =
-        crate::explain::request_head(value("method").unwrap_or("GET"), url, values("header"))?;
-    Explanation::on_running_server(&engine.running.load(), &head, value("connection"))
+pub(super) fn explain(engine: &Engine, query: &Query) -> Result<Explanation, ServerError> {
+    let url = query.get("url").ok_or_else(|| ServerError::server("the query needs a `url`"))?;
+    let method = query.get("method").unwrap_or("GET");
+    let head = crate::explain::request_head(method, url, query.all("header"))?;
+    Explanation::on_running_server(&engine.running.load(), &head, query.get("connection"))
 }

@@ -43,6 +43,12 @@ pub(crate) struct Options {
     /// The form of those lines
     #[arg(long, default_value = "combined", value_name = "FORM", requires = "access_log")]
     access_log_format: LogFormat,
+    /// Show the values in a URL's query in reports and alerts, though they may hold tokens
+    #[arg(long)]
+    show_query_values: bool,
+    /// Take no stack traces of blocked workers
+    #[arg(long)]
+    no_stack_traces: bool,
     #[command(flatten)]
     log: log::Args,
     #[command(flatten, next_help_heading = "Admin listener")]
@@ -107,7 +113,11 @@ impl Options {
     }
 
     fn builder(&self) -> ServerBuilder {
-        let mut builder = Server::builder().grace(self.grace).shutdown_delay(self.shutdown_delay);
+        let mut builder = Server::builder()
+            .grace(self.grace)
+            .shutdown_delay(self.shutdown_delay)
+            .show_query_values(self.show_query_values)
+            .stack_traces(!self.no_stack_traces);
         if let Some(path) = &self.access_log {
             builder = builder.access_log(match self.access_log_format {
                 LogFormat::Combined => AccessLog::combined(path),

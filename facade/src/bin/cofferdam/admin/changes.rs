@@ -30,6 +30,14 @@ pub(super) enum Change {
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         max_queue: Option<i64>,
     },
+    /// Give an upstream no new clients
+    Drain {
+        /// Its address, as `upstreams` shows it
+        upstream: String,
+        /// Give it new clients again
+        #[arg(long = "undo", action = clap::ArgAction::SetFalse)]
+        draining: bool,
+    },
     /// Deploy a folder, or replace the application with this id without a gap
     Deploy(Deploy),
     /// Remove an application. Its requests in flight get the grace period
@@ -107,8 +115,8 @@ fn remove_unset(arguments: &mut Value) {
         remove_unset(value);
         match value {
             Value::Null => false,
-            // It is the only switch that is on by default.
-            Value::Bool(on) => *on || key == "secret_required",
+            // These two switches are on by default.
+            Value::Bool(on) => *on || key == "secret_required" || key == "draining",
             Value::Array(items) => !items.is_empty(),
             Value::Object(fields) => !fields.is_empty(),
             _ => true,

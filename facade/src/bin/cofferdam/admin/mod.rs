@@ -1,6 +1,7 @@
 //! `cofferdam admin`.
 
 mod changes;
+mod incidents;
 mod remote;
 mod settings;
 mod tables;
@@ -42,8 +43,17 @@ enum Command {
         #[arg(long)]
         watch: bool,
     },
-    /// Show what each worker is doing, the blocked ones first
+    /// Show what each worker is doing, the blocked ones first, and the stacks of the slow ones
     Threads,
+    /// Show the last 1,000 incidents, newest first, or one of them in full
+    Incidents {
+        /// The number of the one to show
+        id: Option<u64>,
+    },
+    /// Show the routes that pools have learned, the fenced ones first
+    Routes,
+    /// Show the proxy's upstreams, and what each is working on
+    Upstreams,
     /// Suggest sizes and service groups from the recent traffic
     Advice,
     #[command(flatten)]
@@ -70,6 +80,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             thread::sleep(Duration::from_secs(1));
         },
         Command::Threads => show(&remote.get("threads")?, tables::threads)?,
+        Command::Incidents { id: None } => show(&remote.get("incidents")?, incidents::list)?,
+        Command::Incidents { id: Some(id) } => {
+            let answer = remote.get(&format!("incidents?id={id}"))?;
+            anyhow::ensure!(!answer["incidents"][0].is_null(), "there is no incident {id}");
+            show(&answer, incidents::in_full)?;
+        }
+        Command::Routes => show(&remote.get("routes")?, tables::routes)?,
+        Command::Upstreams => show(&remote.get("upstreams")?, tables::upstreams)?,
         Command::Advice => show(&remote.get("advice")?, tables::advice)?,
         Command::Change(change) => {
             let (route, arguments) = change.to_request()?;

@@ -37,13 +37,44 @@ pub(super) fn pools(answer: &Value) -> String {
         }
     }
     let columns = ["id", "min", "max", "idle", "busy", "blocked", "queued", "max_queue"];
-    table(&pools, &[&columns[..], &["answers", "rejections", "restart_recommended"]].concat())
+    table(
+        &pools,
+        &[&columns[..], &["answers", "rejections", "restart_recommended", "health"]].concat(),
+    )
 }
 
 pub(super) fn threads(answer: &Value) -> String {
     let columns =
         ["name", "state", "age_ms", "request_id", "method", "url", "activity", "kernel_wait"];
-    table(items(&answer["threads"]), &columns)
+    let mut text = table(items(&answer["threads"]), &columns);
+    for stack in items(&answer["stacks"]) {
+        let workers = if stack["count"] == 1 { "worker" } else { "workers" };
+        let (count, names) = (cell(&stack["count"]), cell(&stack["threads"]));
+        text += &format!("\nStack of {count} {workers} ({names}):\n");
+        text += &match &stack["unavailable"] {
+            Value::Null => lines("    at ", &stack["frames"]),
+            cause => format!("    no stack trace: {}\n", cell(cause)),
+        };
+    }
+    text
+}
+
+pub(super) fn routes(answer: &Value) -> String {
+    let columns =
+        ["pool", "route", "fenced", "running", "queued", "refused", "usual_places", "usual_ms"];
+    match items(&answer["routes"]) {
+        [] => "no routes: a pool with auto-fence learns them from its requests\n".into(),
+        routes => table(routes, &columns),
+    }
+}
+
+pub(super) fn upstreams(answer: &Value) -> String {
+    let columns =
+        ["address", "state", "workers", "busy", "queued", "requests", "failures", "pools"];
+    match items(&answer["upstreams"]) {
+        [] => "no upstreams: no application is proxied\n".into(),
+        upstreams => table(upstreams, &columns),
+    }
 }
 
 pub(super) fn advice(answer: &Value) -> String {
@@ -78,7 +109,7 @@ pub(super) fn outcome(answer: &Value) -> String {
     format!("{}stopped: {}\n", lines("cut off: ", &answer["cut_off"]), cell(&answer["outcome"]))
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -86,7 +117,7 @@ fn lines(indent: &str, list: &Value) -> String {
     items(list).iter().map(|item| format!("{indent}{}\n", cell(item))).collect()
 }
 
-fn table(rows: &[Value], columns: &[&str]) -> String {
+pub(super) fn table(rows: &[Value], columns: &[&str]) -> String {
     if rows.is_empty() {
         return String::new();
     }
@@ -100,7 +131,7 @@ fn table(rows: &[Value], columns: &[&str]) -> String {
 }
 
 /// A label or a URL must not steer the terminal, or start a row of its own.
-fn cell(value: &Value) -> String {
+pub(super) fn cell(value: &Value) -> String {
     let harmless =
         |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
     match value {

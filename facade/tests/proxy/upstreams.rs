@@ -124,6 +124,26 @@ fn the_clients_of_a_frozen_upstream_leave_places_and_the_queue_to_the_others() {
 }
 
 #[test]
+fn the_clients_of_two_frozen_upstreams_leave_places_to_a_third() {
+    let (frozen, healthy) = ([Upstream::new(), Upstream::new()], Responding::saying("healthy"));
+    let proxy = Proxy::new([&frozen[0].url(), &frozen[1].url(), &healthy.url]);
+    let (server, address) = start_one_pool(proxy, Workers::new(1..=12));
+    let cookies = frozen.each_ref().map(|upstream| {
+        let mut client = Client::asking(address, "/");
+        upstream.accept().0.send(CLOSING);
+        cookie_of(&client.reply())
+    });
+    let _tied: Vec<_> =
+        cookies.iter().cycle().take(24).map(|it| ask_with_cookie(address, it)).collect();
+    let arrived =
+        |it: &Upstream| metric(&server, "busy", &it.url()) + metric(&server, "queued", &it.url());
+    eventually("all of their clients have arrived", || {
+        frozen.iter().map(arrived).sum::<f64>() == 24.0
+    });
+    assert_eq!(get(address, "/").body, "healthy");
+}
+
+#[test]
 fn a_route_that_hangs_is_fenced_within_the_capacity_that_is_left() {
     let (_held, dead) = refusing();
     let alive = Responding::new(|head| (!head.contains("/hang")).then(|| response(200, "fine")));

@@ -86,19 +86,23 @@ impl PoolUpstreams {
 
     /// Returns how many of the pool's `max` places one upstream may have.
     fn most_places(&self, member: &PoolUpstream, max: usize) -> usize {
-        let is_rival = |it: &&PoolUpstream| !std::ptr::eq(*it, member) && it.rank() != Rank::Down;
-        let most = match self.members.iter().filter(is_rival).count() {
-            0 => return usize::MAX,
-            rivals if member.backend.state.is_stalled() => max.div_ceil(rivals + 1),
-            _ => max - max.div_ceil(4),
-        };
-        member
-            .backend
-            .state
-            .workers()
-            .unwrap_or(most)
-            .min(most.max(max / self.members.len()))
-            .max(1)
+        let workers = member.backend.state.workers();
+        let all_workers = self.members.iter().map(|it| it.backend.state.workers());
+        if all_workers.sum::<Option<usize>>().is_some_and(|all| all <= max) {
+            return workers.unwrap_or(max);
+        }
+        let others = self.members.iter().filter(|it| !std::ptr::eq(*it, member));
+        let rivals = others.clone().filter(|it| it.rank() != Rank::Down).count();
+        if rivals == 0 {
+            return usize::MAX;
+        }
+        // Beyond an equal part it borrows, but only while it answers and a quarter stays free.
+        let mut most = max / (rivals + 1);
+        if !member.backend.state.is_stalled() {
+            let taken: usize = others.map(|it| it.share.places.stats().running).sum();
+            most = most.max(max.saturating_sub(taken + max.div_ceil(4)));
+        }
+        most.clamp(1, workers.unwrap_or(usize::MAX))
     }
 
     pub(super) fn keeps_clients(&self, home: usize) -> bool {

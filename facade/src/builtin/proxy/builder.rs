@@ -42,7 +42,8 @@ impl Proxy {
     }
 
     /// Sets whether a request's body is received whole, on disk if it is large, before the request
-    /// takes a place. It is then sent with its length. gRPC and upgrades are exempt. Default: off.
+    /// takes a place. It is then sent with its length. gRPC and upgrades are exempt. It has no
+    /// effect inside middleware. Default: off.
     pub fn buffer_uploads(self, buffer_uploads: bool) -> Self {
         Self::from_spec(ProxySpec { buffer_uploads, ..self.spec })
     }

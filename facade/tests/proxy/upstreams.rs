@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use cofferdam::{Admin, App, HealthCheck, Listener, Proxy, Server, Workers};
 
 use crate::mock::{CLOSING, Responding, Upstream, refusing, response};
-use crate::support::{Client, Reply, Site, eventually, get};
+use crate::support::{Client, Reply, Site, cofferdam, eventually, get};
 use crate::{SHORT, await_places, curl, front, front_with};
 
 const WAITING: &str = "waiting for an upstream";
@@ -196,6 +196,41 @@ fn a_backup_serves_only_while_no_other_upstream_works() {
     let _first = Client::asking(address, "/");
     let _hung = frozen.accept();
     assert_eq!(get(address, "/").body, "spare");
+}
+
+#[test]
+fn a_draining_upstream_keeps_its_own_clients_and_gets_no_new_ones() {
+    let (a, b) = (Responding::saying("a"), Responding::saying("b"));
+    let (server, address) = start_one_pool(Proxy::new([&a.url, &b.url]), Workers::new(1..=4));
+    let cookie = cookie_of(&get(address, "/"));
+    let set_draining = |draining: bool| {
+        let body = serde_json::json!({ "upstream": a.url, "draining": draining }).to_string();
+        let head = "POST /api/drain HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer t0ken";
+        let request = format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        assert_eq!(
+            Client::connect(server.admin_address().unwrap()).send(request).reply().status,
+            200
+        );
+    };
+    set_draining(true);
+    assert_eq!([(); 4].map(|()| get(address, "/").body), ["b"; 4]);
+    assert_eq!(ask_with_cookie(address, &cookie).reply().body, "a");
+    set_draining(false);
+    assert_eq!(get(address, "/").body, "a");
+}
+
+#[test]
+fn check_says_what_a_proxy_with_no_hold_streams_risks() {
+    let site = Site::with_pool("<min>1</min><max>4</max>");
+    for (setting, warns) in [("", true), ("<hold-streams>none</hold-streams>", false)] {
+        site.write_app(
+            "demo",
+            &format!("<handler><uri>/</uri><proxy>http://a</proxy>{setting}</handler>"),
+        );
+        let output = cofferdam().arg("check").arg(site.path("domain.xml")).output().unwrap();
+        let report = String::from_utf8(output.stdout).unwrap();
+        assert_eq!(report.contains("can take all of the upstream's threads"), warns, "{report}");
+    }
 }
 
 #[test]

@@ -174,9 +174,14 @@ impl Server {
         Ok(fs::read_to_string(format!("/proc/{}/{name}", self.child.borrow().id()))?)
     }
 
+    /// All that it has printed.
+    pub(crate) fn output(&self) -> String {
+        fs::read_to_string(self.folder().join(LOG)).unwrap_or_default()
+    }
+
     /// The end of what it has printed.
     fn log(&self) -> String {
-        let log = fs::read_to_string(self.folder().join(LOG)).unwrap_or_default();
+        let log = self.output();
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(20)..].join("\n")
     }

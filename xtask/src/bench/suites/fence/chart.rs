@@ -69,9 +69,8 @@ fn draw_panel(svg: &mut Vec<String>, lines: &[&Trial], left: f64) {
     // The first line is drawn last, so that it lies on top.
     for (trial, colour) in lines.iter().zip(COLOURS).rev() {
         let mut points = Vec::new();
-        for second in (0..phases.end as u32).map(f64::from) {
-            let percent = trial.others_served(second..second + 1.0);
-            points.push(format!("{:.1},{:.1}", x(second + 0.5), y(percent)));
+        for (second, percent) in trial.others_served_by_second().enumerate() {
+            points.push(format!("{:.1},{:.1}", x(second as f64 + 0.5), y(percent)));
         }
         svg.push(format!(
             r#"<polyline points="{}" fill="none" stroke="{colour}" stroke-width="2.5" stroke-linejoin="round"/>"#,

@@ -15,7 +15,6 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use serde_json::Value;
 
 use self::traffic::Schedule;
 pub(crate) use self::traffic::Workload;
@@ -162,7 +161,7 @@ fn run_workload(
     let mut trials = Vec::new();
     for ((application, proxy), answered) in proxies.into_iter().zip(answers) {
         proxy.ensure_running()?;
-        let fenced = if proxy.peer == Cofferdam { fenced_routes(&proxy)? } else { Vec::new() };
+        let fenced = fenced_routes(&proxy);
         let schedule = schedules[&application].clone();
         trials.push(Trial {
             workload,
@@ -193,12 +192,12 @@ fn play_all(
     })
 }
 
-/// The route of each alert that a fence has gone up.
-fn fenced_routes(proxy: &Server) -> Result<Vec<String>> {
-    let answer: Value = serde_json::from_str(&proxy.ask_admin("GET", "/api/incidents")?)?;
-    let incidents = answer["incidents"].as_array().context("/api/incidents has no list")?;
-    let fences = incidents.iter().filter(|incident| incident["kind"] == "fence");
-    Ok(fences.map(|fence| fence["route"].as_str().unwrap_or("?").to_owned()).collect())
+/// The route of each alert in the log that a fence has gone up.
+fn fenced_routes(proxy: &Server) -> Vec<String> {
+    let route = |line: &str| Some(line.split_once("Route ")?.1.split_once(" holds ")?.0.to_owned());
+    let log = proxy.output();
+    let alerts = log.lines().filter(|line| line.contains("It is fenced"));
+    alerts.map(|line| route(line).unwrap_or_default()).collect()
 }
 
 fn write_chart(lab: &Lab, trials: &[Trial]) -> Result<()> {

@@ -47,12 +47,11 @@ fn incidents(trials: &[Trial]) {
     }
     targets.print();
     for ours in of_cofferdam(trials, Workload::is_incident) {
-        let before = ours.others_served(0.0..ours.phases.onset);
-        if before < 99.0 {
+        if ours.others_served_in_incident() < 99.0 {
             let (title, application) = (ours.workload.title(), ours.application.name());
-            println!(
-                "{title}, {application}: only {before:.1}% succeeded before the hang. Is the machine busy?\n"
-            );
+            let percents: Vec<_> =
+                ours.others_served_by_second().map(|it| format!("{it:.0}")).collect();
+            println!("{title}, {application}, % in each second: {}\n", percents.join(" "));
         }
     }
 }

@@ -38,9 +38,14 @@ impl Request {
 
 impl Trial {
     /// The percentage of the other routes' requests, due in these `seconds`, that were prompt.
-    pub(super) fn others_served(&self, seconds: Range<f64>) -> f64 {
+    fn others_served(&self, seconds: Range<f64>) -> f64 {
         let others = || self.requests().filter(|it| !it.sick && seconds.contains(&it.at));
         100.0 * others().filter(Request::is_prompt).count() as f64 / others().count() as f64
+    }
+
+    pub(super) fn others_served_by_second(&self) -> impl Iterator<Item = f64> {
+        let seconds = (0..self.phases.end as u32).map(f64::from);
+        seconds.map(|second| self.others_served(second..second + 1.0))
     }
 
     pub(super) fn others_served_in_incident(&self) -> f64 {

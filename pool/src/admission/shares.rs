@@ -112,10 +112,15 @@ impl Share {
         }
         // Counted first, so that two threads cannot both use the last of this member's reserve.
         let before = self.count.fetch_add(units, AcqRel);
-        let within_reserve = (before & !FILLED) + units <= totals.reserve.load(Relaxed);
+        let (held, reserve) = (before & !FILLED, totals.reserve.load(Relaxed));
+        // A full reserve without its bit is being taken on another thread, and may not be in `used`.
+        let pending = if before & FILLED == 0 && held >= reserve { reserve } else { 0 };
         let add = |used: usize| {
-            let keep_free =
-                if within_reserve { 0 } else { totals.reserved_for_others(&self.count) };
+            let keep_free = if held + units <= reserve {
+                0
+            } else {
+                pending + totals.reserved_for_others(&self.count)
+            };
             (used + units + keep_free <= limit).then_some(used + units)
         };
         let taken = totals.used.fetch_update(AcqRel, Acquire, add).is_ok();

@@ -1,7 +1,6 @@
 //! Shows the five steps by which a URL gets its pool.
 
 use std::fmt;
-use std::time::Instant;
 
 use cofferdam_router::{Connection, ResolveError, Resolved, Step};
 use http::header::HOST;
@@ -64,7 +63,7 @@ impl Explanation {
         let route = running.bulkheads[&explanation.pool].routes().and_then(|routes| {
             let (method, value) = (head.method.as_str(), routes.fence_by_value(head));
             let value = value.as_deref().filter(|value| !value.is_empty());
-            let route = routes.learner.peek(method, &explanation.path, value, Instant::now());
+            let route = routes.learner.peek(method, &explanation.path, value);
             Some(routes.learner.template(route)?.to_string())
         });
         Ok(Self { route, ..explanation })

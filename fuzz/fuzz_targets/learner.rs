@@ -20,14 +20,14 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         };
         let method = ["GET", "POST"][usize::from(choice & 1)];
         let status = [200, 302, 404, 504][usize::from(choice >> 1 & 3)];
-        let is_known = || {
-            let template = learner.template(learner.peek(method, path, value, now)).unwrap();
-            !template.is_prefix() && value.is_none()
-        };
+        let is_known = || learner.peek(method, path, value).is_learned();
         let route = learner.classify(method, path, value, now);
         let text = learner.template(route).unwrap().to_string();
         assert!(text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' '));
         let was_known = is_known();
+        if status != 504 {
+            learner.release(route, method, path, value);
+        }
         for _ in 0..=choice >> 3 {
             learner.observe(method, path, value, status, now);
         }

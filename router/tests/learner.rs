@@ -55,6 +55,9 @@ impl App {
 
     fn answer(&self, request: &str, status: u16) -> RouteId {
         let (route, (method, path, value)) = (self.ask(request), split(request));
+        if status != 504 {
+            self.learner.release(route, method, path, value);
+        }
         self.learner.observe(method, path, value, status, self.now);
         route
     }
@@ -69,7 +72,7 @@ impl App {
 
     fn template(&self, request: &str) -> String {
         let (method, path, value) = split(request);
-        let route = self.learner.peek(method, path, value, self.now);
+        let route = self.learner.peek(method, path, value);
         self.learner.template(route).unwrap().to_string()
     }
 
@@ -107,7 +110,7 @@ fn only_several_good_answers_make_a_route() {
     let app = App::new();
     for status in [404, 401, 500, 503, 504, 200, 302] {
         app.answer("/reports", status);
-        assert_ne!(app.template("/reports"), "GET /reports");
+        assert!(!app.learner.peek("GET", "/reports", None).is_learned());
     }
     app.answer("/reports", 200);
     assert_eq!(app.template("/reports"), "GET /reports");
@@ -117,7 +120,7 @@ fn only_several_good_answers_make_a_route() {
 fn a_method_is_part_of_the_route_whether_or_not_it_was_seen() {
     let app = App::new();
     app.serve(3, &["/orders"]);
-    assert_eq!(app.routes(["/orders", "POST /orders"]), 2);
+    assert_eq!(app.routes(["/orders", "POST /orders", "POST /orders"]), 2);
     assert_eq!(app.template("POST /orders"), "POST /orders");
     assert_eq!(app.routes((0..100).map(|n| format!("M{n} /orders"))), 1);
 }
@@ -135,41 +138,42 @@ fn a_route_that_hangs_at_first_sight_is_one_route_apart_from_other_unknown_paths
         app.serve(known, &["/api/users/1", "/hello"]);
         assert_eq!(app.routes((0..100).map(hung)), 1, "{}", hung(0));
         let route = app.ask(&hung(0));
-        for healthy in ["/cart", "/login", "/cart", "/cart", "/cart"] {
+        for healthy in ["/cart", "/api/cart", "/api/users/7"].repeat(5) {
             assert_ne!(app.answer(healthy, 200), route);
+            assert_eq!(app.ask(&hung(0)), route);
         }
         assert_eq!(app.template("/cart"), "GET /cart");
     }
 }
 
 #[test]
-fn healthy_paths_are_learned_even_if_a_hung_one_has_filled_the_shared_route() {
+fn healthy_paths_that_are_caught_behind_a_hung_one_move_away_from_it() {
     let app = App::new();
-    app.ask("/first");
-    let mut hung = BTreeSet::from([app.ask("/hung")]);
-    app.learner.observe("GET", "/first", None, 200, app.now);
-    hung.extend([app.ask("/hung"), app.ask("/hung")]);
-    for healthy in ["/first", "/second", "/third"] {
-        for _ in 0..4 {
-            assert!(!hung.contains(&app.answer(healthy, 200)));
-            assert!(hung.contains(&app.ask("/hung")));
-        }
+    let shared = app.ask("/first");
+    assert_eq!(app.routes(["/hung", "/second", "/second"]), 1);
+    app.learner.release(shared, "GET", "/first", None);
+    assert_eq!(app.ask("/hung"), shared);
+    assert_eq!(app.template("/hung"), "GET /hung");
+    for healthy in ["/first", "/second", "/third"].repeat(4) {
+        assert_ne!(app.answer(healthy, 200), shared);
+        assert_eq!(app.ask("/hung"), shared);
     }
 }
 
 #[test]
-fn a_refused_request_gives_its_spare_route_back() {
+fn a_route_hangs_until_its_last_request_is_released() {
     let app = App::new();
-    let spare = app.ask("/refused");
-    app.learner.cancel(spare);
-    assert_eq!(app.ask("/hung"), spare);
-    app.learner.cancel(app.ask("/hung"));
-    assert_ne!(app.ask("/other"), spare);
+    let [shared, _] = ["/slow"; 2].map(|request| app.ask(request));
+    for _ in 0..2 {
+        assert_ne!(app.answer("/other", 404), shared);
+        app.learner.release(shared, "GET", "/slow", None);
+    }
+    assert_eq!(app.ask("/other"), shared);
 }
 
 #[test]
-fn junk_that_hangs_takes_two_routes() {
-    assert_eq!(App::new().routes((0..1000).map(|n| format!("/{}", word(n)))), 2);
+fn junk_that_hangs_is_one_route() {
+    assert_eq!(App::new().routes((0..1000).map(|n| format!("/{}", word(n)))), 1);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The routes that a pool has learned, and the reports of its fences.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -83,13 +84,18 @@ impl Bulkhead {
         self.fence_checks.call_once(|| reactor.spawn(|| check_until_closed(bulkhead, alerts)));
     }
 
-    fn report_fences(&self, alerts: &AlertSender) {
+    /// `names` keeps the name of each fenced route, because an unlearned route's name can change.
+    fn report_fences(&self, alerts: &AlertSender, names: &mut HashMap<u64, String>) {
         for event in self.admission.tick(now()) {
             let phase = match event.change {
                 FenceChange::Raised => Phase::Raised,
                 _ => Phase::Recovered,
             };
-            let route = self.route_name(event.route).unwrap_or_else(|| "a rare route".into());
+            let route = names.remove(&event.route).or_else(|| self.route_name(event.route));
+            let route = route.unwrap_or_else(|| "a rare route".into());
+            if phase == Phase::Raised {
+                names.insert(event.route, route.clone());
+            }
             let (held, places) = (event.running, self.admission.stats().places);
             alerts.send(Alert::fence(phase, self.id(), &route, held, places, event.usual_time));
         }
@@ -97,10 +103,13 @@ impl Bulkhead {
 }
 
 async fn check_until_closed(bulkhead: Weak<Bulkhead>, alerts: AlertSender) {
+    let mut names = HashMap::new();
     loop {
         sleep(FENCE_CHECK_INTERVAL).await;
         match bulkhead.upgrade() {
-            Some(bulkhead) if !bulkhead.pool.is_shutdown() => bulkhead.report_fences(&alerts),
+            Some(bulkhead) if !bulkhead.pool.is_shutdown() => {
+                bulkhead.report_fences(&alerts, &mut names)
+            }
             _ => return,
         }
     }

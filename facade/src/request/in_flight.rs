@@ -72,17 +72,19 @@ impl DeliveryObserver for RequestState {
         drop(progress);
         drop((leases, unused_place));
 
-        if let (Some(status), None) = (status, refusal) {
-            route.bulkhead.with_routes(|routes| {
-                let (method, fence_by) = (self.meta.method.as_str(), route.fence_by_value());
+        // After a timeout, or once its client has left, a request may still be hanging.
+        let may_hang = refusal.is_none()
+            && timing.service.is_some()
+            && status.is_none_or(|status| status == StatusCode::GATEWAY_TIMEOUT);
+        route.bulkhead.with_routes(|routes| {
+            let (method, fence_by) = (self.meta.method.as_str(), route.fence_by_value());
+            if !may_hang {
+                routes.learner.release(route.key.into(), method, route.path(), fence_by);
+            }
+            if let (Some(status), None) = (status, refusal) {
                 routes.learner.observe(method, route.path(), fence_by, status.as_u16(), now());
-            });
-        }
-        // A request that got no place, or whose upstream closed, is not hanging anywhere.
-        if refusal.is_some() || timing.service.is_none() || status == Some(StatusCode::BAD_GATEWAY)
-        {
-            route.bulkhead.with_routes(|routes| routes.learner.cancel(route.key.into()));
-        }
+            }
+        });
         route.leave();
         shared.in_flight.fetch_sub(1, Relaxed);
         if let Some(observer) = &shared.observer {

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use cofferdam_pool::admission::{Admission, Ending, Entry, Place, Settings, Waiter};
-use cofferdam_router::Learner;
+use cofferdam_router::{Learner, RouteId};
 
 use crate::outcome::{Fate, Outcome};
 use crate::traffic::{HangEnd, ONSET, Scenario};
@@ -34,6 +34,8 @@ struct Engine<'a> {
     scenario: &'a Scenario,
     auto_fence: bool,
     learner: Learner,
+    /// The route of each request that the learner has not been told the end of.
+    routes: HashMap<usize, RouteId>,
     admission: Admission,
     epoch: Instant,
     now: Duration,
@@ -64,6 +66,7 @@ fn run(scenario: &Scenario, seed: u64, auto_fence: bool) -> Outcome {
         scenario,
         auto_fence,
         learner: Learner::new(),
+        routes: HashMap::new(),
         admission: Admission::new(settings(scenario.places, auto_fence)),
         epoch: Instant::now(),
         now: Duration::ZERO,
@@ -128,8 +131,9 @@ impl Engine<'_> {
 
     fn arrive(&mut self, request: usize) {
         let ((method, path), now) = (self.target(request), self.instant());
-        let route = self.auto_fence.then(|| self.learner.classify(method, path, None, now).into());
-        match self.admission.enter(route.unwrap_or(0), now) {
+        let route = self.auto_fence.then(|| self.learner.classify(method, path, None, now));
+        self.routes.extend(route.map(|route| (request, route)));
+        match self.admission.enter(route.map_or(0, u64::from), now) {
             Ok(Entry::Admitted(place)) => self.start(request, place),
             Ok(Entry::Queued(waiter)) => {
                 self.waiters.insert(request, waiter);
@@ -152,7 +156,15 @@ impl Engine<'_> {
         }
     }
 
+    fn release(&mut self, request: usize) {
+        if let Some(route) = self.routes.remove(&request) {
+            let (method, path) = self.target(request);
+            self.learner.release(route, method, path, None);
+        }
+    }
+
     fn refuse(&mut self, request: usize) {
+        self.release(request);
         self.outcome.fates[request] = Fate::Refused(self.now.as_secs_f64());
     }
 
@@ -175,6 +187,9 @@ impl Engine<'_> {
 
     fn end(&mut self, request: usize, place: Place, ending: Ending) {
         place.finish(ending, self.instant());
+        if ending != Ending::Expired {
+            self.release(request);
+        }
         if ending == Ending::Answered {
             self.outcome.fates[request] = Fate::Answered(self.now.as_secs_f64());
             if self.auto_fence {

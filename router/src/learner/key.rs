@@ -8,6 +8,9 @@ use std::sync::LazyLock;
 static SECRET: LazyLock<[u64; 2]> =
     LazyLock::new(|| [0u8, 1].map(|index| RandomState::new().hash_one(index)));
 
+/// A bit in the middle, because hash maps use those at the ends.
+const SHARED: u64 = 1 << 40;
+
 /// A hash of every part of a template up to some point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Key(pub(super) u64);
@@ -34,7 +37,21 @@ impl Key {
         for &byte in rest {
             last = last << 8 | u64::from(byte);
         }
-        Key(mix(state, last))
+        Key(mix(state, last) & !SHARED)
+    }
+
+    /// The key of the route for unknown paths below this prefix.
+    pub(super) fn shared(self) -> Key {
+        Key(self.0 | SHARED)
+    }
+
+    pub(super) fn is_shared(self) -> bool {
+        self.0 & SHARED != 0
+    }
+
+    /// The reverse of [`shared`](Self::shared).
+    pub(super) fn prefix(self) -> Key {
+        Key(self.0 & !SHARED)
     }
 }
 

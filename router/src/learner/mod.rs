@@ -2,32 +2,38 @@
 //!
 //! The table is a tree of segments, with methods and `fence-by` values as its leaves. A part enters
 //! it after a few good answers. `shape` guesses which segments are data, `vocabulary` corrects the
-//! guess from how often new words arrive, and `trial` keeps unknown paths apart.
+//! guess from how often new words arrive, and `pending` keeps unknown paths apart.
 
 mod key;
 mod parts;
+mod pending;
 mod shape;
 mod table;
 mod tally;
 mod template;
-mod trial;
 mod vocabulary;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Instant;
 
 use key::Key;
 use parts::Parts;
+use pending::{Guess, Pending, Unknown};
 use table::{Found, Table};
+use template::Label;
 pub use template::Template;
-use trial::Trials;
-
-/// Turns the key of a prefix into that of the route for unknown paths below it, and back.
-const UNKNOWN_BELOW: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Names a route. A template has the same id in every learner of a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RouteId(u64);
+
+impl RouteId {
+    /// Whether the route stands for one template, and not for paths that are not known yet.
+    pub fn is_learned(self) -> bool {
+        !Key(self.0).is_shared()
+    }
+}
 
 impl From<RouteId> for u64 {
     fn from(id: RouteId) -> u64 {
@@ -69,9 +75,7 @@ pub enum FenceBy {
 pub struct Learner {
     table: RwLock<Table>,
     /// Locked after `table`.
-    trials: Mutex<Trials>,
-    /// The routes that `trials` lends. A copy, so that other routes need not take its lock.
-    spare_routes: [Key; 2],
+    pending: Mutex<Pending>,
     fence_by: Option<FenceBy>,
     created: Instant,
 }
@@ -85,14 +89,10 @@ impl Default for Learner {
 impl Learner {
     /// A learner that knows no route.
     pub fn new() -> Self {
-        let trials = Trials::new();
-        Self {
-            table: RwLock::new(Table::new()),
-            spare_routes: trials.routes,
-            trials: Mutex::new(trials),
-            fence_by: None,
-            created: Instant::now(),
-        }
+        static LEARNERS: AtomicU64 = AtomicU64::new(0);
+        let spare = Key::ROOT.then(u8::MAX, &LEARNERS.fetch_add(1, Relaxed).to_le_bytes()).shared();
+        let (table, pending) = (RwLock::new(Table::new()), Mutex::new(Pending::new(spare)));
+        Self { table, pending, fence_by: None, created: Instant::now() }
     }
 
     /// Says where the `fence_by` values come from, so that templates can show them.
@@ -107,7 +107,7 @@ impl Learner {
         self.write().add_root(path);
     }
 
-    /// The route of a request that is about to be served.
+    /// The route of a request that is about to be served. Call [`release`](Self::release) later.
     pub fn classify(
         &self,
         method: &str,
@@ -116,17 +116,27 @@ impl Learner {
         now: Instant,
     ) -> RouteId {
         let now = self.seconds(now);
-        let found = self.read().find(Parts::new(method, path, fence_by), now);
-        match found {
-            Found::Route(key) => RouteId(key.0),
-            Found::Unknown { prefix, part, key } => {
-                let spare = self.trials().route(prefix, part, key, now);
-                RouteId(spare.map_or(prefix.0 ^ UNKNOWN_BELOW, |spare| spare.0))
-            }
+        self.find(Parts::new(method, path, fence_by), now, |request| {
+            self.pending().add(request, now)
+        })
+    }
+
+    /// The route that a request has now. Unlike [`classify`](Self::classify), it changes nothing.
+    pub fn peek(&self, method: &str, path: &str, fence_by: Option<&[u8]>) -> RouteId {
+        self.find(Parts::new(method, path, fence_by), 0, |request| {
+            self.pending().route_for(request)
+        })
+    }
+
+    /// Says that a request which was given `route` is not hanging: it was answered or refused.
+    pub fn release(&self, route: RouteId, method: &str, path: &str, fence_by: Option<&[u8]>) {
+        if !route.is_learned() {
+            let guess = Guess::of(Parts::new(method, path, fence_by));
+            self.pending().remove(Key(route.0), &guess);
         }
     }
 
-    /// Learns from an answer that has ended. Only a status below 400 makes a route.
+    /// Learns from an answer that has ended. Only a status below 400 teaches anything.
     pub fn observe(
         &self,
         method: &str,
@@ -135,65 +145,49 @@ impl Learner {
         status: u16,
         now: Instant,
     ) {
-        // A gateway makes these up, while the application may still be working on the request.
-        if matches!(status, 502..=504) {
-            return;
-        }
         let parts = Parts::new(method, path, fence_by);
-        let is_good = status < 400;
-        if is_good && !self.read().confirm(parts) {
+        if status >= 400 || !self.read().confirm(parts) {
             return;
         }
         let now = self.seconds(now);
-        if is_good {
-            let mut table = self.write();
-            self.end_trial(&table, parts, now);
-            table.learn(parts, now);
-        } else {
-            self.end_trial(&self.read(), parts, now);
+        let was_unknown = matches!(self.read().find(parts, now), Found::Unknown { .. });
+        self.write().learn(parts, now);
+        if was_unknown {
+            let guess = Guess::of(parts);
+            self.pending().remove_all(&guess);
         }
     }
 
-    /// What a route stands for, unless it has been forgotten.
+    /// What a route stands for, unless it has been forgotten. A route for unknown paths is named
+    /// after the requests that hang on it, if they are alike.
     pub fn template(&self, route: RouteId) -> Option<Template> {
-        let (table, by) = (self.read(), self.fence_by.as_ref());
-        if let Some(trial) = self.trials().on_route(Key(route.0)) {
-            let mut labels = table.labels(trial.prefix)?;
-            labels.push(&trial.label);
-            return Some(Template::new(&labels, trial.key, trial.label.is_segment(), by));
+        let (table, key, by) = (self.read(), Key(route.0), self.fence_by.as_ref());
+        if route.is_learned() {
+            return Some(Template::new(&table.labels(key)?, key, false, by));
         }
-        let template =
-            |key, is_prefix| Some(Template::new(&table.labels(key)?, key, is_prefix, by));
-        template(Key(route.0 ^ UNKNOWN_BELOW), true).or_else(|| template(Key(route.0), false))
+        Some(match self.pending().repeated_on(key) {
+            Some((labels, key)) => {
+                let is_prefix = labels.iter().all(Label::is_segment);
+                Template::new(&Vec::from_iter(labels), key, is_prefix, by)
+            }
+            None => Template::new(&table.labels(key.prefix()).unwrap_or_default(), key, true, by),
+        })
     }
 
-    /// Whether the route stands for one template, and not for whatever is unknown.
-    pub fn is_learned(&self, route: RouteId) -> bool {
-        self.read().labels(Key(route.0)).is_some()
-    }
-
-    /// Says that a classified request was refused or dropped, so that it is not taken for hung.
-    pub fn cancel(&self, route: RouteId) {
-        if let Some(index) = self.spare_routes.iter().position(|spare| spare.0 == route.0) {
-            self.trials().cancel(index);
-        }
-    }
-
-    /// The route that a request has now. Unlike [`classify`](Self::classify), it changes nothing.
-    pub fn peek(&self, method: &str, path: &str, fence_by: Option<&[u8]>, now: Instant) -> RouteId {
-        let found = self.read().find(Parts::new(method, path, fence_by), 0);
+    fn find(
+        &self,
+        parts: Parts<'_>,
+        now: u32,
+        unknown: impl FnOnce(&Unknown<'_>) -> Key,
+    ) -> RouteId {
+        let found = self.read().find(parts, now);
         match found {
             Found::Route(key) => RouteId(key.0),
-            Found::Unknown { prefix, key, .. } => {
-                let spare = self.trials().route_of(key, self.seconds(now));
-                RouteId(spare.map_or(prefix.0 ^ UNKNOWN_BELOW, |spare| spare.0))
+            Found::Unknown { prefix, known_parts } => {
+                let request =
+                    Unknown { guess: Guess::of(parts), known_parts, shared: prefix.shared() };
+                RouteId(unknown(&request).0)
             }
-        }
-    }
-
-    fn end_trial(&self, table: &Table, parts: Parts<'_>, now: u32) {
-        if let Found::Unknown { key, .. } = table.find(parts, now) {
-            self.trials().end(key);
         }
     }
 
@@ -209,7 +203,7 @@ impl Learner {
         self.table.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn trials(&self) -> MutexGuard<'_, Trials> {
-        self.trials.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pending(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

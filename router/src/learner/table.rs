@@ -61,13 +61,12 @@ struct Step<'t, 'a> {
 }
 
 /// Where a request's walk through the table ended.
-pub(super) enum Found<'a> {
+pub(super) enum Found {
     Route(Key),
-    /// `part`, with the key `key`, is not in the table below `prefix`.
+    /// Only its first parts are in the table, and `prefix` is their key.
     Unknown {
         prefix: Key,
-        part: Part<'a>,
-        key: Key,
+        known_parts: usize,
     },
 }
 
@@ -107,14 +106,13 @@ impl Table {
         Some(labels)
     }
 
-    pub(super) fn find<'a>(&self, mut parts: Parts<'a>, now: u32) -> Found<'a> {
-        let (mut prefix, mut parent) = (Key::ROOT, &self.nodes[&Key::ROOT]);
+    pub(super) fn find(&self, mut parts: Parts<'_>, now: u32) -> Found {
+        let (mut prefix, mut parent, mut known_parts) = (Key::ROOT, &self.nodes[&Key::ROOT], 0);
         while let Some(part) = parts.next(parent.position) {
-            let Step { part, key, node, .. } =
-                self.step(prefix, Some(parent), parent.position, part);
-            let Some(node) = node else { return Found::Unknown { prefix, part, key } };
+            let Step { key, node, .. } = self.step(prefix, Some(parent), parent.position, part);
+            let Some(node) = node else { return Found::Unknown { prefix, known_parts } };
             node.touch(now);
-            (prefix, parent) = (key, node);
+            (prefix, parent, known_parts) = (key, node, known_parts + 1);
         }
         Found::Route(prefix)
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use cofferdam_router::{Learner, Template};
+use cofferdam_router::{Learner, RouteId, Template};
 
 use crate::bulkhead::Bulkhead;
 use crate::request::RequestState;
@@ -62,7 +62,7 @@ fn template(
     running: Option<&Vec<(Duration, String)>>,
 ) -> Option<Template> {
     let learned = learner.template(key.route.into());
-    if learner.is_learned(key.route.into()) {
+    if RouteId::from(key.route).is_learned() {
         return learned;
     }
     let running = running?;

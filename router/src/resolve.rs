@@ -80,7 +80,7 @@ impl<P, C, H> Router<P, C, H> {
             }
             Err(cause @ (PathError::EncodedSlash | PathError::Backslash | PathError::NotUtf8)) => {
                 let as_data = lenient::as_data(raw_path);
-                let path = CanonicalPath::parse(&as_data).map_err(|_| cause)?.into_owned();
+                let path = CanonicalPath::parse(&as_data)?.into_owned();
                 let route = find(&path).filter(|route| route.handler().is_some_and(is_lenient));
                 let mut route = route.ok_or(cause)?;
                 check_reading(&as_data, blocked)?;

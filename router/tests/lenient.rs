@@ -74,7 +74,8 @@ fn a_lenient_path_is_taken_only_if_its_readings_agree() {
         ("/strict/a%2Fb", Err(PathError::EncodedSlash.into())),
         ("/strict/%FF", Err(PathError::NotUtf8.into())),
         ("/x\\y", Err(PathError::Backslash.into())),
-        ("/%FF%00", Err(PathError::NotUtf8.into())),
+        ("/%FF%00", Err(PathError::ControlCharacter.into())),
+        ("/%FF/;old/x", Err(PathError::EmptySegmentWithParameter.into())),
         ("/%2F%", Err(PathError::BadEscape.into())),
     ] {
         assert_eq!(resolve(raw), expected, "{raw}");

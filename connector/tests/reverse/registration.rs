@@ -101,14 +101,3 @@ fn bad_settings_are_refused_at_the_start() {
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
-
-#[test]
-fn links_are_counted_among_the_descriptors() {
-    let (front, descriptors) = (Front::start(), cofferdam_connector::server::Descriptors::new(1));
-    let connector = front.connector().connection_count(3).descriptors(descriptors.clone());
-    let engine = Engine::start(connector, routes);
-    eventually(|| front.gateway.links() == 3);
-    assert_eq!(descriptors.used(), 3);
-    drop(engine);
-    eventually(|| descriptors.used() == 0);
-}

@@ -14,7 +14,7 @@ use super::wire::{self, PROTOCOL};
 use super::{Error, Secret};
 use crate::reactor::{Handle, SocketOptions};
 use crate::server::listener::ConnectionLimits;
-use crate::server::{Connections, Descriptors, Dispatcher, Limits};
+use crate::server::{Connections, Dispatcher, Limits};
 use crate::{Budget, ClientTls};
 
 /// Keeps links to a gateway open, and serves the requests that come down them.
@@ -39,7 +39,6 @@ impl Connector {
             tls: None,
             server_name: None,
             settings: ConnectionLimits::default(),
-            descriptors: None,
             socket_options: SocketOptions::default(),
         }
     }
@@ -78,7 +77,6 @@ pub struct ConnectorBuilder {
     tls: Option<ClientTls>,
     server_name: Option<String>,
     settings: ConnectionLimits,
-    descriptors: Option<Descriptors>,
     socket_options: SocketOptions,
 }
 
@@ -116,13 +114,6 @@ impl ConnectorBuilder {
     /// Sets the budget for buffered request bodies.
     pub fn budget(mut self, budget: Budget) -> Self {
         self.settings.budget = budget;
-        self
-    }
-
-    /// Counts the links in `descriptors`. They are never closed to make room.
-    #[doc(hidden)]
-    pub fn descriptors(mut self, descriptors: Descriptors) -> Self {
-        self.descriptors = Some(descriptors);
         self
     }
 
@@ -174,7 +165,6 @@ impl ConnectorBuilder {
             tls: self.tls.map(|roots| (roots, server_name)),
             socket_options: self.socket_options,
             settings: self.settings.into(),
-            descriptors: self.descriptors,
             dispatcher,
             connections: Connections::new(),
             registered: Arc::default(),

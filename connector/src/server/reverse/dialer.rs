@@ -18,7 +18,7 @@ use crate::reactor::{LocalFuture, Socket, SocketOptions, now, sleep, spawn_local
 use crate::server::listener::ConnectionLimits;
 use crate::server::registry::{Command, ConnectionSlot};
 use crate::server::{
-    Answer, Connection, Connections, Descriptors, Dispatcher, Inbound, Peer, RefusedRequest, http1,
+    Answer, Connection, Connections, Dispatcher, Inbound, Peer, RefusedRequest, http1,
 };
 use crate::throttle::warn_throttled;
 
@@ -52,7 +52,6 @@ pub(super) struct Dialer {
     pub(super) tls: Option<(ClientTls, String)>,
     pub(super) socket_options: SocketOptions,
     pub(super) settings: Arc<ConnectionLimits>,
-    pub(super) descriptors: Option<Descriptors>,
     pub(super) dispatcher: Arc<dyn Dispatcher>,
     pub(super) connections: Connections,
     pub(super) registered: Arc<AtomicUsize>,
@@ -80,10 +79,9 @@ impl Dialer {
 
     /// Returns whether the link was of use, so that the next need not wait.
     async fn one_link(self: &Arc<Self>) -> Result<bool, Failure> {
-        let descriptor = self.descriptors.as_ref().map(Descriptors::reserve);
         let (socket, address) = self.connect().await?;
         let (dialer, (report, outcome)) = (Arc::clone(self), oneshot::channel());
-        spawn_local(self.connections.admit(descriptor).guard(move |slot| async move {
+        spawn_local(self.connections.admit(None).guard(move |slot| async move {
             // A drain that this slot came too late for may already count as finished.
             if slot.command() == Command::Serve {
                 let _stopped_dialling = report.send(dialer.run(socket, address, slot).await);

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, thread};
 
 use crate::explain::request_head;
-use crate::runtime::{Engine, Settings};
+use crate::runtime::Engine;
 use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError, ThreadInfo};
 
 /// A running server. Dropping it is a [`shutdown`](Self::shutdown).
@@ -15,6 +15,8 @@ use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerErro
 /// Any thread may change it, and each change applies whole or not at all.
 pub struct Server {
     pub(crate) engine: Arc<Engine>,
+    #[cfg(feature = "admin")]
+    pub(crate) admin: Arc<crate::admin::AdminService>,
 }
 
 impl Server {
@@ -23,9 +25,9 @@ impl Server {
         ServerBuilder::new()
     }
 
-    pub(crate) fn start(settings: Settings) -> Result<Self, ServerError> {
-        let engine = Engine::start(settings, true)?;
-        let running = engine.running.load();
+    pub(crate) fn start(builder: ServerBuilder) -> Result<Self, ServerError> {
+        let server = Self::launch(builder, true)?;
+        let running = server.engine.running.load();
         for (spec, listener) in running.spec.connections.iter().zip(&running.connections) {
             match listener.address {
                 Some(address) => {
@@ -34,7 +36,26 @@ impl Server {
                 None => tracing::info!("{} {} dials {}", spec.kind(), spec.name, spec.address()),
             }
         }
-        Ok(Self { engine })
+        Ok(server)
+    }
+
+    /// Starts the engine and the admin service. Without sockets, nothing is bound or dialled.
+    #[cfg(feature = "admin")]
+    pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
+        let spec = builder.settings.read_spec()?;
+        let listener = builder.admin.as_ref().filter(|_| uses_sockets);
+        let admin = crate::admin::AdminService::prepare(listener, builder.access_log.as_ref())?;
+        let admin = Arc::new(admin);
+        let hooks = Some(Arc::clone(&admin) as _);
+        let engine = Engine::start(builder.settings, spec, hooks, uses_sockets)?;
+        admin.open(&engine);
+        Ok(Self { engine, admin })
+    }
+
+    #[cfg(not(feature = "admin"))]
+    pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
+        let spec = builder.settings.read_spec()?;
+        Ok(Self { engine: Engine::start(builder.settings, spec, None, uses_sockets)? })
     }
 
     /// Returns the address that the listener of this name has bound.

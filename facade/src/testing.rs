@@ -9,10 +9,9 @@ use bytes::Bytes;
 use cofferdam_connector::BodyError;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Peer};
 
-use crate::runtime::{Engine, Settings};
-use crate::{Listener, Server, ServerError, Workers};
+use crate::{Listener, Server, ServerBuilder, ServerError, Workers};
 
-/// A [`Server`] that takes requests from function calls, from [`ServerBuilder::test`](crate::ServerBuilder::test).
+/// A [`Server`] that takes requests from function calls, from [`ServerBuilder::test`].
 ///
 /// If the builder has no listener, it is given one named `test`. A response that is aborted midway
 /// is an error.
@@ -20,8 +19,8 @@ use crate::{Listener, Server, ServerError, Workers};
 pub struct TestServer(Server);
 
 impl TestServer {
-    pub(crate) fn start(settings: Settings) -> Result<Self, ServerError> {
-        let server = Server { engine: Engine::start(settings, false)? };
+    pub(crate) fn start(builder: ServerBuilder) -> Result<Self, ServerError> {
+        let server = Server::launch(builder, false)?;
         if server.engine.running.load().connections.is_empty() {
             server.add_listener(Listener::http("test", "127.0.0.1:0", Workers::new(0..=16)))?;
         }

@@ -104,16 +104,16 @@ impl fmt::Debug for Admin {
 impl Server {
     /// Returns the address that the [`Admin`] listener has bound.
     pub fn admin_address(&self) -> Option<SocketAddr> {
-        self.engine.admin.address()
+        self.admin.address()
     }
 
     /// Returns the admin listener's token, whether given or made.
     pub fn admin_token(&self) -> Option<&str> {
-        self.engine.admin.token()
+        self.admin.token()
     }
 
     /// Opens the [`AccessLog`](crate::AccessLog) again by its name, after a rotation.
     pub fn reopen_access_log(&self) {
-        self.engine.admin.reopen_access_log();
+        self.admin.reopen_access_log();
     }
 }

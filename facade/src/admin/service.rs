@@ -15,9 +15,9 @@ use super::guard::Guard;
 use super::routes::Api;
 use super::sampler::Sampler;
 use crate::request::Observer;
-use crate::runtime::{Engine, Settings, bind};
+use crate::runtime::{AdminHooks, Engine, bind};
 use crate::telemetry::Telemetry;
-use crate::{Limits, Outcome, ServerError, SocketOptions};
+use crate::{AccessLog, Limits, Outcome, ServerError, SocketOptions};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_BODY_SIZE: u64 = 16 * 1024;
@@ -45,18 +45,16 @@ enum State {
 
 impl AdminService {
     /// Does all that can fail.
-    pub(crate) fn prepare(settings: &Settings, uses_sockets: bool) -> Result<Self, ServerError> {
-        let admin = settings.admin.as_ref().filter(|_| uses_sockets);
-        if admin.is_none() && settings.access_log.is_none() {
+    pub(crate) fn prepare(
+        admin: Option<&Admin>,
+        access_log: Option<&AccessLog>,
+    ) -> Result<Self, ServerError> {
+        if admin.is_none() && access_log.is_none() {
             return Ok(Self { telemetry: None, admin: None });
         }
-        let telemetry = Arc::new(Telemetry::start(settings.access_log.as_ref())?);
+        let telemetry = Arc::new(Telemetry::start(access_log)?);
         let admin = admin.map(|admin| AdminListener::bind(admin, &telemetry)).transpose()?;
         Ok(Self { telemetry: Some(telemetry), admin })
-    }
-
-    pub(crate) fn observer(&self) -> Option<Arc<dyn Observer>> {
-        self.telemetry.clone().map(|it| it as _)
     }
 
     pub(crate) fn open(&self, engine: &Arc<Engine>) {
@@ -72,32 +70,6 @@ impl AdminService {
         }
     }
 
-    /// Reads the certificate again, and returns what puts it to use.
-    pub(crate) fn prepare_renewal(&self) -> Result<impl FnOnce(), ServerError> {
-        let service = self.admin.as_ref().map(|admin| service(&admin.api)).transpose()?;
-        Ok(move || {
-            if let Some((admin, service)) = self.admin.as_ref().zip(service)
-                && let State::Serving(_, listener) = &*admin.state.lock()
-            {
-                listener.replace_service(service);
-            }
-        })
-    }
-
-    /// Tells the outcome to whoever asked for the shutdown, and stops.
-    pub(crate) fn close(&self, outcome: &Outcome) {
-        self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.close());
-        let Some(admin) = &self.admin else { return };
-        admin.api.shutdown_waiters.tell(outcome);
-        let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
-        if let State::Serving(_reactor, listener) = state {
-            listener.close().wait_closed(LAST_WORDS);
-        }
-        admin.api.changes.shutdown();
-        admin.api.traces.shutdown();
-        admin.api.sampler.stop();
-    }
-
     pub(super) fn address(&self) -> Option<SocketAddr> {
         self.admin.as_ref().map(|admin| admin.address)
     }
@@ -108,6 +80,36 @@ impl AdminService {
 
     pub(super) fn reopen_access_log(&self) {
         self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.reopen());
+    }
+}
+
+impl AdminHooks for AdminService {
+    fn observer(&self) -> Option<Arc<dyn Observer>> {
+        self.telemetry.clone().map(|it| it as _)
+    }
+
+    fn prepare_renewal(&self) -> Result<Box<dyn FnOnce() + '_>, ServerError> {
+        let service = self.admin.as_ref().map(|admin| service(&admin.api)).transpose()?;
+        Ok(Box::new(move || {
+            if let Some((admin, service)) = self.admin.as_ref().zip(service)
+                && let State::Serving(_, listener) = &*admin.state.lock()
+            {
+                listener.replace_service(service);
+            }
+        }))
+    }
+
+    fn close(&self, outcome: &Outcome) {
+        self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.close());
+        let Some(admin) = &self.admin else { return };
+        admin.api.shutdown_waiters.tell(outcome);
+        let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
+        if let State::Serving(_reactor, listener) = state {
+            listener.close().wait_closed(LAST_WORDS);
+        }
+        admin.api.changes.shutdown();
+        admin.api.traces.shutdown();
+        admin.api.sampler.stop();
     }
 }
 

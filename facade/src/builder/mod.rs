@@ -31,11 +31,17 @@ use crate::{Explanation, Server, ServerError, TestServer};
 /// Describes a [`Server`].
 #[derive(Clone)]
 #[must_use]
-pub struct ServerBuilder(pub(crate) Settings);
+pub struct ServerBuilder {
+    pub(crate) settings: Settings,
+    #[cfg(feature = "admin")]
+    pub(crate) admin: Option<crate::Admin>,
+    #[cfg(feature = "admin")]
+    pub(crate) access_log: Option<crate::AccessLog>,
+}
 
 impl ServerBuilder {
     pub(crate) fn new() -> Self {
-        Self(Settings {
+        let settings = Settings {
             own: ServerSpec::default(),
             files: None,
             grace: Duration::from_secs(25),
@@ -44,87 +50,90 @@ impl ServerBuilder {
             shows_query_values: false,
             #[cfg(feature = "stack-traces")]
             stack_traces: false,
+        };
+        Self {
+            settings,
             #[cfg(feature = "admin")]
             admin: None,
             #[cfg(feature = "admin")]
             access_log: None,
-        })
+        }
     }
 
     /// Adds a listener.
     pub fn listener(mut self, listener: Listener) -> Self {
-        self.0.own.connections.push(listener.0);
+        self.settings.own.connections.push(listener.0);
         self
     }
 
     /// Adds a connector, which dials out to a gateway.
     #[cfg(feature = "reverse")]
     pub fn connector(mut self, connector: Connector) -> Self {
-        self.0.own.connections.push(connector.0);
+        self.settings.own.connections.push(connector.0);
         self
     }
 
     /// Adds a virtual host.
     pub fn host(mut self, host: Host) -> Self {
-        self.0.own.hosts.push(host.0);
+        self.settings.own.hosts.push(host.0);
         self
     }
 
     /// Adds an application.
     pub fn app(mut self, app: App) -> Self {
-        self.0.own.apps.push(app.0);
+        self.settings.own.apps.push(app.0);
         self
     }
 
     /// Adds all that a `domain.xml` describes. [`Server::reload`] reads it again.
     #[cfg(feature = "xml")]
     pub fn domain(mut self, domain: crate::Domain) -> Self {
-        self.0.files = Some(std::sync::Arc::new(domain));
+        self.settings.files = Some(std::sync::Arc::new(domain));
         self
     }
 
     /// Serves the probes, the metrics, the admin API and the dashboard.
     #[cfg(feature = "admin")]
     pub fn admin(mut self, admin: crate::Admin) -> Self {
-        self.0.admin = Some(admin);
+        self.admin = Some(admin);
         self
     }
 
     /// Writes a line for each request.
     #[cfg(feature = "admin")]
     pub fn access_log(mut self, log: crate::AccessLog) -> Self {
-        self.0.access_log = Some(log);
+        self.access_log = Some(log);
         self
     }
 
     /// Sets how long requests in flight get to finish, at a shutdown or a redeploy. Default: 25 s.
     pub fn grace(mut self, grace: Duration) -> Self {
-        self.0.grace = grace;
+        self.settings.grace = grace;
         self
     }
 
     /// Sets how long a shutdown goes on serving, unready, so that a balancer can notice. Default: 0.
     pub fn shutdown_delay(mut self, delay: Duration) -> Self {
-        self.0.shutdown_delay = delay;
+        self.settings.shutdown_delay = delay;
         self
     }
 
     /// Sends the watchdog's alerts to `sink` as well as to the log.
     pub fn alerts(mut self, sink: impl Sink) -> Self {
-        self.0.sinks.push(SharedSink::new(sink));
+        self.settings.sinks.push(SharedSink::new(sink));
         self
     }
 
     /// Sets what alerts and the dashboard call this server. Default: its name in `domain.xml`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.0.own.name = Some(name.into());
+        self.settings.own.name = Some(name.into());
         self
     }
 
     /// Whether reports, alerts and the admin API show the values in a URL's query.
     /// Default: no, because they often hold tokens. The access log always has them.
     pub fn show_query_values(mut self, is_on: bool) -> Self {
-        self.0.shows_query_values = is_on;
+        self.settings.shows_query_values = is_on;
         self
     }
 
@@ -133,50 +142,50 @@ impl ServerBuilder {
     /// To trace a worker that is running, and not asleep, it installs a handler for `SIGURG`.
     #[cfg(feature = "stack-traces")]
     pub fn stack_traces(mut self, is_on: bool) -> Self {
-        self.0.stack_traces = is_on;
+        self.settings.stack_traces = is_on;
         self
     }
 
     /// Sets the number of selector threads. Default: one for every two cores.
     pub fn io_threads(mut self, count: usize) -> Self {
-        self.0.own.io_threads = Some(count);
+        self.settings.own.io_threads = Some(count);
         self
     }
 
     /// Sets the bytes that all buffered bodies may hold together. Default: 64 MiB.
     pub fn buffer_budget(mut self, bytes: usize) -> Self {
-        self.0.own.buffer_budget = Some(bytes);
+        self.settings.own.buffer_budget = Some(bytes);
         self
     }
 
     /// Sets the folder for the temporary files in which the proxy keeps what a slow client has not
     /// read yet. Default: the system's temporary folder.
     pub fn spool_dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.0.own.spool_dir = Some(folder.into());
+        self.settings.own.spool_dir = Some(folder.into());
         self
     }
 
     /// Sets the bytes that those files may hold together. 0 turns them off. Default: 2 GiB.
     pub fn spool_limit(mut self, bytes: u64) -> Self {
-        self.0.own.spool_limit = Some(bytes);
+        self.settings.own.spool_limit = Some(bytes);
         self
     }
 
     /// Answers 400 to a path that holds `pattern` as it was sent, in any letter case.
     pub fn block_encoded(mut self, pattern: impl Into<String>) -> Self {
-        self.0.own.blocked = self.0.own.blocked.encoded(pattern);
+        self.settings.own.blocked = self.settings.own.blocked.encoded(pattern);
         self
     }
 
     /// Answers 400 to a path that holds `pattern` once it is decoded.
     pub fn block_decoded(mut self, pattern: impl Into<String>) -> Self {
-        self.0.own.blocked = self.0.own.blocked.decoded(pattern);
+        self.settings.own.blocked = self.settings.own.blocked.decoded(pattern);
         self
     }
 
     /// Answers 400 to a path that ends in a space.
     pub fn block_trailing_space(mut self) -> Self {
-        self.0.own.blocked = self.0.own.blocked.deny_last_space(true);
+        self.settings.own.blocked = self.settings.own.blocked.deny_last_space(true);
         self
     }
 
@@ -184,12 +193,12 @@ impl ServerBuilder {
     ///
     /// A start that fails undoes itself. It installs no signal handler and no logger.
     pub fn start(self) -> Result<Server, ServerError> {
-        Server::start(self.0)
+        Server::start(self)
     }
 
     /// Starts the same pools and handlers, but binds and dials nothing.
     pub fn test(self) -> Result<TestServer, ServerError> {
-        TestServer::start(self.0)
+        TestServer::start(self)
     }
 
     /// Tells which pool would serve `url` over the named connection, and starts nothing.
@@ -207,7 +216,7 @@ impl ServerBuilder {
         headers: &[&str],
         connection: Option<&str>,
     ) -> Result<Explanation, ServerError> {
-        let spec = self.0.read_spec()?;
+        let spec = self.settings.read_spec()?;
         Explanation::of_request(
             &spec,
             &request_head(method, url, headers.iter().copied())?,
@@ -218,6 +227,8 @@ impl ServerBuilder {
 
 impl fmt::Debug for ServerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerBuilder").field("apps", &self.0.own.apps).finish_non_exhaustive()
+        f.debug_struct("ServerBuilder")
+            .field("apps", &self.settings.own.apps)
+            .finish_non_exhaustive()
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::Settings;
 use crate::ServerError;
 #[cfg(feature = "xml")]
-use crate::spec::ServerSpec;
+use crate::spec::{ServerSpec, WebhookFormat, WebhookSpec};
 
 /// A sink that copies of a builder can share.
 #[derive(Clone)]
@@ -105,7 +105,7 @@ impl Alerts {
         });
         Ok(Some(FileSinks {
             mail: mail.transpose()?.map(SharedSink::new),
-            webhook: new.webhook.clone().map(SharedSink::new),
+            webhook: new.webhook.as_ref().map(webhook).transpose()?.map(SharedSink::new),
         }))
     }
 
@@ -115,4 +115,15 @@ impl Alerts {
             *self.webhook.0.lock() = webhook;
         }
     }
+}
+
+#[cfg(feature = "xml")]
+fn webhook(spec: &WebhookSpec) -> Result<crate::Webhook, ServerError> {
+    let webhook = crate::Webhook::new(spec.url.expose())?;
+    Ok(match &spec.format {
+        WebhookFormat::Json => webhook,
+        WebhookFormat::Slack => webhook.slack(),
+        WebhookFormat::Teams => webhook.teams(),
+        WebhookFormat::PagerDuty { routing_key } => webhook.pagerduty(routing_key.expose()),
+    })
 }

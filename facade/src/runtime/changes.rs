@@ -8,12 +8,12 @@ use crate::ServerError;
 use crate::spec::{AppSpec, HostSpec, ListenerSpec, ServerSpec};
 
 /// How many changes `admin status` lists.
-const REMEMBERED: usize = 1000;
+const MAX_LISTED_CHANGES: usize = 1000;
 
-type Outcome = Result<(), ServerError>;
+type ChangeResult = Result<(), ServerError>;
 
 impl Engine {
-    pub(crate) fn add_connection(&self, connection: ListenerSpec) -> Outcome {
+    pub(crate) fn add_connection(&self, connection: ListenerSpec) -> ChangeResult {
         self.change(
             format!("added {} {}", connection.kind(), connection.name),
             Renew::Nothing,
@@ -24,20 +24,20 @@ impl Engine {
         )
     }
 
-    pub(crate) fn remove_connection(&self, name: &str) -> Outcome {
+    pub(crate) fn remove_connection(&self, name: &str) -> ChangeResult {
         self.change(format!("removed connection {name}"), Renew::Nothing, |spec| {
             remove(&mut spec.connections, |it| &it.name, "connection", name)
         })
     }
 
-    pub(crate) fn add_host(&self, host: HostSpec) -> Outcome {
+    pub(crate) fn add_host(&self, host: HostSpec) -> ChangeResult {
         self.change(format!("added virtual host {}", host.name), Renew::Nothing, |spec| {
             spec.hosts.push(host);
             Ok(())
         })
     }
 
-    pub(crate) fn remove_host(&self, name: &str) -> Outcome {
+    pub(crate) fn remove_host(&self, name: &str) -> ChangeResult {
         self.change(format!("removed virtual host {name}"), Renew::Nothing, |spec| {
             if let Some(app) = spec.apps.iter().find(|app| app.host.as_deref() == Some(name)) {
                 return Err(ServerError::part(
@@ -50,7 +50,7 @@ impl Engine {
         })
     }
 
-    pub(crate) fn deploy(&self, app: AppSpec) -> Outcome {
+    pub(crate) fn deploy(&self, app: AppSpec) -> ChangeResult {
         let id = app.id.clone();
         self.change(format!("deployed {id}"), Renew::App(&id), |spec| {
             match spec.apps.iter_mut().find(|it| it.id == id) {
@@ -61,7 +61,7 @@ impl Engine {
         })
     }
 
-    pub(crate) fn undeploy(&self, id: &str) -> Outcome {
+    pub(crate) fn undeploy(&self, id: &str) -> ChangeResult {
         self.change(format!("undeployed {id}"), Renew::Nothing, |spec| {
             remove(&mut spec.apps, |it| &it.id, "application", id)
         })
@@ -73,7 +73,7 @@ impl Engine {
         pool: &str,
         size: RangeInclusive<usize>,
         max_queue: Option<Option<usize>>,
-    ) -> Outcome {
+    ) -> ChangeResult {
         let queue = match max_queue {
             Some(Some(places)) => format!(", max-queue {places}"),
             Some(None) => ", max-queue unbounded".into(),
@@ -95,11 +95,11 @@ impl Engine {
         let _one_at_a_time = self.changing.lock();
         let spec = self.settings.read_spec()?;
         let difference = self.running.load().spec.difference(&spec);
-        #[cfg(feature = "admin")]
-        let renew_admin_certificate = self.admin.prepare_renewal()?;
+        let renewal = self.admin.as_ref().map(|admin| admin.prepare_renewal()).transpose()?;
         self.apply(spec, Renew::Nothing)?;
-        #[cfg(feature = "admin")]
-        renew_admin_certificate();
+        if let Some(use_new_certificate) = renewal {
+            use_new_certificate();
+        }
         for line in &difference {
             tracing::info!("reload: {}", line.escape_debug());
         }
@@ -120,8 +120,8 @@ impl Engine {
         &self,
         description: String,
         renew: Renew<'_>,
-        edit: impl FnOnce(&mut ServerSpec) -> Outcome,
-    ) -> Outcome {
+        edit: impl FnOnce(&mut ServerSpec) -> ChangeResult,
+    ) -> ChangeResult {
         let _one_at_a_time = self.changing.lock();
         let mut spec = self.running.load().spec.clone();
         edit(&mut spec)?;
@@ -131,13 +131,18 @@ impl Engine {
         let mut changes = self.changes.lock();
         changes.retain(|earlier| *earlier != description);
         changes.push(description);
-        let surplus = changes.len().saturating_sub(REMEMBERED);
+        let surplus = changes.len().saturating_sub(MAX_LISTED_CHANGES);
         changes.drain(..surplus);
         Ok(())
     }
 }
 
-fn remove<T>(parts: &mut Vec<T>, name_of: fn(&T) -> &String, kind: &str, name: &str) -> Outcome {
+fn remove<T>(
+    parts: &mut Vec<T>,
+    name_of: fn(&T) -> &String,
+    kind: &str,
+    name: &str,
+) -> ChangeResult {
     let position = parts.iter().position(|part| name_of(part) == name);
     parts.remove(position.ok_or_else(|| ServerError::unknown(kind, name))?);
     Ok(())

@@ -24,6 +24,10 @@ pub(crate) fn dry_run(spec: &ServerSpec) -> Problems {
     if let Some(mail) = &spec.mail {
         problems.check("smtp-handler", &mail.host, mail.load());
     }
+    #[cfg(feature = "xml")]
+    if let Some(webhook) = &spec.webhook {
+        problems.check("setting", "alert-webhook", crate::Webhook::new(webhook.url.expose()));
+    }
     problems
 }
 

@@ -38,9 +38,9 @@ pub(crate) use listeners::RunningListener;
 pub(crate) use listeners::bind;
 use parking_lot::Mutex;
 use retirement::Retirement;
-pub(crate) use settings::Settings;
 #[cfg(feature = "xml")]
 pub(crate) use settings::SpecSource;
+pub(crate) use settings::{AdminHooks, Settings};
 pub use shutdown::Outcome;
 use shutdown::Shutdown;
 pub use threads::{RunningRequest, ThreadInfo};
@@ -75,8 +75,7 @@ pub(crate) struct Engine {
     pub(crate) running: ArcSwap<Running>,
     pub(crate) retirement: Retirement,
     pub(crate) shutdown: Shutdown,
-    #[cfg(feature = "admin")]
-    pub(crate) admin: crate::admin::AdminService,
+    admin: Option<Arc<dyn AdminHooks>>,
     /// What was changed since the files were last read.
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
@@ -89,23 +88,21 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn start(settings: Settings, uses_sockets: bool) -> Result<Arc<Self>, ServerError> {
-        let spec = settings.read_spec()?;
+    pub(crate) fn start(
+        settings: Settings,
+        spec: ServerSpec,
+        admin: Option<Arc<dyn AdminHooks>>,
+        uses_sockets: bool,
+    ) -> Result<Arc<Self>, ServerError> {
         // The workers need the other half: on two busy cores, a second selector only gets in the way.
         let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
         let reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
         let reactor = reactor.start().map_err(ServerError::server)?;
-        #[cfg(feature = "admin")]
-        let admin = crate::admin::AdminService::prepare(&settings, uses_sockets)?;
-        #[cfg(feature = "admin")]
-        let observer = admin.observer();
-        #[cfg(not(feature = "admin"))]
-        let observer = None;
+        let observer = admin.as_ref().and_then(|admin| admin.observer());
         let mut shared = Shared::new(reactor.handle().clone(), observer);
         shared.shows_query_values = settings.shows_query_values;
         let engine = Arc::new(Self {
             shared: Arc::new(shared),
-            #[cfg(feature = "admin")]
             admin,
             running: ArcSwap::from_pointee(Running {
                 spec: ServerSpec { io_threads: spec.io_threads, ..ServerSpec::default() },
@@ -122,8 +119,6 @@ impl Engine {
             settings,
         });
         engine.apply(spec, Renew::Nothing)?;
-        #[cfg(feature = "admin")]
-        engine.admin.open(&engine);
         Ok(engine)
     }
 }

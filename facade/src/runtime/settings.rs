@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::SharedSink;
+use super::{Outcome, SharedSink};
 use crate::ServerError;
+use crate::request::Observer;
 use crate::spec::ServerSpec;
 
 /// Configuration files, which are read at the start and at each reload.
@@ -13,21 +14,29 @@ pub(crate) trait SpecSource: std::any::Any + Send + Sync {
     fn extend(&self, spec: &mut ServerSpec) -> Result<(), ServerError>;
 }
 
+/// The admin listener and the access log, which are reloaded and stopped with the server.
+pub(crate) trait AdminHooks: Send + Sync {
+    /// Returns what is told of each finished request.
+    fn observer(&self) -> Option<Arc<dyn Observer>>;
+
+    /// Reads the admin's certificate again, and returns what puts it to use.
+    fn prepare_renewal(&self) -> Result<Box<dyn FnOnce() + '_>, ServerError>;
+
+    /// Tells the outcome to whoever asked for the shutdown, and stops.
+    fn close(&self, outcome: &Outcome);
+}
+
 #[derive(Clone)]
 pub(crate) struct Settings {
     /// What the program itself described. A reload goes back to it.
     pub(crate) own: ServerSpec,
     pub(crate) files: Option<Arc<dyn SpecSource>>,
-    #[cfg(feature = "admin")]
-    pub(crate) admin: Option<crate::Admin>,
     pub(crate) grace: Duration,
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,
     pub(crate) shows_query_values: bool,
     #[cfg(feature = "stack-traces")]
     pub(crate) stack_traces: bool,
-    #[cfg(feature = "admin")]
-    pub(crate) access_log: Option<crate::AccessLog>,
 }
 
 impl Settings {

@@ -131,8 +131,9 @@ impl Engine {
         drop(self.reactor.lock().take());
 
         let outcome = conclude(cut_off);
-        #[cfg(feature = "admin")]
-        self.admin.close(&outcome);
+        if let Some(admin) = &self.admin {
+            admin.close(&outcome);
+        }
         shutdown.progress.lock().outcome = Some(outcome);
         shutdown.changed.notify_all();
     }

@@ -1,8 +1,23 @@
-//! Where alerts are mailed.
+//! Where alerts are sent.
 
 use cofferdam_monitor::{Mail, Security};
 
 use super::{PemFile, Secret};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WebhookSpec {
+    /// Such URLs often hold a token.
+    pub(crate) url: Secret,
+    pub(crate) format: WebhookFormat,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum WebhookFormat {
+    Json,
+    Slack,
+    Teams,
+    PagerDuty { routing_key: Secret },
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MailSpec {

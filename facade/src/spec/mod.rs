@@ -24,7 +24,7 @@ mod workers;
 use std::path::PathBuf;
 
 #[cfg(feature = "xml")]
-pub(crate) use alerts::MailSpec;
+pub(crate) use alerts::{MailSpec, WebhookFormat, WebhookSpec};
 pub(crate) use app::{AppSpec, ContextPool, HandlerSpec, MountSpec};
 use cofferdam_router::BlockedPatterns;
 #[cfg(feature = "reverse")]
@@ -69,7 +69,7 @@ pub(crate) struct ServerSpec {
     #[cfg(feature = "xml")]
     pub(crate) mail: Option<MailSpec>,
     #[cfg(feature = "xml")]
-    pub(crate) webhook: Option<crate::Webhook>,
+    pub(crate) webhook: Option<WebhookSpec>,
 }
 
 /// A virtual host.

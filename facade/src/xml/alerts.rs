@@ -1,10 +1,9 @@
 //! `<thread-state-notify>`, `<smtp-handler>` and `<alert-webhook>`.
 
-use cofferdam_config::{Smtp, SmtpSecurity, Watchdog, WebhookFormat};
+use cofferdam_config::{Smtp, SmtpSecurity, Watchdog};
 use cofferdam_monitor::{Policy, RatioError, Security, Threshold};
 
-use crate::spec::{MailSpec, PemFile, Secret};
-use crate::{ServerError, Webhook};
+use crate::spec::{MailSpec, PemFile, Secret, WebhookFormat, WebhookSpec};
 
 pub(super) fn policy(model: &Watchdog) -> Result<Policy, RatioError> {
     let mut policy = Policy::new(model.max_thread_active_time)
@@ -49,12 +48,14 @@ pub(super) fn mail(model: &Smtp) -> MailSpec {
     }
 }
 
-pub(super) fn webhook(url: &str, format: &WebhookFormat) -> Result<Webhook, ServerError> {
-    let webhook = Webhook::new(url)?;
-    Ok(match format {
-        WebhookFormat::Slack => webhook.slack(),
-        WebhookFormat::Teams => webhook.teams(),
-        WebhookFormat::PagerDuty(routing_key) => webhook.pagerduty(routing_key.expose()),
-        _ => webhook,
-    })
+pub(super) fn webhook(url: &str, format: &cofferdam_config::WebhookFormat) -> WebhookSpec {
+    use cofferdam_config::WebhookFormat::{PagerDuty, Slack, Teams};
+
+    let format = match format {
+        Slack => WebhookFormat::Slack,
+        Teams => WebhookFormat::Teams,
+        PagerDuty(key) => WebhookFormat::PagerDuty { routing_key: Secret::new(key.expose()) },
+        _ => WebhookFormat::Json,
+    };
+    WebhookSpec { url: Secret::new(url), format }
 }

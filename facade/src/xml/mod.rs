@@ -90,7 +90,7 @@ impl Domain {
         spec.spool_limit = spec.spool_limit.or(model.spool_limit);
         spec.mail = model.smtp.as_ref().map(alerts::mail);
         if let Some(url) = &model.alert_webhook {
-            spec.webhook = Some(alerts::webhook(url.expose(), &model.alert_webhook_format)?);
+            spec.webhook = Some(alerts::webhook(url.expose(), &model.alert_webhook_format));
         }
         spec.name.get_or_insert_with(|| model.name.clone());
         Ok(())

@@ -20,7 +20,7 @@ use super::service::ShutdownWaiters;
 use super::views::Query;
 use super::{Admin, dashboard, views};
 use crate::runtime::Engine;
-use crate::telemetry::{Telemetry, scrape};
+use crate::telemetry::Telemetry;
 use crate::{Error, Outcome, ServerError};
 
 type Result<T = Response<Body>> = std::result::Result<T, Error>;
@@ -69,7 +69,7 @@ impl Api {
             }
             "/metrics" if only_looks => {
                 let media_type = "text/plain; version=0.0.4; charset=utf-8";
-                return Ok(typed(media_type, scrape(&engine, &self.telemetry)?));
+                return Ok(typed(media_type, views::metrics(&engine, &self.telemetry)?));
             }
             "/" if only_looks => return dashboard::page(admitted),
             _ => admitted?,

@@ -43,9 +43,9 @@ pub(crate) use settings::SpecSource;
 pub(crate) use settings::{AdminHooks, Settings};
 pub use shutdown::Outcome;
 use shutdown::Shutdown;
-pub use threads::{RunningRequest, ThreadInfo};
 #[cfg(feature = "admin")]
-pub(crate) use threads::{threads_of, with_request};
+pub(crate) use threads::threads_of;
+pub use threads::{RunningRequest, ThreadInfo};
 
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;

@@ -137,7 +137,7 @@ impl RunningRequest {
 }
 
 /// Looks at the request that `task` serves.
-pub(crate) fn with_request<T>(
+pub(super) fn with_request<T>(
     task: &RunningTask,
     look: impl FnOnce(&RequestState) -> T,
 ) -> Option<T> {

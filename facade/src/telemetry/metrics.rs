@@ -1,6 +1,7 @@
 //! `/metrics`, read off the running server at each scrape. Labels come from its spec alone.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -12,32 +13,46 @@ use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 use super::{PoolSnapshot, Telemetry};
 use crate::builtin::proxy::{Proxies, ProxyUsage, UpstreamView};
 use crate::bulkhead::Bulkhead;
-use crate::runtime::Engine;
+use crate::request::Shared;
 
 type Labels<'a> = &'a [(&'a str, &'a str)];
 
+/// The running server, as a scrape sees it.
+pub(crate) struct ServerView<'a> {
+    pub(crate) shared: &'a Shared,
+    pub(crate) is_ready: bool,
+    pub(crate) listeners: Vec<ListenerView<'a>>,
+    pub(crate) bulkheads: &'a BTreeMap<String, Arc<Bulkhead>>,
+}
+
+pub(crate) struct ListenerView<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) connections: usize,
+    pub(crate) connection_limit: usize,
+}
+
 /// Returns every metric in Prometheus' text format.
-pub(crate) fn scrape(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
-    let (mut page, running) = (Page::default(), engine.running.load());
-    page.server(engine, telemetry);
-    for (spec, open) in running.spec.connections.iter().zip(&running.connections) {
-        let labels = &[("connection", spec.name.as_str())];
-        page.gauge("connections", "Open connections.", labels, open.count());
+pub(crate) fn scrape(server: &ServerView<'_>, telemetry: &Telemetry) -> prometheus::Result<String> {
+    let mut page = Page::default();
+    page.server(server, telemetry);
+    for listener in &server.listeners {
+        let labels = &[("connection", listener.name)];
+        page.gauge("connections", "Open connections.", labels, listener.connections);
         page.gauge(
             "connections_limit",
             "The max-connections, or less if the limit on open files is lower.",
             labels,
-            engine.connection_limit(spec),
+            listener.connection_limit,
         );
     }
-    for bulkhead in running.bulkheads.values() {
+    for bulkhead in server.bulkheads.values() {
         let snapshot = PoolSnapshot::of(bulkhead);
         page.workers(&snapshot);
         page.requests(&snapshot);
         page.shares(bulkhead);
         page.upstreams(bulkhead);
     }
-    for upstream in Proxies::of(&engine.shared).views() {
+    for upstream in Proxies::of(server.shared).views() {
         page.upstream(&upstream);
     }
     TextEncoder.encode_to_string(&page.0.into_values().collect::<Vec<_>>())
@@ -47,9 +62,9 @@ pub(crate) fn scrape(engine: &Engine, telemetry: &Telemetry) -> prometheus::Resu
 struct Page(BTreeMap<&'static str, MetricFamily>);
 
 impl Page {
-    fn server(&mut self, engine: &Engine, telemetry: &Telemetry) {
-        let shared = &engine.shared;
-        let ready = (!engine.shutdown.has_begun()).into();
+    fn server(&mut self, server: &ServerView<'_>, telemetry: &Telemetry) {
+        let shared = server.shared;
+        let ready = server.is_ready.into();
         self.gauge("ready", "0 once a shutdown has begun.", &[], ready);
         let in_flight = shared.in_flight.load(Relaxed);
         self.gauge("requests_in_flight", "Requests that are not yet answered.", &[], in_flight);

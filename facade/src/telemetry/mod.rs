@@ -12,7 +12,7 @@ pub use access_log::AccessLog;
 use access_log::{Line, OpenLog};
 pub(crate) use advice::advise;
 use cofferdam_connector::server::RefusedRequest;
-pub(crate) use metrics::scrape;
+pub(crate) use metrics::{ListenerView, ServerView, scrape};
 pub(crate) use outcomes::Outcomes;
 pub(crate) use snapshot::PoolSnapshot;
 use traffic::Answers;

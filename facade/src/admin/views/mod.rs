@@ -21,8 +21,26 @@ pub(super) use threads::{stacks, threads};
 use super::routes::Api;
 use crate::builtin::proxy::{Proxies, UpstreamView};
 use crate::runtime::{Engine, threads_of};
-use crate::telemetry::{PoolSnapshot, advise};
+use crate::telemetry::{ListenerView, PoolSnapshot, ServerView, Telemetry, advise, scrape};
 use crate::{Explanation, ServerError};
+
+/// Returns the page at `/metrics`.
+pub(super) fn metrics(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
+    let running = engine.running.load();
+    let listeners = running.spec.connections.iter().zip(&running.connections);
+    let listeners = listeners.map(|(spec, listener)| ListenerView {
+        name: &spec.name,
+        connections: listener.count(),
+        connection_limit: engine.connection_limit(spec),
+    });
+    let server = ServerView {
+        shared: &engine.shared,
+        is_ready: !engine.shutdown.has_begun(),
+        listeners: listeners.collect(),
+        bulkheads: &running.bulkheads,
+    };
+    scrape(&server, telemetry)
+}
 
 pub(super) fn status(engine: &Engine, api: &Api) -> Value {
     let running = engine.running.load();
@@ -107,7 +125,8 @@ pub(super) fn pools(engine: &Engine) -> Value {
 }
 
 pub(super) fn advice(engine: &Engine, query: &Query) -> Value {
-    let advice = advise(&engine.running.load()).into_iter().map(|advice| json!(advice));
+    let running = engine.running.load();
+    let advice = advise(&running.spec, &running.bulkheads).into_iter().map(|advice| json!(advice));
     let is_wanted = |it: &Value| query.allows("pool", it["pool"].as_str().unwrap_or_default());
     json!({ "advice": advice.filter(is_wanted).collect::<Value>() })
 }

@@ -4,6 +4,8 @@ mod crowding;
 mod routes;
 mod upstream;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crowding::Selection;
@@ -12,7 +14,6 @@ use upstream::Backend;
 
 use super::load::Load;
 use crate::bulkhead::Bulkhead;
-use crate::runtime::Running;
 use crate::spec::ServerSpec;
 
 /// Fewer served requests say too little.
@@ -54,9 +55,11 @@ struct Demand {
     service_time: f64,
 }
 
-pub(crate) fn advise(running: &Running) -> Vec<Advice> {
-    let pools = running.spec.pools();
-    pools.map(|pool| Advice::of(&running.bulkheads[&pool.id], &running.spec)).collect()
+pub(crate) fn advise(
+    spec: &ServerSpec,
+    bulkheads: &BTreeMap<String, Arc<Bulkhead>>,
+) -> Vec<Advice> {
+    spec.pools().map(|pool| Advice::of(&bulkheads[&pool.id], spec)).collect()
 }
 
 impl Advice {

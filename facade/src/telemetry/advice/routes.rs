@@ -7,7 +7,6 @@ use cofferdam_router::{Learner, RouteId, Template};
 
 use crate::bulkhead::Bulkhead;
 use crate::request::RequestState;
-use crate::runtime::with_request;
 use crate::telemetry::load::Load;
 use crate::telemetry::traffic::{RouteKey, RouteRecord, Traffic, Window};
 
@@ -36,7 +35,9 @@ pub(super) fn observe(bulkhead: &Bulkhead, now: Instant) -> (Window, Vec<(Route,
         running.entry(key).or_default().push((age, state.route.path().to_owned()));
     };
     for task in bulkhead.pool.workers().iter().filter_map(|worker| worker.task()) {
-        with_request(&task, |state| add(state, task.age(now)));
+        if let Some(state) = task.subject().as_deref().and_then(RequestState::of) {
+            add(state, task.age(now));
+        }
     }
     for held in bulkhead.held.all() {
         if let (Some(place), Some(state)) = (held.sample(now), RequestState::of(&*held.subject)) {

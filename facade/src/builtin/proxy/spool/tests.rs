@@ -231,7 +231,6 @@ fn an_upload_has_its_length_and_can_be_sent_twice() {
             let sent = content(length);
             let upload = fixture.upload(&sent, false).await.unwrap();
             assert_eq!(fixture.files_asked_for.load(Relaxed) > 0, length > BUFFERED_BODY);
-            assert_eq!(upload.length(), length as u64);
             for mut body in [upload.body(), upload.body()] {
                 assert_eq!(body.length(), Some(length as u64));
                 assert!(read_all(&mut body).await.unwrap() == sent);

@@ -114,14 +114,7 @@ enum Content {
 }
 
 impl SpooledUpload {
-    pub(crate) fn length(&self) -> u64 {
-        match &self.content {
-            Content::Memory(bytes) => bytes.len() as u64,
-            Content::File { length, .. } => *length,
-        }
-    }
-
-    /// Returns the upload from its first byte, each time that it is called.
+    /// Returns the upload from its first byte, with its length, each time that it is called.
     pub(crate) fn body(&self) -> Body {
         let body = match &self.content {
             Content::Memory(bytes) => Body::from(bytes.clone()),

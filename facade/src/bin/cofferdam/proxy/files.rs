@@ -18,7 +18,8 @@ pub(super) fn generate(args: &Args) -> anyhow::Result<[(&'static str, String); 2
 fn domain(args: &Args) -> anyhow::Result<String> {
     let (address, port) = (args.listen.ip(), args.listen.port());
     let places = usize::from(args.workers) * args.upstreams.len();
-    let blocked_after = args.response_timeout.as_millis() / 2;
+    let queue_wait = args.response_timeout.as_millis();
+    let blocked_after = queue_wait / 2;
 
     let mut tls = Lines::new(10);
     if let (Some(cert), Some(key)) = (&args.cert, &args.key) {
@@ -59,13 +60,14 @@ fn domain(args: &Args) -> anyhow::Result<String> {
           <http-listener>
             <name>{LISTENER}</name>
             <server-listener-ref>web</server-listener-ref>{trusted}
-            <!-- spool-limit bounds an upload. -->
+            <!-- No limit here: spool-limit bounds an upload that is buffered. -->
             <max-post-size>-1</max-post-size>
             <stall-timeout>60000</stall-timeout>
             <!-- max is the sum of the upstreams' workers. With no max-queue, a burst waits. -->
             <thread-pool>
               <min>0</min>
               <max>{places}</max>
+              <max-queue-wait>{queue_wait}</max-queue-wait>
               <auto-fence>true</auto-fence>
               <thread-state-notify>
                 <max-thread-active-time>{blocked_after}</max-thread-active-time>
@@ -104,7 +106,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
     if let Some(path) = &args.ca_file {
         handler.add(format!("<ca-file>{}</ca-file>", escape_path(path)?));
     }
-    let (handler, hold_streams) = (handler.text, &args.hold_streams);
+    let (handler, hold_streams, spools) = (handler.text, &args.hold_streams, args.spools());
     let (response_timeout, stream_timeout) =
         (args.response_timeout.as_millis(), args.stream_timeout.as_millis());
 
@@ -115,7 +117,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
   <handler>
     <uri>/</uri>{handler}
     <hold-streams>{hold_streams}</hold-streams>
-    <buffer-uploads>true</buffer-uploads>
+    <buffer-uploads>{spools}</buffer-uploads>
     <lenient-urls>true</lenient-urls>
     <response-timeout>{response_timeout}</response-timeout>
     <read-timeout>{stream_timeout}</read-timeout>

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     /// Believe the Forwarded and X-Forwarded-* headers of these addresses or CIDR ranges
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     trusted_proxies: Vec<String>,
-    /// How long to wait for the head of a response
+    /// How long to wait for a free worker, and then for the head of the response
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = timeout)]
     response_timeout: Duration,
     /// How long a response's body, an event stream or a WebSocket may be silent
@@ -64,7 +64,7 @@ pub(crate) struct Args {
     /// Where uploads and slow downloads are kept [default: the system's temporary folder]
     #[arg(long, value_name = "DIR", value_parser = folder)]
     spool_dir: Option<PathBuf>,
-    /// The most that they may take there, which is also the largest upload [default: 2GiB]
+    /// The most that they may take there, and so the largest upload. 0 streams both [default: 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     spool_limit: Option<u64>,
     /// Save this server in DIR as files to edit, and do not run it
@@ -72,6 +72,12 @@ pub(crate) struct Args {
     write: Option<PathBuf>,
     #[command(flatten, next_help_heading = "As for serve")]
     options: serve::Options,
+}
+
+impl Args {
+    fn spools(&self) -> bool {
+        self.spool_limit != Some(0)
+    }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -116,14 +122,14 @@ fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
     let mut out = io::stdout();
     writeln!(out, "Listening on {scheme}://{address}, in front of:")?;
     for upstream in &args.upstreams {
-        writeln!(out, "  {upstream}, with at most {} requests at once", args.workers)?;
+        writeln!(out, "  {upstream} (workers: {})", args.workers)?;
     }
-    Ok(writeln!(
-        out,
-        "More requests wait here. A route that hangs is kept from taking every worker, and is logged.\n\
-         Uploads are received whole first, and slow downloads are spooled to disk.\n\
-         Add `--write DIR` to save this server as files. Ctrl-C stops it.\n"
-    )?)
+    writeln!(out, "Requests wait here until a worker is free.")?;
+    writeln!(out, "A route that hangs is kept from taking every worker, and is logged.")?;
+    if args.spools() {
+        writeln!(out, "Uploads are received whole first, and slow downloads are spooled to disk.")?;
+    }
+    Ok(writeln!(out, "Add `--write DIR` to save this server as files. Ctrl-C stops it.\n")?)
 }
 
 fn folder(text: &str) -> io::Result<PathBuf> {

@@ -23,7 +23,7 @@ const LARGEST_COPY: usize = 512 * 1024;
 const RED_ZONE: u64 = 128;
 const TIME_FOR_ALL: Duration = Duration::from_secs(1);
 /// How long to wait for a running thread before looking whether it now sleeps.
-const TIME_FOR_A_TICK: Duration = Duration::from_millis(50);
+const TIME_FOR_A_TICK: Duration = Duration::from_millis(120);
 
 #[derive(Clone, Copy, Debug)]
 struct Registers {

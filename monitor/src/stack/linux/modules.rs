@@ -13,6 +13,8 @@ use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadCache};
 
 use super::maps::Mapping;
 
+const BLOCK_SIZE: u64 = 16 * 1024;
+
 pub(super) type Unwinder = UnwinderX86_64<Vec<u8>>;
 type Elf<'a, R> = ElfFile64<'a, Endianness, &'a ReadCache<R>>;
 
@@ -20,12 +22,15 @@ type Elf<'a, R> = ElfFile64<'a, Endianness, &'a ReadCache<R>>;
 #[derive(Default)]
 pub(super) struct Module {
     pub(super) unwinder: Unwinder,
-    /// In order of address.
-    functions: Vec<Function>,
+    /// Where its code starts in memory.
+    start: u64,
+    /// The functions that overlap each block of the code. It is quicker to fill than to sort.
+    blocks: Vec<Vec<Function>>,
     /// The file's string table.
     names: Vec<u8>,
 }
 
+#[derive(Clone)]
 pub(super) struct Function {
     pub(super) range: Range<u64>,
     name_offset: usize,
@@ -48,7 +53,9 @@ impl Module {
         let file = ReadCache::new(file);
         let elf = Elf::parse(&file).ok()?;
         let bias = load_bias(&elf, mapping)?;
-        let mut module = Self::default();
+        let Range { start, end } = mapping.range;
+        let blocks = vec![Vec::new(); (end - start).div_ceil(BLOCK_SIZE) as usize];
+        let mut module = Self { start, blocks, ..Self::default() };
         let tables = unwind_tables(&elf);
         let tables = framehop::Module::new(String::new(), mapping.range.clone(), bias, tables);
         framehop::Unwinder::add_module(&mut module.unwinder, tables);
@@ -59,21 +66,28 @@ impl Module {
             None => (elf.elf_dynamic_symbol_table(), elf.section_by_name(".dynstr")?),
         };
         module.names = names.data().ok()?.to_vec();
-        for symbol in symbols.iter().filter(|it| it.st_type() == object::elf::STT_FUNC) {
-            let start = symbol.st_value(elf.endian()).wrapping_add(bias);
-            let range = start..start.saturating_add(symbol.st_size(elf.endian()));
-            if !range.is_empty() {
-                let name_offset = symbol.st_name(elf.endian()) as usize;
-                module.functions.push(Function { range, name_offset });
+        let endian = elf.endian();
+        for symbol in symbols.symbols() {
+            let address = symbol.st_value(endian).wrapping_add(bias);
+            if symbol.st_type() == object::elf::STT_FUNC && (start..end).contains(&address) {
+                let range = address..end.min(address.saturating_add(symbol.st_size(endian)));
+                module.add(Function { range, name_offset: symbol.st_name(endian) as usize });
             }
         }
-        module.functions.sort_unstable_by_key(|function| function.range.start);
         Some(module)
     }
 
+    fn add(&mut self, function: Function) {
+        let first = (function.range.start - self.start) / BLOCK_SIZE;
+        let after_last = (function.range.end - self.start).div_ceil(BLOCK_SIZE);
+        for block in &mut self.blocks[first as usize..after_last as usize] {
+            block.push(function.clone());
+        }
+    }
+
     pub(super) fn function_at(&self, address: u64) -> Option<&Function> {
-        let after = self.functions.partition_point(|function| function.range.start <= address);
-        self.functions[..after].last().filter(|function| function.range.contains(&address))
+        let block = self.blocks.get((address.checked_sub(self.start)? / BLOCK_SIZE) as usize)?;
+        block.iter().find(|function| function.range.contains(&address))
     }
 
     pub(super) fn name_at(&self, address: u64) -> Option<String> {

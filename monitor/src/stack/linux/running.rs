@@ -46,8 +46,11 @@ pub(super) fn copy(thread: u32, patience: Duration) -> io::Result<Option<(Regist
     install_handler()?;
     let deadline = Instant::now() + patience;
     let wait_while = |is_waiting: &dyn Fn(i64) -> bool| {
+        // The pauses grow: frequent wake-ups can preempt the thread before any tick finds it.
+        let mut pause = Duration::from_millis(2);
         while is_waiting(STATE.load(Acquire)) && Instant::now() < deadline {
-            thread::sleep(Duration::from_micros(500));
+            thread::sleep(pause);
+            pause *= 2;
         }
     };
     // The thread that was asked before may have been preempted in the handler.

@@ -106,7 +106,7 @@ fn read(bulkhead: &Bulkhead) -> Reading {
         }
     }
     let is_pressed = running >= places || pool.blocked > 0 || !fences.is_empty();
-    Reading {
+    let mut reading = Reading {
         places,
         running,
         blocked: pool.blocked,
@@ -114,6 +114,17 @@ fn read(bulkhead: &Bulkhead) -> Reading {
         fences,
         oldest_requests: if is_pressed { oldest_requests(bulkhead) } else { Vec::new() },
         ..counts
+    };
+    forget_vague_routes(&mut reading);
+    reading
+}
+
+/// A route such as `* /shop/*` stands for all paths that are not learned yet. It says nothing
+/// about an incident, unless it is fenced.
+fn forget_vague_routes(reading: &mut Reading) {
+    let is_fenced = |route: &str| reading.fences.iter().any(|fence| fence.route == route);
+    for sample in reading.oldest_requests.iter_mut().chain(&mut reading.lost_requests) {
+        sample.route.take_if(|route| route.starts_with('*') && !is_fenced(route));
     }
 }
 

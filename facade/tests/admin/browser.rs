@@ -177,6 +177,8 @@ impl Browser {
     fn send(&self, method: &str, path: &str, body: &str) -> Client {
         let head = format!("{method} {}{path} HTTP/1.1\r\nHost: {}", self.session, self.address);
         let mut client = Client::connect(self.address);
+        // On a loaded machine, Chromium can take over a minute to start.
+        client.0.get_ref().set_read_timeout(Some(5 * PATIENCE)).unwrap();
         client.send(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()));
         client
     }

@@ -3,12 +3,21 @@
 /** Frames that say how a thread waits, and not why. A name with no `::` is C's. */
 const PLUMBING = /^<?&?(std|core|alloc|parking_lot\w*|lock_api|cofferdam_pool)::|^[^:]*$/;
 
+/**
+ * The innermost function that is the program's own, with `<Type as Trait>` as `Type`.
+ * @param {string[]} frames
+ */
+function culprit(frames) {
+  const frame = frames.find((it) => !PLUMBING.test(it)) ?? frames[0] ?? "";
+  return frame.replace(/^<(.*) as .*>::/, "$1::");
+}
+
 /** @type {List<Stack>} */
 const stackList = new List("stacks", {
   key: ({ frames, unavailable }) => unavailable ?? frames.join(),
   describe: ({ count, threads, frames, unavailable }) => ({
     badge: counted(count, "worker"),
-    title: unavailable ? `No trace: ${unavailable}` : (frames.find((frame) => !PLUMBING.test(frame)) ?? frames[0] ?? ""),
+    title: unavailable ? `No trace: ${unavailable}` : culprit(frames),
     detail: threads.join(", "),
   }),
   actions: {

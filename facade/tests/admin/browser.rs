@@ -106,9 +106,7 @@ impl Browser {
 
     /// Moves the mouse to the middle of an element, and leaves it there.
     pub(crate) fn point_at(&self, selector: &str) {
-        self.evaluate(&format!(
-            "document.querySelector({selector:?}).scrollIntoView({{ block: 'center' }})"
-        ));
+        self.scroll_to(selector);
         let [left, top, right, bottom] = self.edges(selector).map(|edge| edge as i64);
         let (x, y) = ((left + right) / 2, (top + bottom) / 2);
         self.perform("pointer", json!([{ "type": "pointerMove", "x": x, "y": y }]));
@@ -140,6 +138,13 @@ impl Browser {
         self.evaluate(&format!("return document.activeElement.matches({selector:?})")) == true
     }
 
+    /// WebDriver's own scrolling may leave an element under the page's header.
+    fn scroll_to(&self, selector: &str) {
+        self.evaluate(&format!(
+            "document.querySelector({selector:?})?.scrollIntoView({{ block: 'center' }})"
+        ));
+    }
+
     fn perform(&self, device: &str, steps: Value) {
         let actions = json!([{ "type": device, "id": device, "actions": steps }]);
         self.post("/actions", json!({ "actions": actions })).unwrap();
@@ -160,6 +165,7 @@ impl Browser {
     #[track_caller]
     fn act_on(&self, selector: &str, action: &str, body: Value) {
         let attempt = || {
+            self.scroll_to(selector);
             let found =
                 self.post("/element", json!({ "using": "css selector", "value": selector }))?;
             let id = found.as_object().and_then(|it| it.values().next()?.as_str()).unwrap();

@@ -108,8 +108,8 @@ fn start(lab: &Lab, application: Application) -> Result<Server> {
     };
     server.first_answer()?;
     if !lab.options.quick {
-        // This loads every worker and compiles the hot code. Beside the sleeps, that is enough.
-        Load::SLEEP.run(&server, if application == Application::Tomcat { 5 } else { 1 })?;
+        // This loads every worker and compiles the hottest code.
+        Load::SLEEP.run(&server, if application == Application::Tomcat { 3 } else { 1 })?;
     }
     Ok(server)
 }
@@ -124,6 +124,11 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
         chosen => chosen,
     };
     let (mut applications, mut trials) = (Applications::default(), Vec::new());
+    if !lab.options.quick {
+        // The JVMs compile much in their first workload, which would delay the other applications.
+        progress("warming up, with a workload that does not count");
+        run_workload(lab, &mut applications, Workload::Busiest)?;
+    }
     let outcome = workloads.iter().try_for_each(|&workload| {
         trials.extend(run_workload(lab, &mut applications, workload)?);
         Ok(())

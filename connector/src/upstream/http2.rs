@@ -178,6 +178,11 @@ impl Http2Call {
                 Err(frame) => self.trailers = frame.into_trailers().ok().map(Box::new),
             }
         }
+        // Some versions of hyper end a body without an error at `RST_STREAM(NO_ERROR)`.
+        // At `END_STREAM`, h2 has compared its length with `Content-Length`.
+        if !body.is_end_stream() {
+            return Poll::Ready(Err(Error::new(ErrorKind::Truncated)));
+        }
         Poll::Ready(Ok(None))
     }
 

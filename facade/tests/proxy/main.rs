@@ -4,6 +4,7 @@
 mod bulkheads;
 mod connections;
 mod failures;
+mod http2;
 mod messages;
 mod mock;
 mod nginx;

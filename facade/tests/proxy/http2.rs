@@ -1,0 +1,82 @@
+//! HTTP/2 upstreams that fail, played frame by frame.
+
+use std::io::Read;
+
+use cofferdam::Proxy;
+
+use crate::front;
+use crate::mock::Upstream;
+use crate::support::Client;
+
+// RFC 9113, section 6.
+const DATA: u8 = 0;
+const HEADERS: u8 = 1;
+const RST_STREAM: u8 = 3;
+const SETTINGS: u8 = 4;
+const WINDOW_UPDATE: u8 = 8;
+const END_STREAM: u8 = 1;
+const END_HEADERS: u8 = 4;
+
+// Header blocks, in HPACK.
+const OK: &[u8] = b"\x88";
+const OK_WITH_LENGTH_9: &[u8] = b"\x88\x0f\x0d\x019";
+const TRAILERS: &[u8] = b"\x00\x0bgrpc-status\x010";
+
+fn frame(kind: u8, flags: u8, stream: u8, payload: &[u8]) -> Vec<u8> {
+    [&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream], payload].concat()
+}
+
+/// Reads up to the end of the next frame of `kind`, and returns the length of its payload.
+fn await_frame(connection: &mut Client, kind: u8) -> usize {
+    loop {
+        let mut head = [0; 9];
+        connection.0.read_exact(&mut head).unwrap();
+        let length = u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize;
+        connection.0.read_exact(&mut vec![0; length]).unwrap();
+        if head[3] == kind {
+            return length;
+        }
+    }
+}
+
+/// Returns the next connection once its first request has begun, with room for a long upload.
+fn accept(upstream: &Upstream) -> Client {
+    let (mut connection, _) = upstream.accept();
+    connection.0.read_exact(&mut [0; b"SM\r\n\r\n".len()]).unwrap();
+    connection.send(frame(SETTINGS, 0, 0, &[]));
+    await_frame(&mut connection, HEADERS);
+    for stream in [0, 1] {
+        connection.send(frame(WINDOW_UPDATE, 0, stream, &1_000_000_u32.to_be_bytes()));
+    }
+    connection
+}
+
+fn proxy_to(upstream: &Upstream) -> Proxy {
+    Proxy::from_upstreams([cofferdam::Upstream::new(upstream.url()).http2()])
+}
+
+#[test]
+fn a_response_is_whole_only_if_its_stream_ends_at_its_announced_length() {
+    let (reset, end) = (frame(RST_STREAM, 0, 1, &[0; 4]), frame(DATA, END_STREAM, 1, &[]));
+    let trailers = frame(HEADERS, END_HEADERS | END_STREAM, 1, TRAILERS);
+    let cases = [
+        (OK, reset.clone(), false),
+        (OK_WITH_LENGTH_9, reset.clone(), false),
+        (OK_WITH_LENGTH_9, end.clone(), false),
+        (OK_WITH_LENGTH_9, trailers.clone(), false),
+        (OK, [end, reset.clone()].concat(), true),
+        (OK, [trailers.clone(), reset].concat(), true),
+        (OK, trailers, true),
+    ];
+    for (case, (head, ending, is_whole)) in cases.into_iter().enumerate() {
+        let upstream = Upstream::new();
+        let (_server, address) = front(proxy_to(&upstream));
+        let mut client = Client::asking(address, "/");
+        let mut connection = accept(&upstream);
+        connection.send(
+            [frame(HEADERS, END_HEADERS, 1, head), frame(DATA, 0, 1, b"half"), ending].concat(),
+        );
+        let reply = client.try_reply();
+        assert_eq!(reply.is_ok_and(|reply| reply.status == 200), is_whole, "case {case}");
+    }
+}

@@ -125,6 +125,7 @@ fn failed(kind: ErrorKind, error: &hyper::Error) -> Error {
 enum Response {
     Awaited(LocalFuture<Sent>),
     Begun(Incoming),
+    Failed,
 }
 
 pub(super) struct Http2Call {
@@ -148,7 +149,11 @@ impl Http2Call {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Result<response::Parts, Error>> {
-        let Response::Awaited(sending) = &mut self.response else { return Poll::Pending };
+        let sending = match &mut self.response {
+            Response::Awaited(sending) => sending,
+            Response::Begun(_) => return Poll::Pending,
+            Response::Failed => return Poll::Ready(Err(Error::new(ErrorKind::ConnectionLost))),
+        };
         let mut failure = match ready!(sending.as_mut().poll(cx)) {
             Ok(response) => {
                 let (head, body) = response.into_parts();
@@ -157,6 +162,7 @@ impl Http2Call {
             }
             Err(failure) => failure,
         };
+        self.response = Response::Failed;
         self.unsent_body = failure.take_message().map(|request| request.into_body().body.into());
         let cause = failure.into_error();
         let unsent = self.unsent_body.is_some() || was_declined(&cause);
@@ -189,7 +195,7 @@ impl Http2Call {
     pub(super) fn remaining(&self) -> Option<u64> {
         match &self.response {
             Response::Begun(body) => body.size_hint().exact(),
-            Response::Awaited(_) => None,
+            Response::Awaited(_) | Response::Failed => None,
         }
     }
 

@@ -1,12 +1,13 @@
 //! HTTP/2 upstreams that fail, played frame by frame.
 
 use std::io::Read;
+use std::net::Shutdown;
 
 use cofferdam::Proxy;
 
 use crate::front;
 use crate::mock::Upstream;
-use crate::support::Client;
+use crate::support::{Client, Site};
 
 // RFC 9113, section 6.
 const DATA: u8 = 0;
@@ -79,4 +80,34 @@ fn a_response_is_whole_only_if_its_stream_ends_at_its_announced_length() {
         let reply = client.try_reply();
         assert_eq!(reply.is_ok_and(|reply| reply.status == 200), is_whole, "case {case}");
     }
+}
+
+/// Sends all of an upload but its last byte, and returns the upstream's end once that has it.
+fn begin_upload(client: &mut Client, upstream: &Upstream) -> Client {
+    client
+        .send("PUT /demo/ HTTP/1.1\r\nHost: a\r\nContent-Length: 70001\r\n\r\n")
+        .send([0; 70_000]);
+    let (mut connection, mut received) = (accept(upstream), 0);
+    while received < 70_000 {
+        received += await_frame(&mut connection, DATA);
+    }
+    connection
+}
+
+#[test]
+fn an_upload_that_breaks_off_resets_its_stream_and_frees_its_place() {
+    let (upstream, site) = (Upstream::new(), Site::with_pool("<min>1</min><max>1</max>"));
+    let proxy = format!(r#"<proxy protocol="http2">{}</proxy>"#, upstream.url());
+    site.write_app("demo", &format!("<handler><uri>/</uri>{proxy}</handler>"));
+    let server = site.serve(&[]);
+    let mut client = Client::connect(server.address("http1"));
+    let mut connection = begin_upload(&mut client, &upstream);
+    client.0.get_ref().shutdown(Shutdown::Write).unwrap();
+    assert_eq!(client.reply().status, 400);
+    await_frame(&mut connection, RST_STREAM);
+
+    drop((connection, upstream));
+    assert_eq!(crate::support::get(server.address("http1"), "/demo/").status, 502);
+    server.await_log("cannot proxy");
+    assert!(!server.log().contains("panic"), "{}", server.log());
 }

@@ -5,9 +5,9 @@ use std::net::Shutdown;
 
 use cofferdam::Proxy;
 
-use crate::front;
 use crate::mock::Upstream;
 use crate::support::{Client, Site};
+use crate::{SHORT, front};
 
 // RFC 9113, section 6.
 const DATA: u8 = 0;
@@ -110,4 +110,15 @@ fn an_upload_that_breaks_off_resets_its_stream_and_frees_its_place() {
     assert_eq!(crate::support::get(server.address("http1"), "/demo/").status, 502);
     server.await_log("cannot proxy");
     assert!(!server.log().contains("panic"), "{}", server.log());
+}
+
+#[test]
+fn the_response_timeout_runs_from_the_end_of_a_slow_upload() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(proxy_to(&upstream).response_timeout(SHORT * 5));
+    let mut client = Client::connect(address);
+    let _silent = begin_upload(&mut client, &upstream);
+    // Long enough for any alarm from the start of the request to pass.
+    std::thread::sleep(SHORT * 7);
+    assert_eq!(client.send("x").reply().status, 504);
 }

@@ -28,6 +28,9 @@ use crate::spec::proxy::HoldStreams;
 /// How often a request that waits for its answer looks whether its upstream has been removed.
 const REMOVAL_CHECK: Duration = Duration::from_secs(1);
 
+/// How often a request looks whether its upload has ended. Over HTTP/2, that wakes nobody.
+const UPLOAD_CHECK: Duration = Duration::from_millis(250);
+
 /// All that a request holds while an upstream works on it.
 pub(super) struct Places {
     pub(super) slot: Option<Slot>,
@@ -237,8 +240,11 @@ impl Transfer {
         }
         let waiting_since = self.call.waiting_since();
         self.set_waiting_on_client(waiting_since.is_none());
-        // The listener's limits bound a wait for the client's upload.
-        let Some(since) = waiting_since else { return Poll::Pending };
+        let Some(since) = waiting_since else {
+            // The listener's limits bound a wait for the client's upload, so this only sets an alarm.
+            _ = sleep(UPLOAD_CHECK).poll(cx);
+            return Poll::Pending;
+        };
         if since > self.last_moved {
             // The upstream has taken more of the upload. A frozen one's kernel does that too, for a while.
             self.last_moved = since;

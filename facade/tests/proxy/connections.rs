@@ -80,6 +80,44 @@ fn bytes_after_a_response_never_answer_the_next_request() {
 }
 
 #[test]
+fn a_connection_closes_after_a_response_whose_end_is_in_doubt() {
+    for response in [
+        "HTTP/1.1 204 None\r\nContent-Length: 4\r\n\r\n",
+        "HTTP/1.1 204 None\r\nTransfer-Encoding: chunked\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length: 99\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    ] {
+        let upstream = Upstream::new();
+        let (_server, address) = front(Proxy::new([upstream.url()]).idle_timeout(Duration::MAX));
+        let mut client = Client::asking(address, "/");
+        let (mut connection, _) = upstream.accept();
+        connection.send(response);
+        assert!(client.head().unwrap().status < 300);
+        assert!(connection.is_closed(), "{response}");
+    }
+}
+
+#[test]
+fn a_connection_is_reused_after_a_head_request_unless_a_body_follows() {
+    const HEAD: &str = "HEAD / HTTP/1.1\r\nHost: a\r\n\r\n";
+    let announcing = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", FINE.len());
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]));
+    let mut client = Client::connect(address);
+    client.send(HEAD);
+    let (mut connection, _) = upstream.accept();
+    connection.0.get_ref().set_nodelay(true).unwrap();
+    connection.send(&announcing);
+    client.head().unwrap();
+    client.send(HEAD);
+    next_head(&mut connection);
+    connection.send(&announcing);
+    client.head().unwrap();
+
+    connection.send(FINE);
+    first_exchange(&mut client, &upstream, FINE);
+}
+
+#[test]
 fn an_answer_to_an_upload_that_was_not_read_reaches_the_client() {
     let upstream = Upstream::new();
     let (_server, address) = front(Proxy::new([upstream.url()]));

@@ -29,6 +29,8 @@ const KEPT_BUFFER: usize = 2048;
 pub(super) struct Http1 {
     wire: BufferedStream,
     authority: Authority,
+    /// The last response had no body by rule, but a faulty upstream may send one all the same.
+    may_get_stray_body: bool,
     pub(super) guard: Option<Box<dyn Any>>,
 }
 
@@ -38,12 +40,16 @@ impl Http1 {
         Self {
             wire: BufferedStream::new(stream, MinRate::new(Duration::MAX, 0)),
             authority,
+            may_get_stray_body: false,
             guard: None,
         }
     }
 
     /// Returns whether the upstream has neither closed nor sent what nobody asked for.
     pub(super) fn is_quiet(&mut self, cx: &mut Context<'_>) -> bool {
+        if std::mem::take(&mut self.may_get_stray_body) {
+            self.wire.readiness().assume_ready();
+        }
         self.wire.poll_fill(cx).is_pending() && !self.wire.readiness().has_hung_up()
     }
 
@@ -93,9 +99,13 @@ impl Http1Call {
                 {
                     continue;
                 }
+                let is_ambiguous = response_head::has_ambiguous_framing(&head);
                 self.decoder = response_head::framing(&mut head, self.is_head_request)?;
                 self.keeps_alive = response_head::keeps_alive(&head)
+                    && !is_ambiguous
                     && !matches!(self.decoder, Decoder::UntilClose);
+                self.connection.may_get_stray_body =
+                    self.is_head_request || head.status == StatusCode::NOT_MODIFIED;
                 return Poll::Ready(Ok(head));
             }
             let lost = || Error::new(ErrorKind::ConnectionLost);

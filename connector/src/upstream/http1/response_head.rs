@@ -110,6 +110,15 @@ fn content_length(headers: &mut HeaderMap) -> Result<Option<u64>, Error> {
     Ok(length)
 }
 
+/// Returns whether the upstream may think that the response ends elsewhere than [`framing`] does.
+pub(super) fn has_ambiguous_framing(head: &response::Parts) -> bool {
+    let has_coding = head.headers.contains_key(TRANSFER_ENCODING);
+    if head.status == StatusCode::NO_CONTENT {
+        return has_coding || members(&head.headers, CONTENT_LENGTH).any(|length| length != b"0");
+    }
+    has_coding && head.headers.contains_key(CONTENT_LENGTH)
+}
+
 /// RFC 9112, section 9.3.
 pub(super) fn keeps_alive(head: &response::Parts) -> bool {
     head.status != StatusCode::SWITCHING_PROTOCOLS

@@ -1,12 +1,13 @@
 //! A request keeps its place for as long as its upstream works on it, and no longer.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::SocketAddr;
+use std::thread::sleep;
 
 use cofferdam::{App, Handler, HoldStreams, Listener, Proxy, Request, Responder, Server, Workers};
 
 use crate::mock::{BEGUN, CLOSING, Responding, Upstream};
-use crate::support::{Client, get};
+use crate::support::{Client, eventually, get};
 use crate::{SHORT, activities, await_places, front};
 
 const EVENTS: &str =
@@ -87,10 +88,24 @@ fn a_stream_that_lost_its_client_or_timed_out_is_held_until_the_upstream_writes(
         client.reset();
         await_places(&server, 1, "holding");
         assert_full(address, &upstream);
+        sleep(SHORT * 3);
         connection.send("1\r\nb\r\n");
         await_places(&server, 0, "");
         assert!(connection.is_closed());
     }
+}
+
+#[test]
+fn an_upstream_that_writes_to_an_abandoned_request_without_a_pause_is_closed() {
+    let upstream = Upstream::new();
+    let (server, address) = front(holding(&upstream));
+    let mut client = Client::asking(address, "/slow");
+    let (mut connection, _) = upstream.accept();
+    connection.send(BEGUN);
+    client.head().unwrap();
+    client.reset();
+    eventually("it is closed", || connection.0.get_mut().write_all(b"1\r\nb\r\n").is_err());
+    await_places(&server, 0, "");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{now, spawn_local};
 use cofferdam_connector::server::Answer;
@@ -14,8 +15,12 @@ use super::failure;
 use super::transfer::{Stop, Transfer};
 use crate::bulkhead::Interrupt;
 
-/// An upstream that sends this much without a pause is writing, and not hung.
-const LONGEST_BURST: usize = 8 << 20;
+/// A shorter gap may lie between bytes that an upstream wrote before it hung.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// An upstream that sends this much, or for this long, without a pause is writing, and not hung.
+const LARGEST_BURST: usize = 8 << 20;
+const LONGEST_BURST: Duration = Duration::from_secs(1);
 
 /// Owns a transfer. However it is dropped, the places stay taken until the upstream is done.
 pub(super) struct TransferGuard(Option<Box<Transfer>>);
@@ -74,7 +79,9 @@ impl DerefMut for TransferGuard {
 impl Drop for TransferGuard {
     fn drop(&mut self) {
         if let Some(transfer) = self.0.take().filter(|transfer| transfer.places.is_some()) {
-            spawn_local(Hold { transfer, burst: Some(0) }.run());
+            spawn_local(
+                Hold { transfer, burst_size: 0, burst_start: None, silent_since: None }.run(),
+            );
         }
     }
 }
@@ -83,9 +90,11 @@ impl Drop for TransferGuard {
 /// A writer notices that its connection has been closed. A silent upstream would not.
 struct Hold {
     transfer: Box<Transfer>,
-    /// The bytes of the body that came before its first pause. They may be all that the upstream
-    /// wrote before it hung. `None` after that pause.
-    burst: Option<usize>,
+    /// The bytes of the body that the hold has read. The upstream may have hung after writing them.
+    burst_size: usize,
+    burst_start: Option<Instant>,
+    /// When the last bytes of the body came, if there have been none to read since.
+    silent_since: Option<Instant>,
 }
 
 impl Hold {
@@ -109,7 +118,7 @@ impl Hold {
             return Poll::Ready(false);
         }
         if self.transfer.has_body_begun {
-            self.burst = None;
+            self.silent_since = Some(self.transfer.last_moved);
         }
         // The watchdog's interrupt would not free the upstream's thread. An operator may know better.
         if self.transfer.poll_interrupt(cx) == Poll::Ready(Interrupt::Release) {
@@ -126,11 +135,19 @@ impl Hold {
             }
         }
         while let Ok(Some(chunk)) = ready!(self.transfer.poll_chunk(cx)) {
-            self.burst = self.burst.map(|burst| burst + chunk.len());
-            if self.burst.is_none_or(|burst| burst > LONGEST_BURST) {
+            if self.shows_writing(chunk.len()) {
                 break;
             }
         }
         Poll::Ready(())
+    }
+
+    /// Counts `count` more bytes, and returns whether they are too late or too many to be old ones.
+    fn shows_writing(&mut self, count: usize) -> bool {
+        self.burst_size += count;
+        let burst_start = *self.burst_start.get_or_insert(now());
+        let has_paused =
+            self.silent_since.take().is_some_and(|since| now() - since >= SHORTEST_PAUSE);
+        has_paused || self.burst_size > LARGEST_BURST || now() - burst_start > LONGEST_BURST
     }
 }

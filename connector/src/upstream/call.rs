@@ -135,6 +135,15 @@ impl Call {
         self.reused && !either!(&self.state, call => call.has_heard())
     }
 
+    /// Keeps new requests off a connection that carries several. Those that it has go on.
+    pub fn retire_connection(&self) {
+        match &self.state {
+            State::Http1(_) => {}
+            #[cfg(feature = "http2")]
+            State::Http2(call) => call.retire_connection(),
+        }
+    }
+
     /// Returns the connection, if it can take another request.
     pub fn into_connection(self) -> Option<Connection> {
         let protocol = either!(self.state, call => call.into_reusable())?;

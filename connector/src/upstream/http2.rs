@@ -39,6 +39,16 @@ struct Shared {
     guard: RefCell<Option<Box<dyn Any>>>,
 }
 
+impl Shared {
+    /// Takes no more requests, and leaves the idle list.
+    fn end(&self) {
+        self.is_ending.set(true);
+        if let Some(waiter) = self.close_waiter.take() {
+            waiter.wake();
+        }
+    }
+}
+
 impl Http2 {
     pub(super) async fn handshake(stream: Stream, authority: Authority) -> Result<Self, Error> {
         let scheme = if stream.is_secure() { Scheme::HTTPS } else { Scheme::HTTP };
@@ -109,10 +119,7 @@ fn update(shared: &Weak<Shared>, max_streams: usize, ended: bool) {
     let Some(shared) = shared.upgrade() else { return };
     shared.max_streams.set(max_streams.clamp(1, MAX_STREAMS));
     if ended {
-        shared.is_ending.set(true);
-        if let Some(waiter) = shared.close_waiter.take() {
-            waiter.wake();
-        }
+        shared.end();
     }
 }
 
@@ -213,6 +220,10 @@ impl Http2Call {
 
     pub(super) fn has_heard(&self) -> bool {
         self.was_reset || matches!(self.response, Response::Begun(_))
+    }
+
+    pub(super) fn retire_connection(&self) {
+        self.connection.0.end();
     }
 
     pub(super) fn into_reusable(self) -> Option<Protocol> {

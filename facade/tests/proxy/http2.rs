@@ -122,3 +122,14 @@ fn the_response_timeout_runs_from_the_end_of_a_slow_upload() {
     std::thread::sleep(SHORT * 7);
     assert_eq!(client.send("x").reply().status, 504);
 }
+
+#[test]
+fn a_connection_on_which_a_request_timed_out_gets_no_more() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(proxy_to(&upstream).response_timeout(SHORT));
+    let mut client = Client::asking(address, "/");
+    let _silent = accept(&upstream);
+    assert_eq!(client.reply().status, 504);
+    client.ask("/");
+    accept(&upstream);
+}

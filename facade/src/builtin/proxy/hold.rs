@@ -49,6 +49,10 @@ impl TransferGuard {
             Stop::RequestBody(error) => return state.refuse_body(&error),
             Stop::Timeout(kind) => {
                 failure::record(state, member, before_head, &format_args!("{broke_off}{kind}"));
+                if self.response.is_none() {
+                    // The whole connection may be dead, and nothing else would show it.
+                    self.call.retire_connection();
+                }
             }
             Stop::Interrupt(interrupt) => {
                 failure::record(state, member, None, &"it was interrupted");

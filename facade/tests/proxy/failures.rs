@@ -1,6 +1,6 @@
 //! Upstreams that fail, and clients that do.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 
 use cofferdam::client::Client as Caller;
@@ -118,4 +118,23 @@ fn a_handlers_own_failed_call_is_a_502_or_504() {
         connection.send("HTTP/1.1 200 OK\r\n\r\nhalf");
         assert_eq!(stalled.join().unwrap(), 504);
     });
+}
+
+#[test]
+fn a_reset_during_an_upload_does_not_end_a_successful_response() {
+    let upstream = Upstream::new();
+    let roomy = |listener: cofferdam::Listener| listener.limits(|it| it.max_body_size = 50_000_000);
+    let (_server, address) = front_with(Proxy::new([upstream.url()]), Workers::new(1..=1), roomy);
+    let mut client = Client::connect(address);
+    client.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 50000000\r\n\r\n");
+    let mut writer = client.0.get_ref().try_clone().unwrap();
+    // It ends once every buffer is full, which leaves the proxy with a write to make.
+    writer.set_write_timeout(Some(SHORT)).unwrap();
+    writer.write_all(&vec![0; 50_000_000]).unwrap_err();
+    let (mut connection, _) = upstream.accept();
+    connection.send("HTTP/1.1 200 OK\r\n\r\nhalf");
+    assert_eq!(client.head().unwrap().status, 200);
+    assert_eq!(client.chunk().unwrap().unwrap(), "half");
+    connection.reset();
+    assert!(client.chunk().is_err());
 }

@@ -67,6 +67,7 @@ pub(super) struct Http1Call {
     is_head_request: bool,
     decoder: Decoder,
     keeps_alive: bool,
+    is_success: bool,
     pub(super) trailers: Option<Box<HeaderMap>>,
 }
 
@@ -80,6 +81,7 @@ impl Http1Call {
             is_head_request: head.method == Method::HEAD,
             decoder: Decoder::UntilClose,
             keeps_alive: false,
+            is_success: false,
             trailers: None,
         }
     }
@@ -106,6 +108,7 @@ impl Http1Call {
                     && !matches!(self.decoder, Decoder::UntilClose);
                 self.connection.may_get_stray_body =
                     self.is_head_request || head.status == StatusCode::NOT_MODIFIED;
+                self.is_success = head.status.is_success();
                 return Poll::Ready(Ok(head));
             }
             let lost = || Error::new(ErrorKind::ConnectionLost);
@@ -130,9 +133,11 @@ impl Http1Call {
             }
             let truncated = || Error::new(ErrorKind::Truncated);
             if !ready!(self.poll_more(cx)).map_err(|cause| truncated().because(cause))? {
-                let Decoder::UntilClose = self.decoder else {
+                // An upstream that refuses an upload resets the connection by closing it unread.
+                let broke_off = self.writer.was_reset && self.is_success;
+                if broke_off || self.decoder != Decoder::UntilClose {
                     return Poll::Ready(Err(truncated()));
-                };
+                }
                 self.decoder = Decoder::Length(0);
             }
         }

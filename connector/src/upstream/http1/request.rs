@@ -39,6 +39,8 @@ pub(super) struct RequestWriter {
     has_begun: bool,
     awaits_body: bool,
     last_taken: Instant,
+    /// A write has taken the error of a reset, so a read sees only the end of the stream.
+    pub(super) was_reset: bool,
     pub(super) body_error: Option<BodyError>,
 }
 
@@ -61,6 +63,7 @@ impl RequestWriter {
             has_begun: false,
             awaits_body: false,
             last_taken: now(),
+            was_reset: false,
             body_error: None,
         }
     }
@@ -85,7 +88,8 @@ impl RequestWriter {
 
     /// Writes what it can. A failed write is not an error: the upstream may have answered first.
     pub(super) fn advance(&mut self, wire: &mut BufferedStream, cx: &mut Context<'_>) {
-        if let Poll::Ready(Err(_)) = self.poll_write(wire, cx) {
+        if let Poll::Ready(Err(error)) = self.poll_write(wire, cx) {
+            self.was_reset = error.kind() == io::ErrorKind::ConnectionReset;
             (self.state, self.output) = (State::Failed, Bytes::new());
             wire.readiness().assume_ready();
         }

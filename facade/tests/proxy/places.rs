@@ -126,6 +126,21 @@ fn an_upstream_that_hangs_after_its_head_keeps_the_place_of_a_client_that_left_b
 }
 
 #[test]
+fn an_abandoned_short_response_keeps_its_place_even_if_streams_do_not() {
+    let upstream = Upstream::new();
+    let proxy = Proxy::new([upstream.url()]).hold_streams(HoldStreams::None);
+    let (server, address) = front(proxy.response_timeout(SHORT));
+    assert_eq!(get(address, "/slow").status, 504);
+    let (mut connection, _) = upstream.accept();
+    connection.send("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n");
+    for _ in 0..50 {
+        assert_full(address, &upstream);
+    }
+    connection.send("late");
+    await_places(&server, 0, "");
+}
+
+#[test]
 fn a_client_that_leaves_in_the_middle_of_its_upload_keeps_its_place() {
     for leave in [drop, Client::reset] {
         let upstream = Upstream::new();

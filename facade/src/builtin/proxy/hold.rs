@@ -134,7 +134,7 @@ impl Hold {
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if self.transfer.response.is_none() {
             let head = ready!(self.transfer.poll_head(cx));
-            if head.is_err() || !self.transfer.holds_stream() {
+            if head.is_err() || !(self.transfer.is_short() || self.transfer.holds_stream()) {
                 return Poll::Ready(());
             }
         }

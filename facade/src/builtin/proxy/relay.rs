@@ -46,10 +46,9 @@ pub(super) async fn answer(mut transfer: TransferGuard, head: response::Parts) -
 /// Returns what goes out with the head, and whether that is all: a short body is awaited whole,
 /// and of any other only what has arrived is taken.
 async fn gather(transfer: &mut Transfer) -> Result<(Bytes, bool), Stop> {
-    let is_short = transfer.call.remaining().is_some_and(|length| length <= BUFFERED_BODY as u64);
     let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
     let has_ended = loop {
-        let next = if is_short {
+        let next = if transfer.is_short() {
             Some(transfer.chunk().await)
         } else if first.len() + joined.len() < BUFFERED_BODY {
             poll_once(transfer.chunk()).await

@@ -7,11 +7,11 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use cofferdam_connector::BodyError;
 use cofferdam_connector::client::strategy;
 use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_connector::server::Hangup;
 use cofferdam_connector::upstream::{Call, Error, ErrorKind};
+use cofferdam_connector::{BUFFERED_BODY, BodyError};
 use cofferdam_pool::admission::{Ending, Place};
 use futures_lite::FutureExt;
 use http::{StatusCode, response};
@@ -111,6 +111,7 @@ pub(super) struct ResponseInfo {
     status: StatusCode,
     idle_timeout: Duration,
     is_event_stream: bool,
+    is_short: bool,
 }
 
 impl Transfer {
@@ -172,6 +173,7 @@ impl Transfer {
             status: head.status,
             idle_timeout: strategy::keep_alive(&head).map_or(limit, |hint| hint.min(limit)),
             is_event_stream: headers::is_event_stream(&head.headers),
+            is_short: self.call.remaining().is_some_and(|length| length <= BUFFERED_BODY as u64),
         });
         self.last_moved = now();
         self.lease.member().backend.state.record_heard();
@@ -274,6 +276,11 @@ impl Transfer {
 
     pub(super) fn is_event_stream(&self) -> bool {
         self.response.is_some_and(|response| response.is_event_stream)
+    }
+
+    /// Returns whether the response announces so short a body that it is not streamed.
+    pub(super) fn is_short(&self) -> bool {
+        self.response.is_some_and(|response| response.is_short)
     }
 
     /// Returns whether the response keeps its places while it streams.

@@ -63,6 +63,13 @@ impl RequestState {
         progress.suspension_limit = Some(Duration::MAX);
     }
 
+    /// Frees the place that [`keep_place`](Self::keep_place) kept, so that `admit` takes a new one.
+    pub(crate) fn release_kept_place(&self) {
+        let place = self.progress.lock().place.take();
+        // Outside the lock, since it admits the next request.
+        drop(place);
+    }
+
     /// Returns the pool that its URL now routes to, if the routing has changed since it arrived.
     async fn current_pool(&self) -> Option<Arc<Bulkhead>> {
         let shared = self.shared();

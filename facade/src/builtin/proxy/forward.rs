@@ -13,6 +13,7 @@ use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
 use cofferdam_connector::upstream::{Connection, Error};
 use cofferdam_pool::admission::Ending;
 use futures_lite::FutureExt;
+use futures_lite::future::poll_once;
 use http::{Method, StatusCode, request, response};
 
 use super::balance::{Criteria, Failure, Unavailable};
@@ -156,7 +157,15 @@ impl Forwarding {
                 self.hangup.clone().await;
                 Err(Refusal::ClientGone)
             };
-            share = Some(Box::pin(waiting.or(gone)).await.map_err(|it| self.state.refuse(it))?);
+            let mut waiting = Box::pin(waiting.or(gone));
+            let granted = if let Some(granted) = poll_once(&mut waiting).await {
+                granted
+            } else {
+                // A request that came through middleware has a place, and must not wait in it.
+                self.state.release_kept_place();
+                waiting.await
+            };
+            share = Some(granted.map_err(|it| self.state.refuse(it))?);
         }
         let pool = self.state.admit(self.hangup.clone()).await;
         Ok(Places { pool: pool.map_err(|it| self.state.refuse(it))?, slot: None, share })

@@ -138,3 +138,33 @@ fn a_reset_during_an_upload_does_not_end_a_successful_response() {
     connection.reset();
     assert!(client.chunk().is_err());
 }
+
+#[test]
+fn one_pools_flood_of_failures_hides_none_of_another_pools_from_the_log() {
+    let ((_held, dead), site) = (refusing(), Site::with_pool("<min>1</min><max>4</max>"));
+    site.write_app(
+        "demo",
+        &format!(
+            "<thread-pool>
+               <base><name>base</name><min>1</min><max>2</max></base>
+               <service-group><name>quiet</name><uri>/quiet</uri><min>1</min><max>2</max></service-group>
+             </thread-pool>
+             <handler><uri>/</uri><proxy>{dead}</proxy></handler>"
+        ),
+    );
+    let server = site.serve(&[]);
+    let address = server.address("http1");
+    for _ in 0..50 {
+        assert_eq!(get(address, "/demo/flood").status, 502);
+    }
+    for number in 0..5 {
+        let path = format!("/demo/quiet/{number}");
+        assert_eq!(get(address, &path).status, 502);
+        server.await_log(&path);
+    }
+    let log = server.log();
+    let count =
+        |path| log.lines().filter(|it| it.contains("cannot proxy") && it.contains(path)).count();
+    assert_eq!(count("/demo/quiet"), 5, "{log}");
+    assert!((10..50).contains(&count("/demo/flood")), "{log}");
+}

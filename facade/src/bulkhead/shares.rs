@@ -50,10 +50,14 @@ impl ServerShares {
         4 * eighth
     }
 
+    pub(crate) fn join_memory(&self) -> Budget {
+        Budget::backed_by(Arc::new(MemoryShare(self.memory.join())))
+    }
+
     pub(crate) fn join(&self) -> Arc<PoolShares> {
         Arc::new(PoolShares {
             key: self.next_key.fetch_add(1, Relaxed),
-            memory: Budget::backed_by(Arc::new(MemoryShare(self.memory.join()))),
+            memory: self.join_memory(),
             descriptors: self.descriptors.join(),
             all_descriptors: self.all_descriptors.clone(),
         })

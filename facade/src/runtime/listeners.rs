@@ -15,7 +15,7 @@ use super::pools::Bulkheads;
 use super::{Engine, Running, protocols};
 use crate::ServerError;
 use crate::request::ListenerDispatcher;
-use crate::spec::{ListenerSpec, PortSpec, ServerSpec, Transport};
+use crate::spec::{ListenerSpec, PortSpec, Protocol, ServerSpec, Transport};
 
 /// A listener or connector that runs.
 pub(crate) struct RunningListener {
@@ -209,9 +209,13 @@ fn service(
 ) -> Result<Service, ServerError> {
     let mut limits = wanted.limits.clone();
     limits.max_connections = engine.connection_limit(wanted);
-    let service = protocols::service(&port.protocol, Arc::clone(dispatcher) as _)
+    let mut service = protocols::service(&port.protocol, Arc::clone(dispatcher) as _)
         .limits(limits)
         .descriptors(engine.shared.shares.all_descriptors.clone());
+    // A frame is buffered before it has a pool, so the listener has a share of its own.
+    if let Protocol::Tcp { .. } = port.protocol {
+        service = service.budget(engine.shared.shares.join_memory());
+    }
     #[cfg(feature = "tls")]
     if let Some(certificate) = &port.tls {
         return Ok(service.tls(&certificate.load().map_err(|cause| wanted.error(cause))?));

@@ -1,4 +1,5 @@
 //! The places of requests that have no thread. Each is shown and watched as if it were a worker.
+#![cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy holds places"))]
 
 use std::borrow::Cow;
 use std::sync::Arc;

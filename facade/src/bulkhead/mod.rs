@@ -6,6 +6,7 @@ mod held;
 mod refusal;
 mod routes;
 mod shares;
+#[cfg(feature = "proxy")]
 mod slot;
 mod watch;
 
@@ -30,6 +31,7 @@ use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;
 pub(crate) use routes::PoolRoutes;
 pub(crate) use shares::{DescriptorLease, PoolShares, ServerShares};
+#[cfg(feature = "proxy")]
 pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;
@@ -91,6 +93,7 @@ pub(crate) struct Counters {
 
 /// A pool's workers and queue at one moment. A place that has no thread counts as a worker.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "admin"), allow(dead_code, reason = "the admin shows it"))]
 pub(crate) struct Usage {
     pub(crate) idle: usize,
     pub(crate) active: usize,

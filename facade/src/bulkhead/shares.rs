@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cofferdam_connector::server::{DescriptorGuard, Descriptors};
-use cofferdam_connector::{Account, Budget};
+use cofferdam_connector::{Account, BUFFERED_BODY, Budget};
 use cofferdam_pool::admission::{Share, Shares};
 use rustix::process::{Resource, getrlimit};
 
@@ -28,8 +28,8 @@ impl ServerShares {
         let limit = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
         let open_file_limit = limit.unwrap_or(usize::MAX);
         Self {
-            memory: Shares::new(Budget::DEFAULT_LIMIT),
-            descriptors: Shares::new(0),
+            memory: Shares::with_headroom(Budget::DEFAULT_LIMIT, 2 * BUFFERED_BODY),
+            descriptors: Shares::with_headroom(0, 1),
             all_descriptors: Descriptors::new(0),
             open_file_limit,
             next_key: AtomicU64::new(0),

@@ -1,5 +1,4 @@
 //! Lets a higher layer keep state for each pool, in a type that this layer cannot name.
-#![cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "no layer keeps any"))]
 
 use std::any::Any;
 use std::sync::OnceLock;

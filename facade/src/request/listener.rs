@@ -37,7 +37,7 @@ impl ListenerDispatcher {
         Arc::new(Self {
             shared: Arc::clone(shared),
             settings: ArcSwapOption::empty(),
-            connections: Shares::new(0),
+            connections: Shares::with_headroom(0, 1),
             closed: AtomicBool::new(false),
         })
     }

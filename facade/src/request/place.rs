@@ -1,4 +1,5 @@
 //! Waits on the selector for a place in a pool.
+#![cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy holds places"))]
 
 use std::future::poll_fn;
 use std::sync::Arc;

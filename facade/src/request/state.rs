@@ -1,4 +1,5 @@
 //! The one record of a routed request, which its selector, its worker and the watchdog all see.
+#![cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy holds places"))]
 
 use std::any::Any;
 use std::fmt;

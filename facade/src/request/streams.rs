@@ -27,8 +27,11 @@ struct Streams {
     shares: OnceCell<Shares>,
     /// Members that keep a reserve free for pools that have no stream here yet.
     unassigned: RefCell<Vec<Share>>,
-    by_pool: RefCell<HashMap<u64, (Arc<ConnectionShare>, Weak<ConnectionLease>)>>,
+    by_pool: RefCell<HashMap<u64, PoolStreams>>,
 }
+
+/// A pool's share of the streams, and its lease on the connection while it has a stream.
+type PoolStreams = (Arc<ConnectionShare>, Weak<ConnectionLease>);
 
 pub(super) async fn lease(
     state: &RequestState,
@@ -65,13 +68,7 @@ async fn acquire(share: &Arc<ConnectionShare>) -> Option<ConnectionLease> {
 }
 
 impl Streams {
-    /// Returns the pool's share of the streams, and its lease on the connection if it has one.
-    fn of(
-        &self,
-        pool: u64,
-        max_streams: usize,
-        pools: usize,
-    ) -> (Arc<ConnectionShare>, Weak<ConnectionLease>) {
+    fn of(&self, pool: u64, max_streams: usize, pools: usize) -> PoolStreams {
         let shares = self.shares.get_or_init(|| {
             let shares = Shares::new(max_streams);
             self.unassigned.replace((0..pools.min(MOST_RESERVES)).map(|_| shares.join()).collect());

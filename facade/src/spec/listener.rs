@@ -143,6 +143,7 @@ impl ListenerSpec {
         format!("connection/{}", self.name)
     }
 
+    #[cfg(feature = "tls")]
     pub(crate) fn error(&self, cause: impl Into<Cause>) -> ServerError {
         ServerError::part(self.kind(), &self.name, cause)
     }

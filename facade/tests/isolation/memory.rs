@@ -24,7 +24,7 @@ fn uploads_queued_on_a_stuck_pool_leave_a_healthy_one_memory() {
     let (web, stuck) = (subject.web(), format!("/app/sick0/{STUCK}"));
     let _clients: Vec<_> = (0..100).map(|_| posting(web, &stuck, BODY)).collect();
     eventually("the sick pool holds most of it", || {
-        subject.metric(&["cofferdam_buffered_bytes"]) > 3 * MIB
+        subject.metric(&["cofferdam_buffered_bytes"]) > 2 * MIB
     });
     for _ in 0..20 {
         assert_eq!(posting(web, "/app/echo", BODY).reply().status, 200);

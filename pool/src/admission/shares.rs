@@ -40,6 +40,8 @@ struct Totals {
     reserve: AtomicUsize,
     /// Held to change the three fields above. Taking and giving back only read them.
     resizing: Mutex<()>,
+    /// Set by [`Shares::with_headroom`].
+    first_units: Option<usize>,
 }
 
 impl Totals {
@@ -48,6 +50,15 @@ impl Totals {
         change(self);
         let reserve = self.limit.load(Relaxed) / 4 / self.members.load(Relaxed).max(1);
         self.reserve.store(reserve.max(1), Relaxed);
+    }
+
+    /// What a member must leave free for members that hold next to nothing, if it is to hold `units`.
+    /// `None` if it is such a member itself.
+    fn headroom(&self, units: usize) -> Option<usize> {
+        let Some(first_units) = self.first_units else { return Some(0) };
+        let has_others = self.members.load(Relaxed) > 1;
+        (units > first_units.max(self.reserve.load(Relaxed) / 4))
+            .then(|| if has_others { self.limit.load(Relaxed) / 8 } else { 0 })
     }
 
     /// What a member that goes beyond its own reserve must leave free for the others.
@@ -66,6 +77,17 @@ impl Shares {
     /// Makes a resource of `limit` units, with no members yet.
     pub fn new(limit: usize) -> Self {
         let shares = Self(Arc::default());
+        shares.set_limit(limit);
+        shares
+    }
+
+    /// Like [`new`](Self::new), but a further eighth is kept for members that hold at most
+    /// `first_units`, or a quarter of their reserve.
+    ///
+    /// It serves a member that joins when the others already hold its reserve, and one whose
+    /// reserve is too small to be of use.
+    pub fn with_headroom(limit: usize, first_units: usize) -> Self {
+        let shares = Self(Arc::new(Totals { first_units: Some(first_units), ..Totals::default() }));
         shares.set_limit(limit);
         shares
     }
@@ -116,10 +138,10 @@ impl Share {
         // A full reserve without its bit is being taken on another thread, and may not be in `used`.
         let pending = if before & FILLED == 0 && held >= reserve { reserve } else { 0 };
         let add = |used: usize| {
-            let keep_free = if held + units <= reserve {
-                0
-            } else {
-                pending + totals.reserved_for_others(&self.count)
+            let keep_free = match totals.headroom(held + units) {
+                None => 0,
+                Some(headroom) if held + units <= reserve => headroom,
+                Some(headroom) => headroom + pending + totals.reserved_for_others(&self.count),
             };
             (used + units + keep_free <= limit).then_some(used + units)
         };

@@ -53,6 +53,23 @@ fn reserves_follow_the_members_and_the_limit() {
 }
 
 #[test]
+fn headroom_serves_members_that_join_when_all_else_is_taken() {
+    let shares = Shares::with_headroom(320, 1);
+    let early = [(); 2].map(|()| shares.join());
+    assert_eq!(early.each_ref().map(take_all), [240, 40]);
+    let late = [(); 2].map(|()| shares.join());
+    assert_eq!(late.each_ref().map(take_all), [5, 5]);
+}
+
+#[test]
+fn headroom_serves_a_member_whose_reserve_is_smaller_than_one_take() {
+    let shares = Shares::with_headroom(8000, 100);
+    let members: Vec<_> = (0..1000).map(|_| shares.join()).collect();
+    take_all(&members[0]);
+    assert!(members[1].try_take(100) && !members[1].try_take(1));
+}
+
+#[test]
 fn extreme_amounts_do_not_corrupt_the_counts() {
     let shares = Shares::new(10);
     let share = shares.join();

@@ -1,4 +1,5 @@
 //! One request's way to an upstream: its places, its connection, and any second attempt.
+#![expect(clippy::result_large_err, reason = "an `Err` is the answer, and is returned at once")]
 
 use std::future::poll_fn;
 use std::rc::Rc;

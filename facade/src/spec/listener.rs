@@ -10,6 +10,7 @@ use http::Uri;
 use ipnet::IpNet;
 
 use super::{ByAddress, Workers};
+#[cfg(feature = "tls")]
 use crate::error::{Cause, ServerError};
 
 /// A listener or a connector.

@@ -27,8 +27,10 @@ use std::path::PathBuf;
 pub(crate) use alerts::{MailSpec, WebhookFormat, WebhookSpec};
 pub(crate) use app::{AppSpec, ContextPool, HandlerSpec, MountSpec};
 use cofferdam_router::BlockedPatterns;
+#[cfg(all(feature = "reverse", feature = "xml"))]
+pub(crate) use connector::ConnectorTls;
 #[cfg(feature = "reverse")]
-pub(crate) use connector::{ConnectorKind, ConnectorSpec, ConnectorTls};
+pub(crate) use connector::{ConnectorKind, ConnectorSpec};
 pub(crate) use head::Head;
 #[cfg(feature = "ajp")]
 pub(crate) use listener::AjpSpec;

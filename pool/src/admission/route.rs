@@ -10,6 +10,10 @@ use super::{Ending, FenceChange, FenceEvent, RouteStats};
 const BURST_SIZE: usize = 3;
 const LONGEST_BURST: f64 = 1.0;
 
+/// A route that may be only slow is not fenced while it has this few waiters, for this long.
+const FEW_WAITERS: usize = 8;
+const LONGEST_PATIENCE: f64 = 10.0;
+
 /// A place that is taken.
 pub(super) struct Grant {
     /// The route's index in the table.
@@ -162,8 +166,17 @@ impl Route {
         }
         // Requests that have only just started may still answer.
         let is_stopped = self.held_back && now - self.last_start > self.history.late_limit() / 2.0;
-        let change = self.fence.tick(hung, is_stopped, self.refused, now)?;
+        let is_due = is_stopped && !self.may_be_only_slow(queued, now);
+        let change = self.fence.tick(hung, is_due, self.refused, now)?;
         self.event(change)
+    }
+
+    /// The rule protects the others with or without a fence, and a few waiters cost nothing. So
+    /// only a route that is known to be quick, or is flooded, is fenced early.
+    fn may_be_only_slow(&self, queued: usize, now: f64) -> bool {
+        let is_known_quick = self.history.is_well_known() && !self.history.is_slow();
+        let is_patient = queued <= FEW_WAITERS && self.silence(now) < LONGEST_PATIENCE;
+        is_patient && !is_known_quick && self.expiries.is_none()
     }
 
     pub(super) fn event(&self, change: FenceChange) -> Option<FenceEvent> {

@@ -33,6 +33,23 @@ fn a_flood_of_a_new_route_takes_half_of_the_places() {
 }
 
 #[test]
+fn a_new_route_with_few_waiters_has_ten_seconds_to_answer() {
+    let mut pool = Fixture::new(fenced(4));
+    let _running = pool.start_all(HUNG);
+    let _waiters: Vec<_> = (0..8).map(|_| pool.wait(HUNG)).collect();
+    assert_eq!(pool.pass(10), []);
+    assert_eq!(pool.pass(2)[0].change, FenceChange::Raised);
+}
+
+#[test]
+fn a_new_route_that_is_flooded_is_fenced_sooner() {
+    let mut pool = Fixture::new(fenced(4));
+    let _running = pool.start_all(HUNG);
+    let _waiters: Vec<_> = (0..9).map(|_| pool.wait(HUNG)).collect();
+    assert_eq!(pool.pass(4)[0].change, FenceChange::Raised);
+}
+
+#[test]
 fn a_fenced_route_has_a_short_queue_and_a_short_wait() {
     let (pool, _hung) = incident();
     let mut waiters: Vec<_> = (0..8).map(|_| pool.wait(HUNG)).collect();

@@ -46,8 +46,9 @@ impl Responder {
             head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
         let (mut sender, body) = WireBody::pipe(length);
         sender.charge_to(&self.state().route.bulkhead.shares.memory);
+        let writer = BodyWriter::new(sender, length, Arc::downgrade(self.state()));
         self.publish(Reply::streamed(framed(head, body)), WakeSelector::Now);
-        BodyWriter::new(sender, length)
+        writer
     }
 
     /// Sets how long the request may stay suspended, from the handler's return, before it is answered

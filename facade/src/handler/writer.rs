@@ -2,9 +2,12 @@
 
 use std::io::{self, Write};
 use std::mem;
+use std::sync::Weak;
 
 use cofferdam_connector::{BUFFERED_BODY, BodyError, BodySender};
 use cofferdam_pool::task;
+
+use crate::request::RequestState;
 
 /// Smaller writes are gathered, so that `write!` does not send a chunk for each piece.
 const GATHER: usize = 8 * 1024;
@@ -18,6 +21,7 @@ const GATHER: usize = 8 * 1024;
 #[must_use = "dropping it aborts the response"]
 pub struct BodyWriter {
     sender: BodySender,
+    request: Weak<RequestState>,
     gathered: Vec<u8>,
     /// What remains of an announced length.
     remaining: Option<u64>,
@@ -26,8 +30,12 @@ pub struct BodyWriter {
 }
 
 impl BodyWriter {
-    pub(super) fn new(sender: BodySender, length: Option<u64>) -> Self {
-        Self { sender, gathered: Vec::new(), remaining: length, failure: None }
+    pub(super) fn new(
+        sender: BodySender,
+        length: Option<u64>,
+        request: Weak<RequestState>,
+    ) -> Self {
+        Self { sender, request, gathered: Vec::new(), remaining: length, failure: None }
     }
 
     /// Sends what is left, and ends the response.
@@ -63,6 +71,9 @@ impl Write for BodyWriter {
                 true => Some(BodyError::Interrupted),
                 false => self.sender.send_blocking(chunk.into()).err(),
             };
+            if let Some(request) = self.request.upgrade() {
+                request.note_progress();
+            }
         }
         self.failure.clone().map_or(Ok(()), |failure| Err(failure.into()))
     }

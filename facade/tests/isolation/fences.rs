@@ -1,10 +1,15 @@
 //! Automatic fences around Rust handlers, in a pool that names no URI.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
 
 use cofferdam::monitor::{Alert, Phase};
-use cofferdam::{App, Handler, Listener, Request, RequestExt, Responder, Server, Workers, reply};
+use cofferdam::{
+    App, Handler, Listener, Request, RequestExt, Responder, Server, Workers, http, reply,
+};
 
 use crate::flood;
 use crate::support::{Gate, PATIENCE, eventually, get};
@@ -83,6 +88,25 @@ fn fence_by_tells_the_operations_of_one_url_apart() {
     shop.await_alert(Phase::Raised, "cmd=report");
     shop.assert_serves("/app.do?cmd=list");
     shop.gate.open();
+}
+
+#[test]
+fn a_handler_that_keeps_streaming_is_not_fenced() {
+    let ticks = |_: Request, responder: Responder| {
+        let mut body = responder.stream(http::Response::default());
+        while body.write_all(b"tick").and_then(|()| body.flush()).is_ok() {
+            thread::sleep(Duration::from_millis(100));
+        }
+    };
+    let (sender, alerts) = mpsc::channel();
+    let server = Server::builder()
+        .listener(Listener::http("web", "127.0.0.1:0", Workers::new(4..=4).auto_fence(true)))
+        .app(App::new("shop", "/").handler("/", ticks))
+        .alerts(move |alert: &Alert| Ok(sender.send(alert.body().to_owned())?))
+        .start()
+        .unwrap();
+    let _clients = flood(server.address("web").unwrap(), "/ticks", 20);
+    assert_eq!(alerts.recv_timeout(Duration::from_secs(5)).ok(), None);
 }
 
 #[test]

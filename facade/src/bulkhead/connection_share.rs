@@ -93,9 +93,6 @@ impl ConnectionShare {
     }
 
     fn next_waiter(&self) -> Option<oneshot::Sender<ConnectionLease>> {
-        if self.waiters.load(SeqCst) == 0 {
-            return None;
-        }
         let mut waiting = self.waiting.lock();
         let next = std::iter::from_fn(|| waiting.queue.pop_front()).find(|it| !it.is_closed());
         self.waiters.store(waiting.queue.len(), SeqCst);
@@ -108,11 +105,16 @@ pub(crate) struct ConnectionLease(Arc<ConnectionShare>);
 
 impl Drop for ConnectionLease {
     fn drop(&mut self) {
-        self.0.released.fetch_add(1, Relaxed);
-        match self.0.next_waiter() {
-            // If the waiter has just left, this lease is dropped and goes to the next one.
-            Some(waiter) => drop(waiter.send(Self(Arc::clone(&self.0)))),
-            None => self.0.share.give_back(1),
+        let owner = &self.0;
+        owner.released.fetch_add(1, Relaxed);
+        // It is given back first, so that a pool above a share that has shrunk comes down to it.
+        owner.share.give_back(1);
+        if owner.waiters.load(SeqCst) > 0 && owner.share.try_take(1) {
+            match owner.next_waiter() {
+                // If the waiter has just left, this lease is dropped and goes to the next one.
+                Some(waiter) => drop(waiter.send(Self(Arc::clone(owner)))),
+                None => owner.share.give_back(1),
+            }
         }
     }
 }

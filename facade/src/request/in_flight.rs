@@ -64,6 +64,7 @@ impl DeliveryObserver for RequestState {
             }
         }
         let mut progress = self.progress.lock();
+        progress.delivered = true;
         let leases = std::mem::take(&mut progress.leases);
         let unused_place =
             progress.keeps_place.then(|| (progress.place.take(), progress.client.take()));

@@ -4,9 +4,9 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use cofferdam_connector::reactor::{now, sleep, sleep_until};
+use cofferdam_connector::reactor::{now, sleep, sleep_until, timeout};
 use cofferdam_pool::admission::{Entry, Place, Waiter};
 use futures_lite::FutureExt;
 
@@ -15,6 +15,7 @@ use crate::bulkhead::{Bulkhead, PlaceGuard, Refusal};
 
 /// How often a request looks whether a change of the routing has ended.
 const CHANGE_POLL_INTERVAL: Duration = Duration::from_millis(1);
+const PLACE_POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 impl RequestState {
     /// Takes a place for a request that needs no thread. It leaves the queue once `gone` is ready.
@@ -36,6 +37,7 @@ impl RequestState {
                 Some(place) => place,
                 None => enter(&bulkhead, self.route.key, &mut gone).await?,
             };
+            wait_below_max(&bulkhead, queued_at, &mut gone).await?;
             let guard = PlaceGuard::new(
                 &bulkhead,
                 place,
@@ -44,10 +46,8 @@ impl RequestState {
             );
             match self.current_pool().await {
                 Some(current) if !Arc::ptr_eq(&current, &bulkhead) => bulkhead = current,
-                // Replacements add places for blocking handlers only.
-                _ if bulkhead.held.len() > *bulkhead.settings.load().size.end() => {
-                    return Err(Refusal::Full);
-                }
+                // Another selector was quicker.
+                _ if bulkhead.held.len() > *bulkhead.settings.load().size.end() => {}
                 _ => {
                     bulkhead.counters.queue_wait.record((now() - queued_at).as_nanos() as u64);
                     self.progress.lock().started.get_or_insert(now());
@@ -79,6 +79,23 @@ impl RequestState {
         }
         (shared.generation() != self.generation).then(|| shared.table.load().pool_for(self))?
     }
+}
+
+/// Replacements add places for blocking handlers only, so a request with no thread waits on.
+async fn wait_below_max(
+    bulkhead: &Bulkhead,
+    queued_at: Instant,
+    gone: &mut (impl Future<Output = ()> + Unpin),
+) -> Result<(), Refusal> {
+    while bulkhead.held.len() >= *bulkhead.settings.load().size.end() {
+        if now() - queued_at >= bulkhead.settings.load().max_queue_wait {
+            return Err(Refusal::QueueWait);
+        }
+        if timeout(PLACE_POLL_INTERVAL, &mut *gone).await.is_some() {
+            return Err(Refusal::ClientGone);
+        }
+    }
+    Ok(())
 }
 
 pub(super) async fn enter(

@@ -44,6 +44,8 @@ pub(super) struct Progress {
     pub(super) client: Option<ClientGuard>,
     /// Whether those two stay after the handler has returned.
     pub(super) keeps_place: bool,
+    /// Whether the selector has finished with it, and so will not take over a kept place.
+    pub(super) delivered: bool,
     /// When it got a worker or a place.
     pub(super) started: Option<Instant>,
     /// When its handler returned, or its task was dropped without running.
@@ -88,6 +90,13 @@ impl RequestState {
         self.shared().draining.load(Relaxed)
             || self.listener.closed.load(Relaxed)
             || self.route.mounted.app.retired.load(Relaxed)
+    }
+
+    /// Tells the fence that its handler has sent a part of the answer, and so is not hung.
+    pub(crate) fn note_progress(&self) {
+        if let Some(place) = &self.progress.lock().place {
+            place.progress(Instant::now());
+        }
     }
 
     pub(crate) fn has_returned(&self) -> bool {

@@ -155,7 +155,7 @@ impl Drop for Submitted {
         }
         let mut progress = self.state.progress.lock();
         (progress.returned, progress.interrupter) = (Some(returned), None);
-        if !progress.keeps_place {
+        if !progress.keeps_place || progress.delivered {
             progress.client = None;
             let failed = progress.status.is_some_and(|status| status.is_server_error());
             if let Some(place) = progress.place.take().filter(|_| self.started.is_some()) {

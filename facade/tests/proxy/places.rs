@@ -2,12 +2,14 @@
 
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
-use std::thread::sleep;
+use std::sync::mpsc;
+use std::thread::{self, sleep};
+use std::time::Duration;
 
 use cofferdam::{App, Handler, HoldStreams, Listener, Proxy, Request, Responder, Server, Workers};
 
 use crate::mock::{BEGUN, CLOSING, Responding, Upstream};
-use crate::support::{Client, eventually, get};
+use crate::support::{Client, PATIENCE, eventually, get};
 use crate::{SHORT, activities, await_places, front};
 
 const EVENTS: &str =
@@ -286,6 +288,33 @@ fn a_proxy_inside_middleware_keeps_its_place_after_its_handler_has_returned() {
     assert_full(address, &upstream);
     drop(connection);
     await_places(&server, 0, "");
+}
+
+#[test]
+fn a_client_that_leaves_during_middleware_costs_no_place() {
+    let upstream = Responding::saying("ok");
+    let proxy = Proxy::new([upstream.url()]);
+    let (report, entered) = mpsc::channel();
+    let middleware = move |request: Request, responder: Responder| {
+        if request.uri().query().is_some() {
+            report.send(()).unwrap();
+            while !responder.is_abandoned() {
+                thread::sleep(Duration::from_millis(5));
+            }
+        }
+        proxy.handle(request, responder);
+    };
+    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=4));
+    let server = Server::builder().listener(listener).app(app(middleware)).start().unwrap();
+    let address = server.address("web").unwrap();
+    eventually("the pool counts places", || get(address, "/slow").status == 200);
+    for _ in 0..3 {
+        let client = Client::asking(address, "/slow?wait");
+        entered.recv_timeout(PATIENCE).unwrap();
+        client.reset();
+        eventually("the place is free", || get(address, "/slow").status == 200);
+        await_places(&server, 0, "");
+    }
 }
 
 #[test]

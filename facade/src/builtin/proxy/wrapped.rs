@@ -31,7 +31,7 @@ pub(super) fn serve(proxy: Arc<Forwarder>, request: Request, mut responder: Resp
             }
         })
     });
-    responder.publish(reply, WakeSelector::AfterHandler);
+    responder.publish(reply, WakeSelector::Now);
 }
 
 fn wire_body(body: Body) -> Result<WireBody> {

@@ -32,6 +32,26 @@ fn await_refusal(address: SocketAddr) {
 }
 
 #[test]
+fn a_test_server_finishes_its_queued_requests_too() {
+    let gate = Gate::default();
+    let server = Server::builder()
+        .listener(Listener::http("web", "127.0.0.1:0", Workers::new(1..=1)))
+        .app(App::new("app", "/").handler("/", gate.clone()))
+        .test()
+        .unwrap();
+    thread::scope(|scope| {
+        let clients = [(); 2].map(|()| scope.spawn(|| server.get("/").unwrap().status()));
+        eventually("one runs and one waits", || server.in_flight() == 2);
+        let (report, outcome) = mpsc::channel();
+        server.shutdown_then(move |outcome| report.send(outcome).unwrap());
+        assert!(outcome.recv_timeout(Duration::from_millis(300)).is_err());
+        gate.open();
+        assert_eq!(clients.map(|client| client.join().unwrap()), [200; 2]);
+        assert_eq!(outcome.recv(), Ok(Outcome::Idle));
+    });
+}
+
+#[test]
 fn running_and_queued_requests_get_their_whole_answers() {
     let gate = Gate::default();
     let (server, address) = one_worker(Server::builder(), gate.clone());

@@ -146,7 +146,11 @@ impl Engine {
         began: Instant,
     ) -> Vec<CutOff> {
         let all: Vec<_> = listeners.iter().flat_map(|listener| &listener.connections).collect();
-        let have_closed = || all.iter().all(|connections| connections.wait_closed(SLICE));
+        // The requests of a test server come over no connection.
+        let have_closed = || match self.uses_sockets {
+            true => all.iter().all(|connections| connections.wait_closed(SLICE)),
+            false => self.wait_for_in_flight(0, SLICE),
+        };
         self.shutdown.retry_until(began, self.settings.grace, have_closed);
         self.refuse_queued(bulkheads);
         *self.shared.cut_off.lock() = Some(Vec::new());
@@ -173,11 +177,12 @@ impl Engine {
         self.wait_for_in_flight(others, LAST_STEP);
     }
 
-    fn wait_for_in_flight(&self, at_most: usize, limit: Duration) {
-        let began = Instant::now();
-        while self.shared.in_flight.load(Relaxed) > at_most && began.elapsed() < limit {
+    fn wait_for_in_flight(&self, at_most: usize, limit: Duration) -> bool {
+        let (began, are_few) = (Instant::now(), || self.shared.in_flight.load(Relaxed) <= at_most);
+        while !are_few() && began.elapsed() < limit {
             thread::sleep(Duration::from_millis(1));
         }
+        are_few()
     }
 
     /// A stop may wait for what a stuck request holds, so it is not waited for without end.

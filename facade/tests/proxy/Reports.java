@@ -18,7 +18,7 @@ public final class Reports extends HttpServlet {
         tomcat.setPort(0);
         tomcat.getConnector().setProperty("address", "127.0.0.1");
         tomcat.getConnector().setProperty("maxThreads", "64");
-        Tomcat.addServlet(tomcat.addContext("/demo", null), "reports", new Reports()).addMapping("/*");
+        Tomcat.addServlet(tomcat.addContext("", null), "reports", new Reports()).addMapping("/*");
         tomcat.start();
         System.out.println(" tomcat listens on 127.0.0.1:" + tomcat.getConnector().getLocalPort());
         Thread.currentThread().join();

@@ -54,7 +54,11 @@ fn logins_survive_and_paths_read_the_same() {
     }
 }
 
-/// The README's promise, with its pool of 16.
+fn descriptor_in_the_readme() -> &'static str {
+    let readme = include_str!(concat!("../../", env!("CARGO_PKG_README")));
+    readme.split_once("```xml").unwrap().1.split_once("```").unwrap().0
+}
+
 #[test]
 fn reports_never_take_more_than_sixteen_threads_whether_hung_streamed_or_abandoned() {
     let site = Site::with_pool("<min>1</min><max>32</max>");
@@ -62,23 +66,16 @@ fn reports_never_take_more_than_sixteen_threads_whether_hung_streamed_or_abandon
     let mut java = Command::new("java");
     java.current_dir(site.path("")).args(["-XX:TieredStopAtLevel=1", "-cp", JARS, reports]);
     let tomcat = Process::spawn(&mut java);
-    let group =
-        "<name>reports</name><uri>/reports</uri><min>1</min><max>16</max><max-queue>0</max-queue>";
-    site.write_app(
-        "demo",
-        &format!(
-            "<thread-pool><service-group>{group}</service-group></thread-pool>
-             <handler><uri>/</uri><proxy>http://{}</proxy>
-               <hold-streams>except-events</hold-streams></handler>",
-            tomcat.address("tomcat")
-        ),
+    site.write(
+        "demo/WEB-INF/jeus-web-dd.xml",
+        descriptor_in_the_readme().replace("127.0.0.1:8081", &tomcat.address("tomcat").to_string()),
     );
     let upload = format!(
-        "PUT /demo/reports HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n{}",
+        "PUT /reports HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n{}",
         "x".repeat(70_000)
     );
-    let [hung, streamed] = ["hung", "streamed"]
-        .map(|it| format!("GET /demo/reports/{it} HTTP/1.1\r\nHost: a\r\n\r\n"));
+    let [hung, streamed] =
+        ["hung", "streamed"].map(|it| format!("GET /reports/{it} HTTP/1.1\r\nHost: a\r\n\r\n"));
     for (request, leave) in [
         (&hung, drop as fn(Client)),
         (&hung, Client::reset),
@@ -88,20 +85,22 @@ fn reports_never_take_more_than_sixteen_threads_whether_hung_streamed_or_abandon
     ] {
         let server = site.serve(&[]);
         let address = server.address("http1");
-        let threads_in_reports = || get(address, "/demo/").body;
-        let mut clients = [(); 16].map(|()| Client::connect(address));
-        for client in &mut clients {
+        let threads_in_reports = || get(address, "/").body;
+        let ask = |_| {
+            let mut client = Client::connect(address);
             client.send(request);
-        }
+            client
+        };
+        let clients: Vec<_> = (0..16).map(ask).collect();
         eventually("the reports have begun", || threads_in_reports() == "16");
-        assert_eq!(get(address, "/demo/reports").status, 503);
-        for client in clients {
-            leave(client);
+        clients.into_iter().for_each(leave);
+        let retries: Vec<_> = (0..64).map(ask).collect();
+        for _ in 0..100 {
+            assert_eq!(threads_in_reports(), "16");
         }
-        for _ in 0..50 {
-            assert_eq!(get(address, "/demo/reports").status, 503);
-        }
-        assert_eq!(get(address, "/demo/resume").status, 200);
-        eventually("the reports have ended", || threads_in_reports() == "0");
+        drop(retries);
+        drop(server);
+        let tomcat = tomcat.address("tomcat");
+        eventually("the reports have ended", || get(tomcat, "/resume").body == "0");
     }
 }

@@ -293,7 +293,7 @@ fn a_proxy_inside_middleware_keeps_its_place_after_its_handler_has_returned() {
 #[test]
 fn a_client_that_leaves_during_middleware_costs_no_place() {
     let upstream = Responding::saying("ok");
-    let proxy = Proxy::new([upstream.url()]);
+    let proxy = Proxy::new([&upstream.url]);
     let (report, entered) = mpsc::channel();
     let middleware = move |request: Request, responder: Responder| {
         if request.uri().query().is_some() {

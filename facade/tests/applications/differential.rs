@@ -58,7 +58,7 @@ fn target(random: &mut Rng) -> Vec<u8> {
     // A plain first segment, since a path that begins with `//` is forwarded in canonical form.
     let mut target = b"/app".to_vec();
     for _ in 0..random.usize(..5) {
-        target.push(b'/');
+        target.extend(b"/");
         for _ in 0..random.usize(..4) {
             let piece = pick(random, PATH_PIECES);
             // An empty segment with a parameter is refused, as the Servlet specification has it.

@@ -83,8 +83,8 @@ pub use cofferdam_router::Group;
 pub use error::ServerError;
 pub use explain::Explanation;
 pub use handler::{
-    Body, BodyWriter, Error, Handler, Next, Request, RequestExt, RequestInfo, Responder, Response,
-    Result, Routes, handler_fn, reply,
+    Body, BodyWriter, Error, ErrorInfo, Handler, Next, Request, RequestExt, RequestInfo, Responder,
+    Response, Result, Routes, handler_fn, reply,
 };
 pub use http;
 pub use request::CutOff;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HeaderValue};
 use http::{Response, StatusCode};
 
@@ -23,7 +24,9 @@ pub struct Answer {
 impl Answer {
     /// Makes a plain-text answer that gives the status and its cause.
     pub fn error(status: StatusCode, cause: impl fmt::Display) -> Self {
-        let mut response = Response::new(Body::from(format!("{status}: {cause}\n")));
+        let text = Bytes::from(format!("{status}: {cause}\n"));
+        let mut response = Response::new(Body::from(text.clone()));
+        response.extensions_mut().insert(PlainError(text));
         *response.status_mut() = status;
         response
             .headers_mut()
@@ -71,6 +74,21 @@ impl From<Response<Body>> for Answer {
 impl fmt::Debug for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Answer").field("response", &self.response).finish_non_exhaustive()
+    }
+}
+
+/// Marks a response of [`Answer::error`], whose text may be replaced with a better one.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct PlainError(Bytes);
+
+impl PlainError {
+    /// Removes the mark, and returns the cause if `response` still has the text that it was made with.
+    pub fn take(response: &mut Response<Body>) -> Option<String> {
+        let Self(text) = response.extensions_mut().remove()?;
+        let text =
+            str::from_utf8(response.body().as_bytes().filter(|body| **body == text)?).ok()?;
+        Some(text.split_once(": ")?.1.strip_suffix('\n')?.into())
     }
 }
 

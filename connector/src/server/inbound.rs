@@ -20,6 +20,10 @@ pub trait Dispatcher: Send + Sync + 'static {
     /// Learns of a request that the listener answered itself, and so did not dispatch.
     #[doc(hidden)]
     fn refused(&self, _request: &RefusedRequest<'_>) {}
+
+    /// May change the answer to such a request. Its body must stay in memory.
+    #[doc(hidden)]
+    fn edit_refusal(&self, _response: &mut http::Response<crate::Body>) {}
 }
 
 /// A request that was malformed, too large or too slow to be dispatched.

@@ -30,7 +30,7 @@ pub use upload::Upload;
 
 #[doc(hidden)]
 pub use self::{
-    answer::DeliveryObserver,
+    answer::{DeliveryObserver, PlainError},
     descriptors::{DescriptorGuard, Descriptors},
     inbound::{EscapedTarget, RefusedRequest},
     scope::ConnectionScope,

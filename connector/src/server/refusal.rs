@@ -26,7 +26,8 @@ impl Refusal {
     ) -> Answer {
         let (status, cause) = (self.status, &*self.cause);
         tracing::debug!(client = %peer.remote, %status, cause, "refused a request");
-        let answer = Answer::error(status, cause);
+        let mut answer = Answer::error(status, cause);
+        dispatcher.edit_refusal(&mut answer.response);
         let body_bytes = answer.response.body().length().unwrap_or_default();
         dispatcher.refused(&RefusedRequest { peer, status, cause, request_line, body_bytes });
         answer

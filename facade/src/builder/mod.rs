@@ -26,7 +26,7 @@ pub use listener::Listener;
 use crate::explain::request_head;
 use crate::runtime::{Settings, SharedSink};
 use crate::spec::ServerSpec;
-use crate::{Explanation, Server, ServerError, TestServer};
+use crate::{ErrorInfo, Explanation, Server, ServerError, TestServer};
 
 /// Describes a [`Server`].
 #[derive(Clone)]
@@ -48,6 +48,7 @@ impl ServerBuilder {
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
             shows_query_values: false,
+            error_hook: None,
             #[cfg(feature = "stack-traces")]
             stack_traces: false,
         };
@@ -121,6 +122,30 @@ impl ServerBuilder {
     /// Sends the watchdog's alerts to `sink` as well as to the log.
     pub fn alerts(mut self, sink: impl Sink) -> Self {
         self.settings.sinks.push(SharedSink::new(sink));
+        self
+    }
+
+    /// Has `respond` write every error response that would be plain text: the engine's own, such as
+    /// a full pool's 503, and those for a handler's [`Error`](crate::Error) or panic.
+    ///
+    /// The status stays the error's, and headers such as `Retry-After` are kept. `respond` runs on a
+    /// selector thread, so it must not block, and its body must be in memory. If it fails, the plain
+    /// text is sent.
+    ///
+    /// ```
+    /// use cofferdam::{Server, reply};
+    ///
+    /// let server = Server::builder()
+    ///     .error_responses(|error| Ok(reply::text(format!("Sorry ({})", error.status().as_u16()))))
+    ///     .test()?;
+    /// assert_eq!(server.get("/nowhere")?.body(), "Sorry (404)");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn error_responses(
+        mut self,
+        respond: impl Fn(&ErrorInfo<'_>) -> crate::Result + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.error_hook = Some(crate::handler::error_hook(respond));
         self
     }
 

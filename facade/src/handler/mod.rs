@@ -2,6 +2,7 @@
 
 mod body;
 mod error;
+mod error_hook;
 pub mod reply;
 mod request;
 mod responder;
@@ -15,6 +16,8 @@ pub use body::Body;
 #[cfg(feature = "proxy")]
 pub(crate) use body::Content;
 pub use error::Error;
+pub use error_hook::ErrorInfo;
+pub(crate) use error_hook::error_hook;
 pub use request::{RequestExt, RequestInfo};
 pub use responder::Responder;
 pub(crate) use routes::method_not_allowed;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, thread};
 
-use cofferdam_connector::server::Answer;
+use cofferdam_connector::server::{Answer, PlainError};
 use cofferdam_connector::{BUFFERED_BODY, Body as WireBody};
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
@@ -131,7 +131,11 @@ impl Responder {
 /// The body decides the framing. Only an empty one, as for `HEAD` or 304, may claim another length.
 fn framed(mut head: Parts, body: WireBody) -> http::Response<WireBody> {
     // Extensions are the user's types, whose drop must not run on a selector.
+    let plain_error = head.extensions.remove::<PlainError>();
     head.extensions.clear();
+    if let Some(mark) = plain_error {
+        head.extensions.insert(mark);
+    }
     head.headers.remove(TRANSFER_ENCODING);
     if body.length() != Some(0) {
         head.headers.remove(CONTENT_LENGTH);

@@ -19,6 +19,30 @@ use crate::bulkhead::Refusal;
 
 impl Dispatcher for ListenerDispatcher {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
+        let Some(hook) = self.shared.error_hook.clone() else { return self.answer(request) };
+        let (head, answer) = (request.head.clone(), self.answer(request));
+        Box::pin(async move {
+            let mut answer = answer.await;
+            hook(Some(&head), &mut answer.response);
+            answer
+        })
+    }
+
+    fn refused(&self, request: &RefusedRequest<'_>) {
+        if let Some(observer) = &self.shared.observer {
+            observer.refused(request);
+        }
+    }
+
+    fn edit_refusal(&self, response: &mut http::Response<cofferdam_connector::Body>) {
+        if let Some(hook) = &self.shared.error_hook {
+            hook(None, response);
+        }
+    }
+}
+
+impl ListenerDispatcher {
+    fn answer(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
         let Inbound { head, upload, peer, hangup, connection, .. } = request;
         let is_logged = self.shared.observer.as_ref().is_some_and(|it| it.logs_requests());
         let meta = RequestMeta::new(&head, peer, &self.settings().trusted_proxies, is_logged);
@@ -38,14 +62,6 @@ impl Dispatcher for ListenerDispatcher {
         })
     }
 
-    fn refused(&self, request: &RefusedRequest<'_>) {
-        if let Some(observer) = &self.shared.observer {
-            observer.refused(request);
-        }
-    }
-}
-
-impl ListenerDispatcher {
     /// Returns the request's route, entered, and the generation of the table that has it.
     fn route(&self, head: &Parts) -> Result<(RouteMatch, u64), Box<Answer>> {
         loop {

@@ -41,5 +41,5 @@ pub(crate) use observer::Timing;
 pub(crate) use observer::{Finished, Observer};
 pub(crate) use reply::{Reply, WakeSelector};
 pub(crate) use route::Table;
-pub(crate) use shared::Shared;
+pub(crate) use shared::{ErrorHook, Shared};
 pub(crate) use state::RequestState;

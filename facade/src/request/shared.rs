@@ -5,11 +5,16 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use arc_swap::ArcSwap;
+use cofferdam_connector::Body;
 use cofferdam_connector::reactor::Handle;
+use http::request::Parts;
 use parking_lot::Mutex;
 
 use super::{CutOff, Observer, Table, spare};
 use crate::bulkhead::ServerShares;
+
+/// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
+pub(crate) type ErrorHook = Arc<dyn Fn(Option<&Parts>, &mut http::Response<Body>) + Send + Sync>;
 
 /// It refers to no listener, so that listeners can refer to it.
 pub(crate) struct Shared {
@@ -21,6 +26,7 @@ pub(crate) struct Shared {
     pub(super) observer: Option<Arc<dyn Observer>>,
     /// Whether reports show the values in a URL's query.
     pub(crate) shows_query_values: bool,
+    pub(crate) error_hook: Option<ErrorHook>,
     pub(crate) in_flight: AtomicUsize,
     pub(crate) draining: AtomicBool,
     /// `Some` while a shutdown closes connections by force.
@@ -38,6 +44,7 @@ impl Shared {
             shares: ServerShares::new(),
             observer,
             shows_query_values: false,
+            error_hook: None,
             in_flight: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
             cut_off: Mutex::new(None),

@@ -101,6 +101,7 @@ impl Engine {
         let observer = admin.as_ref().and_then(|admin| admin.observer());
         let mut shared = Shared::new(reactor.handle().clone(), observer);
         shared.shows_query_values = settings.shows_query_values;
+        shared.error_hook = settings.error_hook.clone();
         let engine = Arc::new(Self {
             shared: Arc::new(shared),
             admin,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Outcome, SharedSink};
 use crate::ServerError;
-use crate::request::Observer;
+use crate::request::{ErrorHook, Observer};
 use crate::spec::ServerSpec;
 
 /// Configuration files, which are read at the start and at each reload.
@@ -35,6 +35,7 @@ pub(crate) struct Settings {
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,
     pub(crate) shows_query_values: bool,
+    pub(crate) error_hook: Option<ErrorHook>,
     #[cfg(feature = "stack-traces")]
     pub(crate) stack_traces: bool,
 }

@@ -212,10 +212,13 @@ async fn refuse(mut connection: Connection, http: &Http, refusal: Refusal) {
     let body = answer.response.body().as_bytes().cloned().unwrap_or_default();
     let (date, length) = (httpdate::fmt_http_date(SystemTime::now()), body.len());
     let mut message = format!(
-        "HTTP/1.1 {status}\r\nDate: {date}\r\nConnection: close\r\n\
-         Content-Type: text/plain; charset=utf-8\r\nContent-Length: {length}\r\n\r\n"
+        "HTTP/1.1 {status}\r\nDate: {date}\r\nConnection: close\r\nContent-Length: {length}\r\n"
     )
     .into_bytes();
+    for (name, value) in answer.response.headers() {
+        message.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
+    }
+    message.extend_from_slice(b"\r\n");
     if !request_line.starts_with(b"HEAD ") {
         message.extend_from_slice(&body);
     }

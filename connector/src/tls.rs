@@ -1,5 +1,6 @@
 //! Certificates and handshakes, for both ends.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -8,6 +9,8 @@ use futures_rustls::TlsAcceptor;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 use crate::net::Stream;
@@ -77,6 +80,18 @@ impl ServerTls {
         Self::from_pem(&read(chain.as_ref())?, &read(key.as_ref())?)
     }
 
+    /// Shows another certificate to a client that asks for its name by SNI. Other clients get this one.
+    ///
+    /// The names are in lower case, with no final dot.
+    #[must_use]
+    pub fn with_names(&self, others: impl IntoIterator<Item = (String, Self)>) -> Self {
+        let resolver = |tls: &Self| Arc::clone(&tls.0.cert_resolver);
+        let by_name = others.into_iter().map(|(name, tls)| (name, resolver(&tls))).collect();
+        let mut config = ServerConfig::clone(&self.0);
+        config.cert_resolver = Arc::new(SniResolver { by_name, default: resolver(self) });
+        Self(config.into())
+    }
+
     pub(crate) fn offering(&self, protocols: &[&[u8]]) -> Self {
         let mut config = ServerConfig::clone(&self.0);
         config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
@@ -88,6 +103,21 @@ impl ServerTls {
         // A stalled download holds this much encrypted output. The default is twice as much.
         tls.get_mut().1.set_buffer_limit(Some(32 * 1024));
         Ok(Stream::Tls(Box::new(tls.into())))
+    }
+}
+
+/// rustls has such a resolver too, but it has no default, and so fails clients that send no name.
+#[derive(Debug)]
+struct SniResolver {
+    by_name: HashMap<String, Arc<dyn ResolvesServerCert>>,
+    default: Arc<dyn ResolvesServerCert>,
+}
+
+impl ResolvesServerCert for SniResolver {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        // rustls gives the name in lower case.
+        let named = hello.server_name().and_then(|it| self.by_name.get(it.trim_end_matches('.')));
+        named.unwrap_or(&self.default).resolve(hello)
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Listener {
     pub backlog: Option<u32>,
     /// `<ssl>`.
     pub tls: Option<ServerTls>,
+    /// The `<redirect-to-https>` of its `<http-listener>`: the port of the https URLs.
+    pub redirect_to_https: Option<u16>,
 }
 
 /// A listener's `<ssl>`. Both files existed when it was loaded.

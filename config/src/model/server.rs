@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::{Application, Connection, Pool, Secret, Smtp};
+use super::{Application, Connection, Pool, Secret, ServerTls, Smtp};
 
 /// One `<server>` of a domain, with the applications that are deployed to it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,8 @@ pub struct Server {
     pub spool_dir: Option<PathBuf>,
     /// `<spool-limit>`: the bytes that those files share. 0 is off.
     pub spool_limit: Option<u64>,
+    /// `<well-known-root>`: the folder whose `.well-known` is served for every host.
+    pub well_known_root: Option<PathBuf>,
     /// URLs to refuse. Without the element, it blocks nothing.
     pub blocked_url_patterns: BlockedUrlPatterns,
     /// `<alert-webhook>`: an http or https URL. It is secret because such URLs often hold a token.
@@ -57,6 +59,8 @@ pub struct VirtualHost {
     pub host_names: Vec<String>,
     /// Its pool, `host/NAME`.
     pub pool: Option<Pool>,
+    /// `<ssl>`: the certificate for clients that ask for one of its names.
+    pub tls: Option<ServerTls>,
 }
 
 /// `<blocked-url-patterns>`: what a request's path may not hold.

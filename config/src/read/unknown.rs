@@ -28,7 +28,7 @@ const PROTECTIVE: [&str; 7] = [
 
 /// Settings of ours that are easily put one level off, and where they belong.
 const HOMES: [(&str, &str); 28] = [
-    ("ssl", "a <listener> or a connector"),
+    ("ssl", "a <listener>, a <virtual-host> or a connector"),
     ("certificate-file", "the <ssl> of a <listener>"),
     ("key-file", "the <ssl> of a <listener>"),
     ("keystore-file", "the <ssl> of a <listener>"),

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::read::{ProxySite, Reader, summarize};
-use crate::{Application, Handler, HandlerTarget, Pool, Server, Upstream};
+use crate::{
+    Application, Connection, ConnectionKind, Handler, HandlerTarget, Pool, Server, Upstream,
+};
 
 /// `server` is absent if the applications are read alone.
 pub(super) fn review(reader: &Reader<'_>, applications: &[Application], server: Option<&Server>) {
@@ -85,9 +87,17 @@ fn pools_of<'a>(
     let host = hosts.find(|host| Some(&host.name) == application.virtual_host.as_ref());
     match application.base.as_ref().or_else(|| host?.pool.as_ref()) {
         Some(pool) => pools.push(pool),
-        None => pools.extend(server.iter().flat_map(|it| &it.connections).map(|it| &it.pool)),
+        None => {
+            let connections = server.iter().flat_map(|it| &it.connections);
+            pools.extend(connections.filter(|it| !only_redirects(it)).map(|it| &it.pool));
+        }
     }
     pools
+}
+
+fn only_redirects(connection: &Connection) -> bool {
+    connection.trusted_proxies.is_empty()
+        && matches!(&connection.kind, ConnectionKind::Http(it) if it.redirect_to_https.is_some())
 }
 
 fn covers(prefix: &str, uri: &str) -> bool {

@@ -3,7 +3,7 @@
 use super::listener::Listeners;
 use super::{address, connector, pool, prefix};
 use crate::read::{Node, Others, Unique, Value};
-use crate::{Ajp13, Connection, ConnectionKind, Framing, Limits, Pool, Secret, Tcp};
+use crate::{Ajp13, Connection, ConnectionKind, Framing, Limits, Listener, Pool, Secret, Tcp};
 
 pub(super) const KINDS: [&str; 5] =
     ["http-listener", "ajp13-listener", "tcp-listener", "webtob-connector", "tmax-connector"];
@@ -103,8 +103,9 @@ fn limits(node: Node<'_>) -> Limits {
 }
 
 fn http(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow(node, &["server-listener-ref"]);
-    listeners.take(node).map(ConnectionKind::Http)
+    allow(node, &["server-listener-ref", "redirect-to-https"]);
+    let redirect_to_https = node.get("redirect-to-https").and_then(|it| it.integer(1..=65535));
+    Some(ConnectionKind::Http(Listener { redirect_to_https, ..listeners.take(node)? }))
 }
 
 fn ajp13(node: Node<'_>, name: &str, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {

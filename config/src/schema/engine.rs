@@ -8,7 +8,7 @@ use crate::files::Kind;
 use crate::read::{Node, Others, Purpose, Value};
 use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "web-connections",
     "virtual-host",
     "blocked-url-patterns",
@@ -16,6 +16,7 @@ const SETTINGS: [&str; 8] = [
     "buffer-budget",
     "spool-dir",
     "spool-limit",
+    "well-known-root",
     "alert-webhook",
 ];
 
@@ -32,7 +33,8 @@ pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners
         applications: Vec::new(),
         io_threads: engine.get("io-threads").and_then(|it| it.integer(1..=1024)),
         buffer_budget: engine.get("buffer-budget").and_then(|it| it.bytes(65536..=i64::MAX)),
-        spool_dir: engine.get("spool-dir").and_then(spool_dir),
+        spool_dir: engine.get("spool-dir").and_then(folder),
+        well_known_root: engine.get("well-known-root").and_then(folder),
         spool_limit: engine.get("spool-limit").and_then(|it| it.bytes(0..=i64::MAX)),
         blocked_url_patterns: blocked.map(blocked_url_patterns).unwrap_or_default(),
         alert_webhook: alert_webhook.and_then(webhook),
@@ -42,7 +44,7 @@ pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners
 }
 
 /// A check may be of files for another machine, so there a missing folder is only a warning.
-fn spool_dir(value: Value<'_>) -> Option<PathBuf> {
+fn folder(value: Value<'_>) -> Option<PathBuf> {
     let reader = value.node.reader;
     let folder = reader.files().anchor(&value.path());
     let error = match reader.files().kind(&folder) {
@@ -50,7 +52,8 @@ fn spool_dir(value: Value<'_>) -> Option<PathBuf> {
         Ok(Kind::File) => return value.refuse("is a file", "name a folder"),
         Err(error) => error,
     };
-    let cause = format!("the <spool-dir> `{}` is missing on this machine: {error}", value.shown);
+    let name = value.node.name();
+    let cause = format!("the <{name}> `{}` is missing on this machine: {error}", value.shown);
     let fix = "create it or correct the path; a relative one starts at the folder of this file";
     match reader.purpose.get() {
         Purpose::Serve => value.node.error(cause, fix),

@@ -2,7 +2,7 @@
 
 use std::net::Ipv6Addr;
 
-use super::{address, pool};
+use super::{address, pool, tls};
 use crate::VirtualHost;
 use crate::read::{Node, Others, Unique, Value};
 
@@ -14,7 +14,7 @@ pub(super) fn read_all(engine: Node<'_>) -> Vec<VirtualHost> {
     let (mut names, mut host_names) = (Unique::default(), Unique::default());
     let mut hosts = Vec::new();
     for (index, node) in engine.all("virtual-host").enumerate() {
-        node.allow(&["virtual-host-name", "host-name", "thread-pool"], Others::Skip);
+        node.allow(&["virtual-host-name", "host-name", "thread-pool", "ssl"], Others::Skip);
         let name = node.require("virtual-host-name", "shop").and_then(|value| {
             value.name().inspect(|name| _ = names.claim_name(name, value.node, "virtual host name"))
         });
@@ -31,6 +31,9 @@ fn read(node: Node<'_>, name: String, taken: &mut Unique) -> Option<VirtualHost>
         pool.error(format!("the built-in host `{name}` cannot have a <thread-pool>"), fix);
     }
     if name == DEFAULT_HOST {
+        if let Some(ssl) = node.child("ssl") {
+            ssl.error("the default host shows the certificate of the listener", "move <ssl> there");
+        }
         return None;
     }
     node.expect("host-name", "shop.example.com");
@@ -43,7 +46,7 @@ fn read(node: Node<'_>, name: String, taken: &mut Unique) -> Option<VirtualHost>
         }
     }
     let pool = pool.and_then(|pool| pool::read(pool, "host", &name, &[], None));
-    Some(VirtualHost { name, host_names, pool })
+    Some(VirtualHost { name, host_names, pool, tls: node.child("ssl").and_then(tls::server) })
 }
 
 fn host_name(value: &Value<'_>) -> Option<String> {

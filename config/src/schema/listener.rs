@@ -95,5 +95,6 @@ fn read(node: Node<'_>, name: String) -> Option<Listener> {
     let keep_alive_timeout = keep_alive_timeout.and_then(|it| it.millis(1));
     let backlog = node.get("backlog").and_then(|it| it.integer(1..=i32::MAX.into()));
     let tls = node.child("ssl").and_then(tls::server);
-    Some(Listener { name, address: SocketAddr::new(ip?, port?), keep_alive_timeout, backlog, tls })
+    let address = SocketAddr::new(ip?, port?);
+    Some(Listener { name, address, keep_alive_timeout, backlog, tls, redirect_to_https: None })
 }

@@ -11,7 +11,7 @@ use super::new_connection::NewConnection;
 use super::new_pool::{MaxQueue, NewPool};
 use crate::builtin::proxy::Proxies;
 use crate::runtime::Engine;
-use crate::spec::{AppSpec, HostSpec};
+use crate::spec::{AppSpec, Certificate, HostSpec};
 use crate::{App, Domain, ServerError};
 
 #[derive(Deserialize)]
@@ -42,6 +42,8 @@ pub(super) enum Command {
         name: String,
         host_names: Vec<String>,
         pool: Option<NewPool>,
+        certificate_file: Option<PathBuf>,
+        key_file: Option<PathBuf>,
     },
     RemoveHost {
         name: String,
@@ -108,11 +110,15 @@ impl Command {
                 return Ok(json!({ "ok": true, "address": engine.running.load().address(&name) }));
             }
             Self::RemoveListener { name } => engine.remove_connection(&name)?,
-            Self::AddHost { name, host_names, pool } => {
-                let workers = pool.map(NewPool::workers).transpose();
-                let workers =
-                    workers.map_err(|cause| ServerError::part("virtual host", &name, cause))?;
-                engine.add_host(HostSpec { name, host_names, workers })?;
+            Self::AddHost { name, host_names, pool, certificate_file, key_file } => {
+                let refuse = |cause| ServerError::part("virtual host", &name, cause);
+                let workers = pool.map(NewPool::workers).transpose().map_err(refuse)?;
+                let tls = match (certificate_file, key_file) {
+                    (Some(chain), Some(key)) => Some(Certificate::new(chain, key)),
+                    (None, None) => None,
+                    _ => return Err(refuse("give both certificate_file and key_file".into())),
+                };
+                engine.add_host(HostSpec { tls, ..HostSpec::new(name, host_names, workers) })?;
             }
             Self::RemoveHost { name } => engine.remove_host(&name)?,
             Self::Reload { dry_run } => {

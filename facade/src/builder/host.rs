@@ -10,11 +10,19 @@ pub struct Host(pub(crate) HostSpec);
 impl Host {
     /// Describes the host `name`, which answers to `host_names`.
     pub fn new(name: impl Into<String>, host_names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self(HostSpec {
-            name: name.into(),
-            host_names: host_names.into_iter().map(Into::into).collect(),
-            workers: None,
-        })
+        Self(HostSpec::new(name.into(), host_names.into_iter().map(Into::into).collect(), None))
+    }
+
+    /// Gives it a certificate chain and key in PEM files. Each HTTP listener with TLS shows them to
+    /// clients that ask for one of its host names by SNI. A reload reads them again.
+    #[cfg(feature = "tls")]
+    pub fn tls(
+        mut self,
+        chain: impl Into<std::path::PathBuf>,
+        key: impl Into<std::path::PathBuf>,
+    ) -> Self {
+        self.0.tls = Some(crate::spec::Certificate::new(chain, key));
+        self
     }
 
     /// Gives it the pool `host/NAME`, for requests that no pool of their application takes.

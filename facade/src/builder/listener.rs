@@ -40,6 +40,14 @@ impl Listener {
         self.with_port(|port| port.tls = Some(crate::spec::Certificate::new(chain, key)))
     }
 
+    /// Redirects each request to the same URL with `https` and this port.
+    ///
+    /// It still serves `/.well-known/acme-challenge/`, and what a trusted proxy received over TLS.
+    pub fn redirect_to_https(mut self, port: u16) -> Self {
+        self.0.redirect_to_https = Some(port);
+        self
+    }
+
     /// Believes the `Forwarded`, `X-Forwarded-*` and `X-Request-Id` headers of peers in this network.
     pub fn trust_proxies(mut self, network: IpAddr, prefix_len: u8) -> Self {
         self.0.trust(network, prefix_len);

@@ -196,6 +196,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Serves the files in `folder/.well-known` at `/.well-known/` of every host, ahead of the
+    /// applications. It is the folder for certbot's `--webroot-path`.
+    pub fn well_known_root(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.own.well_known_root = Some(folder.into());
+        self
+    }
+
     /// Answers 400 to a path that holds `pattern` as it was sent, in any letter case.
     pub fn block_encoded(mut self, pattern: impl Into<String>) -> Self {
         self.settings.own.blocked = self.settings.own.blocked.encoded(pattern);

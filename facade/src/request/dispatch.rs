@@ -12,8 +12,8 @@ use super::in_flight::InFlightGuard;
 use super::observer::Timing;
 use super::route::RouteMatch;
 use super::{
-    Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, backlog, spare, streams,
-    worker,
+    Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, backlog, redirect, spare,
+    streams, well_known, worker,
 };
 use crate::bulkhead::Refusal;
 
@@ -43,9 +43,33 @@ impl Dispatcher for ListenerDispatcher {
 
 impl ListenerDispatcher {
     fn answer(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
-        let Inbound { head, upload, peer, hangup, connection, .. } = request;
         let is_logged = self.shared.observer.as_ref().is_some_and(|it| it.logs_requests());
-        let meta = RequestMeta::new(&head, peer, &self.settings().trusted_proxies, is_logged);
+        let (settings, head) = (self.settings(), &request.head);
+        let meta =
+            RequestMeta::new(head, request.peer.clone(), &settings.trusted_proxies, is_logged);
+        if let Some(port) = settings.redirect_to_https.filter(|_| !meta.client.secure)
+            && let Some(answer) = redirect::to_https(head, port)
+        {
+            return Box::pin(std::future::ready(self.unrouted(meta, answer)));
+        }
+        drop(settings);
+        let Some(lookup) = well_known::look_up(&self.shared, head) else {
+            return self.dispatch_to_application(request, meta);
+        };
+        Box::pin(async move {
+            match lookup.await {
+                Some(answer) => self.unrouted(meta, answer),
+                None => self.dispatch_to_application(request, meta).await,
+            }
+        })
+    }
+
+    fn dispatch_to_application(
+        self: Arc<Self>,
+        request: Inbound,
+        meta: RequestMeta,
+    ) -> LocalFuture<Answer> {
+        let Inbound { head, upload, hangup, connection, .. } = request;
         let (route, generation) = match self.route(&head) {
             Ok(routed) => routed,
             Err(answer) => return Box::pin(std::future::ready(self.unrouted(meta, *answer))),

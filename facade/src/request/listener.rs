@@ -28,6 +28,7 @@ pub(crate) struct ListenerSettings {
     pub(super) pinned: bool,
     pub(super) is_ajp: bool,
     pub(super) trusted_proxies: Vec<IpNet>,
+    pub(super) redirect_to_https: Option<u16>,
     /// The share of each pool that its requests can reach, by the key of the pool's shares.
     pub(super) shares: BTreeMap<u64, Arc<ConnectionShare>>,
 }
@@ -61,6 +62,7 @@ impl ListenerDispatcher {
             pinned: spec.is_pinned(),
             is_ajp: spec.is_ajp(),
             trusted_proxies: spec.trusted_proxies.clone(),
+            redirect_to_https: spec.redirect_to_https,
             shares: reachable.map(share_of).collect(),
         })));
     }

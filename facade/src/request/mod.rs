@@ -3,6 +3,7 @@
 //! | Step | File |
 //! |---|---|
 //! | Note its id and who sent it | `meta`, `client` |
+//! | Perhaps answer it with a redirect to HTTPS, or from `/.well-known/` | `redirect`, `well_known` |
 //! | Find its pool, its handler and its learned route | `route` |
 //! | Count it as in flight | `in_flight` |
 //! | Charge its connection or stream to the pool | `listener`, `streams`, `backlog` |
@@ -22,12 +23,14 @@ mod meta;
 mod mounted;
 mod observer;
 mod place;
+mod redirect;
 mod reply;
 mod route;
 mod shared;
 mod spare;
 mod state;
 mod streams;
+mod well_known;
 mod worker;
 
 pub use in_flight::CutOff;
@@ -43,3 +46,4 @@ pub(crate) use reply::{Reply, WakeSelector};
 pub(crate) use route::Table;
 pub(crate) use shared::{ErrorHook, Shared};
 pub(crate) use state::RequestState;
+pub(crate) use well_known::WellKnown;

@@ -150,7 +150,7 @@ fn status_for(cause: ResolveError) -> StatusCode {
 }
 
 /// RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.
-fn authority(head: &Parts) -> Result<&str, Box<Answer>> {
+pub(super) fn authority(head: &Parts) -> Result<&str, Box<Answer>> {
     match (head.uri.authority(), head.headers.get(header::HOST)) {
         (Some(authority), _) => Ok(authority.as_str()),
         (None, Some(host)) => {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::Handle;
 use http::request::Parts;
 use parking_lot::Mutex;
 
-use super::{CutOff, Observer, Table, spare};
+use super::{CutOff, Observer, Table, WellKnown, spare};
 use crate::bulkhead::ServerShares;
 
 /// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
@@ -21,6 +21,7 @@ pub(crate) struct Shared {
     pub(super) table: ArcSwap<Table>,
     /// Goes up when a change of the routing begins and when it ends, so it is odd in between.
     generation: AtomicU64,
+    pub(crate) well_known: ArcSwapOption<WellKnown>,
     pub(crate) reactor: Handle,
     pub(crate) shares: ServerShares,
     pub(super) observer: Option<Arc<dyn Observer>>,
@@ -40,6 +41,7 @@ impl Shared {
         Self {
             table: ArcSwap::from_pointee(Table::empty()),
             generation: AtomicU64::new(0),
+            well_known: ArcSwapOption::empty(),
             reactor,
             shares: ServerShares::new(),
             observer,

@@ -18,7 +18,7 @@ use crate::ServerError;
 #[cfg(feature = "proxy")]
 use crate::builtin::proxy::Proxies;
 use crate::bulkhead::{Bulkhead, ServerShares};
-use crate::request::{Shared, Table};
+use crate::request::{Shared, Table, WellKnown};
 use crate::spec::ServerSpec;
 
 /// What to start again although its spec is unchanged.
@@ -48,6 +48,7 @@ impl Engine {
         let old = self.running.load_full();
         #[cfg(feature = "xml")]
         let sinks = self.alerts.prepare(&old.spec, &spec)?;
+        let well_known = self.prepare_well_known(&spec)?;
         let listeners = PreparedListener::prepare_all(self, &spec, &old)?;
         let bulkheads = prepare_bulkheads(&spec, &old, renew, &self.shared.shares)?;
         let reserved_threads = reserve_threads(&spec, &old, &bulkheads)?;
@@ -68,6 +69,7 @@ impl Engine {
         #[cfg(feature = "xml")]
         self.alerts.commit(sinks);
         self.shared.shares.memory.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
+        self.shared.well_known.store(well_known);
         self.shared.change_routing(Table { router, blocked: spec.blocked.clone() }, |table| {
             self.configure_dispatchers(&spec, &listeners, &bulkheads);
             self.move_held_places(table);
@@ -77,6 +79,13 @@ impl Engine {
         self.running.store(Arc::clone(&new));
         self.retirement.retire(Arc::unwrap_or_clone(old), &new);
         Ok(())
+    }
+
+    fn prepare_well_known(&self, spec: &ServerSpec) -> Result<Option<Arc<WellKnown>>, ServerError> {
+        if spec.well_known_root == self.running.load().spec.well_known_root {
+            return Ok(self.shared.well_known.load_full());
+        }
+        spec.well_known_root.as_deref().map(|root| WellKnown::new(root).map(Arc::new)).transpose()
     }
 }
 

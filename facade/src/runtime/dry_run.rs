@@ -12,6 +12,10 @@ pub(crate) fn dry_run(spec: &ServerSpec) -> Problems {
     for listener in &spec.connections {
         problems.check(listener.kind(), &listener.name, try_transport(&listener.transport));
     }
+    #[cfg(feature = "tls")]
+    for (host, certificate) in spec.host_certificates() {
+        problems.check("virtual host", &host.name, certificate.load());
+    }
     #[cfg(all(feature = "proxy", feature = "tls"))]
     for app in &spec.apps {
         for mount in &app.mounts {

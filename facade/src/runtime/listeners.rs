@@ -11,6 +11,7 @@ use cofferdam_connector::server::reverse::{Connector, PreparedConnector};
 use cofferdam_connector::server::{Connections, Listener, Port, Service};
 use parking_lot::Mutex;
 
+use super::certificates::HostCertificates;
 use super::pools::Bulkheads;
 use super::{Engine, Running, protocols};
 use crate::ServerError;
@@ -87,12 +88,13 @@ impl PreparedListener {
         old: &Running,
     ) -> Result<Vec<Self>, ServerError> {
         let mut unclaimed: Vec<_> = old.spec.connections.iter().zip(&old.connections).collect();
+        let certificates = HostCertificates::new(spec, &old.spec);
         let prepare = |wanted| match unclaimed.iter().position(|(had, _)| can_keep(had, wanted)) {
             Some(index) => {
                 let (had, running) = unclaimed.swap_remove(index);
-                Self::keep(engine, had, wanted, running)
+                Self::keep(engine, had, wanted, running, &certificates)
             }
-            None => Self::new(engine, wanted),
+            None => Self::new(engine, wanted, &certificates),
         };
         spec.connections.iter().map(prepare).collect()
     }
@@ -102,23 +104,28 @@ impl PreparedListener {
         had: &ListenerSpec,
         wanted: &ListenerSpec,
         running: &Arc<RunningListener>,
+        certificates: &HostCertificates<'_>,
     ) -> Result<Self, ServerError> {
         let dispatcher = Arc::clone(&running.dispatcher);
         let service = match wanted.port() {
-            Some(port) if !has_same_wire(had, wanted) => {
-                Some(service(engine, wanted, port, &dispatcher)?)
+            Some(port) if !has_same_wire(had, wanted) || certificates.have_changed_for(wanted) => {
+                Some(service(engine, wanted, port, &dispatcher, certificates)?)
             }
             _ => None,
         };
         Ok(Self { dispatcher, action: Action::Keep(Arc::clone(running), service) })
     }
 
-    fn new(engine: &Engine, wanted: &ListenerSpec) -> Result<Self, ServerError> {
+    fn new(
+        engine: &Engine,
+        wanted: &ListenerSpec,
+        certificates: &HostCertificates<'_>,
+    ) -> Result<Self, ServerError> {
         let dispatcher = ListenerDispatcher::new(&engine.shared);
         let action = match &wanted.transport {
             _ if !engine.uses_sockets => Action::Nothing,
             Transport::Port(port) => {
-                let service = service(engine, wanted, port, &dispatcher)?;
+                let service = service(engine, wanted, port, &dispatcher, certificates)?;
                 Action::Accept(bind(&wanted.name, &port.address, &port.options)?, service)
             }
             #[cfg(feature = "reverse")]
@@ -206,6 +213,7 @@ fn service(
     wanted: &ListenerSpec,
     port: &PortSpec,
     dispatcher: &Arc<ListenerDispatcher>,
+    certificates: &HostCertificates<'_>,
 ) -> Result<Service, ServerError> {
     let mut limits = wanted.limits.clone();
     limits.max_connections = engine.connection_limit(wanted);
@@ -216,9 +224,5 @@ fn service(
     if let Protocol::Tcp { .. } = port.protocol {
         service = service.budget(engine.shared.shares.join_memory());
     }
-    #[cfg(feature = "tls")]
-    if let Some(certificate) = &port.tls {
-        return Ok(service.tls(&certificate.load().map_err(|cause| wanted.error(cause))?));
-    }
-    Ok(service)
+    certificates.add_tls(service, wanted)
 }

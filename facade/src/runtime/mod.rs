@@ -4,6 +4,7 @@
 
 mod alerts;
 mod apply;
+mod certificates;
 mod changes;
 mod deployment;
 mod dry_run;

@@ -61,9 +61,7 @@ fn changes(old: &Part<'_>, new: &Part<'_>) -> BTreeSet<String> {
     match (old, new) {
         (Part::Server(old), Part::Server(new)) => server(Compare::new(old, new, &mut lines)),
         (Part::Listener(old), Part::Listener(new)) => listener(Compare::new(old, new, &mut lines)),
-        (Part::Host(old), Part::Host(new)) => {
-            Compare::new(old, new, &mut lines).value("host-name", |it| it.host_names.join(","));
-        }
+        (Part::Host(old), Part::Host(new)) => host(Compare::new(old, new, &mut lines)),
         (Part::App(old), Part::App(new)) => {
             let mut app = Compare::new(*old, *new, &mut lines);
             app.value("context-path", |it| &it.context_path);
@@ -87,12 +85,19 @@ fn server(mut server: Compare<'_, '_, ServerSpec>) {
     server.optional("name", |it| it.name.as_ref());
     server.optional("buffer-budget", |it| it.buffer_budget);
     server.optional("spool-dir", |it| it.spool_dir.as_ref().map(|path| path.display()));
+    server.optional("well-known-root", |it| it.well_known_root.as_ref().map(|it| it.display()));
     server.optional("spool-limit", |it| it.spool_limit);
     server.unshown("blocked-url-patterns", |it| &it.blocked);
     #[cfg(feature = "xml")]
     server.unshown("smtp-handler", |it| &it.mail);
     #[cfg(feature = "xml")]
     server.unshown("alert-webhook", |it| &it.webhook);
+}
+
+fn host(mut host: Compare<'_, '_, HostSpec>) {
+    host.value("host-name", |it| it.host_names.join(","));
+    #[cfg(feature = "tls")]
+    host.certificate(|it| it.tls.as_ref());
 }
 
 fn workers(mut pool: Compare<'_, '_, Workers>) {
@@ -110,6 +115,7 @@ fn workers(mut pool: Compare<'_, '_, Workers>) {
 fn listener(mut listener: Compare<'_, '_, ListenerSpec>) {
     listener.value("address", ListenerSpec::address);
     listener.optional("trusted-proxies", |it| list(&it.trusted_proxies));
+    listener.optional("redirect-to-https", |it| it.redirect_to_https);
     listener.value("max-connections", |it| it.limits.max_connections);
     listener.value("max-concurrent-streams", |it| it.limits.max_concurrent_streams);
     listener.value("max-header-size", |it| it.limits.max_header_size);
@@ -132,9 +138,7 @@ fn listener(mut listener: Compare<'_, '_, ListenerSpec>) {
 fn port(mut port: Compare<'_, '_, PortSpec>) {
     port.value("backlog", |it| it.options.backlog);
     #[cfg(feature = "tls")]
-    port.file("certificate-file", |it| Some(&it.tls.as_ref()?.chain));
-    #[cfg(feature = "tls")]
-    port.file("key-file", |it| Some(&it.tls.as_ref()?.key));
+    port.certificate(|it| it.tls.as_ref());
     let Compare { old, new, lines } = port;
     match (&old.protocol, &new.protocol) {
         #[cfg(feature = "ajp")]
@@ -201,6 +205,12 @@ impl<'a, 'lines, T> Compare<'a, 'lines, T> {
         if get(self.old) != get(self.new) {
             self.lines.insert(name.to_owned());
         }
+    }
+
+    #[cfg(feature = "tls")]
+    fn certificate(&mut self, get: impl Fn(&'a T) -> Option<&'a super::Certificate>) {
+        self.file("certificate-file", |it| Some(&get(it)?.chain));
+        self.file("key-file", |it| Some(&get(it)?.key));
     }
 
     #[cfg(feature = "tls")]

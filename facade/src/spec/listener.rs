@@ -20,6 +20,8 @@ pub(crate) struct ListenerSpec {
     pub(crate) workers: Workers,
     pub(crate) limits: Limits,
     pub(crate) trusted_proxies: Vec<IpNet>,
+    /// The port of the https URLs to which requests in plain text are redirected.
+    pub(crate) redirect_to_https: Option<u16>,
     pub(crate) transport: Transport,
 }
 
@@ -80,7 +82,14 @@ pub(crate) enum FramingSpec {
 
 impl ListenerSpec {
     pub(crate) fn new(name: String, workers: Workers, transport: Transport) -> Self {
-        Self { name, workers, limits: Limits::default(), trusted_proxies: Vec::new(), transport }
+        Self {
+            name,
+            workers,
+            limits: Limits::default(),
+            trusted_proxies: Vec::new(),
+            redirect_to_https: None,
+            transport,
+        }
     }
 
     /// Returns the name of its element in a file, such as `http-listener`.
@@ -131,6 +140,18 @@ impl ListenerSpec {
         false
     }
 
+    /// Whether it is an HTTP listener with TLS.
+    #[cfg(feature = "tls")]
+    pub(crate) fn is_https(&self) -> bool {
+        self.port().is_some_and(|port| port.protocol == Protocol::Http && port.tls.is_some())
+    }
+
+    /// Whether it redirects every request but a certificate authority's.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn only_redirects(&self) -> bool {
+        self.redirect_to_https.is_some() && self.trusted_proxies.is_empty()
+    }
+
     /// Returns a connector's `connection-count`.
     pub(crate) fn link_count(&self) -> Option<usize> {
         match &self.transport {
@@ -155,6 +176,9 @@ impl ListenerSpec {
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {
+        if let Some(port) = self.redirect_to_https {
+            self.validate_redirect(port)?;
+        }
         match &self.transport {
             Transport::Port(port) => port.protocol.validate(),
             #[cfg(feature = "reverse")]
@@ -162,13 +186,24 @@ impl ListenerSpec {
         }
     }
 
+    fn validate_redirect(&self, port: u16) -> Result<(), &'static str> {
+        #[cfg(feature = "tls")]
+        if self.is_https() {
+            return Err("it has TLS, so it would redirect nothing; \
+                        put redirect-to-https on the listener that speaks plain text");
+        }
+        if self.port().is_none_or(|port| port.protocol != Protocol::Http) {
+            return Err("only an HTTP listener can have redirect-to-https");
+        }
+        if port == 0 { Err("the port of redirect-to-https cannot be 0") } else { Ok(()) }
+    }
+
     #[cfg(feature = "tls")]
     pub(super) fn digest_files(&mut self) {
         match &mut self.transport {
             Transport::Port(port) => {
-                if let Some(Certificate { chain, key }) = &mut port.tls {
-                    chain.digest();
-                    key.digest();
+                if let Some(certificate) = &mut port.tls {
+                    certificate.digest_files();
                 }
             }
             #[cfg(feature = "reverse")]
@@ -200,6 +235,11 @@ impl Certificate {
         key: impl Into<std::path::PathBuf>,
     ) -> Self {
         Self { chain: super::PemFile::new(chain), key: super::PemFile::new(key) }
+    }
+
+    pub(super) fn digest_files(&mut self) {
+        self.chain.digest();
+        self.key.digest();
     }
 
     pub(crate) fn load(

@@ -10,6 +10,7 @@ mod app;
 mod connector;
 mod difference;
 mod head;
+mod host;
 mod listener;
 mod pools;
 #[cfg(feature = "proxy")]
@@ -32,6 +33,7 @@ pub(crate) use connector::ConnectorTls;
 #[cfg(feature = "reverse")]
 pub(crate) use connector::{ConnectorKind, ConnectorSpec};
 pub(crate) use head::Head;
+pub(crate) use host::HostSpec;
 #[cfg(feature = "ajp")]
 pub(crate) use listener::AjpSpec;
 #[cfg(feature = "tls")]
@@ -67,25 +69,13 @@ pub(crate) struct ServerSpec {
     pub(crate) spool_dir: Option<PathBuf>,
     /// Bytes in all spool files together. `None` is the default, and 0 turns spooling off.
     pub(crate) spool_limit: Option<u64>,
+    /// The folder whose `.well-known` is served for every host.
+    pub(crate) well_known_root: Option<PathBuf>,
     pub(crate) io_threads: Option<usize>,
     #[cfg(feature = "xml")]
     pub(crate) mail: Option<MailSpec>,
     #[cfg(feature = "xml")]
     pub(crate) webhook: Option<WebhookSpec>,
-}
-
-/// A virtual host.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct HostSpec {
-    pub(crate) name: String,
-    pub(crate) host_names: Vec<String>,
-    pub(crate) workers: Option<Workers>,
-}
-
-impl HostSpec {
-    pub(crate) fn pool_id(&self) -> String {
-        format!("host/{}", self.name)
-    }
 }
 
 impl ServerSpec {
@@ -97,6 +87,10 @@ impl ServerSpec {
         #[cfg(feature = "tls")]
         for connection in &mut self.connections {
             connection.digest_files();
+        }
+        #[cfg(feature = "tls")]
+        for certificate in self.hosts.iter_mut().filter_map(|host| host.tls.as_mut()) {
+            certificate.digest_files();
         }
         #[cfg(all(feature = "proxy", feature = "tls"))]
         for mount in self.apps.iter_mut().flat_map(|app| &mut app.mounts) {

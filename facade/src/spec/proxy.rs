@@ -254,7 +254,9 @@ impl ServerSpec {
         } else if let Some(host) = host.filter(|host| host.workers.is_some()) {
             ids.push(host.pool_id());
         } else {
-            ids.extend(self.connections.iter().map(|connection| connection.pool_id()));
+            // The upstream would keep one of its workers for a pool that never uses it.
+            let serving = self.connections.iter().filter(|it| !it.only_redirects());
+            ids.extend(serving.map(|connection| connection.pool_id()));
         }
         ids
     }

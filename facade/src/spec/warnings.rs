@@ -3,7 +3,8 @@
 use super::{ListenerSpec, Problems, ServerSpec};
 
 impl ServerSpec {
-    /// Finds each `max-queue` that the connections which feed its pool can never fill.
+    /// Finds each `max-queue` that the connections which feed its pool can never fill, and
+    /// each certificate that no listener shows.
     pub(crate) fn warnings(&self) -> Problems {
         let shared = self.connections.iter().filter(|it| !it.is_pinned());
         let all_connections = shared.map(connection_limit).fold(0, usize::saturating_add);
@@ -20,6 +21,13 @@ impl ServerSpec {
                      lower <max-queue>, or raise <max-connections> or <connection-count>"
                 );
                 warnings.add("pool", &pool.id, cause);
+            }
+        }
+        if !self.connections.iter().any(ListenerSpec::is_https) {
+            for (host, _) in self.host_certificates() {
+                let cause = "its certificate is never shown, because no HTTP listener has TLS; \
+                             give the <listener> an <ssl> with the default certificate";
+                warnings.add("virtual host", &host.name, cause);
             }
         }
         warnings

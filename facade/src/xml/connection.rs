@@ -32,6 +32,7 @@ pub(super) fn spec(model: &config::Connection) -> Result<ListenerSpec, ServerErr
     set(&mut limits.stall_timeout, given.stall_timeout);
     set(&mut limits.min_data_rate, given.min_data_rate);
     set(&mut limits.idle_timeout, listener.and_then(|it| it.keep_alive_timeout));
+    spec.redirect_to_https = listener.and_then(|it| it.redirect_to_https);
     for network in &model.trusted_proxies {
         spec.trust(network.address, network.prefix_len);
     }
@@ -41,8 +42,12 @@ pub(super) fn spec(model: &config::Connection) -> Result<ListenerSpec, ServerErr
 fn port(model: &config::Listener, protocol: Protocol) -> Transport {
     let mut port = PortSpec::new(model.address.to_string(), protocol);
     set(&mut port.options.backlog, model.backlog);
-    port.tls = model.tls.as_ref().map(|tls| Certificate::new(&tls.certificate_file, &tls.key_file));
+    port.tls = model.tls.as_ref().map(certificate);
     Transport::Port(port)
+}
+
+pub(super) fn certificate(model: &config::ServerTls) -> Certificate {
+    Certificate::new(&model.certificate_file, &model.key_file)
 }
 
 fn ajp(model: &config::Ajp13) -> Protocol {

@@ -78,6 +78,7 @@ impl Domain {
                 name: host.name.clone(),
                 host_names: host.host_names.clone(),
                 workers: host.pool.as_ref().map(workers).transpose()?,
+                tls: host.tls.as_ref().map(connection::certificate),
             });
         }
         for application in &model.applications {
@@ -87,6 +88,8 @@ impl Domain {
         spec.io_threads = spec.io_threads.or(model.io_threads);
         spec.buffer_budget = spec.buffer_budget.or(model.buffer_budget);
         spec.spool_dir = spec.spool_dir.take().or_else(|| model.spool_dir.clone());
+        spec.well_known_root =
+            spec.well_known_root.take().or_else(|| model.well_known_root.clone());
         spec.spool_limit = spec.spool_limit.or(model.spool_limit);
         spec.mail = model.smtp.as_ref().map(alerts::mail);
         if let Some(url) = &model.alert_webhook {

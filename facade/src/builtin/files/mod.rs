@@ -26,7 +26,8 @@ const SOURCE_EXTENSIONS: [&str; 6] = ["jsp", "jspx", "jspf", "jsw", "tag", "tagx
 /// A [`Handler`] that serves a folder, with index pages, and conditional and range requests.
 ///
 /// It never serves `WEB-INF`, `META-INF`, dotfiles, JSP source or anything outside the folder, under
-/// any name or link, and it lists no folder. A slow download holds no worker.
+/// any name or link, and it lists no folder. The URLs below `/.well-known/` are the one exception. A
+/// slow download holds no worker.
 #[derive(Debug)]
 pub struct Files {
     folder: PathBuf,
@@ -42,7 +43,7 @@ impl Files {
     fn respond(&self, request: &Request) -> Result {
         let info = request.info();
         let named = Path::new(info.handler_path().trim_start_matches('/'));
-        let found = self.resolve(named)?;
+        let found = self.resolve(request, named)?;
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return method_not_allowed(vec!["GET"]);
         }
@@ -53,7 +54,7 @@ impl Files {
             (true, true) => {
                 let mut pages = INDEX_PAGES.iter().map(|page| named.join(page));
                 let (page, found) = pages
-                    .find_map(|page| self.resolve(&page).ok().map(|found| (page, found)))
+                    .find_map(|page| self.resolve(request, &page).ok().map(|found| (page, found)))
                     .ok_or_else(not_found)?;
                 self.send(request, &page, &found)
             }
@@ -61,7 +62,14 @@ impl Files {
     }
 
     /// Follows links, and judges both the name that was asked for and the one that it leads to.
-    fn resolve(&self, named: &Path) -> Result<PathBuf> {
+    fn resolve(&self, request: &Request, named: &Path) -> Result<PathBuf> {
+        // RFC 8615 makes this folder public, and only at the top of a site.
+        let is_well_known = request.info().path().starts_with("/.well-known/");
+        let is_public = |path: &Path| {
+            is_public(
+                path.strip_prefix(".well-known").ok().filter(|_| is_well_known).unwrap_or(path),
+            )
+        };
         // Resolved each time, because a release is often switched by moving a link.
         let root = self.folder.canonicalize()?;
         let found = root.join(named).canonicalize().map_err(|_| not_found())?;
@@ -70,7 +78,7 @@ impl Files {
     }
 
     fn send(&self, request: &Request, named: &Path, found: &Path) -> Result {
-        // PreparedListener a pipe would block.
+        // Opening a pipe would block.
         if !found.is_file() {
             return Err(not_found());
         }

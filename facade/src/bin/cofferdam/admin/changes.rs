@@ -59,6 +59,12 @@ pub(super) enum Change {
         /// The host names that it answers to
         #[arg(required = true, value_name = "HOST_NAME")]
         host_names: Vec<String>,
+        /// The PEM certificate chain for clients that ask for these names, on the server's machine
+        #[arg(long = "cert", value_name = "FILE", requires = "key_file", value_parser = absolute)]
+        certificate_file: Option<PathBuf>,
+        /// The PEM private key of --cert
+        #[arg(long = "key", value_name = "FILE", requires = "certificate_file", value_parser = absolute)]
+        key_file: Option<PathBuf>,
         #[command(flatten)]
         pool: NewPool,
     },

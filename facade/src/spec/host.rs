@@ -1,0 +1,39 @@
+//! A virtual host.
+
+use super::Workers;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HostSpec {
+    pub(crate) name: String,
+    pub(crate) host_names: Vec<String>,
+    pub(crate) workers: Option<Workers>,
+    /// For clients that ask for one of its names by SNI.
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<super::Certificate>,
+}
+
+impl HostSpec {
+    pub(crate) fn new(name: String, host_names: Vec<String>, workers: Option<Workers>) -> Self {
+        Self {
+            name,
+            host_names,
+            workers,
+            #[cfg(feature = "tls")]
+            tls: None,
+        }
+    }
+
+    pub(crate) fn pool_id(&self) -> String {
+        format!("host/{}", self.name)
+    }
+}
+
+#[cfg(feature = "tls")]
+impl super::ServerSpec {
+    /// Returns each virtual host that has a certificate, with that certificate.
+    pub(crate) fn host_certificates(
+        &self,
+    ) -> impl Iterator<Item = (&HostSpec, &super::Certificate)> {
+        self.hosts.iter().filter_map(|host| Some((host, host.tls.as_ref()?)))
+    }
+}

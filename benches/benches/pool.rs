@@ -6,12 +6,14 @@ use cofferdam_benches::{Body, Peer, Visitor, time_tasks, visit_peers};
 use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput};
 
-const SHAPES: [(Body, usize, u64); 6] = [
-    (Body::Empty, 2, 1),
-    (Body::Empty, 2, 4),
-    (Body::Empty, 64, 1),
-    (Body::Empty, 64, 4),
+const SHAPES: [(Body, usize, u64); 8] = [
     (Body::Capturing, 2, 1),
+    (Body::Capturing, 2, 4),
+    (Body::Capturing, 64, 1),
+    (Body::Capturing, 64, 4),
+    (Body::Joined, 2, 1),
+    (Body::Joined, 64, 4),
+    (Body::Large, 2, 1),
     (Body::Sleeping, 64, 1),
 ];
 

@@ -3,18 +3,22 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongFunction;
 
 /**
  * The workloads of benches/src/workload.rs on one kind of Java pool, named by the argument.
@@ -24,6 +28,7 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class PoolPeer {
     private static final int QUEUE = 65_536;
+    private static final int JOIN_BATCH = 256;
     private static final int SAMPLES = 10;
     private static final LongAdder COMPLETED = new LongAdder();
     private static long sink;
@@ -104,20 +109,67 @@ public final class PoolPeer {
     }
 
     private static void produce(ExecutorService pool, String body, long tasks) {
-        boolean capturing = body.equals("Capturing");
-        Runnable constant = body.equals("Sleeping") ? PoolPeer::sleep : COMPLETED::increment;
+        if (body.equals("Joined")) {
+            submitAndJoin(pool, tasks);
+            return;
+        }
+        LongFunction<Runnable> task = switch (body) {
+            case "Capturing" -> (long number) -> capture(number, number, number);
+            case "Large" -> PoolPeer::captureLarge;
+            case "Sleeping" -> (long number) -> PoolPeer::sleep;
+            default -> throw new IllegalArgumentException(body);
+        };
         for (long number = 0; number < tasks; number++) {
-            pool.execute(capturing ? capture(number) : constant);
+            pool.execute(task.apply(number));
         }
     }
 
-    private static Runnable capture(long number) {
+    private static Runnable capture(long first, long second, long third) {
+        return () -> count(first + second + third);
+    }
+
+    private static Runnable captureLarge(long number) {
+        long[] numbers = new long[16];
+        Arrays.fill(numbers, number);
         return () -> {
-            if (number < 0) {
-                sink += number;
+            long sum = 0;
+            for (long each : numbers) {
+                sum += each;
             }
-            COMPLETED.increment();
+            count(sum);
         };
+    }
+
+    private static Callable<Long> captureAndReturn(long first, long second, long third) {
+        return () -> count(first + second + third);
+    }
+
+    /** The test keeps the compiler from dropping the sum. */
+    private static long count(long sum) {
+        if (sum < 0) {
+            sink += sum;
+        }
+        COMPLETED.increment();
+        return sum;
+    }
+
+    private static void submitAndJoin(ExecutorService pool, long tasks) {
+        List<Future<Long>> results = new ArrayList<>(JOIN_BATCH);
+        for (long number = 0; number < tasks; number++) {
+            results.add(pool.submit(captureAndReturn(number, number, number)));
+            if (results.size() == JOIN_BATCH || number + 1 == tasks) {
+                results.forEach(PoolPeer::join);
+                results.clear();
+            }
+        }
+    }
+
+    private static void join(Future<Long> result) {
+        try {
+            result.get();
+        } catch (InterruptedException | ExecutionException failure) {
+            throw new IllegalStateException(failure);
+        }
     }
 
     private static void sleep() {

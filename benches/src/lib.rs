@@ -6,7 +6,7 @@
 //! use cofferdam_benches::{Body, Peer, time_tasks};
 //!
 //! let pool = cofferdam_pool::Pool::start(2);
-//! println!("{:?}", time_tasks(&pool, Body::Empty, 1, 1000));
+//! println!("{:?}", time_tasks(&pool, Body::Capturing, 1, 1000));
 //! ```
 //!
 //! The servers' benchmarks are not here: they are in `xtask`.

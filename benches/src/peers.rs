@@ -20,8 +20,13 @@ pub trait Peer: Sync {
     /// Runs `task` on a worker, in the cheapest way that the pool has.
     fn execute(&self, task: impl FnOnce() + Send + 'static);
 
+    /// Runs `task` on a worker, and returns a function that waits for its result.
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64;
+
     /// Has a worker return `value`, and waits for it.
-    fn round_trip(&self, value: u64) -> u64;
+    fn round_trip(&self, value: u64) -> u64 {
+        self.submit(move || value)()
+    }
 }
 
 /// Something to do with each kind of pool, compiled for each so that no call is indirect.
@@ -55,8 +60,9 @@ impl Peer for cofferdam_pool::Pool {
         }
     }
 
-    fn round_trip(&self, value: u64) -> u64 {
-        self.submit(move || value).expect("there is room").join().expect("it does not panic")
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        let handle = self.submit(task).expect("there is room");
+        move || handle.join().expect("it does not panic")
     }
 }
 
@@ -71,10 +77,8 @@ impl Peer for threadpool::ThreadPool {
         self.execute(task);
     }
 
-    fn round_trip(&self, value: u64) -> u64 {
-        let (result, handle) = mpsc::sync_channel(1);
-        self.execute(move || result.send(value).expect("the caller waits"));
-        handle.recv().expect("the task sends")
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        submit_with_channel(self, task)
     }
 }
 
@@ -89,8 +93,9 @@ impl Peer for rusty_pool::ThreadPool {
         self.execute(task);
     }
 
-    fn round_trip(&self, value: u64) -> u64 {
-        self.evaluate(move || value).await_complete()
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        let handle = self.evaluate(task);
+        move || handle.await_complete()
     }
 }
 
@@ -106,9 +111,9 @@ impl Peer for tokio::runtime::Runtime {
         self.spawn_blocking(task);
     }
 
-    fn round_trip(&self, value: u64) -> u64 {
-        let handle = self.spawn_blocking(move || value);
-        futures_lite::future::block_on(handle).expect("it does not panic")
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        let handle = self.spawn_blocking(task);
+        move || futures_lite::future::block_on(handle).expect("it does not panic")
     }
 }
 
@@ -123,7 +128,21 @@ impl Peer for rayon::ThreadPool {
         self.spawn(task);
     }
 
+    fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
+        submit_with_channel(self, task)
+    }
+
     fn round_trip(&self, value: u64) -> u64 {
         self.install(|| value)
     }
+}
+
+/// For a pool that has no handles of its own.
+fn submit_with_channel(
+    pool: &impl Peer,
+    task: impl FnOnce() -> u64 + Send + 'static,
+) -> impl FnOnce() -> u64 {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    pool.execute(move || sender.send(task()).expect("the caller waits"));
+    move || receiver.recv().expect("the task sends")
 }

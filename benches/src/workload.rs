@@ -11,6 +11,7 @@ use crossbeam_utils::CachePadded;
 use crate::Peer;
 
 const STRIPES: usize = 64;
+const JOIN_BATCH: usize = 256;
 
 /// Completed tasks, striped like Java's `LongAdder` so that counting is not what is measured.
 static COMPLETED: [CachePadded<AtomicU64>; STRIPES] =
@@ -29,10 +30,12 @@ fn completed() -> u64 {
 /// What a task does before it counts itself.
 #[derive(Clone, Copy, Debug)]
 pub enum Body {
-    /// Nothing.
-    Empty,
-    /// Nothing, but it captures a number, so that each task is an allocation.
+    /// It adds up the 24 bytes that it captured.
     Capturing,
+    /// The same with 128 bytes, for which every pool allocates.
+    Large,
+    /// It returns the sum of 24 bytes. The producer submits a batch, and then joins each task.
+    Joined,
     /// It sleeps for a millisecond.
     Sleeping,
 }
@@ -52,17 +55,42 @@ pub fn time_tasks(pool: &impl Peer, body: Body, producers: u64, tasks: u64) -> D
 }
 
 fn produce(pool: &impl Peer, body: Body, tasks: u64) {
+    match body {
+        Body::Capturing => execute_capturing::<3>(pool, tasks),
+        Body::Large => execute_capturing::<16>(pool, tasks),
+        Body::Joined => submit_and_join(pool, tasks),
+        Body::Sleeping => {
+            for _ in 0..tasks {
+                pool.execute(|| {
+                    thread::sleep(Duration::from_millis(1));
+                    count_one();
+                });
+            }
+        }
+    }
+}
+
+fn sum_and_count(numbers: &[u64]) -> u64 {
+    count_one();
+    black_box(numbers.iter().sum())
+}
+
+fn execute_capturing<const WORDS: usize>(pool: &impl Peer, tasks: u64) {
     for number in 0..tasks {
-        match body {
-            Body::Empty => pool.execute(count_one),
-            Body::Capturing => pool.execute(move || {
-                black_box(number);
-                count_one();
-            }),
-            Body::Sleeping => pool.execute(|| {
-                thread::sleep(Duration::from_millis(1));
-                count_one();
-            }),
+        let numbers = [number; WORDS];
+        pool.execute(move || _ = sum_and_count(&numbers));
+    }
+}
+
+fn submit_and_join(pool: &impl Peer, tasks: u64) {
+    let mut joins = Vec::with_capacity(JOIN_BATCH);
+    for number in 0..tasks {
+        let numbers = [number; 3];
+        joins.push((number, pool.submit(move || sum_and_count(&numbers))));
+        if joins.len() == JOIN_BATCH || number + 1 == tasks {
+            for (number, join) in joins.drain(..) {
+                assert_eq!(join(), 3 * number);
+            }
         }
     }
 }

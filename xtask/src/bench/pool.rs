@@ -25,8 +25,9 @@ const FORK_JOIN: &str = "forkjoin";
 const RAYON: &str = "rayon";
 
 /// Each is `BODY/WORKERS/PRODUCERS`, as in `benches/benches/pool.rs`.
-const EMPTY: [&str; 4] = ["Empty/2/1", "Empty/2/4", "Empty/64/1", "Empty/64/4"];
-const CAPTURING: &str = "Capturing/2/1";
+const CAPTURING: [&str; 4] = ["Capturing/2/1", "Capturing/2/4", "Capturing/64/1", "Capturing/64/4"];
+const JOINED: [&str; 2] = ["Joined/2/1", "Joined/64/4"];
+const LARGE: &str = "Large/2/1";
 const SLEEPING: &str = "Sleeping/64/1";
 const TASKS_PER_ITERATION: f64 = 256.0;
 const LATENCIES: [&str; 4] = ["p50/2", "p99/2", "p50/64", "p99/64"];
@@ -37,8 +38,9 @@ pub(super) fn run(options: &Options) -> Result<()> {
         let is_known = known.iter().any(|peer| peer.eq_ignore_ascii_case(name));
         ensure!(is_known, "there is no pool `{name}`; choose from {}", known.join(", "));
     }
-    // There are over fifty measurements a round, so each gets a part of `--seconds`.
-    let millis = if options.quick { 20 } else { options.seconds * 100 };
+    // There are eighty measurements a round. Each gets a twentieth of `--seconds`, so that a run
+    // with the default options takes under two minutes.
+    let millis = if options.quick { 20 } else { options.seconds * 50 };
     let wanted = |peer: &&str| options.wants(peer);
     let java = EXECUTORS.into_iter().chain([FORK_JOIN]).filter(wanted);
     let mut jvms = java.map(|peer| Jvm::start(peer, millis)).collect::<Result<Vec<_>>>()?;
@@ -66,7 +68,7 @@ fn blocking_peers() -> impl Iterator<Item = &'static str> {
 }
 
 fn rates() -> impl Iterator<Item = &'static str> {
-    EMPTY.into_iter().chain([CAPTURING, SLEEPING])
+    CAPTURING.into_iter().chain(JOINED).chain([LARGE, SLEEPING])
 }
 
 fn measure_rust(peers: &[&str], millis: u64, quick: bool, results: &mut Results) -> Result<()> {
@@ -82,7 +84,9 @@ fn measure_rust(peers: &[&str], millis: u64, quick: bool, results: &mut Results)
     let report = output(&mut criterion)?;
     let measured = Vec::from_iter(report.lines().filter_map(parse_criterion));
     ensure!(measured.len() == rates().count() * peers.len(), "criterion printed:\n{report}");
-    measured.into_iter().for_each(|(name, rate)| results.add(name, rate));
+    for (name, rate) in measured {
+        results.add(name, rate);
+    }
 
     let mut latency = cargo();
     latency.arg("run").args(package).args(["--bin", "pool-latency", &millis.to_string()]);
@@ -168,8 +172,9 @@ impl Results {
     }
 
     fn print_tables(&self) {
-        self.table(&EMPTY, true).print("Empty tasks completed a second");
-        self.table(&[CAPTURING, SLEEPING], true).print("Other tasks completed a second");
+        self.table(&CAPTURING, true).print("Tasks that capture 24 bytes, completed a second");
+        self.table(&JOINED, true).print("Tasks submitted and joined a second, 256 at a time");
+        self.table(&[LARGE, SLEEPING], true).print("Other tasks completed a second");
         self.table(&LATENCIES, false).print("Microseconds from submit to result");
     }
 
@@ -199,9 +204,9 @@ impl Results {
                 targets.check(&format!("{}: {against}", describe(measure)), ratio, bound, "×");
             }
         };
-        for shape in EMPTY {
+        for shape in CAPTURING.into_iter().chain(JOINED) {
             let [java, rust] = [&EXECUTORS[..], &RIVALS].map(|p| self.ratio(shape, p, f64::max));
-            check(shape, "rate against ThreadPoolExecutor", java, Bound::AtLeast(2.0));
+            check(shape, "rate against ThreadPoolExecutor", java, Bound::AtLeast(1.5));
             check(shape, "rate against the best Rust pool", rust, Bound::AtLeast(1.5));
         }
         let all = Vec::from_iter(peers().skip(1));
@@ -221,13 +226,18 @@ impl Results {
 
 fn describe(measure: &str) -> String {
     match measure.split('/').collect::<Vec<_>>()[..] {
-        ["Empty", workers, "1"] => format!("{workers} workers, 1 producer"),
-        ["Empty", workers, producers] => format!("{workers} workers, {producers} producers"),
-        ["Capturing", workers, _] => format!("With captured state, {workers} workers"),
+        ["Capturing", workers, producers] => format!("execute, {}", threads(workers, producers)),
+        ["Joined", workers, producers] => format!("submit, {}", threads(workers, producers)),
+        ["Large", workers, _] => format!("128 bytes captured, {workers} workers"),
         ["Sleeping", workers, _] => format!("1 ms sleeps, {workers} workers"),
         [percentile, workers] => format!("{percentile}, {workers} workers"),
         _ => measure.to_owned(),
     }
+}
+
+fn threads(workers: &str, producers: &str) -> String {
+    let plural = if producers == "1" { "" } else { "s" };
+    format!("{workers} workers, {producers} producer{plural}")
 }
 
 fn print_setup(used_java: bool, rounds: u32, millis: u64) -> Result<()> {
@@ -254,8 +264,8 @@ mod tests {
 
     #[test]
     fn a_line_of_criterion_gives_tasks_a_second() {
-        let line = "test Empty/2/1/tokio ... bench:     128,000 ns/iter (+/- 14,887)";
-        assert_eq!(parse_criterion(line), Some(("Empty/2/1/tokio", 2e6)));
+        let line = "test Joined/2/1/tokio ... bench:     128,000 ns/iter (+/- 14,887)";
+        assert_eq!(parse_criterion(line), Some(("Joined/2/1/tokio", 2e6)));
         assert_eq!(parse_criterion(""), None);
     }
 

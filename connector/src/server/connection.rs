@@ -11,7 +11,7 @@ use std::{fmt, io};
 use bytes::BytesMut;
 use futures_lite::{AsyncRead, AsyncWrite, AsyncWriteExt, FutureExt};
 
-use super::listener::ConnectionLimits;
+use super::limits::ConnectionLimits;
 use super::registry::{Command, ConnectionSlot};
 use super::scope::{Locals, Transport};
 use super::{ConnectionScope, Peer};

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::Connections;
 use super::registry::WeakConnections;
+use super::{Connections, DescriptorGuard};
 
 /// A limit on the descriptors that listeners and their requests hold together. Clones share it.
 ///
@@ -18,14 +18,18 @@ pub struct Descriptors(Arc<Counter>);
 #[derive(Debug)]
 struct Counter {
     limit: AtomicUsize,
-    used: AtomicUsize,
+    used: Arc<AtomicUsize>,
     listeners: Mutex<Vec<WeakConnections>>,
 }
 
 impl Descriptors {
     /// Makes a count with room for `limit`.
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Counter { limit: limit.into(), used: 0.into(), listeners: Mutex::default() }))
+        Self(Arc::new(Counter {
+            limit: limit.into(),
+            used: Arc::default(),
+            listeners: Mutex::default(),
+        }))
     }
 
     /// Changes the limit. What is open stays open.
@@ -53,8 +57,7 @@ impl Descriptors {
     }
 
     pub(super) fn count_one(&self) -> DescriptorGuard {
-        self.0.used.fetch_add(1, Relaxed);
-        DescriptorGuard(self.clone())
+        DescriptorGuard::new(&self.0.used)
     }
 
     /// Makes a listener's idle connections candidates for eviction.
@@ -72,17 +75,5 @@ impl Descriptors {
             Some((connections.longest_idle_since()?, connections))
         });
         candidates.min_by_key(|(since, _)| *since).is_some_and(|(_, oldest)| oldest.evict())
-    }
-}
-
-/// One descriptor, counted until this is dropped.
-#[doc(hidden)]
-#[derive(Debug)]
-#[must_use]
-pub struct DescriptorGuard(Descriptors);
-
-impl Drop for DescriptorGuard {
-    fn drop(&mut self) {
-        self.0.0.used.fetch_sub(1, Relaxed);
     }
 }

@@ -1,16 +1,9 @@
-//! HTTP as a listener's protocol, and the bodies that hyper receives.
+//! The settings of HTTP as a listener's protocol. Every connection starts in `http1`.
 
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
-use http_body::{Frame, SizeHint};
-
-use super::{Connection, Dispatcher, Protocol, http1};
-use crate::BodyError;
-use crate::reactor::LocalFuture;
+use super::Dispatcher;
 
 /// HTTP/1.0 and 1.1. With the `http2` feature also HTTP/2, by ALPN or prior knowledge.
 pub struct Http {
@@ -37,54 +30,8 @@ impl Http {
     }
 }
 
-impl Protocol for Http {
-    fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
-        Box::pin(http1::serve(connection, self))
-    }
-
-    fn alpn(&self) -> &'static [&'static [u8]] {
-        if cfg!(feature = "http2") {
-            &[b"h2", b"http/1.1", b"http/1.0"]
-        } else {
-            &[b"http/1.1", b"http/1.0"]
-        }
-    }
-}
-
 impl fmt::Debug for Http {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Http").finish_non_exhaustive()
-    }
-}
-
-/// A request body from hyper. It calls `at_end` if it is read to its proper end.
-pub(super) struct RequestBody<F> {
-    pub(super) source: hyper::body::Incoming,
-    pub(super) at_end: Option<F>,
-}
-
-impl<F: FnOnce() + Unpin> http_body::Body for RequestBody<F> {
-    type Data = Bytes;
-    type Error = BodyError;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
-        let frame = ready!(Pin::new(&mut self.source).poll_frame(cx));
-        if (frame.is_none() || self.source.is_end_stream())
-            && let Some(at_end) = self.at_end.take()
-        {
-            at_end();
-        }
-        Poll::Ready(frame.map(|frame| frame.map_err(BodyError::failed)))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.source.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.source.size_hint()
     }
 }

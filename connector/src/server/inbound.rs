@@ -1,6 +1,5 @@
 //! A request as every protocol hands it on.
 
-use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -9,7 +8,7 @@ use std::{fmt, future};
 use http::StatusCode;
 use http::request::Parts;
 
-use super::{Answer, ConnectionScope, Upload};
+use super::{Answer, ConnectionScope, Peer, Upload};
 use crate::reactor::{LocalFuture, Readiness};
 
 /// Answers requests. It runs on a selector thread, so it must hand blocking work elsewhere.
@@ -81,27 +80,6 @@ impl Inbound {
         let (head, body) = request.into_parts();
         let upload = Upload::new(body, &Default::default());
         Self { head, upload, peer, hangup: Hangup::never(), connection: ConnectionScope::default() }
-    }
-}
-
-/// The two ends of a request. Over AJP they are those of the front server's client.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Peer {
-    /// The client's address.
-    pub remote: SocketAddr,
-    /// The address that it connected to.
-    pub local: SocketAddr,
-    /// Whether it used TLS.
-    pub secure: bool,
-    /// The user whom a front server authenticated.
-    pub user: Option<Arc<str>>,
-}
-
-impl Peer {
-    /// Describes a plain connection.
-    pub fn new(remote: SocketAddr, local: SocketAddr) -> Self {
-        Self { remote, local, secure: false, user: None }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::Budget;
 use crate::net::MinRate;
 
 /// The limits of one listener. `Duration::MAX` or the largest number lifts one.
@@ -49,4 +50,11 @@ impl Limits {
     pub(crate) fn min_rate(&self) -> MinRate {
         MinRate::new(self.stall_timeout, self.min_data_rate)
     }
+}
+
+/// What the connections of one listener are held to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ConnectionLimits {
+    pub(crate) limits: Limits,
+    pub(crate) budget: Budget,
 }

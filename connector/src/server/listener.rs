@@ -1,129 +1,15 @@
-//! A port, and the service that its connections get.
+//! A port, before and after it begins to accept.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::{fmt, io, net};
+use std::{io, net};
 
-use mio::net::{TcpListener, TcpStream};
+use mio::net::TcpListener;
 use parking_lot::Mutex;
 
 use super::acceptor::Acceptor;
-use super::registry::ConnectionSlot;
-use super::{Connection, Connections, Descriptors, Limits, Peer, Protocol};
-use crate::Budget;
-use crate::net::Stream;
-use crate::reactor::{Handle, Registered, Socket, SocketOptions};
-use crate::throttle::warn_throttled;
-
-/// What the connections of one listener are held to.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ConnectionLimits {
-    pub(crate) limits: Limits,
-    pub(crate) budget: Budget,
-}
-
-/// What a listener does with each connection.
-#[derive(Clone)]
-#[must_use]
-pub struct Service {
-    pub(crate) protocol: Arc<dyn Protocol>,
-    pub(crate) settings: Arc<ConnectionLimits>,
-    pub(super) descriptors: Option<Descriptors>,
-    #[cfg(feature = "tls")]
-    tls: Option<crate::ServerTls>,
-}
-
-impl Service {
-    /// Speaks `protocol` in plain text, with the default limits.
-    pub fn new(protocol: impl Protocol) -> Self {
-        Self {
-            protocol: Arc::new(protocol),
-            settings: Arc::default(),
-            descriptors: None,
-            #[cfg(feature = "tls")]
-            tls: None,
-        }
-    }
-
-    /// Sets the limits.
-    pub fn limits(mut self, limits: Limits) -> Self {
-        Arc::make_mut(&mut self.settings).limits = limits;
-        self
-    }
-
-    /// Sets the budget for buffered request bodies, which several listeners can share.
-    pub fn budget(mut self, budget: Budget) -> Self {
-        Arc::make_mut(&mut self.settings).budget = budget;
-        self
-    }
-
-    /// Counts its connections in `descriptors`, which several listeners can share.
-    #[doc(hidden)]
-    pub fn descriptors(mut self, descriptors: Descriptors) -> Self {
-        self.descriptors = Some(descriptors);
-        self
-    }
-
-    /// Requires TLS.
-    #[cfg(feature = "tls")]
-    pub fn tls(mut self, tls: &crate::ServerTls) -> Self {
-        self.tls = Some(tls.offering(self.protocol.alpn()));
-        self
-    }
-
-    fn share_descriptors(&self, connections: &Connections) {
-        if let Some(descriptors) = &self.descriptors {
-            descriptors.add_listener(connections);
-        }
-    }
-
-    /// The handshake is boxed, so that an idle connection does not keep its memory.
-    pub(super) fn serve(
-        self,
-        stream: TcpStream,
-        remote: SocketAddr,
-        slot: ConnectionSlot,
-    ) -> impl Future<Output = ()> {
-        let opening = Box::pin(async move {
-            let opened = self.open(stream, remote, slot).await.inspect_err(|error| {
-                // Health checks connect and hang up.
-                if error.kind() != io::ErrorKind::UnexpectedEof {
-                    warn_throttled!(client = %remote, %error, "closed a connection before its first request")
-                }
-            });
-            opened.ok().map(|connection| self.protocol.serve(connection))
-        });
-        async move {
-            let Some(serving) = opening.await else { return };
-            serving.await;
-        }
-    }
-
-    async fn open(
-        &self,
-        stream: TcpStream,
-        remote: SocketAddr,
-        slot: ConnectionSlot,
-    ) -> io::Result<Connection> {
-        let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
-        let peer = Peer::new(remote, stream.local_addr()?);
-        let socket = Socket::accepted(stream)?;
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &self.tls {
-            let handshake =
-                slot.run_handshake(self.settings.limits.head_timeout, tls.accept(socket));
-            let stream = handshake.await.ok_or(io::ErrorKind::UnexpectedEof)??;
-            return Ok(Connection::new(stream, peer, slot, Arc::clone(&self.settings)));
-        }
-        Ok(Connection::new(Stream::Plain(socket), peer, slot, Arc::clone(&self.settings)))
-    }
-}
-
-impl fmt::Debug for Service {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Service").field("limits", &self.settings.limits).finish_non_exhaustive()
-    }
-}
+use super::{Connections, Service};
+use crate::reactor::{Handle, Registered, SocketOptions};
 
 /// A bound port on which nothing is accepted yet.
 #[derive(Debug)]

@@ -3,17 +3,21 @@
 mod acceptor;
 mod answer;
 mod connection;
+mod descriptor_guard;
 mod descriptors;
 mod http;
 mod http1;
 #[cfg(feature = "http2")]
 mod http2;
+mod hyper_body;
 mod inbound;
 mod limits;
 mod listener;
+mod peer;
 mod refusal;
 mod registry;
 mod scope;
+mod service;
 mod target;
 mod upload;
 
@@ -22,16 +26,19 @@ pub use answer::{Answer, Delivery};
 pub use connection::{Connection, Protocol};
 #[cfg(fuzzing)]
 pub use http1::fuzzing as http1_fuzzing;
-pub use inbound::{Dispatcher, Hangup, Inbound, Peer};
+pub use inbound::{Dispatcher, Hangup, Inbound};
 pub use limits::Limits;
-pub use listener::{Listener, Port, Service};
+pub use listener::{Listener, Port};
+pub use peer::Peer;
 pub use registry::Connections;
+pub use service::Service;
 pub use upload::Upload;
 
 #[doc(hidden)]
 pub use self::{
     answer::{DeliveryObserver, PlainError},
-    descriptors::{DescriptorGuard, Descriptors},
+    descriptor_guard::DescriptorGuard,
+    descriptors::Descriptors,
     inbound::{EscapedTarget, RefusedRequest},
     scope::ConnectionScope,
 };

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::Frame;
 
-use super::listener::ConnectionLimits;
+use super::limits::ConnectionLimits;
 use crate::body::ChargedBuffer;
 use crate::net::MinRate;
 use crate::reactor::spawn_local;

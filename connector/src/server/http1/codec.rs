@@ -6,9 +6,9 @@ use std::task::{Context, Poll};
 
 use hyper::server::conn::http1;
 
-use super::Session;
 use super::request::Service;
 use super::scoped_io::RequestScopedIo;
+use super::state::Session;
 use crate::BUFFERED_BODY;
 
 /// A read of this size makes hyper grow its buffer.

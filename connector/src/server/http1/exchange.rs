@@ -1,7 +1,6 @@
 //! One request and its response, through hyper.
 
 use std::future::{poll_fn, ready};
-use std::mem;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
@@ -10,68 +9,28 @@ use bytes::Bytes;
 use http::StatusCode;
 
 use super::codec::{Codec, INITIAL_BUFFER};
-use super::request::RequestKind;
-use super::scoped_io::ReadLimit;
-use super::{Ending, Session, head};
-use crate::header_case::HeaderCase;
+use super::head;
+use super::state::{ReadLimit, Session, Stage};
 use crate::reactor::{now, poll_deadline};
-use crate::server::answer::{DeliveryReporter, UpgradeHandler};
+use crate::server::answer::UpgradeHandler;
 use crate::server::connection::SHED_AFTER;
 use crate::server::refusal::Refusal;
 
 /// The longest target that a `Uri` holds.
 const LONGEST_TARGET: usize = u16::MAX as usize - 1;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Stage {
-    #[default]
-    Parsing,
-    /// The dispatcher has the request.
-    Answering,
-    Sending,
-    /// hyper has taken all of the body that it wants.
-    Buffered,
-    Delivered,
-}
-
-#[derive(Default)]
-pub(super) struct Exchange {
-    pub(super) stage: Stage,
-    pub(super) read_limit: ReadLimit,
-    pub(super) largest_read: usize,
-    pub(super) request: RequestKind,
-    pub(super) target_is_escaped: bool,
-    pub(super) upload_ended: bool,
-    /// Whether hyper has begun a write and not yet flushed it.
-    pub(super) is_writing: bool,
-    /// Bytes of the response body that hyper has taken since its last flush.
-    pub(super) unflushed: usize,
-    pub(super) body_awaits_flush: bool,
-    /// Whether closing the connection is what marks the end of the response.
-    pub(super) ends_at_close: bool,
-    /// How the response spells its header names, until hyper first writes its head.
-    pub(super) header_case: Option<HeaderCase>,
-    /// What is unwritten of the head in that spelling. It goes out in the place of hyper's.
-    pub(super) respelled_head: Bytes,
-    pub(super) reporter: DeliveryReporter,
-    pub(super) upgrade: Option<UpgradeHandler>,
-}
-
-impl Exchange {
-    pub(super) fn flushed(&mut self, cx: &Context<'_>) {
-        (self.is_writing, self.unflushed) = (false, 0);
-        if mem::take(&mut self.body_awaits_flush) {
-            cx.waker().wake_by_ref();
-        }
-        if self.stage == Stage::Buffered {
-            (self.stage, self.read_limit) = (Stage::Delivered, ReadLimit::Nothing);
-        }
-    }
-
-    /// Returns whether hyper has nothing to do until the answer comes.
-    fn only_awaits_answer(&self) -> bool {
-        self.stage == Stage::Answering && self.upload_ended && !self.is_writing
-    }
+/// Why a connection leaves its loop.
+pub(super) enum Ending {
+    /// No further request came.
+    Idle,
+    Close {
+        still_sending: bool,
+    },
+    /// The head at the start of the input is not acceptable.
+    Refuse(Refusal),
+    Abort,
+    Upgrade(UpgradeHandler),
+    Http2,
 }
 
 /// Serves the request whose head is the next `head_length` bytes. `None` keeps the connection.

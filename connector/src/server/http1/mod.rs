@@ -13,8 +13,8 @@ mod head;
 mod request;
 mod response;
 mod scoped_io;
+mod state;
 
-use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
 use std::rc::Rc;
@@ -24,70 +24,32 @@ use std::time::SystemTime;
 
 use bytes::BytesMut;
 use codec::{CachePermit, Codec};
-use exchange::Exchange;
-use futures_lite::{AsyncWriteExt, FutureExt};
+use exchange::Ending;
+use futures_lite::AsyncWriteExt;
 use head::{Head, HeadScanner};
 use http::StatusCode;
+use state::Session;
 
-use super::answer::UpgradeHandler;
 use super::connection::IdleEvent;
 use super::refusal::Refusal;
-use super::{Answer, Connection, Http};
+use super::{Connection, Http, Protocol};
 use crate::reactor::{LocalFuture, after, now};
 
-/// What the loop shares with hyper's reader, writer and service.
-struct Session {
-    connection: RefCell<Connection>,
-    http: Arc<Http>,
-    exchange: RefCell<Exchange>,
-    /// The dispatcher's future. It is kept here so that it can outlive the codec.
-    answer: RefCell<Option<LocalFuture<Answer>>>,
-    /// Whether the socket was read for pipelined requests since the drain began.
-    swept: Cell<bool>,
-    /// Over a gateway link, an answer must say so whenever the connection may close after it.
-    is_link: bool,
-}
-
-/// Why a connection leaves its loop.
-enum Ending {
-    /// No further request came.
-    Idle,
-    Close {
-        still_sending: bool,
-    },
-    /// The head at the start of the input is not acceptable.
-    Refuse(Refusal),
-    Abort,
-    Upgrade(UpgradeHandler),
-    Http2,
-}
-
-impl Session {
-    fn new(connection: Connection, http: Arc<Http>, is_link: bool) -> Rc<Self> {
-        Rc::new(Self {
-            connection: connection.into(),
-            http,
-            exchange: RefCell::default(),
-            answer: RefCell::default(),
-            swept: Cell::new(false),
-            is_link,
-        })
+impl Protocol for Http {
+    fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
+        Box::pin(serve(connection, self))
     }
 
-    fn poll_answer(&self, cx: &mut Context<'_>) -> Poll<Answer> {
-        let mut future = self.answer.borrow_mut();
-        let answer = ready!(future.as_mut().expect("a request was dispatched").poll(cx));
-        *future = None;
-        Poll::Ready(answer)
-    }
-
-    /// Drops an unfinished exchange. An upload that is winding down holds the session only weakly.
-    fn into_parts(self: Rc<Self>) -> Option<(Connection, Arc<Http>)> {
-        Rc::into_inner(self).map(|session| (session.connection.into_inner(), session.http))
+    fn alpn(&self) -> &'static [&'static [u8]] {
+        if cfg!(feature = "http2") {
+            &[b"h2", b"http/1.1", b"http/1.0"]
+        } else {
+            &[b"http/1.1", b"http/1.0"]
+        }
     }
 }
 
-pub(super) fn serve(connection: Connection, http: Arc<Http>) -> impl Future<Output = ()> {
+fn serve(connection: Connection, http: Arc<Http>) -> impl Future<Output = ()> {
     let session = Session::new(connection, http, false);
     async move {
         let ending = exchange_all(&session).await;

@@ -7,58 +7,19 @@ use std::sync::Arc;
 
 use bytes::Buf;
 use http::request::Parts;
-use http::{Method, Request, Response, Version};
+use http::{Request, Response};
 use http_body::Body as _;
 use hyper::body::Incoming;
 
 use super::chunks::ChunkScanner;
-use super::exchange::Stage;
+use super::head;
 use super::response::{PendingResponse, ResponseBody};
-use super::scoped_io::ReadLimit;
-use super::{Session, head};
+use super::state::{ReadLimit, RequestKind, Session, Stage};
 use crate::header_case::HeaderCase;
-use crate::hop_by_hop;
 use crate::reactor::LocalFuture;
-use crate::server::http::RequestBody;
+use crate::server::hyper_body::HyperBody;
 use crate::server::scope::Transport;
 use crate::server::{Answer, EscapedTarget, Hangup, Inbound, Upload};
-
-/// All that the framing of a response depends on in its request.
-#[derive(Default)]
-pub(super) struct RequestKind {
-    method: &'static str,
-    pub(super) version: Version,
-    keeps_alive: bool,
-    pub(super) accepts_trailers: bool,
-}
-
-impl RequestKind {
-    fn of(head: &Parts) -> Self {
-        let is_http_11 = head.version == Version::HTTP_11;
-        let has_option = |option| hop_by_hop::has_option(&head.headers, option);
-        Self {
-            method: match head.method {
-                Method::HEAD => "HEAD",
-                Method::CONNECT => "CONNECT",
-                _ => "GET",
-            },
-            version: head.version,
-            keeps_alive: !has_option("close") && (is_http_11 || has_option("keep-alive")),
-            accepts_trailers: is_http_11 && hop_by_hop::accepts_trailers(&head.headers),
-        }
-    }
-
-    /// Returns a head that hyper answers in the same way as the request.
-    pub(super) fn stand_in_head(&self) -> String {
-        let connection = match (self.version, self.keeps_alive) {
-            (Version::HTTP_10, true) => "Connection: keep-alive\r\n",
-            (Version::HTTP_11, false) => "Connection: close\r\n",
-            _ => "",
-        };
-        let te = if self.accepts_trailers { "Te: trailers\r\n" } else { "" };
-        format!("{} / {:?}\r\n{connection}{te}\r\n", self.method, self.version)
-    }
-}
 
 pub(super) struct Service(pub(super) Rc<Session>);
 
@@ -124,7 +85,7 @@ fn inbound(session: &Rc<Session>, head: Parts, source: Incoming) -> Inbound {
         }
     };
     let connection = session.connection.borrow();
-    let upload = Upload::new(RequestBody { source, at_end: Some(at_end) }, &connection.settings)
+    let upload = Upload::new(HyperBody { source, at_end: Some(at_end) }, &connection.settings)
         .with_expect_header(&head.headers);
     let transport = if session.is_link { Transport::Other } else { Transport::DirectHttp1 };
     Inbound {

@@ -10,8 +10,7 @@ use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, HeaderValue, TRAILER}
 use http::{Response, StatusCode, Version};
 use http_body::SizeHint;
 
-use super::Session;
-use super::exchange::Stage;
+use super::state::{Session, Stage};
 use crate::body::NextFrame;
 use crate::server::Answer;
 use crate::{BUFFERED_BODY, Body, BodyError};

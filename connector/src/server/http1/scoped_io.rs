@@ -9,24 +9,9 @@ use bytes::Buf;
 use futures_lite::AsyncWrite;
 use hyper::rt::{Read, ReadBufCursor, Write};
 
-use super::Session;
 use super::chunks::ChunkScanner;
-use super::exchange::Stage;
+use super::state::{ReadLimit, Session, Stage};
 use crate::server::connection::READ_SIZE;
-
-/// How much more hyper may read.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum ReadLimit {
-    #[default]
-    Nothing,
-    /// The head stays in the input until hyper has accepted it, so that a refusal can look at it.
-    Head {
-        length: usize,
-        fed: usize,
-    },
-    Bytes(u64),
-    Chunks(ChunkScanner),
-}
 
 pub(super) struct RequestScopedIo(pub(super) Rc<Session>);
 

@@ -5,12 +5,13 @@
 mod io;
 mod request;
 mod response;
+mod session;
 
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::AsyncWriteExt;
@@ -19,12 +20,12 @@ use h2::server::{Builder, SendResponse};
 use http::{Method, Request};
 use io::Io;
 use response::Chunk;
+use session::Session;
 
 use super::connection::{LINGER_TOTAL, linger};
-use super::listener::ConnectionLimits;
-use super::registry::{Command, ConnectionSlot};
+use super::registry::Command;
 use super::scope::Transport;
-use super::{Connection, ConnectionScope, Dispatcher, Limits, Peer};
+use super::{Connection, ConnectionScope, Dispatcher, Limits};
 use crate::BUFFERED_BODY;
 use crate::reactor::{after, now, poll_deadline, spawn_local, timeout};
 
@@ -34,20 +35,6 @@ const GOAWAY_WAIT: Duration = Duration::from_secs(1);
 const EVICTED_GOAWAY_WAIT: Duration = Duration::from_millis(50);
 
 type Codec<'a> = h2::server::Connection<Io<'a>, Chunk>;
-
-struct Session {
-    dispatcher: Arc<dyn Dispatcher>,
-    settings: Arc<ConnectionLimits>,
-    peer: Peer,
-    scope: ConnectionScope,
-    slot: ConnectionSlot,
-    waker: Waker,
-    /// Streams that have not sent their last byte.
-    open_streams: Cell<usize>,
-    last_active: Cell<Instant>,
-    /// Whether the socket has refused bytes that h2 still holds.
-    is_write_blocked: Cell<bool>,
-}
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {
     let Connection { mut wire, slot, settings, peer, locals } = connection;

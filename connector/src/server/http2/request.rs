@@ -17,8 +17,8 @@ use http::uri::PathAndQuery;
 use http::{Request, Response, StatusCode};
 use http_body::{Frame, SizeHint};
 
-use super::Session;
 use super::response::Chunk;
+use super::session::Session;
 use crate::body::NextFrame;
 use crate::reactor::{LocalFuture, spawn_local};
 use crate::server::refusal::Refusal;

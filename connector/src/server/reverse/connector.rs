@@ -13,7 +13,7 @@ use super::resolver::Resolver;
 use super::wire::{self, PROTOCOL};
 use super::{Error, Secret};
 use crate::reactor::{Handle, SocketOptions};
-use crate::server::listener::ConnectionLimits;
+use crate::server::limits::ConnectionLimits;
 use crate::server::{Connections, Dispatcher, Limits};
 use crate::{Budget, ClientTls};
 

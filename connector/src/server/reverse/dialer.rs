@@ -15,7 +15,7 @@ use super::wire::{self, GOODBYE, PEER, PROTOCOL};
 use crate::ClientTls;
 use crate::net::{BufferedStream, Stream};
 use crate::reactor::{LocalFuture, Socket, SocketOptions, now, sleep, spawn_local, timeout};
-use crate::server::listener::ConnectionLimits;
+use crate::server::limits::ConnectionLimits;
 use crate::server::registry::{Command, ConnectionSlot};
 use crate::server::{
     Answer, Connection, Connections, Dispatcher, Inbound, Peer, RefusedRequest, http1,

@@ -16,16 +16,22 @@ use super::reader::FrameReader;
 use super::unfinished::Unfinished;
 use super::{BadFrame, Tcp};
 use crate::BUFFERED_BODY;
-use crate::reactor::{after, now};
-use crate::server::Connection;
+use crate::reactor::{LocalFuture, after, now};
 use crate::server::answer::DeliveryReporter;
 use crate::server::connection::IdleEvent;
+use crate::server::{Connection, Protocol};
 use crate::throttle::warn_throttled;
 
 /// More than a socket's receive buffer holds, so that only a client that goes on sending reaches it.
 const LARGEST_SWEEP: usize = 8 << 20;
 
-pub(super) struct Session {
+impl Protocol for Tcp {
+    fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
+        Box::pin(Session::new(self, connection).serve())
+    }
+}
+
+struct Session {
     tcp: Arc<Tcp>,
     connection: Connection,
     reader: FrameReader,
@@ -49,7 +55,7 @@ enum AcceptLimit {
 const NO_MORE: AcceptLimit = AcceptLimit::Within(0);
 
 impl Session {
-    pub(super) fn new(tcp: Arc<Tcp>, connection: Connection) -> Self {
+    fn new(tcp: Arc<Tcp>, connection: Connection) -> Self {
         Self {
             tcp,
             connection,
@@ -63,7 +69,7 @@ impl Session {
         }
     }
 
-    pub(super) async fn serve(mut self) {
+    async fn serve(mut self) {
         while self.accept_limit != NO_MORE && self.await_input().await {
             if poll_fn(|cx| self.poll_busy(cx)).await.is_err() {
                 return;

@@ -7,7 +7,7 @@ use bytes::BytesMut;
 
 use super::BadFrame;
 use crate::net::MinRate;
-use crate::server::listener::ConnectionLimits;
+use crate::server::limits::ConnectionLimits;
 use crate::{BodyError, Charge};
 
 pub(super) struct Unfinished {

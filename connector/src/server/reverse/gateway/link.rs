@@ -1,73 +1,17 @@
 //! The gateway's end of a link, where it is the HTTP client.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use futures_lite::FutureExt;
-use http::{Request, Response};
-use hyper::body::Incoming;
-use hyper::client::conn::TrySendError;
 use hyper::client::conn::http1::{Builder, SendRequest};
 
+use super::lease::LinkLease;
 use super::link_pool::LinkPool;
 use crate::server::Connection;
 use crate::{BUFFERED_BODY, Body};
 
 /// The most headers in an engine's answer.
 const MAX_HEADERS: usize = 256;
-
-/// The head of an answer, to come. Dropping it, or later the body, ends the link.
-type Exchange = Pin<Box<dyn Future<Output = Result<Response<Incoming>, SendError>> + Send>>;
-type SendError = TrySendError<Request<Body>>;
-
-pub(super) enum Outcome {
-    Answered(Response<Incoming>),
-    /// The link closed before any of the request was written.
-    Unsent(Request<Body>),
-    Failed(hyper::Error),
-}
-
-/// The right to send the next request on one link. Dropping it makes the link idle again.
-pub(super) struct LinkLease(oneshot::Sender<Job>);
-
-impl LinkLease {
-    pub(super) async fn send(self, request: Request<Body>) -> Outcome {
-        let (reply, replied) = oneshot::channel();
-        // If the link has gone, the job is dropped here, and replies by itself.
-        drop(self.0.send(Job(Some((request, reply)))));
-        match replied.await.expect("a job always replies") {
-            Err(request) => Outcome::Unsent(request),
-            Ok(exchange) => match exchange.await {
-                Ok(response) => Outcome::Answered(response),
-                Err(mut error) => match error.take_message() {
-                    Some(request) => Outcome::Unsent(request),
-                    None => Outcome::Failed(error.into_error()),
-                },
-            },
-        }
-    }
-}
-
-type Reply = oneshot::Sender<Result<Exchange, Request<Body>>>;
-
-/// A request on its way to a link's task. If it is dropped, the request goes back.
-struct Job(Option<(Request<Body>, Reply)>);
-
-impl Job {
-    fn begin(mut self, sender: &mut SendRequest<Body>) {
-        if let Some((request, reply)) = self.0.take() {
-            let _client_left = reply.send(Ok(Box::pin(sender.try_send_request(request))));
-        }
-    }
-}
-
-impl Drop for Job {
-    fn drop(&mut self) {
-        if let Some((request, reply)) = self.0.take() {
-            let _client_left = reply.send(Err(request));
-        }
-    }
-}
 
 /// Carries requests until either end is done with the link.
 ///

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::link::LinkLease;
+use super::lease::LinkLease;
 use crate::reactor::{after, now, timeout};
 
 /// A link that closes is dialled again at once, so the last one counts as lost only after this.

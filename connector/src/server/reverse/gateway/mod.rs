@@ -1,6 +1,7 @@
 //! The front server: public requests on one port, engines' links on another.
 
 mod headers;
+mod lease;
 mod link;
 mod link_pool;
 mod registrar;

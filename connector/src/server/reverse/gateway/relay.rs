@@ -12,10 +12,10 @@ use http_body::Frame;
 use hyper::body::Incoming;
 
 use super::headers;
-use super::link::Outcome;
+use super::lease::Outcome;
 use super::link_pool::{LinkPool, Refusal};
 use crate::reactor::{LocalFuture, spawn_local};
-use crate::server::http::RequestBody;
+use crate::server::hyper_body::HyperBody;
 use crate::server::{Answer, Dispatcher, Hangup, Inbound};
 use crate::throttle::warn_throttled;
 use crate::{Body, BodyError, hop_by_hop};
@@ -75,7 +75,7 @@ async fn for_client(response: Response<Incoming>, streams_upload: bool, hangup: 
         head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
     }
     let body =
-        Body::wrap(RequestBody { source, at_end: None::<fn()> }).edit_trailers(hop_by_hop::remove);
+        Body::wrap(HyperBody { source, at_end: None::<fn()> }).edit_trailers(hop_by_hop::remove);
     Response::from_parts(head, download(body, hangup).await).into()
 }
 

@@ -45,6 +45,8 @@ pub use builder::{Context, RouterBuilder, VirtualHost};
 pub use error::{BuildError, PrefixError};
 pub use group::{Group, RequestHead};
 pub use host::{HostError, canonical_host};
+#[cfg(feature = "serde")]
+pub use learner::LearnerSnapshot;
 pub use learner::{FenceBy, Learner, RouteId, Template};
 pub use path::{CanonicalPath, PathError, path_to_forward};
 pub use resolve::{ResolveError, Resolved};

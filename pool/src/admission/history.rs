@@ -31,6 +31,13 @@ pub(super) struct History {
 }
 
 impl History {
+    /// It is not well known until it has answered here too.
+    pub(super) fn restored(usual_places: f64, usual_time: f64) -> Self {
+        let mut history = Self::default();
+        history.record(usual_time);
+        Self { usual_places: usual_places.max(0.0), recent_work: 0.0, watched: MEMORY, ..history }
+    }
+
     pub(super) fn usual_time(&self) -> Option<f64> {
         (self.samples > 0.0).then_some(self.mean_time)
     }

@@ -34,7 +34,7 @@ mod table;
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use place::{Ending, Place, Waiter};
 pub use report::{FenceChange, FenceEvent, Refusal, RouteStats, Stats};
@@ -136,6 +136,11 @@ impl Admission {
     /// What is known of each route, in no set order.
     pub fn routes(&self, now: Instant) -> Vec<RouteStats> {
         self.update_at(now, |state| state.route_stats())
+    }
+
+    /// Says what is usual for a route, as [`routes`](Self::routes) of another process gave it.
+    pub fn restore(&self, route: u64, usual_places: f64, usual_time: Duration, now: Instant) {
+        self.update_at(now, |state| state.restore(route, usual_places, usual_time.as_secs_f64()));
     }
 
     /// Drops what was learned of a route, once it has no requests left.

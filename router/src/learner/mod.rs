@@ -20,6 +20,8 @@ use std::time::Instant;
 use key::Key;
 use parts::Parts;
 use pending::{Guess, Pending, Unknown};
+#[cfg(feature = "serde")]
+pub use table::snapshot::LearnerSnapshot;
 use table::{Found, Table};
 use template::Label;
 pub use template::Template;
@@ -172,6 +174,22 @@ impl Learner {
             }
             None => Template::new(&table.labels(key.prefix()).unwrap_or_default(), key, true, by),
         })
+    }
+
+    /// What it has learned, for a learner in another process.
+    #[cfg(feature = "serde")]
+    pub fn snapshot(&self) -> LearnerSnapshot {
+        self.read().snapshot()
+    }
+
+    /// Takes over what another learner had learned. Returns the id that each of its routes has here.
+    #[cfg(feature = "serde")]
+    pub fn restore(
+        &self,
+        snapshot: LearnerSnapshot,
+    ) -> std::collections::HashMap<RouteId, RouteId> {
+        let ids = self.write().restore(snapshot).into_iter();
+        ids.map(|(old, new)| (RouteId(old), RouteId(new.0))).collect()
     }
 
     fn find(

@@ -7,6 +7,7 @@ use super::shape::{Position, is_asset};
 const MOST_SEGMENTS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Role {
     Segment,
     Method,

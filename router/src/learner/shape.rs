@@ -5,6 +5,7 @@ pub(super) const LONGEST_WORD: usize = 64;
 
 /// What usually follows a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Position {
     /// After `api` or `v2`: operations, however they are spelled.
     Api,
@@ -32,6 +33,7 @@ impl Position {
 
 /// How likely a word is to be data, and not part of a route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Kind {
     /// `getOrders`, `list.do`, a method, or a plain word where operations are expected.
     Operation,

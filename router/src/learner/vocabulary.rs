@@ -33,6 +33,7 @@ fn weight(kind: Kind) -> u32 {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 enum State {
     #[default]
     Closed,
@@ -42,10 +43,13 @@ enum State {
 
 /// How many times a vocabulary had settled when a word was proven.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Round(u32);
 
 /// The operations, or the names, that have been answered well at one position.
 #[derive(Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(default))]
 pub(super) struct Vocabulary {
     state: State,
     /// Many words that look like data were asked for again and again, which junk is not.
@@ -59,6 +63,12 @@ pub(super) struct Vocabulary {
     proven: u32,
     /// Good answers since the last new word. Counted only while there is something to settle.
     run: AtomicU32,
+}
+
+impl Clone for Vocabulary {
+    fn clone(&self) -> Self {
+        Self { run: self.run.load(Relaxed).into(), ..*self }
+    }
 }
 
 impl Vocabulary {

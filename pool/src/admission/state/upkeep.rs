@@ -1,6 +1,7 @@
 //! The steps that visit every route. None of them runs for each request.
 
 use super::State;
+use crate::admission::history::History;
 use crate::admission::queue::List;
 use crate::admission::{FenceChange, FenceEvent, Refusal, RouteStats, Settings};
 
@@ -55,6 +56,12 @@ impl State {
         for index in self.routes.indexes() {
             self.list(index, List::Ready);
         }
+    }
+
+    pub(in crate::admission) fn restore(&mut self, route: u64, usual_places: f64, usual_time: f64) {
+        let index = self.index_of(route);
+        self.routes[index].history = History::restored(usual_places, usual_time);
+        self.route_changed(index);
     }
 
     pub(in crate::admission) fn forget(&mut self, route: u64) {

@@ -1,5 +1,8 @@
 //! The tree of learned templates, and the walk of a request through it.
 
+#[cfg(feature = "serde")]
+pub(super) mod snapshot;
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::key::{Key, KeyMap};

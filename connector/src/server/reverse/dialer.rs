@@ -130,7 +130,11 @@ impl Dialer {
         socket.probe_when_quiet()?;
         let peer = Peer::new(address, socket.local_addr()?);
         let stream = match &self.tls {
-            Some((roots, name)) => roots.connect(name, socket).await?,
+            Some((roots, name)) => {
+                // No request can come before the registration, so a drain need not wait for this.
+                let handshake = slot.run_handshake(PATIENCE, roots.connect(name, socket));
+                handshake.await.ok_or(Failure::Silent)??
+            }
             None => Stream::Plain(socket),
         };
         let mut link = Connection::new(stream, peer, slot, Arc::clone(&self.settings));

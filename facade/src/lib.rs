@@ -38,6 +38,7 @@
 //! | `stack-traces` | `ServerBuilder::stack_traces` |
 //! | `xml` | `domain.xml` files, and all that they can ask for |
 //! | `admin` | The admin listener, metrics and the access log; and `stack-traces` and `xml` |
+//! | `upgrade` | `Upgrades`: a new version with no gap, and sockets from systemd; and `admin` and `signals` |
 //! | `cli` (default) | The `cofferdam` binary, and all of the above |
 
 #[cfg(feature = "admin")]
@@ -58,6 +59,8 @@ pub mod tcp;
 #[cfg(feature = "admin")]
 mod telemetry;
 mod testing;
+#[cfg(feature = "upgrade")]
+mod upgrade;
 #[cfg(feature = "proxy")]
 mod webhook;
 #[cfg(feature = "xml")]
@@ -98,6 +101,8 @@ pub use spec::proxy::{HealthCheck, HoldStreams, Upstream};
 #[cfg(feature = "admin")]
 pub use telemetry::AccessLog;
 pub use testing::TestServer;
+#[cfg(feature = "upgrade")]
+pub use upgrade::Upgrades;
 #[cfg(feature = "proxy")]
 pub use webhook::Webhook;
 #[cfg(feature = "xml")]

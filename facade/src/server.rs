@@ -26,6 +26,12 @@ impl Server {
     }
 
     pub(crate) fn start(builder: ServerBuilder) -> Result<Self, ServerError> {
+        #[cfg(feature = "upgrade")]
+        let server = match builder.upgrades.clone() {
+            Some(upgrades) => upgrades.start(builder)?,
+            None => Self::launch(builder, true)?,
+        };
+        #[cfg(not(feature = "upgrade"))]
         let server = Self::launch(builder, true)?;
         let running = server.engine.running.load();
         for (spec, listener) in running.spec.connections.iter().zip(&running.connections) {
@@ -44,7 +50,11 @@ impl Server {
     pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
         let spec = builder.settings.read_spec()?;
         let listener = builder.admin.as_ref().filter(|_| uses_sockets);
-        let admin = crate::admin::AdminService::prepare(listener, builder.access_log.as_ref())?;
+        let admin = crate::admin::AdminService::prepare(
+            listener,
+            builder.access_log.as_ref(),
+            &builder.settings.sockets,
+        )?;
         let admin = Arc::new(admin);
         let hooks = Some(Arc::clone(&admin) as _);
         let engine = Engine::start(builder.settings, spec, hooks, uses_sockets)?;

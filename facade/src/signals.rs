@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 
+use crate::runtime::Engine;
 use crate::{Outcome, Server, ServerError};
 
 /// The process's handlers for the signals that steer a server.
@@ -15,6 +17,7 @@ use crate::{Outcome, Server, ServerError};
 /// | `SIGTERM`, `SIGINT` | [`Server::shutdown`]; a second one is [`Server::abort`] |
 /// | `SIGHUP` | [`Server::reload`] |
 /// | `SIGUSR1` | Reopens the access log |
+/// | `SIGUSR2` | `Server::upgrade`, if the server was built with `Upgrades` |
 /// | `SIGXFSZ` | None, so that a write past `ulimit -f` fails and does not end the process |
 ///
 /// Install them before the server starts, and no signal can come between its first request and them.
@@ -24,8 +27,9 @@ pub struct Signals(signal_hook::iterator::Signals);
 impl Signals {
     /// Catches the signals from now on.
     pub fn install() -> Result<Self, ServerError> {
-        let signals =
-            signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ]);
+        let signals = signal_hook::iterator::Signals::new([
+            SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGXFSZ,
+        ]);
         signals.map(Self).map_err(ServerError::server)
     }
 
@@ -55,7 +59,10 @@ fn start_reloader(server: &Server) -> SyncSender<()> {
     let engine = Arc::downgrade(&server.engine);
     let reloader = thread::Builder::new().name("reload".into()).spawn(move || {
         for () in requests {
-            if let Some(Err(error)) = engine.upgrade().map(|engine| engine.reload()) {
+            let Some(engine) = engine.upgrade() else { return };
+            if let Err(error) = engine.reload()
+                && !pass_to_successor(&engine, Signal::HUP)
+            {
                 tracing::error!("the reload was refused, and nothing has changed:\n{error}");
             }
         }
@@ -74,10 +81,28 @@ fn act(server: &Server, reloads: &SyncSender<()>, signal: i32) {
         SIGUSR1 => {
             #[cfg(feature = "admin")]
             server.reopen_access_log();
+            pass_to_successor(&engine, Signal::USR1);
+        }
+        SIGUSR2 => {
+            // It logs how it went. It has a thread of its own, so that SIGTERM can cancel it.
+            let upgrade = move || drop(engine.hand_over());
+            if let Err(error) = thread::Builder::new().name("upgrade".into()).spawn(upgrade) {
+                tracing::error!("cannot upgrade, because the system refused a thread: {error}");
+            }
         }
         _ if server.is_ready() => engine.begin_shutdown(|engine| engine.shut_down()),
+        // After an upgrade, it still takes a second signal to cut requests off.
+        _ if engine.shutdown.leave_successor() => {}
         _ => server.abort(),
     }
+}
+
+/// A signal that was sent during an upgrade is meant for the new process too. Returns whether
+/// there is one.
+fn pass_to_successor(engine: &Engine, signal: Signal) -> bool {
+    let pid = engine.shutdown.successor().filter(|_| engine.shared.has_successor());
+    let pid = pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+    pid.is_some_and(|pid| kill_process(pid, signal).is_ok())
 }
 
 impl Server {

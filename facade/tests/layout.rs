@@ -8,7 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// From the top down. A module may use those of its own layer and of the layers below.
 const LAYERS: [&[&str]; 9] = [
-    &["admin", "builder", "explain", "server", "signals", "tcp", "testing", "xml"],
+    &["admin", "builder", "explain", "server", "signals", "tcp", "testing", "upgrade", "xml"],
     &["runtime"],
     &["telemetry", "webhook"],
     &["builtin"],

@@ -64,8 +64,21 @@ impl SocketOptions {
         Ok(socket.into())
     }
 
+    /// Gives these options to a socket that another process has bound.
+    pub(crate) fn adopt(&self, listener: net::TcpListener) -> io::Result<net::TcpListener> {
+        let socket = self.apply(listener.into(), true)?;
+        socket.listen(self.backlog.try_into().unwrap_or(i32::MAX))?;
+        Ok(socket.into())
+    }
+
     fn open(&self, address: SocketAddr, listener: bool) -> io::Result<socket2::Socket> {
-        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        self.apply(
+            socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?,
+            listener,
+        )
+    }
+
+    fn apply(&self, socket: socket2::Socket, listener: bool) -> io::Result<socket2::Socket> {
         socket.set_nonblocking(true)?;
         socket.set_tcp_nodelay(self.no_delay)?;
         socket.set_keepalive(self.keep_alive)?;

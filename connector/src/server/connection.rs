@@ -129,7 +129,7 @@ impl Connection {
             Command::Drain => DRAIN_AFTER,
             Command::Evict | Command::Abort => Duration::ZERO,
         };
-        if poll_deadline(after(idle.since, patience)).is_ready() {
+        if poll_deadline(self.slot.idle_deadline(after(idle.since, patience))).is_ready() {
             return Poll::Ready(if self.wire.fill_now(cx) {
                 IdleEvent::Bytes
             } else {

@@ -1,6 +1,7 @@
 //! A port, before and after it begins to accept.
 
 use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::{io, net};
 
@@ -15,14 +16,24 @@ use crate::reactor::{Handle, Registered, SocketOptions};
 #[derive(Debug)]
 pub struct Port {
     socket: net::TcpListener,
+    /// The same socket, for the [`Listener`]. The selector owns the other descriptor.
+    copy: OwnedFd,
     address: SocketAddr,
 }
 
 impl Port {
     /// Binds `address`. Port 0 picks a free one.
     pub fn bind(address: SocketAddr, options: &SocketOptions) -> io::Result<Self> {
-        let socket = options.listen(address)?;
-        Ok(Self { address: socket.local_addr()?, socket })
+        Self::new(options.listen(address)?)
+    }
+
+    /// Takes a socket that is bound already, such as one from systemd.
+    pub fn adopt(socket: net::TcpListener, options: &SocketOptions) -> io::Result<Self> {
+        Self::new(options.adopt(socket)?)
+    }
+
+    fn new(socket: net::TcpListener) -> io::Result<Self> {
+        Ok(Self { address: socket.local_addr()?, copy: socket.try_clone()?.into(), socket })
     }
 
     /// Returns the address that was bound.
@@ -51,7 +62,14 @@ impl Port {
             }
             drop(done);
         });
-        Listener { address: self.address, service, connections, _stop: stop, closed }
+        Listener {
+            address: self.address,
+            socket: self.copy,
+            service,
+            connections,
+            _stop: stop,
+            closed,
+        }
     }
 }
 
@@ -59,6 +77,8 @@ impl Port {
 #[derive(Debug)]
 pub struct Listener {
     address: SocketAddr,
+    /// It closes before `_stop`, so that no connection arrives after the last accept.
+    socket: OwnedFd,
     service: Arc<Mutex<Service>>,
     connections: Connections,
     _stop: oneshot::Sender<()>,
@@ -84,8 +104,15 @@ impl Listener {
 
     /// Accepts what is waiting, closes the port, and begins to drain. Blocks until the port is free.
     pub fn close(self) -> Connections {
-        drop(self._stop);
+        drop((self.socket, self._stop));
         let _sender_dropped = self.closed.recv();
         self.connections
+    }
+}
+
+/// The listening socket, to pass to another process.
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 }

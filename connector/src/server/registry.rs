@@ -61,6 +61,7 @@ impl Entry {
 struct Registry {
     entries: Slab<Arc<Entry>>,
     standing_command: Command,
+    keep_idle_until: Option<Instant>,
     /// Idle entries as of the last scan, longest idle last, so that a flood costs few scans.
     longest_idle: Vec<(u64, usize)>,
     next_scan: u64,
@@ -82,6 +83,7 @@ impl Connections {
         let registry = Registry {
             entries: Slab::new(),
             standing_command: Command::Serve,
+            keep_idle_until: None,
             longest_idle: Vec::new(),
             next_scan: 0,
             cut_short: Vec::new(),
@@ -97,6 +99,12 @@ impl Connections {
     /// Closes idle connections, and each of the others after its answer.
     pub fn drain(&self) {
         self.tell_all(Command::Drain);
+    }
+
+    /// Makes a later drain leave idle connections open until `deadline`. A client that uses one by
+    /// then is told with its answer to close it, and so cannot lose a request to the close.
+    pub fn keep_idle_until(&self, deadline: Instant) {
+        self.0.registry.lock().keep_idle_until = Some(deadline);
     }
 
     /// Closes all of them, whatever they are doing.
@@ -229,6 +237,14 @@ impl ConnectionSlot {
             [usize::from(self.entry.command.load(Acquire))]
     }
 
+    /// Returns `deadline`, or the later time for which a drain keeps idle connections.
+    pub(crate) fn idle_deadline(&self, deadline: Instant) -> Instant {
+        if self.command() != Command::Drain {
+            return deadline;
+        }
+        self.connections.0.registry.lock().keep_idle_until.map_or(deadline, |it| it.max(deadline))
+    }
+
     /// Offers the connection for eviction.
     pub(crate) fn set_idle(&self) {
         self.entry.idle_since.store(clock(), Relaxed);
@@ -260,7 +276,7 @@ impl ConnectionSlot {
                 Command::Drain => limit.min(Duration::from_secs(1)),
                 Command::Evict | Command::Abort => Duration::ZERO,
             };
-            crate::reactor::poll_deadline(after(began, patience)).map(|()| None)
+            crate::reactor::poll_deadline(self.idle_deadline(after(began, patience))).map(|()| None)
         });
         async { Some(step.await) }.or(unwelcome).await
     }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -52,12 +53,13 @@ pub(super) enum Command {
         #[serde(default)]
         dry_run: bool,
     },
+    Upgrade {},
     Press {
         button: String,
     },
 }
 
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 12] = [
     "interrupt",
     "resize",
     "drain",
@@ -68,6 +70,7 @@ const NAMES: [&str; 11] = [
     "add-host",
     "remove-host",
     "reload",
+    "upgrade",
     "press",
 ];
 
@@ -91,7 +94,7 @@ impl Command {
         NAMES.contains(&name).then(|| serde_json::from_value(json!({ name: arguments })))
     }
 
-    pub(super) fn run(self, engine: &Engine, admin: &Admin) -> Result<Value, ServerError> {
+    pub(super) fn run(self, engine: &Arc<Engine>, admin: &Admin) -> Result<Value, ServerError> {
         match self {
             Self::Interrupt { request_id } => engine.interrupt(&request_id)?,
             Self::Resize { pool, min, max, max_queue } => {
@@ -125,6 +128,7 @@ impl Command {
                 let difference = if dry_run { engine.reload_dry_run() } else { engine.reload() }?;
                 return Ok(json!({ "ok": true, "dry_run": dry_run, "difference": difference }));
             }
+            Self::Upgrade {} => return Ok(json!({ "ok": true, "pid": engine.hand_over()? })),
             Self::Press { button } => {
                 let found = admin.buttons.iter().find(|it| it.label == button);
                 (found.ok_or_else(|| ServerError::unknown("button", &button))?.action)();

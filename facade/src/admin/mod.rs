@@ -69,6 +69,12 @@ impl Admin {
         Self { token: Some(token.into()), ..self }
     }
 
+    /// Takes the old process's token, unless one was given.
+    #[cfg(feature = "upgrade")]
+    pub(crate) fn or_token(self, token: Option<String>) -> Self {
+        Self { token: self.token.or(token), ..self }
+    }
+
     /// Requires TLS, with a certificate chain and key in PEM files. A reload reads them again.
     pub fn tls(self, chain: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
         Self { tls: Some((chain.into(), key.into())), ..self }

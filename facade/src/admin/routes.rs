@@ -65,7 +65,10 @@ impl Api {
         match path {
             "/healthz" if only_looks => return Ok(probe(self.health_problem(&engine))),
             "/readyz" if only_looks => {
-                return Ok(probe(engine.shutdown.has_begun().then(|| "shutting down".into())));
+                // After an upgrade the server is ready, though this process drains.
+                let is_leaving =
+                    engine.shutdown.has_begun() && engine.shutdown.successor().is_none();
+                return Ok(probe(is_leaving.then(|| "shutting down".into())));
             }
             "/metrics" if only_looks => {
                 let media_type = "text/plain; version=0.0.4; charset=utf-8";

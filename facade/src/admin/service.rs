@@ -15,7 +15,7 @@ use super::guard::Guard;
 use super::routes::Api;
 use super::sampler::Sampler;
 use crate::request::Observer;
-use crate::runtime::{AdminHooks, Engine, bind};
+use crate::runtime::{AdminHooks, Engine, InheritedSockets};
 use crate::telemetry::Telemetry;
 use crate::{AccessLog, Limits, Outcome, ServerError, SocketOptions};
 
@@ -40,6 +40,9 @@ struct AdminListener {
 enum State {
     Bound(Reactor, Port, Service),
     Serving(Reactor, Listener),
+    /// A new process accepts. This one answers what it has accepted.
+    #[cfg(feature = "upgrade")]
+    Draining(Reactor, cofferdam_connector::server::Connections),
     Closed,
 }
 
@@ -48,12 +51,14 @@ impl AdminService {
     pub(crate) fn prepare(
         admin: Option<&Admin>,
         access_log: Option<&AccessLog>,
+        sockets: &InheritedSockets,
     ) -> Result<Self, ServerError> {
         if admin.is_none() && access_log.is_none() {
             return Ok(Self { telemetry: None, admin: None });
         }
         let telemetry = Arc::new(Telemetry::start(access_log)?);
-        let admin = admin.map(|admin| AdminListener::bind(admin, &telemetry)).transpose()?;
+        let admin =
+            admin.map(|admin| AdminListener::bind(admin, &telemetry, sockets)).transpose()?;
         Ok(Self { telemetry: Some(telemetry), admin })
     }
 
@@ -74,12 +79,31 @@ impl AdminService {
         self.admin.as_ref().map(|admin| admin.address)
     }
 
-    pub(super) fn token(&self) -> Option<&str> {
+    pub(crate) fn token(&self) -> Option<&str> {
         self.admin.as_ref().map(|admin| admin.api.guard.token())
     }
 
     pub(super) fn reopen_access_log(&self) {
         self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.reopen());
+    }
+}
+
+#[cfg(feature = "upgrade")]
+impl AdminService {
+    /// Returns the listener's address as configured, and a copy of its socket.
+    pub(crate) fn socket(&self) -> Option<(&str, std::io::Result<std::os::fd::OwnedFd>)> {
+        let admin = self.admin.as_ref()?;
+        let State::Serving(_, listener) = &*admin.state.lock() else { return None };
+        let socket = std::os::fd::AsFd::as_fd(listener).try_clone_to_owned();
+        Some((&admin.api.settings.address, socket))
+    }
+
+    pub(crate) fn stop_accepting(&self) {
+        let Some(mut state) = self.admin.as_ref().map(|admin| admin.state.lock()) else { return };
+        if let State::Serving(reactor, listener) = std::mem::replace(&mut *state, State::Closed) {
+            listener.connections().keep_idle_until(Instant::now() + LAST_WORDS);
+            *state = State::Draining(reactor, listener.close());
+        }
     }
 }
 
@@ -104,8 +128,11 @@ impl AdminHooks for AdminService {
         let Some(admin) = &self.admin else { return };
         admin.api.shutdown_waiters.tell(outcome);
         let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
-        if let State::Serving(_reactor, listener) = state {
-            listener.close().wait_closed(LAST_WORDS);
+        match state {
+            State::Serving(_reactor, listener) => _ = listener.close().wait_closed(LAST_WORDS),
+            #[cfg(feature = "upgrade")]
+            State::Draining(_reactor, connections) => _ = connections.wait_closed(LAST_WORDS),
+            _ => {}
         }
         admin.api.changes.shutdown();
         admin.api.traces.shutdown();
@@ -114,7 +141,11 @@ impl AdminHooks for AdminService {
 }
 
 impl AdminListener {
-    fn bind(settings: &Admin, telemetry: &Arc<Telemetry>) -> Result<Self, ServerError> {
+    fn bind(
+        settings: &Admin,
+        telemetry: &Arc<Telemetry>,
+        sockets: &InheritedSockets,
+    ) -> Result<Self, ServerError> {
         // The threads are there from the start, because an incident may leave none to be had.
         let one_thread = |name, waiting| {
             let pool = Pool::builder(name).workers(1..=1).prestart(true);
@@ -132,7 +163,7 @@ impl AdminListener {
             started: Instant::now(),
         });
         let service = service(&api)?;
-        let port = bind("admin", &settings.address, &SocketOptions::default())?;
+        let port = sockets.take_or_bind("admin", &settings.address, &SocketOptions::default())?;
         let reactor = Reactor::builder().name("admin").io_threads(1).spin(Duration::ZERO).start();
         let reactor = reactor.map_err(|cause| failure(settings, cause))?;
         Ok(Self {

@@ -37,6 +37,8 @@ pub struct ServerBuilder {
     pub(crate) admin: Option<crate::Admin>,
     #[cfg(feature = "admin")]
     pub(crate) access_log: Option<crate::AccessLog>,
+    #[cfg(feature = "upgrade")]
+    pub(crate) upgrades: Option<std::sync::Arc<crate::Upgrades>>,
 }
 
 impl ServerBuilder {
@@ -44,6 +46,8 @@ impl ServerBuilder {
         let settings = Settings {
             own: ServerSpec::default(),
             files: None,
+            sockets: Default::default(),
+            upgrades: None,
             grace: Duration::from_secs(25),
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
@@ -58,6 +62,8 @@ impl ServerBuilder {
             admin: None,
             #[cfg(feature = "admin")]
             access_log: None,
+            #[cfg(feature = "upgrade")]
+            upgrades: None,
         }
     }
 

@@ -65,6 +65,12 @@ struct State {
     pending_interrupt: Option<Interrupt>,
     interrupted: bool,
     holder: Option<Waker>,
+    mirror: Option<Box<dyn PlaceMirror>>,
+}
+
+/// The same place as another process counts it, during an upgrade. Dropping it frees that one.
+pub(crate) trait PlaceMirror: std::any::Any + Send {
+    fn set_ending(&mut self, ending: Ending);
 }
 
 /// The pool that a held place counts against.
@@ -113,6 +119,16 @@ impl HeldPlace {
         }
     }
 
+    /// Calls `update` with the id of its pool and its mirror, unless it has been given back.
+    #[cfg(feature = "upgrade")]
+    pub(crate) fn update_mirror<T>(
+        &self,
+        update: impl FnOnce(&str, &mut Option<Box<dyn PlaceMirror>>) -> T,
+    ) -> Option<T> {
+        let State { registration, mirror, .. } = &mut *self.state.lock();
+        Some(update(registration.as_ref()?.bulkhead.id(), mirror))
+    }
+
     /// Makes it count against `bulkhead` from now on, even if that pool is full.
     pub(crate) fn move_to(self: &Arc<Self>, bulkhead: &Arc<Bulkhead>, route: u64) {
         let mut state = self.state.lock();
@@ -152,6 +168,7 @@ impl PlaceGuard {
             pending_interrupt: None,
             interrupted: false,
             holder: None,
+            mirror: None,
         };
         let held =
             Arc::new(HeldPlace { subject, watched, started: now(), state: Mutex::new(state) });
@@ -160,6 +177,10 @@ impl PlaceGuard {
         state.registration = Some(held.register(bulkhead, place));
         drop(state);
         Self { held, client: None }
+    }
+
+    pub(crate) fn held(&self) -> &HeldPlace {
+        &self.held
     }
 
     pub(crate) fn counting(mut self, client: Option<ClientGuard>) -> Self {
@@ -198,14 +219,19 @@ impl PlaceGuard {
 
     /// Gives the place back, and tells the fence how the request ended.
     pub(crate) fn finish(self, ending: Ending) {
-        if let Some(Registration { bulkhead, place, .. }) = self.unregister() {
+        if let Some(Registration { bulkhead, place, .. }) = self.unregister(Some(ending)) {
             bulkhead.counters.service_time.record((now() - self.held.started).as_nanos() as u64);
             place.finish(ending, now());
         }
     }
 
-    fn unregister(&self) -> Option<Registration> {
-        let registration = self.held.state.lock().registration.take()?;
+    fn unregister(&self, ending: Option<Ending>) -> Option<Registration> {
+        let mut state = self.held.state.lock();
+        let (registration, mirror) = (state.registration.take()?, state.mirror.take());
+        drop(state);
+        if let Some((mut mirror, ending)) = mirror.zip(ending) {
+            mirror.set_ending(ending);
+        }
         registration.bulkhead.held.places.lock().remove(registration.slot);
         Some(registration)
     }
@@ -213,6 +239,6 @@ impl PlaceGuard {
 
 impl Drop for PlaceGuard {
     fn drop(&mut self) {
-        self.unregister();
+        self.unregister(None);
     }
 }

@@ -26,6 +26,8 @@ use cofferdam_pool::admission::{self, Admission};
 use cofferdam_pool::{Growth, Pool, Queue, Recorder};
 pub(crate) use connection_share::{ConnectionLease, ConnectionShare};
 use held::HeldPlaces;
+#[cfg(feature = "upgrade")]
+pub(crate) use held::PlaceMirror;
 pub(crate) use held::{HeldPlace, Interrupt, PlaceGuard};
 use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;

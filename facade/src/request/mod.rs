@@ -30,6 +30,7 @@ mod shared;
 mod spare;
 mod state;
 mod streams;
+mod successor;
 mod well_known;
 mod worker;
 
@@ -46,4 +47,5 @@ pub(crate) use reply::{Reply, WakeSelector};
 pub(crate) use route::Table;
 pub(crate) use shared::{ErrorHook, Shared};
 pub(crate) use state::RequestState;
+pub(crate) use successor::Successor;
 pub(crate) use well_known::WellKnown;

@@ -52,7 +52,7 @@ impl RouteMatch {
         Some(self.fields.text(2)).filter(|id| !id.is_empty())
     }
 
-    pub(super) fn fence_by_value(&self) -> Option<&[u8]> {
+    pub(crate) fn fence_by_value(&self) -> Option<&[u8]> {
         Some(self.fields.bytes(3)).filter(|value| !value.is_empty())
     }
 }

@@ -10,7 +10,7 @@ use cofferdam_connector::reactor::Handle;
 use http::request::Parts;
 use parking_lot::Mutex;
 
-use super::{CutOff, Observer, Table, WellKnown, spare};
+use super::{CutOff, Observer, Successor, Table, WellKnown, spare};
 use crate::bulkhead::ServerShares;
 
 /// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
@@ -22,6 +22,8 @@ pub(crate) struct Shared {
     /// Goes up when a change of the routing begins and when it ends, so it is odd in between.
     generation: AtomicU64,
     pub(crate) well_known: ArcSwapOption<WellKnown>,
+    /// Set from the moment that a new process is ready to take over.
+    pub(crate) successor: ArcSwapOption<Box<dyn Successor>>,
     pub(crate) reactor: Handle,
     pub(crate) shares: ServerShares,
     pub(super) observer: Option<Arc<dyn Observer>>,
@@ -42,6 +44,7 @@ impl Shared {
             table: ArcSwap::from_pointee(Table::empty()),
             generation: AtomicU64::new(0),
             well_known: ArcSwapOption::empty(),
+            successor: ArcSwapOption::empty(),
             reactor,
             shares: ServerShares::new(),
             observer,

@@ -74,6 +74,9 @@ impl Engine {
             self.configure_dispatchers(&spec, &listeners, &bulkheads);
             self.move_held_places(table);
         });
+        if let Some(upgrades) = &self.settings.upgrades {
+            upgrades.before_serving(&self.shared, &bulkheads)?;
+        }
         let connections = listeners.into_iter().map(|listener| listener.commit(self)).collect();
         let new = Arc::new(Running { spec, connections, deployments, bulkheads });
         self.running.store(Arc::clone(&new));

@@ -1,11 +1,9 @@
 //! Opens, keeps and closes the listeners and connectors of a spec.
 
-use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cofferdam_connector::reactor::SocketOptions;
 #[cfg(feature = "reverse")]
 use cofferdam_connector::server::reverse::{Connector, PreparedConnector};
 use cofferdam_connector::server::{Connections, Listener, Port, Service};
@@ -49,6 +47,20 @@ impl RunningListener {
     /// Returns how many connections are open.
     pub(crate) fn count(&self) -> usize {
         self.connections.as_ref().map_or(0, Connections::count)
+    }
+
+    /// Returns a copy of a listener's socket.
+    #[cfg(feature = "upgrade")]
+    pub(crate) fn socket(&self) -> Option<std::io::Result<std::os::fd::OwnedFd>> {
+        let Some(Source::Port(listener)) = &*self.source.lock() else { return None };
+        Some(std::os::fd::AsFd::as_fd(listener).try_clone_to_owned())
+    }
+
+    /// Returns how many links of a connector its gateway has accepted.
+    #[cfg(feature = "upgrade")]
+    pub(crate) fn links(&self) -> Option<usize> {
+        let Some(Source::Connector(connector)) = &*self.source.lock() else { return None };
+        Some(connector.registered())
     }
 
     /// Takes no more connections, and begins to drain the open ones.
@@ -126,7 +138,11 @@ impl PreparedListener {
             _ if !engine.uses_sockets => Action::Nothing,
             Transport::Port(port) => {
                 let service = service(engine, wanted, port, &dispatcher, certificates)?;
-                Action::Accept(bind(&wanted.name, &port.address, &port.options)?, service)
+                let sockets = &engine.settings.sockets;
+                Action::Accept(
+                    sockets.take_or_bind(&wanted.name, &port.address, &port.options)?,
+                    service,
+                )
             }
             #[cfg(feature = "reverse")]
             Transport::Dial(connector) => {
@@ -191,21 +207,6 @@ fn can_keep(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
 /// Whether a connection would be served alike under both. The pool does not matter for that.
 fn has_same_wire(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
     had.transport == wanted.transport && had.limits == wanted.limits
-}
-
-pub(crate) fn bind(
-    listener: &str,
-    address: &str,
-    options: &SocketOptions,
-) -> Result<Port, ServerError> {
-    let bound = address.to_socket_addrs().and_then(|mut found| {
-        Port::bind(found.next().ok_or(io::ErrorKind::AddrNotAvailable)?, options)
-    });
-    bound.map_err(|cause| ServerError::Bind {
-        listener: listener.into(),
-        address: address.into(),
-        cause,
-    })
 }
 
 fn service(

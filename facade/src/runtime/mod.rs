@@ -15,7 +15,9 @@ mod protocols;
 mod retirement;
 mod settings;
 mod shutdown;
+mod sockets;
 mod threads;
+mod upgrade;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -35,18 +37,19 @@ pub(crate) use deployment::Deployment;
 pub(crate) use dry_run::dry_run;
 use handlers::HandlerRegistry;
 pub(crate) use listeners::RunningListener;
-#[cfg(feature = "admin")]
-pub(crate) use listeners::bind;
 use parking_lot::Mutex;
+pub(crate) use pools::Bulkheads;
 use retirement::Retirement;
 #[cfg(feature = "xml")]
 pub(crate) use settings::SpecSource;
 pub(crate) use settings::{AdminHooks, Settings};
 pub use shutdown::Outcome;
 use shutdown::Shutdown;
+pub(crate) use sockets::InheritedSockets;
 #[cfg(feature = "admin")]
 pub(crate) use threads::threads_of;
 pub use threads::{RunningRequest, ThreadInfo};
+pub(crate) use upgrade::UpgradeHooks;
 
 use crate::ServerError;
 use crate::bulkhead::Bulkhead;

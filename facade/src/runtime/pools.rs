@@ -8,7 +8,7 @@ use crate::bulkhead::{Bulkhead, HeldPlace};
 use crate::request::{RequestState, Table};
 use crate::spec::{AppSpec, ListenerSpec, ServerSpec};
 
-pub(super) type Bulkheads = BTreeMap<String, Arc<Bulkhead>>;
+pub(crate) type Bulkheads = BTreeMap<String, Arc<Bulkhead>>;
 
 impl Engine {
     /// Gives each pool the settings that `spec` has for it.
@@ -68,7 +68,7 @@ impl Engine {
     }
 
     /// Returns the running pools, and the replaced ones that still have requests.
-    pub(super) fn every_bulkhead(&self) -> Vec<Arc<Bulkhead>> {
+    pub(crate) fn every_bulkhead(&self) -> Vec<Arc<Bulkhead>> {
         let replaced = self.retirement.draining().into_iter().flat_map(|it| it.bulkheads);
         self.running.load().bulkheads.values().cloned().chain(replaced).collect()
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Outcome, SharedSink};
+use super::{InheritedSockets, Outcome, SharedSink, UpgradeHooks};
 use crate::ServerError;
 use crate::request::{ErrorHook, Observer};
 use crate::spec::ServerSpec;
@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     /// What the program itself described. A reload goes back to it.
     pub(crate) own: ServerSpec,
     pub(crate) files: Option<Arc<dyn SpecSource>>,
+    pub(crate) sockets: Arc<InheritedSockets>,
+    pub(crate) upgrades: Option<Arc<dyn UpgradeHooks>>,
     pub(crate) grace: Duration,
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,

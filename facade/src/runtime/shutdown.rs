@@ -35,6 +35,10 @@ pub enum Outcome {
 struct Progress {
     begun: bool,
     aborted: bool,
+    /// The process that has taken over, if the shutdown is the end of an upgrade.
+    successor: Option<u32>,
+    /// Whether the process has been told to stop since then.
+    leaves_successor: bool,
     outcome: Option<Outcome>,
 }
 
@@ -48,6 +52,28 @@ impl Shutdown {
     /// Turns readiness off. Returns whether the caller is the first, and so must `shut_down`.
     pub(crate) fn begin(&self) -> bool {
         !std::mem::replace(&mut self.progress.lock().begun, true)
+    }
+
+    /// Like [`begin`](Self::begin), because the process `pid` has taken over.
+    #[cfg(feature = "upgrade")]
+    pub(crate) fn begin_for_successor(&self, pid: u32) -> bool {
+        let mut progress = self.progress.lock();
+        if !progress.begun {
+            progress.successor = Some(pid);
+        }
+        !std::mem::replace(&mut progress.begun, true)
+    }
+
+    pub(crate) fn successor(&self) -> Option<u32> {
+        self.progress.lock().successor
+    }
+
+    /// After an upgrade, makes the shutdown end once the requests are answered, as any other does.
+    /// Returns false if it does that already.
+    #[cfg(feature = "signals")]
+    pub(crate) fn leave_successor(&self) -> bool {
+        let mut progress = self.progress.lock();
+        progress.successor.is_some() && !std::mem::replace(&mut progress.leaves_successor, true)
     }
 
     pub(crate) fn has_begun(&self) -> bool {
@@ -106,7 +132,7 @@ impl Engine {
         tracing::info!(in_flight = self.shared.in_flight.load(Relaxed), "shutting down");
         shutdown.changed.wait_while_for(
             &mut shutdown.progress.lock(),
-            |it| !it.aborted,
+            |it| !it.aborted && it.successor.is_none(),
             settings.shutdown_delay,
         );
 
@@ -128,6 +154,10 @@ impl Engine {
 
         self.stop_handlers(began);
         self.alerts.watchdog.stop();
+        self.wait_for_upstreams(&bulkheads);
+        if let Some(upgrades) = &settings.upgrades {
+            upgrades.close();
+        }
         drop(self.reactor.lock().take());
 
         let outcome = conclude(cut_off);
@@ -136,6 +166,21 @@ impl Engine {
         }
         shutdown.progress.lock().outcome = Some(outcome);
         shutdown.changed.notify_all();
+    }
+
+    /// After an upgrade, stays while the new process counts on this one. `abandon-hold` bounds it.
+    fn wait_for_upstreams(&self, bulkheads: &[&Arc<Bulkhead>]) {
+        let may_end = || {
+            self.shutdown.progress.lock().leaves_successor
+                || !self.is_needed_by_successor(bulkheads)
+        };
+        if self.shutdown.successor().is_some() && !may_end() {
+            tracing::info!("upgrade: staying until the upstreams have finished the old requests");
+            self.shutdown.retry_until(Instant::now(), Duration::MAX, || {
+                thread::sleep(SLICE);
+                may_end()
+            });
+        }
     }
 
     /// Waits for the connections to close, and returns the requests on those that had to be closed.

@@ -63,6 +63,7 @@ pub(super) fn status(engine: &Engine, api: &Api) -> Value {
     });
     json!({
         "version": env!("CARGO_PKG_VERSION"),
+        "pid": std::process::id(),
         "ready": !engine.shutdown.has_begun(),
         "uptime_seconds": api.started.elapsed().as_secs(),
         "in_flight": engine.shared.in_flight.load(Relaxed),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use cofferdam::{AccessLog, Admin, Outcome, Server, ServerBuilder, Signals};
+use cofferdam::{AccessLog, Admin, Outcome, Server, ServerBuilder, Signals, Upgrades};
 
 use crate::admin::{DEFAULT_ADDRESS, TOKEN};
 use crate::{demo, log, memory, process};
@@ -37,6 +37,12 @@ pub(crate) struct Options {
     /// How long to go on serving, unready, before a shutdown closes the listeners
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration, value_name = "TIME")]
     shutdown_delay: Duration,
+    /// How long the new process of an upgrade gets to become ready. SIGUSR2 starts an upgrade
+    #[arg(long, default_value = "30s", value_parser = humantime::parse_duration, value_name = "TIME")]
+    upgrade_timeout: Duration,
+    /// Keep the id of the process that serves in this file. An upgrade changes it
+    #[arg(long, value_name = "FILE")]
+    pid_file: Option<PathBuf>,
     /// Append a line for each request to this file. SIGUSR1 reopens it
     #[arg(long, value_name = "FILE")]
     access_log: Option<PathBuf>,
@@ -100,12 +106,14 @@ impl Options {
         &self,
         start: impl FnOnce(ServerBuilder) -> anyhow::Result<Server>,
     ) -> anyhow::Result<ExitCode> {
+        let upgrades = Upgrades::from_env()?.timeout(self.upgrade_timeout);
+        let upgrades = self.pid_file.iter().fold(upgrades, Upgrades::pid_file);
         let _log = self.log.start();
         process::allow_all_descriptors();
         let signals = Signals::install()?;
-        let server = start(self.builder())?;
-        self.admin.introduce(&server)?;
-        process::announce_readiness();
+        let server = start(self.builder().upgrades(upgrades))?;
+        // After an upgrade the terminal may be gone, which is no reason to stop serving.
+        _ = self.admin.introduce(&server);
         Ok(match memory::trimming_after_backlogs(&server, || signals.run(&server)) {
             Outcome::Idle => ExitCode::SUCCESS,
             _ => process::REQUESTS_CUT_OFF.into(),

@@ -203,6 +203,10 @@ impl Forwarding {
             (Err(_), _) => return Err(self.state.refuse(Refusal::NoUpstream)),
         };
         self.assign(places, index, slot);
+        if let Some(grant) = self.state.shared().ask_successor(&places.pool) {
+            let granted = self.state.await_successor(grant, self.queued_at, self.hangup.clone());
+            Box::pin(granted).await.map_err(|refusal| self.state.refuse(refusal))?;
+        }
         Ok(index)
     }
 

@@ -24,6 +24,8 @@ mod forwarder;
 mod headers;
 mod health;
 mod hold;
+#[cfg(feature = "upgrade")]
+mod inherited_slot;
 mod login;
 mod pool;
 mod registry;
@@ -43,6 +45,8 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use forwarder::Forwarder;
+#[cfg(feature = "upgrade")]
+pub(crate) use inherited_slot::InheritedSlot;
 use parking_lot::Mutex;
 #[cfg(feature = "admin")]
 pub(crate) use pool::ProxyUsage;

@@ -176,6 +176,12 @@ impl UpstreamState {
         self.outstanding.try_update(Relaxed, Relaxed, |it| (it < workers).then(|| it + 1)).is_ok()
     }
 
+    /// Counts a request that it is working on already, even above its workers.
+    #[cfg(feature = "upgrade")]
+    pub(super) fn count_started(&self) {
+        self.outstanding.fetch_add(1, Relaxed);
+    }
+
     pub(super) fn end(&self) {
         if self.outstanding.fetch_sub(1, Relaxed) == 1 {
             self.unanswered_since.clear();

@@ -58,6 +58,8 @@ enum Command {
     Advice,
     #[command(flatten)]
     Change(Box<Change>),
+    /// Hand the sockets to the binary that is now at the same path, and wait until it serves
+    Upgrade,
     /// Stop the server gracefully, and wait for the outcome
     Shutdown,
 }
@@ -93,6 +95,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let (route, arguments) = change.to_request()?;
             show(&remote.post(&route, &arguments)?, tables::change)?;
         }
+        Command::Upgrade => show(&remote.post("upgrade", &json!({}))?, tables::upgrade)?,
         Command::Shutdown => {
             let answer = remote.post("shutdown", &json!({}))?;
             show(&answer, tables::outcome)?;

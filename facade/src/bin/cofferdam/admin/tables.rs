@@ -7,10 +7,12 @@ use tabwriter::TabWriter;
 
 pub(super) fn status(answer: &Value) -> String {
     let state = if answer["ready"] == true { "ready" } else { "shutting down" };
-    let [version, uptime, in_flight] =
-        ["version", "uptime_seconds", "in_flight"].map(|key| cell(&answer[key]));
+    let [version, uptime, in_flight, pid] =
+        ["version", "uptime_seconds", "in_flight", "pid"].map(|key| cell(&answer[key]));
     let mut sections = vec![
-        format!("cofferdam {version}: {state}, up {uptime} s, {in_flight} in flight\n"),
+        format!(
+            "cofferdam {version}: {state}, up {uptime} s, {in_flight} in flight, process {pid}\n"
+        ),
         table(items(&answer["connections"]), &["name", "type", "address", "open"]),
         table(items(&answer["hosts"]), &["name", "host_names"]),
         table(items(&answer["applications"]), &["id", "context_path", "host", "in_flight"]),
@@ -103,6 +105,10 @@ pub(super) fn change(answer: &Value) -> String {
         None => "a dry run: nothing has changed".into(),
     };
     format!("{}{verdict}\n", lines("", &answer["difference"]))
+}
+
+pub(super) fn upgrade(answer: &Value) -> String {
+    format!("done: process {} serves now, and the old one drains\n", cell(&answer["pid"]))
 }
 
 pub(super) fn outcome(answer: &Value) -> String {

@@ -39,7 +39,8 @@ pub(crate) fn start(builder: ServerBuilder, port: u16, admin: Admin) -> anyhow::
         builder.domain(Domain::default().handler(HANDLER_NAME, Demo::default())).start()?;
     let address = server.address(LISTENER).context("the demo has no listener")?;
     flood.target.get_or_init(|| address);
-    introduce(&server, &format!("http://{address}/demo"))?;
+    // After an upgrade the terminal may be gone, which is no reason to stop serving.
+    _ = introduce(&server, &format!("http://{address}/demo"));
     Ok(server)
 }
 

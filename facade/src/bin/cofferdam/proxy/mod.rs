@@ -102,7 +102,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.options.serve(|builder| {
         let domain = demo::domain(files::DOMAIN.as_ref(), None).in_memory(in_memory(&args, &files));
         let server = builder.domain(domain).start()?;
-        introduce(&args, &server)?;
+        // After an upgrade the terminal may be gone, which is no reason to stop serving.
+        _ = introduce(&args, &server);
         Ok(server)
     })
 }

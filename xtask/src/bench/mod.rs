@@ -56,10 +56,18 @@ enum Suite {
     Routing,
     /// The proxy as a bulkhead in front of Tomcat
     Proxy,
-    /// The proxy's rate and CPU against nginx, HAProxy and the baseline, and what fences cost it
+    /// The proxy's rate and CPU against nginx, HAProxy and the baseline, by the size of the answer
     ProxyCost,
-    /// `/hello` against the baseline, and what fences cost it
+    /// `/hello` against the baseline
     HelloCost,
+    /// What automatic fences cost `/hello` and the proxy, with 1,000 routes
+    FenceCost,
+    /// Static files of 1 KB, 100 KB and 5 MB, against nginx
+    Files,
+    /// New connections, TLS handshakes, and requests over TLS and HTTP/2, against nginx
+    Connections,
+    /// `/hello` against Tomcat and Jetty while a neighbour wants every core
+    Scarce,
     /// Threads and memory for 5,000 waiting requests, and for a million junk URLs
     Waiting,
     /// Automatic fences in front of Django and Tomcat, beside nginx and HAProxy
@@ -153,6 +161,10 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Proxy => suites::proxy::run(lab),
         Suite::ProxyCost => suites::cost::proxy(lab),
         Suite::HelloCost => suites::cost::hello(lab),
+        Suite::FenceCost => suites::cost::fences(lab),
+        Suite::Files => suites::files::sizes(lab),
+        Suite::Connections => suites::files::connections(lab),
+        Suite::Scarce => suites::scarce::run(lab),
         Suite::Waiting => suites::waiting::run(lab),
         Suite::Fence => suites::fence::run(lab),
         Suite::Ajp => suites::ajp::run(lab),

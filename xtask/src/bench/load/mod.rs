@@ -2,6 +2,7 @@
 
 mod crowd;
 mod fleet;
+mod h2load;
 mod schedule;
 mod wire;
 mod wrk;
@@ -10,4 +11,4 @@ pub(super) use self::crowd::{Crowd, Manner, STUCK_REQUESTS};
 pub(super) use self::fleet::{Fleet, Outcome};
 pub(super) use self::schedule::{Answered, Arrival, Patience, play};
 pub(super) use self::wire::{ask, connect, get, get_on};
-pub(super) use self::wrk::{Load, Run, Runs};
+pub(super) use self::wrk::{Load, Run, Runs, Transport};

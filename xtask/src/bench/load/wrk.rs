@@ -15,14 +15,28 @@ use crate::tools::{output, program, root};
 pub(crate) struct Load {
     pub(crate) path: &'static str,
     pub(crate) connections: u32,
+    pub(crate) transport: Transport,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Transport {
+    KeepAlive,
+    NewConnection,
+    Tls,
+    NewTlsConnection,
+    Http2,
 }
 
 impl Load {
-    pub(crate) const HELLO: Self = Self { path: "/demo/hello", connections: 64 };
-    pub(crate) const SLEEP: Self = Self { path: "/demo/sleep?ms=1", connections: 64 };
+    pub(crate) const HELLO: Self =
+        Self { path: "/demo/hello", connections: 64, transport: Transport::KeepAlive };
+    pub(crate) const SLEEP: Self = Self { path: "/demo/sleep?ms=1", ..Self::HELLO };
 
     pub(crate) fn run(self, server: &Server, seconds: u64) -> Result<Run> {
-        self.run_wrk(program("wrk", "wrk")?, &[], server, seconds)
+        match self.transport {
+            Transport::Http2 => super::h2load::run(self, server, seconds),
+            _ => self.run_wrk(program("wrk", "wrk")?, &[], server, seconds),
+        }
     }
 
     /// Lets `benches/scripts/SCRIPT` choose the paths, and passes it the `arguments`.
@@ -47,8 +61,13 @@ impl Load {
     ) -> Result<Run> {
         wrk.args(["--latency", "--threads=1", "--timeout=10s"]);
         wrk.args([format!("--connections={}", self.connections), format!("--duration={seconds}s")]);
+        if matches!(self.transport, Transport::NewConnection | Transport::NewTlsConnection) {
+            wrk.arg("--header=Connection: close");
+        }
+        let is_secure = matches!(self.transport, Transport::Tls | Transport::NewTlsConnection);
+        let scheme = if is_secure { "https" } else { "http" };
         let cpu_before = server.cpu_seconds()?;
-        let url = format!("http://{}{}", server.address, self.path);
+        let url = format!("{scheme}://{}{}", server.address, self.path);
         let text = output(wrk.arg(url).arg("--").args(arguments))?;
         let cpu_seconds = server.cpu_seconds()? - cpu_before;
         let run = parse(&text, cpu_seconds).with_context(|| format!("wrk printed:\n{text}"))?;

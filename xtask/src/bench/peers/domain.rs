@@ -19,6 +19,10 @@ pub(crate) struct Domain {
     pub(crate) admin: bool,
     pub(crate) access_log: bool,
     pub(crate) auto_fence: bool,
+    /// Static files, in place of the `demo` handler.
+    pub(crate) files: bool,
+    /// It needs `files`, which come with the certificate.
+    pub(crate) tls: bool,
     /// The most workers or places, of which no more than `WORKERS` start at once.
     pub(crate) places: u32,
     pub(crate) max_queue: u32,
@@ -39,6 +43,8 @@ impl Default for Domain {
             admin: true,
             access_log: false,
             auto_fence: false,
+            files: false,
+            tls: false,
             places: WORKERS,
             max_queue: 2048,
             mounts: Vec::new(),
@@ -58,6 +64,9 @@ impl Domain {
     pub(super) fn write(&self, folder: &Path, address: SocketAddr) -> Result<PathBuf> {
         fs::create_dir_all(folder.join("demo/WEB-INF"))?;
         fs::write(folder.join(DESCRIPTOR), self.descriptor())?;
+        if self.files {
+            super::files::write(folder)?;
+        }
         let file = folder.join("domain.xml");
         fs::write(&file, self.domain(address))?;
         Ok(file)
@@ -69,6 +78,12 @@ impl Domain {
             true => ("ajp13-listener", format!("<secret>{AJP_SECRET}</secret>")),
             false => ("http-listener", String::new()),
         };
+        let tls = match self.tls {
+            true => {
+                "<ssl><certificate-file>cert.pem</certificate-file><key-file>key.pem</key-file></ssl>"
+            }
+            false => "",
+        };
         let pool = self.pool(self.places - if self.group.is_empty() { 0 } else { STUCK_WORKERS });
         format!(
             "<domain>
@@ -76,7 +91,7 @@ impl Domain {
     <name>bench</name>
     <listeners><listener>
       <name>web</name><listen-address>{ip}</listen-address><listen-port>{port}</listen-port>
-      <backlog>4096</backlog>
+      <backlog>4096</backlog>{tls}
     </listener></listeners>
     <web-engine><web-connections><{listener}>
       <name>web</name><server-listener-ref>web</server-listener-ref>{secret}
@@ -105,11 +120,15 @@ impl Domain {
             None => "<name>demo</name><max-post-size>2147483648</max-post-size>".to_owned(),
         };
         let mounts: String = self.mounts.iter().map(|uri| format!(",{uri}")).collect();
+        let handler = match self.files {
+            true => String::new(),
+            false => format!("<handler><uri>/{mounts}</uri>{handler}</handler>"),
+        };
         format!(
             "<jeus-web-dd>
   <context-path>/demo</context-path>
   {pools}
-  <handler><uri>/{mounts}</uri>{handler}</handler>
+  {handler}
 </jeus-web-dd>"
         )
     }
@@ -140,6 +159,7 @@ mod tests {
         let address = "127.0.0.1:8080".parse().unwrap();
         let domains = [
             Domain::default(),
+            Domain { files: true, tls: true, ..Domain::default() },
             Domain { ajp: true, watchdog: false, ..Domain::default() },
             Domain { proxy: Some((address, 500)), ..Domain::with_bulkhead() },
             Domain {

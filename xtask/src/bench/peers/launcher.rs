@@ -52,7 +52,7 @@ impl<'a> Launcher<'a> {
     /// A new server with the usual settings.
     pub(crate) fn start(&self, peer: Peer) -> Result<Server> {
         match peer {
-            Peer::Cofferdam => self.cofferdam(&Domain::default()),
+            Peer::Cofferdam | Peer::Baseline => self.serve(peer, &Domain::default()),
             Peer::Tomcat => self.tomcat(None),
             Peer::Jetty => self.jetty(),
             Peer::Axum => self.axum(),

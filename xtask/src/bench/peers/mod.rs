@@ -1,6 +1,7 @@
 //! The servers that are measured, and how each is built, configured and started.
 
 mod domain;
+mod files;
 mod launcher;
 mod proxies;
 mod server;
@@ -8,6 +9,7 @@ mod server;
 use std::fmt;
 
 pub(super) use self::domain::{ACCESS_LOG, DESCRIPTOR, Domain};
+pub(super) use self::files::FILES;
 pub(super) use self::launcher::{Launcher, debian_version};
 pub(super) use self::proxies::Upstream;
 pub(super) use self::server::Server;

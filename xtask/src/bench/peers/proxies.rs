@@ -55,18 +55,33 @@ impl Launcher<'_> {
 
     /// nginx as a proxy to `upstream`, or else with a fixed reply.
     pub(super) fn nginx(&self, upstream: Option<Upstream>) -> Result<Server> {
-        let mut nginx = program("nginx", "nginx-light")?;
-        let settings = "one process, no access log, unlimited keep-alive";
-        self.describe("nginx", &debian_version("nginx")?, settings);
-        let (folder, address) = (TempDir::new()?, free_address()?);
-        let (upstream, answer) = match upstream {
-            Some(upstream) => (nginx_upstream(upstream), include_str!("nginx-proxy.conf")),
-            None => (String::new(), "return 200 'Hello, World!';"),
+        match upstream {
+            Some(upstream) => {
+                self.nginx_with(&nginx_upstream(upstream), "", include_str!("nginx-proxy.conf"))
+            }
+            None => self.nginx_with("", "", "return 200 'Hello, World!';"),
+        }
+    }
+
+    pub(crate) fn nginx_with_files(&self, tls: bool) -> Result<Server> {
+        let (settings, options) = match tls {
+            true => (include_str!("nginx-tls.conf"), "ssl http2"),
+            false => ("", ""),
         };
+        self.nginx_with(settings, options, "root .;")
+    }
+
+    fn nginx_with(&self, settings: &str, listen_options: &str, answer: &str) -> Result<Server> {
+        let mut nginx = program("nginx", "nginx-light")?;
+        let described = "one process, no access log, unlimited keep-alive, sendfile";
+        self.describe("nginx", &debian_version("nginx")?, described);
+        let (folder, address) = (TempDir::new()?, free_address()?);
+        super::files::write(folder.path())?;
         let config = format!(
             include_str!("nginx.conf"),
             address = address,
-            upstream = upstream,
+            settings = settings,
+            listen_options = listen_options,
             answer = answer
         );
         fs::write(folder.path().join("nginx.conf"), config)?;

@@ -8,7 +8,7 @@ use super::http;
 use crate::bench::lab::{Lab, interleave};
 use crate::bench::load::{Load, Run, Runs};
 use crate::bench::peers::Peer::{Baseline, Cofferdam, Haproxy, Nginx};
-use crate::bench::peers::{Domain, Server, Upstream};
+use crate::bench::peers::{Domain, FILES, Server, Upstream};
 use crate::bench::report::Bound::{AtLeast, AtMost, Under};
 use crate::bench::report::{Table, Targets, count, figure};
 use crate::bench::stats::Samples;
@@ -20,42 +20,72 @@ const WORDS: [&str; 10] =
     ["shop", "users", "orders", "cart", "search", "billing", "reports", "news", "help", "account"];
 
 pub(crate) fn proxy(lab: &Lab) -> Result<()> {
-    let address = lab.server(Nginx)?.address;
-    let domain = || Domain { proxy: Some((address, 60_000)), ..Domain::default() };
-    let mut proxies = Vec::new();
-    for peer in lab.chosen(&[Cofferdam, Baseline, Nginx, Haproxy]) {
-        proxies.push(lab.warmed(match peer {
-            Cofferdam | Baseline => lab.launcher.serve(peer, &domain())?,
-            _ => lab.launcher.proxy(peer, Upstream { address, workers: None })?,
-        })?);
-    }
-    let results = lab.compare(&proxies, Load::HELLO, lab.options.rounds)?;
-    http::print("A proxy in front of nginx's fixed reply, 64 connections", &results);
+    let (fixed_reply, files) = (lab.server(Nginx)?, lab.launcher.nginx_with_files(false)?);
     let mut targets = Targets::new();
+
+    let results = lab.compare(&proxies(lab, &fixed_reply)?, Load::HELLO, lab.options.rounds)?;
+    http::print("A proxy in front of nginx's fixed reply, 64 connections", &results);
+    let rivals = "the better of nginx and HAProxy";
+    if let Some(ratio) = http::rate_ratio(&results, &[Nginx, Haproxy]) {
+        targets.check(&format!("Small answers: rate, against {rivals}"), ratio, AtLeast(1.0), "×");
+    }
     if let Some(ratio) = http::cpu_ratio(&results, &[Nginx, Haproxy]) {
-        let what = "CPU a request, against the better of nginx and HAProxy";
-        targets.check(what, ratio, AtMost(1.5), "×");
+        targets.check(&format!("Small answers: CPU, against {rivals}"), ratio, AtMost(1.1), "×");
+    }
+
+    let proxies = proxies(lab, &files)?;
+    for &(size, path, _) in &FILES[1..] {
+        let results = lab.compare(&proxies, Load { path, ..Load::HELLO }, lab.options.rounds)?;
+        http::print(&format!("A proxy in front of nginx's file of {size}"), &results);
+        if let Some(ratio) = http::rate_ratio(&results, &[Haproxy]) {
+            targets.check(&format!("{size}: rate, against HAProxy"), ratio, AtLeast(1.0), "×");
+        }
     }
     targets.print();
-    fences(lab, "the proxy", domain)
+    Ok(())
+}
+
+/// cofferdam's fences are on. The baseline has none.
+fn proxies(lab: &Lab, upstream: &Server) -> Result<Vec<Rc<Server>>> {
+    let address = upstream.address;
+    let start = |peer| match peer {
+        Cofferdam | Baseline => {
+            let domain = Domain { auto_fence: peer == Cofferdam, ..proxy_to(upstream) };
+            lab.launcher.serve(peer, &domain)
+        }
+        _ => lab.launcher.proxy(peer, Upstream { address, workers: None }),
+    };
+    let peers = lab.chosen(&[Cofferdam, Baseline, Nginx, Haproxy]);
+    peers.into_iter().map(|peer| lab.warmed(start(peer)?)).collect()
+}
+
+fn proxy_to(upstream: &Server) -> Domain {
+    Domain { proxy: Some((upstream.address, 60_000)), ..Domain::default() }
 }
 
 pub(crate) fn hello(lab: &Lab) -> Result<()> {
     if lab.chosen(&[Cofferdam, Baseline]).len() == 2 {
-        let start = |peer| lab.warmed(lab.launcher.serve(peer, &Domain::default())?);
-        let servers = [start(Baseline)?, start(Cofferdam)?];
+        let servers = [lab.server(Baseline)?, lab.server(Cofferdam)?];
         let pairs = Pairs::measure(lab, "`/hello`", &servers, |server| Load::HELLO.run(server, 1))?;
         pairs.print("`/hello` against the baseline", ["baseline", "cofferdam"]);
         let mut targets = Targets::new();
         let ratio = pairs.ratios(|run| run.rate).median();
         targets.check("`/hello` rate, against the baseline", ratio, AtLeast(1.0), "×");
+        let ratio = pairs.ratios(|run| run.cpu_micros).median();
+        targets.check("`/hello` CPU a request, against the baseline", ratio, AtMost(0.75), "×");
         targets.print();
     }
-    fences(lab, "`/hello`", Domain::default)
+    Ok(())
+}
+
+pub(crate) fn fences(lab: &Lab) -> Result<()> {
+    fences_on(lab, "`/hello`", Domain::default)?;
+    let upstream = lab.server(Nginx)?;
+    fences_on(lab, "the proxy", || proxy_to(&upstream))
 }
 
 /// Compares `domain` with fences and without, while the clients go round 1,000 routes.
-fn fences(lab: &Lab, what: &str, domain: impl Fn() -> Domain) -> Result<()> {
+fn fences_on(lab: &Lab, what: &str, domain: impl Fn() -> Domain) -> Result<()> {
     if !lab.options.wants("cofferdam") {
         return Ok(());
     }

@@ -18,8 +18,7 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
     let (java, mut targets) = ([Tomcat, Jetty], Targets::new());
     if let Some(ratio) = rate_ratio(&hello, &java) {
         let what = "`/hello` rate, against the better of Tomcat and Jetty";
-        targets.check(what, ratio, AtLeast(1.5), "×");
-        targets.check("The same, against the higher target", ratio, AtLeast(2.0), "×");
+        targets.check(what, ratio, AtLeast(2.0), "×");
     }
     if let Some(ratio) = cpu_ratio(&hello, &java) {
         targets.check(
@@ -76,7 +75,7 @@ pub(super) fn print(title: &str, results: &Results) {
 }
 
 /// cofferdam's rate over the highest among `rivals`, if all of them were measured.
-fn rate_ratio(results: &Results, rivals: &[Peer]) -> Option<f64> {
+pub(super) fn rate_ratio(results: &Results, rivals: &[Peer]) -> Option<f64> {
     let rate = |peer| Some(results.get(peer)?.rate.median());
     Some(
         rate(&Cofferdam)?

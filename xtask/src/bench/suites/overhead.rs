@@ -26,7 +26,7 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
         Table::new(["Feature", "Rate without", "Rate with", "Cost, %", "95% interval", "Pairs"]);
     let mut targets = Targets::new();
     for (feature, without, with, limit) in
-        [("The watchdog", &bare, &watched, 2.0), (observing, &watched, &observed, 10.0)]
+        [("The watchdog", &bare, &watched, 2.0), (observing, &watched, &observed, 5.0)]
     {
         let cost: Samples = without
             .iter()

@@ -13,7 +13,8 @@ use crate::bench::report::{Table, Targets};
 use crate::bench::stats::Samples;
 
 /// Two connections a worker keep every worker busy, which gives the peak rate.
-const SATURATING: Load = Load { path: "/demo/sleep?ms=10", connections: 2 * WORKERS };
+const SATURATING: Load =
+    Load { path: "/demo/sleep?ms=10", connections: 2 * WORKERS, ..Load::HELLO };
 /// Requests a second that the workers could serve if a request cost only its 10 ms.
 const CAPACITY: f64 = WORKERS as f64 * 100.0;
 const OVERLOAD: f64 = 5.0;

@@ -3,56 +3,56 @@
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
+use smallbox::{SmallBox, smallbox};
+
 use crate::JoinError;
 use crate::error::contain;
 use crate::runner::Runner;
 
-/// An entry of the queue. Either kind takes at most one allocation.
-pub(crate) enum Job {
-    /// From `execute`.
-    Plain(Box<dyn Plain>),
-    /// From `submit`. The task's handle points to the same allocation.
-    Tracked(Arc<dyn Tracked>),
-}
+/// Room for a closure inside its queue entry. With this much, a slot of the queue is 64 bytes.
+type InlineSpace = [usize; 5];
+
+/// An entry of the queue.
+///
+/// A small closure is stored in place. Memory that one thread allocates and another frees would
+/// cost as much as all the rest of a task's way through the pool.
+pub(crate) struct Job(SmallBox<dyn Runnable, InlineSpace>);
 
 impl Job {
-    /// `queued_at` is on the pool's clock. Without it, a closure that captures nothing needs no
-    /// allocation.
-    #[inline]
+    /// For `execute`. `queued_at` is on the pool's clock. Without it, the closure has more room.
+    #[inline(always)]
     pub(crate) fn plain(task: impl FnOnce() + Send + 'static, queued_at: Option<u64>) -> Self {
         match queued_at {
-            Some(nanos) => Self::Plain(Box::new((task, nanos))),
-            None => Self::Plain(Box::new((task, ()))),
+            Some(nanos) => Self(smallbox!((Some(task), nanos))),
+            None => Self(smallbox!((Some(task), ()))),
         }
+    }
+
+    /// For `submit`. The task's handle points to the same cell.
+    #[inline(always)]
+    pub(crate) fn with_handle(cell: Arc<impl Tracked + 'static>) -> Self {
+        Self(smallbox!(cell))
     }
 
     #[inline]
-    pub(crate) fn run_on(self, runner: &Runner) {
-        match self {
-            Self::Plain(task) => task.run_on(runner),
-            Self::Tracked(task) => task.run_on(runner),
-        }
+    pub(crate) fn run_on(mut self, runner: &Runner) {
+        self.0.run_on(runner);
     }
 
-    fn run_here(self) {
-        match self {
-            Self::Plain(task) => task.run_here(),
-            Self::Tracked(task) => task.run_here(),
-        }
+    fn run_here(mut self) {
+        self.0.run_here();
     }
 
     pub(crate) fn tracked(&self) -> Option<&dyn Tracked> {
-        match self {
-            Self::Plain(_) => None,
-            Self::Tracked(task) => Some(&**task),
-        }
+        self.0.tracked()
     }
 }
 
-/// A task with no handle.
-pub(crate) trait Plain: Send {
-    fn run_on(self: Box<Self>, runner: &Runner);
-    fn run_here(self: Box<Self>);
+/// A task of either kind. It runs at most once.
+trait Runnable: Send {
+    fn run_on(&mut self, runner: &Runner);
+    fn run_here(&mut self);
+    fn tracked(&self) -> Option<&dyn Tracked>;
 }
 
 /// A task that has a handle, and so may have been cancelled.
@@ -66,7 +66,7 @@ pub(crate) trait Tracked: Send + Sync {
 }
 
 /// When a job was queued, or `()` in a pool without timing.
-trait Stamp: Send + 'static {
+trait Stamp: Copy + Send + 'static {
     fn nanos(self) -> u64;
 }
 
@@ -82,15 +82,37 @@ impl Stamp for () {
     }
 }
 
-impl<F: FnOnce() + Send + 'static, S: Stamp> Plain for (F, S) {
-    fn run_on(self: Box<Self>, runner: &Runner) {
-        let (task, queued_at) = *self;
-        runner.begin(queued_at.nanos());
-        drop(runner.perform(task));
+impl<F: FnOnce() + Send + 'static, S: Stamp> Runnable for (Option<F>, S) {
+    fn run_on(&mut self, runner: &Runner) {
+        let (task, queued_at) = self;
+        if let Some(task) = task.take() {
+            runner.begin(queued_at.nanos());
+            drop(runner.perform(task));
+        }
     }
 
-    fn run_here(self: Box<Self>) {
-        contain(self.0);
+    fn run_here(&mut self) {
+        if let Some(task) = self.0.take() {
+            contain(task);
+        }
+    }
+
+    fn tracked(&self) -> Option<&dyn Tracked> {
+        None
+    }
+}
+
+impl<T: Tracked> Runnable for Arc<T> {
+    fn run_on(&mut self, runner: &Runner) {
+        T::run_on(self, runner);
+    }
+
+    fn run_here(&mut self) {
+        T::run_here(self);
+    }
+
+    fn tracked(&self) -> Option<&dyn Tracked> {
+        Some(&**self)
     }
 }
 

@@ -32,12 +32,12 @@ impl JobQueue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, job: Job) {
         self.fresh.push(job);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&self) -> Option<Job> {
         if self.has_swept.load(Acquire) { self.pop_in_turn() } else { self.fresh.pop() }
     }

@@ -79,7 +79,7 @@ impl Shared {
     }
 
     /// S2 and S3.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enqueue(&self, job: Job) {
         self.queue.push(job);
         self.idle.announce_job();

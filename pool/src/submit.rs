@@ -98,11 +98,11 @@ impl Pool {
         let queued_at = self.shared().timestamp().unwrap_or(0);
         let cell = Arc::new(TaskCell::new(task, destination == Destination::Queue, queued_at));
         let handle = Handle::new(cell.clone(), Arc::clone(self.shared()));
-        self.send(destination, Job::Tracked(cell));
+        self.send(destination, Job::with_handle(cell));
         Ok(handle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&self, destination: Destination, job: Job) {
         match destination {
             Destination::Queue => self.shared().enqueue(job),

@@ -102,12 +102,12 @@ impl<T> Fifo<T> {
         Self(Injector::new())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, item: T) {
         self.0.push(item);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&self) -> Option<T> {
         loop {
             match self.0.steal() {

@@ -18,6 +18,9 @@ type InlineSpace = [usize; 5];
 /// cost as much as all the rest of a task's way through the pool.
 pub(crate) struct Job(SmallBox<dyn Runnable, InlineSpace>);
 
+/// A closure is never pinned, so [`Task`] is `Unpin` whatever it holds.
+impl Unpin for Job {}
+
 impl Job {
     /// For `execute`. `queued_at` is on the pool's clock. Without it, the closure has more room.
     #[inline(always)]

@@ -7,6 +7,8 @@ use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 use std::time::Instant;
 
+#[cfg(not(loom))]
+mod fifo;
 #[cfg(loom)]
 mod model;
 #[cfg(loom)]

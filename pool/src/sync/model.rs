@@ -51,7 +51,7 @@ pub(crate) fn may_spin() -> bool {
     false
 }
 
-/// loom would take a yield as leave to skip the schedules in which this thread goes on.
+/// After a yield, loom would skip the schedules in which this thread goes on.
 pub(crate) fn give_way() {}
 
 pub(crate) struct Signal {
@@ -81,7 +81,7 @@ impl Wake for Signal {
     }
 }
 
-/// Stands in for crossbeam's `Injector`, which loom cannot see into.
+/// Stands in for the queue in `fifo.rs`, whose atomics loom does not see.
 ///
 /// It promises only acquire and release, so that a reader may find it empty after a push. The
 /// items are behind a std mutex, which loom does not see and which therefore orders nothing.

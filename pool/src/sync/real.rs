@@ -6,11 +6,11 @@ use std::task::Wake;
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
-use crossbeam_deque::{Injector, Steal};
-
 pub(crate) use std::sync::{Mutex, MutexGuard, atomic};
 pub(crate) use std::thread::yield_now;
 pub(crate) use std::thread_local;
+
+pub(crate) use super::fifo::Fifo;
 
 /// Starts a detached thread and returns its name.
 pub(crate) fn spawn(
@@ -69,8 +69,8 @@ pub(crate) fn may_spin() -> bool {
     *SEVERAL_CORES
 }
 
-/// Called on losing a race for a cache line. Two threads that take turns with one are slower than
-/// either alone, so the loser offers its core to a thread at the queue's other end.
+/// Called by a producer that lost a compare-and-swap to another. Two threads that share a cache
+/// line are slower than either alone, so the loser offers its core to a worker.
 #[cold]
 pub(crate) fn give_way() {
     yield_now();
@@ -91,38 +91,5 @@ impl Signal {
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         self.0.unpark();
-    }
-}
-
-/// A first-in, first-out queue for many producers and consumers.
-pub(crate) struct Fifo<T>(Injector<T>);
-
-impl<T> Fifo<T> {
-    pub(crate) fn new() -> Self {
-        Self(Injector::new())
-    }
-
-    #[inline(always)]
-    pub(crate) fn push(&self, item: T) {
-        self.0.push(item);
-    }
-
-    #[inline(always)]
-    pub(crate) fn pop(&self) -> Option<T> {
-        loop {
-            match self.0.steal() {
-                Steal::Success(item) => return Some(item),
-                Steal::Empty => return None,
-                Steal::Retry => give_way(),
-            }
-        }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 }

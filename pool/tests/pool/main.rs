@@ -9,6 +9,7 @@ mod model;
 mod rejection;
 mod script;
 mod sizing;
+mod storage;
 mod support;
 mod thread_limits;
 mod watching;

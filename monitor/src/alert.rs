@@ -60,7 +60,7 @@ pub(crate) struct Origin {
     pub(crate) server: Option<String>,
 }
 
-/// News of one episode in one pool.
+/// A message about one episode in one pool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Alert {
     pub(crate) kind: AlertKind,
@@ -80,7 +80,7 @@ pub struct Alert {
 }
 
 impl Alert {
-    /// News that `route`, which holds `held` of its pool's `places`, is fenced
+    /// An alert that `route`, which holds `held` of its pool's `places`, is fenced
     /// ([`Phase::Raised`]) or no longer is ([`Phase::Recovered`]).
     #[doc(hidden)]
     pub fn fence(

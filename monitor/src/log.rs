@@ -14,7 +14,7 @@ pub const LOG_TARGET: &str = "jeus.servlet.threadpool.notify";
 pub(crate) enum Entry {
     Blocked { pool: Arc<str>, reports: Vec<Report>, interrupted: bool },
     Alert(Arc<Alert>),
-    Trouble(String),
+    Error(String),
 }
 
 impl Entry {
@@ -28,7 +28,7 @@ impl Entry {
                 write_stacks(&pool, &reports);
             }
             Entry::Alert(alert) => write_alert(&alert),
-            Entry::Trouble(text) => error!(target: LOG_TARGET, "{}", one_line(&text)),
+            Entry::Error(text) => error!(target: LOG_TARGET, "{}", one_line(&text)),
         }
     }
 }

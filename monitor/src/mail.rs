@@ -205,7 +205,7 @@ pub struct Mail {
 }
 
 impl Mail {
-    /// Starts on the settings for mail from the address `from`, through the server at `host`
+    /// Begins the settings for mail from the address `from`, through the server at `host`
     /// (a name or an IP address, with no port).
     pub fn builder(host: impl Into<String>, from: impl Into<String>) -> MailBuilder {
         MailBuilder {
@@ -271,7 +271,7 @@ impl Mail {
         if !was_refused || recipients.len() == 1 {
             return Err(error.into());
         }
-        // lettre gives up at the first refused recipient, who must not cost the others their alert.
+        // lettre gives up at the first refused recipient, but the others must still get the alert.
         let mut missed = Vec::new();
         for recipient in recipients {
             let envelope = Envelope::new(Some(self.from.email.clone()), vec![recipient.clone()])?;

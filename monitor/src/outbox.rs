@@ -59,7 +59,7 @@ impl Outbox {
         let log = serve("watchdog-log", LOG_QUEUE, alive.clone(), move |entry: Entry| {
             entry.write();
             if let lost @ 1.. = lost.swap(0, Ordering::Relaxed) {
-                Entry::Trouble(format!("The log was too slow: {lost} entries were lost")).write();
+                Entry::Error(format!("The log was too slow: {lost} entries were lost")).write();
             }
         })?;
         let sinks = sinks.into_iter().map(|mut sink| {
@@ -121,5 +121,5 @@ fn deliver(sink: &mut dyn Sink, alert: &Alert) {
 }
 
 fn undelivered(alert: &Alert, cause: &str) -> Entry {
-    Entry::Trouble(format!("The alert \"{}\" was not delivered: {cause}", alert.subject()))
+    Entry::Error(format!("The alert \"{}\" was not delivered: {cause}", alert.subject()))
 }

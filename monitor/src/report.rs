@@ -102,7 +102,7 @@ impl fmt::Display for Report {
     }
 }
 
-/// A subject that panics when printed must not cost its pool the interrupts and replacements.
+/// A subject that panics when printed must not stop its pool's interrupts and replacements.
 fn print(subject: &(impl fmt::Display + ?Sized)) -> Option<String> {
     catch_unwind(AssertUnwindSafe(|| one_line(&subject.to_string()))).ok()
 }

@@ -16,7 +16,7 @@ use crate::{Policy, PoolSample, Status, Watched, kernel_wait};
 
 /// Keeps a pool under watch. Dropping it ends the watch and withdraws the replacements.
 #[must_use = "the pool is watched only until this is dropped"]
-pub struct Watch(pub(crate) Arc<Station>);
+pub struct Watch(pub(crate) Arc<WatchedEntry>);
 
 impl Watch {
     /// What the latest check found. Once the watchdog has stopped, nothing.
@@ -43,16 +43,16 @@ impl fmt::Debug for Watch {
 }
 
 /// What a [`Watch`] shares with the watchdog's thread.
-pub(crate) struct Station {
+pub(crate) struct WatchedEntry {
     id: Arc<str>,
     // These two have locks of their own, so that a `Watch` never waits for a check to use them.
     policy: Mutex<Policy>,
     status: Mutex<Status>,
     /// `None` once the watch has ended.
-    duty: Mutex<Option<Duty>>,
+    state: Mutex<Option<WatchState>>,
 }
 
-struct Duty {
+struct WatchState {
     pool: Arc<dyn Watched>,
     outbox: Outbox,
     detector: Detector,
@@ -62,8 +62,8 @@ struct Duty {
     has_panicked: bool,
 }
 
-impl Station {
-    /// With no outbox, as from a stopped watchdog, the station is closed from the start.
+impl WatchedEntry {
+    /// With no outbox, as from a stopped watchdog, the entry is closed from the start.
     pub(crate) fn new(
         id: &str,
         pool: impl Watched,
@@ -71,7 +71,7 @@ impl Station {
         outbox: Option<Outbox>,
         takes_stack_traces: bool,
     ) -> Self {
-        let duty = outbox.map(|outbox| Duty {
+        let state = outbox.map(|outbox| WatchState {
             pool: Arc::new(pool),
             outbox,
             detector: Detector::new(id, kernel_wait),
@@ -80,58 +80,64 @@ impl Station {
             has_panicked: false,
         });
         let id = one_line(id).into();
-        Self { id, policy: Mutex::new(policy), status: Mutex::default(), duty: Mutex::new(duty) }
+        Self { id, policy: Mutex::new(policy), status: Mutex::default(), state: Mutex::new(state) }
     }
 
     /// Checks the pool once, and says whether it is still watched.
     pub(crate) fn check(&self) -> bool {
         // Dropped after the lock: a task's subject may be the last owner of this pool's `Watch`.
         let mut sample = None;
-        let mut duty = self.duty.lock();
-        let Some(duty) = duty.as_mut() else { return false };
+        let mut state = self.state.lock();
+        let Some(state) = state.as_mut() else { return false };
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let now = Instant::now();
-            let sample = sample.insert(duty.pool.sample(now));
-            self.act(duty, sample, now);
+            let sample = sample.insert(state.pool.sample(now));
+            self.apply_policy(state, sample, now);
         }));
-        if outcome.is_err() && !duty.has_panicked {
-            duty.outbox.log(Entry::Trouble(format!("The check of pool {} panicked", self.id)));
+        if outcome.is_err() && !state.has_panicked {
+            state.outbox.log(Entry::Error(format!("The check of pool {} panicked", self.id)));
         }
-        duty.has_panicked = outcome.is_err();
+        state.has_panicked = outcome.is_err();
         true
     }
 
-    fn act(&self, duty: &mut Duty, sample: &mut PoolSample, now: Instant) {
+    fn apply_policy(&self, state: &mut WatchState, sample: &mut PoolSample, now: Instant) {
         let policy = self.policy.lock().clone();
-        // Before any interrupt, which would move the worker on.
-        if let Some(stacks) = &mut duty.stacks {
+        // Before any interrupt, which would change the stack.
+        if let Some(stacks) = &mut state.stacks {
             stacks.attach(sample, policy.limit, now);
         }
-        let decision = duty.detector.check(&policy, sample, now);
+        let decision = state.detector.check(&policy, sample, now);
         let replacements = decision.status.replacements();
         *self.status.lock() = decision.status;
 
         if !decision.newly_blocked.is_empty() {
             let (pool, reports) = (Arc::clone(&self.id), decision.newly_blocked);
-            duty.outbox.log(Entry::Blocked { pool, reports, interrupted: policy.interrupt });
+            state.outbox.log(Entry::Blocked { pool, reports, interrupted: policy.interrupt });
         }
-        decision.alerts.into_iter().for_each(|alert| duty.outbox.post(alert));
-        decision.interrupts.into_iter().for_each(|task| interrupt(&duty.pool, task));
+        for alert in decision.alerts {
+            state.outbox.post(alert);
+        }
+        for task in decision.interrupts {
+            interrupt(&state.pool, task);
+        }
 
         // Asked again at each check, because the system may have refused a thread.
-        if replacements > 0 || duty.has_replacements {
-            duty.has_replacements = replacements > 0;
-            duty.pool.set_replacements(replacements);
+        if replacements > 0 || state.has_replacements {
+            state.has_replacements = replacements > 0;
+            state.pool.set_replacements(replacements);
         }
     }
 
     pub(crate) fn close(&self) {
-        let Some(duty) = self.duty.lock().take() else { return };
+        let Some(state) = self.state.lock().take() else { return };
         *self.status.lock() = Status::default();
-        let alerts = duty.detector.finish(&self.policy.lock());
-        alerts.into_iter().for_each(|alert| duty.outbox.post(alert));
-        if duty.has_replacements {
-            duty.pool.set_replacements(0);
+        let alerts = state.detector.finish(&self.policy.lock());
+        for alert in alerts {
+            state.outbox.post(alert);
+        }
+        if state.has_replacements {
+            state.pool.set_replacements(0);
         }
     }
 }
@@ -141,7 +147,7 @@ fn interrupt(pool: &Arc<dyn Watched>, task: u64) {
     let shared = Arc::clone(pool);
     let thread = thread::Builder::new().name("watchdog-interrupt".to_owned());
     if thread.spawn(move || shared.interrupt(task)).is_err() {
-        // With no threads to be had, freeing one is worth the risk.
+        // The system has no thread to give. Freeing a worker is then worth the risk of a hang here.
         pool.interrupt(task);
     }
 }

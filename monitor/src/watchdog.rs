@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::alert::Origin;
 use crate::outbox::{Flushed, Outbox};
 use crate::report::one_line;
-use crate::watch::Station;
+use crate::watch::WatchedEntry;
 use crate::{Alert, Policy, Sink, Watch, Watched};
 
 /// How long a stop waits for the log and the sinks.
@@ -58,7 +58,7 @@ impl WatchdogBuilder {
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
         let patrolled = Arc::clone(&shared);
         let thread = thread::Builder::new().name("watchdog".to_owned());
-        thread.spawn(move || patrolled.patrol(self.interval))?;
+        thread.spawn(move || patrolled.run(self.interval))?;
         Ok(Watchdog(shared))
     }
 }
@@ -75,7 +75,7 @@ impl fmt::Debug for WatchdogBuilder {
 pub struct Watchdog(Arc<Shared>);
 
 impl Watchdog {
-    /// Starts on the settings of a watchdog that alerts only the log.
+    /// Begins the settings of a watchdog that alerts only the log.
     pub fn builder() -> WatchdogBuilder {
         WatchdogBuilder {
             sinks: Vec::new(),
@@ -90,7 +90,7 @@ impl Watchdog {
     pub fn watch(&self, pool_id: impl AsRef<str>, pool: impl Watched, policy: Policy) -> Watch {
         let mut state = self.0.state.lock();
         let outbox = state.running.as_ref().map(|(outbox, _)| outbox.clone());
-        let station = Arc::new(Station::new(
+        let entry = Arc::new(WatchedEntry::new(
             pool_id.as_ref(),
             pool,
             policy,
@@ -100,10 +100,10 @@ impl Watchdog {
         if state.running.is_some() {
             state.last_key += 1;
             let key = state.last_key;
-            state.stations.insert(key, Arc::clone(&station));
+            state.entries.insert(key, Arc::clone(&entry));
             self.0.changed.notify_one();
         }
-        Watch(station)
+        Watch(entry)
     }
 
     /// Names the machine and the server in every later alert, to tell copies of a program apart.
@@ -121,9 +121,11 @@ impl Watchdog {
 
     /// Ends every watch, and gives the log and the sinks up to a second to deliver what is left.
     pub fn stop(&self) {
-        let State { running, stations, .. } = mem::take(&mut *self.0.state.lock());
+        let State { running, entries, .. } = mem::take(&mut *self.0.state.lock());
         self.0.changed.notify_one();
-        stations.values().for_each(|station| station.close());
+        for entry in entries.values() {
+            entry.close();
+        }
         if let Some((outbox, flushed)) = running {
             drop(outbox);
             flushed.wait_until(Instant::now() + FLUSH_TIME);
@@ -172,22 +174,22 @@ struct Shared {
 struct State {
     /// `None` once stopped.
     running: Option<(Outbox, Flushed)>,
-    stations: BTreeMap<u64, Arc<Station>>,
+    entries: BTreeMap<u64, Arc<WatchedEntry>>,
     last_key: u64,
     takes_stack_traces: bool,
 }
 
 impl Shared {
-    fn patrol(&self, interval: Duration) {
+    fn run(&self, interval: Duration) {
         let mut state = self.state.lock();
         while state.running.is_some() {
-            if state.stations.is_empty() {
+            if state.entries.is_empty() {
                 self.changed.wait(&mut state);
                 continue;
             }
-            let mut ended = state.stations.clone();
-            MutexGuard::unlocked(&mut state, || ended.retain(|_, station| !station.check()));
-            state.stations.retain(|key, _| !ended.contains_key(key));
+            let mut ended = state.entries.clone();
+            MutexGuard::unlocked(&mut state, || ended.retain(|_, entry| !entry.check()));
+            state.entries.retain(|key, _| !ended.contains_key(key));
             self.changed.wait_while_for(&mut state, |state| state.running.is_some(), interval);
         }
     }

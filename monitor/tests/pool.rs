@@ -22,7 +22,7 @@ fn quick_watchdog() -> Watchdog {
     Watchdog::builder().interval(Duration::from_millis(1)).start().unwrap()
 }
 
-/// Holds a worker, deaf to interrupts, until the returned sender is dropped.
+/// Holds a worker, ignoring interrupts, until the returned sender is dropped.
 fn block(pool: &Pool, subject: impl Subject) -> mpsc::Sender<()> {
     let (release, held) = mpsc::channel();
     let stuck = move || {

@@ -1,7 +1,7 @@
 //! Turns a condition that is tested many times a second into a few alerts.
 //!
 //! ```text
-//! Quiet --it holds--> Gathering --the window closes: Raised--> Open --calm: Recovered--> Quiet
+//! Quiet --it holds--> Gathering --the window closes: Raised--> Open --it stays false: Recovered--> Quiet
 //!                                                              Open --it holds: Reminder--> Open
 //! ```
 
@@ -12,30 +12,30 @@ use super::Blocked;
 use crate::report::KernelProbe;
 use crate::{Phase, Policy, Report};
 
-const MOST_REPORTS: usize = 100;
+const MAX_REPORTS: usize = 100;
 /// How long a condition must stay false before its episode is over. The wait doubles each time
 /// that it comes back soon after, or a pool that flaps would send two mails for every flap.
-const FIRST_CALM: Duration = Duration::from_secs(1);
-const LONGEST_CALM: Duration = Duration::from_secs(600);
+const FIRST_RECOVERY_DELAY: Duration = Duration::from_secs(1);
+const LONGEST_RECOVERY_DELAY: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Census {
+pub(super) struct WorkerCounts {
     pub(super) blocked: usize,
     pub(super) workers: usize,
 }
 
 /// What was seen since the last alert.
 #[derive(Debug, Default)]
-pub(super) struct Evidence {
-    pub(super) worst: Census,
+pub(super) struct Observations {
+    pub(super) worst: WorkerCounts,
     pub(super) reports: Vec<Report>,
     pub(super) unlisted: usize,
 }
 
 /// An alert that is due.
-pub(super) struct News {
+pub(super) struct DueAlert {
     pub(super) phase: Phase,
-    pub(super) evidence: Evidence,
+    pub(super) observed: Observations,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,10 +49,10 @@ enum State {
 pub(super) struct Episode {
     probe: KernelProbe,
     state: State,
-    evidence: Evidence,
+    observed: Observations,
     /// Since when the condition has been false, if it is.
-    calm_since: Option<Instant>,
-    calm_needed: Duration,
+    clear_since: Option<Instant>,
+    recovery_delay: Duration,
 }
 
 impl Episode {
@@ -60,34 +60,35 @@ impl Episode {
         Self {
             probe,
             state: State::Quiet { recovered: None },
-            evidence: Evidence::default(),
-            calm_since: None,
-            calm_needed: FIRST_CALM,
+            observed: Observations::default(),
+            clear_since: None,
+            recovery_delay: FIRST_RECOVERY_DELAY,
         }
     }
 
-    /// Takes in one check, in which the condition `holds` or not.
+    /// Records one check, in which the condition `holds` or not. Returns the alert that is due.
     pub(super) fn advance(
         &mut self,
         policy: &Policy,
         holds: bool,
-        census: Census,
+        counts: WorkerCounts,
         blocked: &[Blocked],
         now: Instant,
-    ) -> Option<News> {
+    ) -> Option<DueAlert> {
         if holds {
             self.begin(now);
-            self.gather(census, blocked);
+            self.gather(counts, blocked);
         }
-        self.calm_since = (!holds).then(|| self.calm_since.unwrap_or(now));
-        let is_calm = self.calm_since.is_some_and(|since| now - since >= self.calm_needed);
+        self.clear_since = (!holds).then(|| self.clear_since.unwrap_or(now));
+        let has_recovered =
+            self.clear_since.is_some_and(|since| now - since >= self.recovery_delay);
 
         let (phase, next) = match self.state {
             State::Gathering { since } if now - since >= policy.window => {
                 (Phase::Raised, State::Open { alerted: now, reminders: 0 })
             }
-            State::Open { .. } if is_calm => {
-                self.evidence = Evidence { worst: census, ..Evidence::default() };
+            State::Open { .. } if has_recovered => {
+                self.observed = Observations { worst: counts, ..Observations::default() };
                 (Phase::Recovered, State::Quiet { recovered: Some(now) })
             }
             State::Open { alerted, reminders }
@@ -101,44 +102,46 @@ impl Episode {
         };
         self.state = next;
         self.refresh(blocked);
-        Some(News { phase, evidence: mem::take(&mut self.evidence) })
+        Some(DueAlert { phase, observed: mem::take(&mut self.observed) })
     }
 
     /// The first alert, if it is still waiting for its window to close.
-    pub(super) fn flush(&mut self) -> Option<News> {
+    pub(super) fn flush(&mut self) -> Option<DueAlert> {
         matches!(self.state, State::Gathering { .. })
-            .then(|| News { phase: Phase::Raised, evidence: mem::take(&mut self.evidence) })
+            .then(|| DueAlert { phase: Phase::Raised, observed: mem::take(&mut self.observed) })
     }
 
     fn begin(&mut self, now: Instant) {
         let State::Quiet { recovered } = self.state else { return };
         self.state = State::Gathering { since: now };
-        self.calm_needed = match recovered {
-            Some(then) if now - then < LONGEST_CALM => LONGEST_CALM.min(2 * self.calm_needed),
-            _ => FIRST_CALM,
+        self.recovery_delay = match recovered {
+            Some(then) if now - then < LONGEST_RECOVERY_DELAY => {
+                LONGEST_RECOVERY_DELAY.min(2 * self.recovery_delay)
+            }
+            _ => FIRST_RECOVERY_DELAY,
         };
     }
 
     /// Reports on workers as soon as they block, because an interrupt may free them before the
     /// alert is due.
-    fn gather(&mut self, census: Census, blocked: &[Blocked]) {
-        let evidence = &mut self.evidence;
-        let is_first_look = evidence.reports.is_empty();
-        for worker in blocked.iter().filter(|worker| is_first_look || worker.is_new) {
-            if evidence.reports.len() == MOST_REPORTS {
-                evidence.unlisted += 1;
-            } else if evidence.reports.iter().all(|report| report.task_id() != worker.task.id) {
-                evidence.reports.push(worker.report(self.probe));
+    fn gather(&mut self, counts: WorkerCounts, blocked: &[Blocked]) {
+        let observed = &mut self.observed;
+        let is_first_check = observed.reports.is_empty();
+        for worker in blocked.iter().filter(|worker| is_first_check || worker.is_new) {
+            if observed.reports.len() == MAX_REPORTS {
+                observed.unlisted += 1;
+            } else if observed.reports.iter().all(|report| report.task_id() != worker.task.id) {
+                observed.reports.push(worker.report(self.probe));
             }
         }
-        if census.blocked > evidence.worst.blocked {
-            evidence.worst = census;
+        if counts.blocked > observed.worst.blocked {
+            observed.worst = counts;
         }
     }
 
     /// Brings the reports on workers that are still blocked up to date.
     fn refresh(&mut self, blocked: &[Blocked]) {
-        for report in &mut self.evidence.reports {
+        for report in &mut self.observed.reports {
             if let Some(worker) = blocked.iter().find(|worker| worker.task.id == report.task_id()) {
                 *report = worker.report(self.probe);
             }

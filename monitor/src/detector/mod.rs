@@ -3,15 +3,15 @@
 //! Nothing here reads a clock, touches a pool or sends an alert.
 
 mod episode;
-mod staffing;
+mod replacements;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
 use std::time::Instant;
 
-use self::episode::{Census, Episode, News};
-use self::staffing::Staffing;
+use self::episode::{DueAlert, Episode, WorkerCounts};
+use self::replacements::ReplacementPlanner;
 use crate::alert::Origin;
 use crate::report::{KernelProbe, one_line};
 use crate::{Alert, AlertKind, Policy, PoolSample, Report, TaskSample, WorkerSample};
@@ -58,7 +58,7 @@ pub(crate) struct Detector {
     blocked: HashSet<u64>,
     /// Whether the tasks in `blocked` were interrupted. The policy may have changed since.
     interrupted: bool,
-    staffing: Staffing,
+    planner: ReplacementPlanner,
     episodes: [(AlertKind, Episode); 3],
 }
 
@@ -77,7 +77,7 @@ impl Detector {
             probe,
             blocked: HashSet::new(),
             interrupted: false,
-            staffing: Staffing::default(),
+            planner: ReplacementPlanner::default(),
             episodes: kinds.map(|kind| (kind, Episode::new(probe))),
         }
     }
@@ -91,19 +91,19 @@ impl Detector {
             .collect();
         self.interrupted = policy.interrupt;
 
-        let plan = self.staffing.plan(policy, sample, &blocked);
-        let census = Census { blocked: blocked.len(), workers: plan.ordinary };
+        let plan = self.planner.plan(policy, sample, &blocked);
+        let counts = WorkerCounts { blocked: blocked.len(), workers: plan.ordinary };
         let mut alerts = Vec::new();
         for (kind, episode) in &mut self.episodes {
-            let holds = condition_holds(*kind, policy, census);
-            let news = episode.advance(policy, holds, census, &blocked, now);
-            alerts.extend(news.map(|news| alert(&self.pool, *kind, policy, news)));
+            let holds = condition_holds(*kind, policy, counts);
+            let due = episode.advance(policy, holds, counts, &blocked, now);
+            alerts.extend(due.map(|due| alert(&self.pool, *kind, policy, due)));
         }
 
         let status = Status {
             blocked_tasks: blocked.iter().map(|blocked| blocked.task.id).collect(),
             replacements: plan.replacements,
-            restart_recommended: condition_holds(AlertKind::Restart, policy, census),
+            restart_recommended: condition_holds(AlertKind::Restart, policy, counts),
         };
         let newly_blocked = blocked.iter().filter(|blocked| blocked.is_new);
         let newly_blocked = newly_blocked.map(|blocked| blocked.report(self.probe)).collect();
@@ -139,16 +139,16 @@ impl Blocked<'_> {
     }
 }
 
-fn condition_holds(kind: AlertKind, policy: &Policy, census: Census) -> bool {
+fn condition_holds(kind: AlertKind, policy: &Policy, counts: WorkerCounts) -> bool {
     match kind {
-        AlertKind::Timeout => census.blocked > 0,
-        AlertKind::Notify => policy.notify.is_exceeded(census.blocked, census.workers),
-        AlertKind::Restart => policy.restart.is_exceeded(census.blocked, census.workers),
+        AlertKind::Timeout => counts.blocked > 0,
+        AlertKind::Notify => policy.notify.is_exceeded(counts.blocked, counts.workers),
+        AlertKind::Restart => policy.restart.is_exceeded(counts.blocked, counts.workers),
         AlertKind::Fence => false,
     }
 }
 
-fn alert(pool: &str, kind: AlertKind, policy: &Policy, news: News) -> Alert {
+fn alert(pool: &str, kind: AlertKind, policy: &Policy, due: DueAlert) -> Alert {
     let (subject, wants_mail) = match kind {
         AlertKind::Timeout | AlertKind::Fence => (None, policy.mail_timeouts),
         AlertKind::Notify => (policy.notify.subject.as_deref(), true),
@@ -156,16 +156,16 @@ fn alert(pool: &str, kind: AlertKind, policy: &Policy, news: News) -> Alert {
     };
     Alert {
         kind,
-        phase: news.phase,
+        phase: due.phase,
         pool: pool.to_owned(),
         route: None,
         origin: Origin::default(),
         custom_subject: subject.map(one_line),
         wants_mail,
         limit: policy.limit,
-        blocked: news.evidence.worst.blocked,
-        workers: news.evidence.worst.workers,
-        reports: news.evidence.reports,
-        unlisted: news.evidence.unlisted,
+        blocked: due.observed.worst.blocked,
+        workers: due.observed.worst.workers,
+        reports: due.observed.reports,
+        unlisted: due.observed.unlisted,
     }
 }

@@ -1,4 +1,4 @@
-//! The record of one spell of trouble.
+//! The record of one incident.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::{Health, RequestSample};
 use crate::report::one_line;
 
-/// Of running requests, and again of lost ones.
+/// How many running requests an incident keeps as samples, and how many lost ones.
 const SAMPLES_OF_EACH_SORT: usize = 3;
 const MOST_ACTIONS: usize = 20;
 
-/// A spell of trouble in a pool, in one of its routes, or at one of its upstreams.
+/// A period of trouble in a pool, in one of its routes, or at one of its upstreams.
 ///
 /// It prints as the line for the log that tells of its start or, if it has ended, of its end.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

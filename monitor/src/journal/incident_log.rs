@@ -10,8 +10,8 @@ use crate::report::one_line;
 
 const KEPT: usize = 1000;
 /// How long trouble must be absent before its incident ends. Each return doubles it.
-const FIRST_CALM: Duration = Duration::from_secs(5);
-const LONGEST_CALM: Duration = Duration::from_secs(60);
+const FIRST_RECOVERY_DELAY: Duration = Duration::from_secs(5);
+const LONGEST_RECOVERY_DELAY: Duration = Duration::from_secs(60);
 /// The same trouble within this time of an incident's end belongs to that incident.
 const REOPEN_WITHIN: Duration = Duration::from_secs(60);
 /// An incident is recognised late, so the actions before that are kept for it.
@@ -26,12 +26,12 @@ enum Scope {
 }
 
 #[derive(Debug)]
-struct Progress {
+struct LiveIncident {
     id: u64,
     last_seen: Duration,
     /// The time of the first round without the trouble.
-    calm_since: Option<Duration>,
-    calm_needed: Duration,
+    clear_since: Option<Duration>,
+    recovery_delay: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ pub(super) struct IncidentLog {
     incidents: BTreeMap<u64, Incident>,
     last_id: u64,
     /// The incidents that are open or may open again, by pool and scope.
-    live: HashMap<(String, Scope), Progress>,
+    live: HashMap<(String, Scope), LiveIncident>,
     recent_actions: VecDeque<(Option<String>, Action)>,
     /// The ids of those that began or ended in this round.
     changed: Vec<u64>,
@@ -59,7 +59,9 @@ impl IncidentLog {
 
         if let Some(incident) = self.pool_incident(now, pool, reading, verdict) {
             incident.raise_peak(peak);
-            samples().for_each(|sample| incident.add_sample(sample));
+            for sample in samples() {
+                incident.add_sample(sample);
+            }
         }
         for fence in &reading.fences {
             let scope = Scope::Route(fence.route.clone());
@@ -118,20 +120,21 @@ impl IncidentLog {
         since: Duration,
     ) -> &mut Incident {
         let key = (pool.to_owned(), scope);
-        let earlier = self.live.remove(&key).filter(|progress| {
-            self.incidents.get(&progress.id).is_some_and(|it| it.ended.is_none() || it.kind == kind)
+        let earlier = self.live.remove(&key).filter(|live| {
+            self.incidents.get(&live.id).is_some_and(|it| it.ended.is_none() || it.kind == kind)
         });
-        let (id, mut calm_needed) = match earlier {
-            Some(progress) => (progress.id, progress.calm_needed),
-            None => (self.begin(pool, kind, since), FIRST_CALM),
+        let (id, mut recovery_delay) = match earlier {
+            Some(live) => (live.id, live.recovery_delay),
+            None => (self.begin(pool, kind, since), FIRST_RECOVERY_DELAY),
         };
         let incident = self.incidents.entry(id).or_default();
         if incident.ended.take().is_some() {
             incident.has_recurred = true;
-            calm_needed = LONGEST_CALM.min(2 * calm_needed);
+            recovery_delay = LONGEST_RECOVERY_DELAY.min(2 * recovery_delay);
             self.changed.push(id);
         }
-        self.live.insert(key, Progress { id, last_seen: now, calm_since: None, calm_needed });
+        self.live
+            .insert(key, LiveIncident { id, last_seen: now, clear_since: None, recovery_delay });
         incident
     }
 
@@ -151,18 +154,18 @@ impl IncidentLog {
     }
 
     pub(super) fn finish_round(&mut self, now: Duration) -> Vec<Incident> {
-        self.live.retain(|_, progress| {
-            let Some(incident) = self.incidents.get_mut(&progress.id) else { return false };
-            if progress.last_seen == now {
+        self.live.retain(|_, live| {
+            let Some(incident) = self.incidents.get_mut(&live.id) else { return false };
+            if live.last_seen == now {
                 return true;
             }
-            let calm_since = *progress.calm_since.get_or_insert(now);
-            let calm = now.saturating_sub(calm_since);
-            if incident.ended.is_none() && calm >= progress.calm_needed {
-                incident.ended = Some(calm_since);
+            let clear_since = *live.clear_since.get_or_insert(now);
+            let clear_for = now.saturating_sub(clear_since);
+            if incident.ended.is_none() && clear_for >= live.recovery_delay {
+                incident.ended = Some(clear_since);
                 self.changed.push(incident.id);
             }
-            incident.ended.is_none() || calm < REOPEN_WITHIN
+            incident.ended.is_none() || clear_for < REOPEN_WITHIN
         });
         let changed = mem::take(&mut self.changed);
         let changed = changed.iter().filter_map(|id| self.incidents.get(id).cloned()).collect();

@@ -21,9 +21,9 @@ use maps::Maps;
 const LARGEST_COPY: usize = 512 * 1024;
 /// The bytes below the stack pointer that a function may use (System V ABI, "The Stack Frame").
 const RED_ZONE: u64 = 128;
-const TIME_FOR_ALL: Duration = Duration::from_secs(1);
+const CAPTURE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long to wait for a running thread before looking whether it now sleeps.
-const TIME_FOR_A_TICK: Duration = Duration::from_millis(120);
+const RUNNING_THREAD_TIMEOUT: Duration = Duration::from_millis(120);
 
 #[derive(Clone, Copy, Debug)]
 struct Registers {
@@ -53,7 +53,7 @@ pub(super) fn snapshots(threads: &[u32]) -> Vec<Result<Snapshot, String>> {
         Ok(process) => process,
         Err(error) => return threads.iter().map(|_| Err(explain(&error))).collect(),
     };
-    let deadline = Instant::now() + TIME_FOR_ALL;
+    let deadline = Instant::now() + CAPTURE_TIMEOUT;
     // Sleeping threads go first, so that running ones cannot use up their time.
     let asleep: Vec<_> = threads.iter().map(|thread| process.copy_if_asleep(*thread)).collect();
     let finish = |(asleep, thread): (io::Result<Option<Snapshot>>, &u32)| match asleep? {
@@ -96,7 +96,7 @@ impl Process {
 
     fn copy_when_possible(&self, thread: u32, deadline: Instant) -> io::Result<Snapshot> {
         while Instant::now() < deadline {
-            if let Some((registers, mut bytes)) = running::copy(thread, TIME_FOR_A_TICK)? {
+            if let Some((registers, mut bytes)) = running::copy(thread, RUNNING_THREAD_TIMEOUT)? {
                 bytes.truncate(self.length_to_copy(registers));
                 bytes.shrink_to_fit();
                 return Ok(Snapshot { registers, bytes, maps: Arc::clone(&self.maps) });

@@ -36,15 +36,15 @@ static LENGTH: AtomicUsize = AtomicUsize::new(0);
 /// Lets one caller ask at a time. The file is never closed, since a handler may be reading it.
 static MEMORY: Mutex<Option<fs::File>> = Mutex::new(None);
 
-/// Returns the thread's registers and stack, or `None` if it did not run within `patience`.
-pub(super) fn copy(thread: u32, patience: Duration) -> io::Result<Option<(Registers, Vec<u8>)>> {
-    let Some(mut memory) = MEMORY.try_lock_for(patience) else { return Ok(None) };
+/// Returns the thread's registers and stack, or `None` if it did not run within `timeout`.
+pub(super) fn copy(thread: u32, timeout: Duration) -> io::Result<Option<(Registers, Vec<u8>)>> {
+    let Some(mut memory) = MEMORY.try_lock_for(timeout) else { return Ok(None) };
     if memory.is_none() {
         check_kernel()?;
         MEMORY_FD.store(memory.insert(fs::File::open("/proc/self/mem")?).as_raw_fd(), Relaxed);
     }
     install_handler()?;
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + timeout;
     let wait_while = |is_waiting: &dyn Fn(i64) -> bool| {
         // The pauses grow: frequent wake-ups can preempt the thread before any tick finds it.
         let mut pause = Duration::from_millis(2);

@@ -5,10 +5,10 @@ use crate::{Policy, PoolSample};
 
 /// Tells replacements from ordinary workers by counting, since a pool need not mark them.
 #[derive(Debug, Default)]
-pub(super) struct Staffing {
+pub(super) struct ReplacementPlanner {
     ordinary: usize,
     /// The most replacements asked for since workers began to block. One that is no longer
-    /// needed may be slow to retire, and must not pass for an ordinary worker meanwhile.
+    /// needed may be slow to retire, and must not count as an ordinary worker meanwhile.
     most_replacements: usize,
 }
 
@@ -19,7 +19,7 @@ pub(super) struct Plan {
     pub(super) ordinary: usize,
 }
 
-impl Staffing {
+impl ReplacementPlanner {
     pub(super) fn plan(&mut self, policy: &Policy, pool: &PoolSample, blocked: &[Blocked]) -> Plan {
         if blocked.is_empty() {
             self.most_replacements = 0;

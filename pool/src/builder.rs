@@ -202,7 +202,7 @@ impl Builder {
             replaced: 0,
         };
         let pool = Pool::new(Shared::new(settings, sizes));
-        pool.shared().replenish().map_err(BuildError::Spawn)?;
+        pool.shared().start_missing_workers().map_err(BuildError::Spawn)?;
         Ok(pool)
     }
 }

@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use crate::sync::give_way;
+use crate::sync::yield_after_lost_race;
 
 const CLOSED: u64 = 1;
 const ONE_WORKER: u64 = 1 << 1;
@@ -94,7 +94,7 @@ impl Capacity {
                 if word.compare_exchange(seen, next, AcqRel, Acquire).is_ok() {
                     return verdict;
                 }
-                give_way();
+                yield_after_lost_race();
                 continue;
             }
             let fresh = self.released();

@@ -106,7 +106,7 @@ impl Debug for Panic {
     }
 }
 
-/// Runs users' code whose panic has nowhere to go. The panic hook has already reported it.
+/// Runs users' code, and ignores a panic in it. The panic hook has already reported that.
 #[inline]
 pub(crate) fn contain(code: impl FnOnce()) {
     if let Err(payload) = catch_unwind(AssertUnwindSafe(code))

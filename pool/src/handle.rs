@@ -1,4 +1,4 @@
-//! The submitter's hold on one task.
+//! The handle by which a submitter joins, cancels or interrupts one task.
 
 use std::fmt::{self, Debug};
 use std::pin::Pin;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::JoinError;
 use crate::shared::Shared;
 use crate::sync::Parker;
-use crate::task_cell::Promise;
+use crate::task_cell::HandleSide;
 use crate::wait::{self, GaveUp};
 
 /// How long a join may yield before it sleeps, in case the task is a short one.
@@ -19,13 +19,13 @@ const LONGEST_JOIN_SPIN: Duration = Duration::from_micros(20);
 ///
 /// It is also a [`Future`], for any async runtime. Dropping it lets the task run on.
 pub struct Handle<T> {
-    promise: Arc<dyn Promise<T>>,
+    cell: Arc<dyn HandleSide<T>>,
     pool: Arc<Shared>,
 }
 
 impl<T> Handle<T> {
-    pub(crate) fn new(promise: Arc<dyn Promise<T>>, pool: Arc<Shared>) -> Self {
-        Self { promise, pool }
+    pub(crate) fn new(cell: Arc<dyn HandleSide<T>>, pool: Arc<Shared>) -> Self {
+        Self { cell, pool }
     }
 
     /// Waits for the task's result.
@@ -50,29 +50,29 @@ impl<T> Handle<T> {
 
     /// Whether a join would return at once.
     pub fn is_finished(&self) -> bool {
-        self.promise.is_finished()
+        self.cell.is_finished()
     }
 
     /// Returns true if the task had not started, and now never will. Its room in the queue is
     /// then free and its closure dropped, even if every worker is stuck.
     pub fn cancel(&self) -> bool {
-        self.promise.cancel(&self.pool)
+        self.cell.cancel(&self.pool)
     }
 
     /// [Interrupts](crate::task) the task. Returns false, and does nothing, if it is not running.
     pub fn interrupt(&self) -> bool {
-        self.promise.interrupter().is_some_and(|task| task.interrupt())
+        self.cell.interrupter().is_some_and(|task| task.interrupt())
     }
 
     fn wait(&self, deadline: Option<Instant>) -> Result<Result<T, JoinError>, GaveUp> {
         if self.finishes_soon(deadline)
-            && let Some(result) = self.promise.poll(Waker::noop())
+            && let Some(result) = self.cell.poll(Waker::noop())
         {
             return Ok(result);
         }
         let parker = Parker::new();
         let waker = parker.waker();
-        wait::block_on(&parker, deadline, || self.promise.poll(&waker))
+        wait::block_on(&parker, deadline, || self.cell.poll(&waker))
     }
 
     fn finishes_soon(&self, deadline: Option<Instant>) -> bool {
@@ -90,7 +90,7 @@ impl<T> Future for Handle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.promise.poll(context.waker()).map_or(Poll::Pending, Poll::Ready)
+        self.cell.poll(context.waker()).map_or(Poll::Pending, Poll::Ready)
     }
 }
 

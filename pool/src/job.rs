@@ -69,23 +69,23 @@ pub(crate) trait Tracked: Send + Sync {
 }
 
 /// When a job was queued, or `()` in a pool without timing.
-trait Stamp: Copy + Send + 'static {
+trait QueuedAt: Copy + Send + 'static {
     fn nanos(self) -> u64;
 }
 
-impl Stamp for u64 {
+impl QueuedAt for u64 {
     fn nanos(self) -> u64 {
         self
     }
 }
 
-impl Stamp for () {
+impl QueuedAt for () {
     fn nanos(self) -> u64 {
         0
     }
 }
 
-impl<F: FnOnce() + Send + 'static, S: Stamp> Runnable for (Option<F>, S) {
+impl<F: FnOnce() + Send + 'static, S: QueuedAt> Runnable for (Option<F>, S) {
     fn run_on(&mut self, runner: &Runner) {
         let (task, queued_at) = self;
         if let Some(task) = task.take() {

@@ -121,7 +121,7 @@ impl Pool {
         let unstarted = self.take_queued();
         let members = shared.worker_set.lock().members.clone();
         for member in members {
-            member.slot.interrupt_for_good();
+            member.slot.interrupt_this_and_later_tasks();
         }
         unstarted
     }

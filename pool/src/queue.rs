@@ -13,8 +13,8 @@ use crate::sync::{Fifo, Mutex};
 /// How far cancelled entries may outnumber live tasks before they are swept out.
 const SWEEP_SLACK: u64 = if cfg!(loom) { 0 } else { 64 };
 
-/// A `Fifo` cannot remove from its middle, so a cancelled job stays in it as an empty shell. A
-/// sweep drops the shells and moves the rest to `swept`, which is served first.
+/// A `Fifo` cannot remove from its middle, so a cancelled job stays in it as an empty entry. A
+/// sweep drops those entries and moves the rest to `swept`, which is served first.
 pub(crate) struct JobQueue {
     fresh: Fifo<Job>,
     swept: Mutex<VecDeque<Job>>,
@@ -39,12 +39,12 @@ impl JobQueue {
 
     #[inline(always)]
     pub(crate) fn pop(&self) -> Option<Job> {
-        if self.has_swept.load(Acquire) { self.pop_in_turn() } else { self.fresh.pop() }
+        if self.has_swept.load(Acquire) { self.pop_under_lock() } else { self.fresh.pop() }
     }
 
     /// Like `pop`, but cannot miss a job that a sweep is moving.
     #[cold]
-    pub(crate) fn pop_in_turn(&self) -> Option<Job> {
+    pub(crate) fn pop_under_lock(&self) -> Option<Job> {
         let mut swept = self.swept.lock();
         let oldest = swept.pop_front();
         self.has_swept.store(!swept.is_empty(), Release);

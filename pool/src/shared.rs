@@ -103,7 +103,7 @@ impl Shared {
 
     /// Takes the oldest task that has not started out of the pool.
     pub(crate) fn evict_oldest(&self) -> Option<Job> {
-        let mut jobs = std::iter::from_fn(|| self.queue.pop_in_turn());
+        let mut jobs = std::iter::from_fn(|| self.queue.pop_under_lock());
         let job = jobs.find(|job| job.tracked().is_none_or(Tracked::give_up_permit))?;
         self.withdraw();
         Some(job)

@@ -27,7 +27,7 @@ pub(crate) struct Slot {
     os_thread: OnceLock<u32>,
 }
 
-/// What is known about one task. They are made when first needed, as most tasks have none.
+/// What is known about one task. It is made when first needed, as most tasks have none.
 pub(crate) struct TaskInfo {
     task: u64,
     pub(crate) watch: Stopwatch,
@@ -113,13 +113,19 @@ impl Slot {
     /// I1. Returns whether `task` was still running.
     pub(crate) fn interrupt(&self, task: u64) -> bool {
         let closers = self.with_info(task, |info| self.raise(task, info));
-        closers.map(|closers| closers.iter().for_each(|once| once.fire())).is_some()
+        let Some(closers) = closers else { return false };
+        for closer in closers {
+            closer.run();
+        }
+        true
     }
 
     /// Interrupts the current task and every later one.
-    pub(crate) fn interrupt_for_good(&self) {
+    pub(crate) fn interrupt_this_and_later_tasks(&self) {
         let closers = self.raise(u64::MAX, &mut self.info.lock());
-        closers.iter().for_each(|once| once.fire());
+        for closer in closers {
+            closer.run();
+        }
     }
 
     /// Under the info's lock, so a closer is either taken here or registered with the flag up.
@@ -131,7 +137,7 @@ impl Slot {
 
 impl TaskInfo {
     fn new(task: u64, started: Instant) -> Self {
-        let watch = Stopwatch { started, since: started, banked: Duration::ZERO, pauses: 0 };
+        let watch = Stopwatch { started, since: started, accumulated: Duration::ZERO, pauses: 0 };
         Self { task, watch, activity: None, subject: None, closers: Vec::new() }
     }
 }
@@ -141,24 +147,24 @@ impl TaskInfo {
 pub(crate) struct Stopwatch {
     pub(crate) started: Instant,
     since: Instant,
-    banked: Duration,
+    accumulated: Duration,
     pauses: usize,
 }
 
 impl Stopwatch {
     pub(crate) fn read(&self, now: Instant) -> Duration {
         match self.pauses {
-            0 => self.banked + now.saturating_duration_since(self.since),
-            _ => self.banked,
+            0 => self.accumulated + now.saturating_duration_since(self.since),
+            _ => self.accumulated,
         }
     }
 
     pub(crate) fn restart(&mut self, now: Instant) {
-        (self.since, self.banked) = (now, Duration::ZERO);
+        (self.since, self.accumulated) = (now, Duration::ZERO);
     }
 
     pub(crate) fn pause(&mut self, now: Instant) {
-        self.banked = self.read(now);
+        self.accumulated = self.read(now);
         self.pauses += 1;
     }
 
@@ -168,7 +174,7 @@ impl Stopwatch {
     }
 }
 
-/// A closer that fires at most once.
+/// A closer that runs at most once.
 pub(crate) struct OnceCloser(Mutex<Option<Box<dyn FnOnce() + Send>>>);
 
 impl OnceCloser {
@@ -176,15 +182,15 @@ impl OnceCloser {
         Self(Mutex::new(Some(Box::new(closer))))
     }
 
-    /// Holds the lock while the closer runs, so that `defuse` waits for it.
-    pub(crate) fn fire(&self) {
-        let mut armed = self.0.lock();
-        if let Some(closer) = armed.take() {
+    /// Holds the lock while the closer runs, so that `cancel` waits for it.
+    pub(crate) fn run(&self) {
+        let mut pending = self.0.lock();
+        if let Some(closer) = pending.take() {
             contain(closer);
         }
     }
 
-    pub(crate) fn defuse(&self) {
+    pub(crate) fn cancel(&self) {
         let closer = self.0.lock().take();
         drop(closer);
     }

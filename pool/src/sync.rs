@@ -19,7 +19,8 @@ mod real;
 use real as chosen;
 
 pub(crate) use chosen::{
-    Fifo, MutexGuard, Standby, atomic, give_way, may_spin, spawn, thread_local, yield_now,
+    Fifo, MutexGuard, Standby, atomic, may_spin, spawn, thread_local, yield_after_lost_race,
+    yield_now,
 };
 
 /// A mutex that ignores poison: no critical section leaves its data half changed.

@@ -65,7 +65,7 @@ pub fn on_interrupt(closer: impl FnOnce() + Send + 'static) -> Closer {
         let once = Arc::new(OnceCloser::new(closer));
         runner.write_info(|info| info.closers.push(Arc::clone(&once)));
         if runner.is_interrupted() {
-            once.fire();
+            once.run();
         }
         (runner.interrupter(), once)
     }))
@@ -173,7 +173,7 @@ impl Drop for Closer {
     fn drop(&mut self) {
         if let Some((task, once)) = &self.0 {
             task.with_info(|info| info.closers.retain(|other| !Arc::ptr_eq(other, once)));
-            once.defuse();
+            once.cancel();
         }
     }
 }

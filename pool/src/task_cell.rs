@@ -36,7 +36,7 @@ enum Stage<F, T> {
 }
 
 /// The handle's side of a cell.
-pub(crate) trait Promise<T>: Send + Sync {
+pub(crate) trait HandleSide<T>: Send + Sync {
     fn is_finished(&self) -> bool;
     /// Takes the result, or arranges for `waker` to be called when there is one.
     fn poll(&self, waker: &Waker) -> Option<Result<T, JoinError>>;
@@ -45,7 +45,7 @@ pub(crate) trait Promise<T>: Send + Sync {
 }
 
 impl<F, T> State<F, T> {
-    /// K1. Whoever takes the closure decides the task's fate.
+    /// K1. Whoever takes the closure either runs the task or cancels it.
     fn claim(&mut self, interrupter: impl FnOnce() -> Option<Interrupter>) -> Option<F> {
         match mem::replace(&mut self.stage, Stage::Taken) {
             Stage::Waiting(task) => {
@@ -118,7 +118,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Tracked for TaskCell<F, T> {
     }
 }
 
-impl<F: Send, T: Send> Promise<T> for TaskCell<F, T> {
+impl<F: Send, T: Send> HandleSide<T> for TaskCell<F, T> {
     fn is_finished(&self) -> bool {
         self.finished.load(Acquire)
     }

@@ -29,7 +29,7 @@ pub(crate) struct Member {
     pub(crate) slot: Arc<Slot>,
 }
 
-/// The answer to a worker that offers to go.
+/// Whether an idle worker may end.
 #[derive(PartialEq, Eq)]
 pub(crate) enum Retirement {
     Granted,
@@ -101,7 +101,7 @@ impl Shared {
 
     /// G2. Starts the workers that the settings ask for with no new task. There may be thousands,
     /// so each thread starts outside the lock, which a submit may need meanwhile.
-    pub(crate) fn replenish(self: &Arc<Self>) -> io::Result<()> {
+    pub(crate) fn start_missing_workers(self: &Arc<Self>) -> io::Result<()> {
         let mut started = None;
         loop {
             let mut set = self.worker_set.lock();
@@ -148,7 +148,7 @@ impl Shared {
         Retirement::Granted
     }
 
-    /// A retired worker's last act.
+    /// A retired worker calls it just before its thread ends.
     pub(crate) fn thread_ended(&self) {
         self.worker_set.lock().threads -= 1;
         self.termination.wake_all();
@@ -168,14 +168,14 @@ impl Shared {
         self.announce_change();
         // A refused thread strands nothing, since queued tasks already have a worker to wait for.
         // The next submit that needs the thread tries again.
-        let _ = self.replenish();
+        let _ = self.start_missing_workers();
     }
 
     pub(crate) fn set_replacements(self: &Arc<Self>, count: usize) {
         let count = count.min(MAX_WORKERS);
         if self.worker_set.lock().sizes.replacements == count {
             // A watchdog may repeat itself at every check, which must wake nobody.
-            let _ = self.replenish();
+            let _ = self.start_missing_workers();
             return;
         }
         self.reconfigure(|WorkerSet { sizes, members, .. }| {

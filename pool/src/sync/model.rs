@@ -52,7 +52,7 @@ pub(crate) fn may_spin() -> bool {
 }
 
 /// After a yield, loom would skip the schedules in which this thread goes on.
-pub(crate) fn give_way() {}
+pub(crate) fn yield_after_lost_race() {}
 
 pub(crate) struct Signal {
     raised: Mutex<bool>,

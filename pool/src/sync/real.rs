@@ -72,7 +72,7 @@ pub(crate) fn may_spin() -> bool {
 /// Called by a producer that lost a compare-and-swap to another. Two threads that share a cache
 /// line are slower than either alone, so the loser offers its core to a worker.
 #[cold]
-pub(crate) fn give_way() {
+pub(crate) fn yield_after_lost_race() {
     yield_now();
 }
 

@@ -23,16 +23,16 @@ fn a_panic_reaches_the_handle_and_costs_no_worker() {
 
 #[test]
 fn a_panic_while_dropping_a_result_or_a_payload_costs_no_worker() {
-    struct Bomb;
-    impl Drop for Bomb {
+    struct PanicsOnDrop;
+    impl Drop for PanicsOnDrop {
         fn drop(&mut self) {
-            panic_any(Bomb);
+            panic_any(PanicsOnDrop);
         }
     }
     let pool = sized(1..=1, Queue::Unbounded).build().unwrap();
     let gate = Gate::holding(&pool, 1);
-    drop(pool.submit(|| Bomb).unwrap());
-    pool.execute(|| panic_any(Bomb)).unwrap();
+    drop(pool.submit(|| PanicsOnDrop).unwrap());
+    pool.execute(|| panic_any(PanicsOnDrop)).unwrap();
     gate.open();
     assert_eq!(outcome(pool.submit(|| 1).unwrap()).unwrap(), 1);
 }

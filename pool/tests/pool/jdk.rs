@@ -7,7 +7,7 @@ use cofferdam_pool::{Growth, Policy, Queue};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use crate::script::{Op, Rig, Script, scripts, seeded};
+use crate::script::{Op, Script, ScriptRunner, scripts, seeded};
 
 /// A line that `Reference.java` reads.
 fn encode(Script { core, max, queue, policy, ops, .. }: &Script) -> String {
@@ -37,16 +37,16 @@ fn on_the_jdk(scripts: &[Script]) -> Vec<String> {
 }
 
 fn on_ours(script: &Script) -> String {
-    let mut rig = Rig::new(script);
+    let mut runner = ScriptRunner::new(script);
     let mut trace = String::new();
     for &op in &script.ops {
-        rig.play(op);
-        let stats = rig.pool.stats();
+        runner.play(op);
+        let stats = runner.pool.stats();
         trace +=
             &format!("{}/{}/{}/{} ", stats.workers, stats.active, stats.queued, stats.rejected);
     }
-    let pool = rig.pool.clone();
-    rig.fates();
+    let pool = runner.pool.clone();
+    runner.fates();
     format!("{trace}ran={}", pool.stats().completed)
 }
 

@@ -3,14 +3,14 @@
 use cofferdam_pool::{Growth, Policy, Queue};
 use proptest::prelude::*;
 
-use crate::script::{Fate, Op, Rig, Script, pick, scripts, seeded};
+use crate::script::{Op, Script, ScriptRunner, TaskOutcome, pick, scripts, seeded};
 
 struct Model {
     settings: Script,
     workers: usize,
     running: Vec<usize>,
     queued: Vec<usize>,
-    fates: Vec<Fate>,
+    fates: Vec<TaskOutcome>,
     closed: bool,
 }
 
@@ -32,7 +32,7 @@ impl Model {
             Op::Cancel(nth) => {
                 if let Some(cancelled) = pick(&self.queued, nth) {
                     self.queued.retain(|&task| task != cancelled);
-                    self.fates[cancelled] = Fate::Cancelled;
+                    self.fates[cancelled] = TaskOutcome::Cancelled;
                 }
             }
             Op::Resize(core, max) => (self.settings.core, self.settings.max) = (core, max),
@@ -40,28 +40,28 @@ impl Model {
             Op::Shutdown => self.closed = true,
             Op::ShutdownNow => {
                 self.closed = true;
-                self.queued.drain(..).for_each(|task| self.fates[task] = Fate::Cancelled);
+                self.queued.drain(..).for_each(|task| self.fates[task] = TaskOutcome::Cancelled);
             }
         }
         self.settle();
     }
 
-    fn submit(&mut self, task: usize) -> Fate {
+    fn submit(&mut self, task: usize) -> TaskOutcome {
         if self.closed {
-            return Fate::Refused;
+            return TaskOutcome::Refused;
         }
         while !self.make_room() {
             match self.settings.policy {
-                Policy::Abort => return Fate::Refused,
-                Policy::CallerRuns => return Fate::RanInCaller,
+                Policy::Abort => return TaskOutcome::Refused,
+                Policy::CallerRuns => return TaskOutcome::RanInCaller,
                 Policy::DiscardOldest if self.capacity() > 0 && !self.queued.is_empty() => {
-                    self.fates[self.queued.remove(0)] = Fate::Dropped;
+                    self.fates[self.queued.remove(0)] = TaskOutcome::Dropped;
                 }
-                _ => return Fate::Dropped,
+                _ => return TaskOutcome::Dropped,
             }
         }
         self.queued.push(task);
-        Fate::Ran
+        TaskOutcome::Ran
     }
 
     fn make_room(&mut self) -> bool {
@@ -110,20 +110,20 @@ proptest! {
 
     #[test]
     fn the_pool_does_what_the_model_does(script in scripts()) {
-        let (mut rig, mut model) = (Rig::new(&script), Model::new(script.clone()));
+        let (mut runner, mut model) = (ScriptRunner::new(&script), Model::new(script.clone()));
         let mut largest_max = script.max;
         for (step, &op) in script.ops.iter().enumerate() {
-            rig.play(op);
+            runner.play(op);
             model.play(op);
-            let stats = rig.pool.stats();
+            let stats = runner.pool.stats();
             largest_max = largest_max.max(stats.max);
             prop_assert!(stats.peak <= largest_max);
             prop_assert_eq!(
-                (stats.workers, stats.queued, &rig.running(), &rig.queued()),
+                (stats.workers, stats.queued, &runner.running(), &runner.queued()),
                 (model.workers, model.queued.len(), &model.running, &model.queued),
                 "after step {}", step
             );
         }
-        prop_assert_eq!(rig.fates(), model.fates);
+        prop_assert_eq!(runner.fates(), model.fates);
     }
 }

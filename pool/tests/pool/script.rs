@@ -1,4 +1,4 @@
-//! Scripts of operations, and a rig that plays them on a real pool with tasks that block.
+//! Scripts of operations, and a runner that plays them on a real pool with tasks that block.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -78,7 +78,7 @@ pub(crate) fn scripts() -> impl Strategy<Value = Script> {
 
 /// What became of a task in the end.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fate {
+pub(crate) enum TaskOutcome {
     Ran,
     RanInCaller,
     Refused,
@@ -87,14 +87,14 @@ pub(crate) enum Fate {
 }
 
 /// Tasks are numbered from 0 in the order of their submits.
-pub(crate) struct Rig {
+pub(crate) struct ScriptRunner {
     pub(crate) pool: Pool,
-    tasks: Vec<(Gate, Option<Handle<Fate>>)>,
+    tasks: Vec<(Gate, Option<Handle<TaskOutcome>>)>,
     /// How often each task has started.
     starts: Arc<Mutex<BTreeMap<usize, usize>>>,
 }
 
-impl Rig {
+impl ScriptRunner {
     pub(crate) fn new(script: &Script) -> Self {
         let builder = sized(script.core..=script.max, script.queue).growth(script.growth);
         let pool = builder.rejection(script.policy.clone()).build().unwrap();
@@ -134,10 +134,10 @@ impl Rig {
         let handle = self.pool.submit(move || {
             *starts.lock().unwrap().entry(number).or_default() += 1;
             if thread::current().id() == caller {
-                return Fate::RanInCaller;
+                return TaskOutcome::RanInCaller;
             }
             block();
-            Fate::Ran
+            TaskOutcome::Ran
         });
         self.tasks.push((gate, handle.ok()));
     }
@@ -160,18 +160,19 @@ impl Rig {
     }
 
     /// Lets everything end, and checks that each task ran once or was reported and never ran.
-    pub(crate) fn fates(mut self) -> Vec<Fate> {
+    pub(crate) fn fates(mut self) -> Vec<TaskOutcome> {
         self.tasks.iter().for_each(|(gate, _)| gate.open());
         finish(&self.pool);
         let fates =
             Vec::from_iter(self.tasks.drain(..).map(|(_, handle)| match handle.map(outcome) {
-                None => Fate::Refused,
+                None => TaskOutcome::Refused,
                 Some(Ok(fate)) => fate,
-                Some(Err(JoinError::Rejected)) => Fate::Dropped,
-                Some(Err(JoinError::Cancelled)) => Fate::Cancelled,
+                Some(Err(JoinError::Rejected)) => TaskOutcome::Dropped,
+                Some(Err(JoinError::Cancelled)) => TaskOutcome::Cancelled,
                 Some(Err(error)) => panic!("{error}"),
             }));
-        let ran = |&task: &usize| matches!(fates[task], Fate::Ran | Fate::RanInCaller);
+        let ran =
+            |&task: &usize| matches!(fates[task], TaskOutcome::Ran | TaskOutcome::RanInCaller);
         let once_each = (0..fates.len()).filter(ran).map(|task| (task, 1)).collect();
         assert_eq!(*self.starts.lock().unwrap(), once_each);
         fates

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use cofferdam_pool::admission::{Admission, Ending, Entry, Place, Settings, Waiter};
 use cofferdam_router::{Learner, RouteId};
 
-use crate::outcome::{Fate, Outcome};
+use crate::outcome::{Outcome, RequestOutcome};
 use crate::traffic::{HangEnd, ONSET, Scenario};
 
 /// How long the run goes on after the last arrival, so that requests can finish.
@@ -165,7 +165,7 @@ impl Engine<'_> {
 
     fn refuse(&mut self, request: usize) {
         self.release(request);
-        self.outcome.fates[request] = Fate::Refused(self.now.as_secs_f64());
+        self.outcome.fates[request] = RequestOutcome::Refused(self.now.as_secs_f64());
     }
 
     fn start(&mut self, request: usize, place: Place) {
@@ -191,7 +191,7 @@ impl Engine<'_> {
             self.release(request);
         }
         if ending == Ending::Answered {
-            self.outcome.fates[request] = Fate::Answered(self.now.as_secs_f64());
+            self.outcome.fates[request] = RequestOutcome::Answered(self.now.as_secs_f64());
             if self.auto_fence {
                 let (method, path) = self.target(request);
                 self.learner.observe(method, path, None, 200, self.instant());

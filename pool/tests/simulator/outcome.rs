@@ -5,7 +5,7 @@ use cofferdam_pool::admission::{FenceChange, FenceEvent};
 use crate::traffic::{ONSET, Request};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Fate {
+pub(crate) enum RequestOutcome {
     Answered(f64),
     Refused(f64),
     Unanswered,
@@ -13,7 +13,7 @@ pub(crate) enum Fate {
 
 pub(crate) struct Outcome {
     pub(crate) requests: Vec<Request>,
-    pub(crate) fates: Vec<Fate>,
+    pub(crate) fates: Vec<RequestOutcome>,
     /// Each change of a fence, with its time and the route's template.
     pub(crate) fences: Vec<(f64, String, FenceEvent)>,
     /// The requests that were let in and then hung.
@@ -23,7 +23,7 @@ pub(crate) struct Outcome {
 impl Outcome {
     pub(crate) fn new(requests: Vec<Request>) -> Self {
         Self {
-            fates: vec![Fate::Unanswered; requests.len()],
+            fates: vec![RequestOutcome::Unanswered; requests.len()],
             requests,
             fences: Vec::new(),
             hung: 0,
@@ -36,7 +36,7 @@ impl Outcome {
         for (request, fate) in self.requests.iter().zip(&self.fates) {
             match fate {
                 _ if !chosen(request) => {}
-                Fate::Answered(time) => latencies.push(time - request.arrival),
+                RequestOutcome::Answered(time) => latencies.push(time - request.arrival),
                 _ => latencies.push(f64::INFINITY),
             }
         }
@@ -61,14 +61,14 @@ impl Outcome {
     }
 
     pub(crate) fn refusals(&self) -> usize {
-        self.fates.iter().filter(|fate| matches!(fate, Fate::Refused(_))).count()
+        self.fates.iter().filter(|fate| matches!(fate, RequestOutcome::Refused(_))).count()
     }
 
     /// The longest that a request which came after `since` waited for its refusal.
     pub(crate) fn slowest_refusal(&self, since: f64) -> f64 {
         let mut slowest = 0.0_f64;
         for (request, fate) in self.requests.iter().zip(&self.fates) {
-            if let (Fate::Refused(time), true) = (fate, request.arrival > since) {
+            if let (RequestOutcome::Refused(time), true) = (fate, request.arrival > since) {
                 slowest = slowest.max(time - request.arrival);
             }
         }
@@ -76,8 +76,7 @@ impl Outcome {
     }
 
     pub(crate) fn answers_until(&self, end: f64) -> usize {
-        let counts =
-            |fate: &&Fate| matches!(fate, Fate::Answered(time) if (ONSET..end).contains(time));
+        let counts = |fate: &&RequestOutcome| matches!(fate, RequestOutcome::Answered(time) if (ONSET..end).contains(time));
         self.fates.iter().filter(counts).count()
     }
 

@@ -49,7 +49,7 @@ struct Entry {
 }
 
 impl Entry {
-    fn tell(&self, command: Command) {
+    fn send(&self, command: Command) {
         self.command.fetch_max(command as u8, Release);
         if let Some(waker) = &*self.waker.lock() {
             waker.wake_by_ref();
@@ -60,7 +60,8 @@ impl Entry {
 #[derive(Debug)]
 struct Registry {
     entries: Slab<Arc<Entry>>,
-    standing_command: Command,
+    /// The command that a new connection starts with.
+    initial_command: Command,
     keep_idle_until: Option<Instant>,
     /// Idle entries as of the last scan, longest idle last, so that a flood costs few scans.
     longest_idle: Vec<(u64, usize)>,
@@ -82,7 +83,7 @@ impl Connections {
     pub(crate) fn new() -> Self {
         let registry = Registry {
             entries: Slab::new(),
-            standing_command: Command::Serve,
+            initial_command: Command::Serve,
             keep_idle_until: None,
             longest_idle: Vec::new(),
             next_scan: 0,
@@ -98,7 +99,7 @@ impl Connections {
 
     /// Closes idle connections, and each of the others after its answer.
     pub fn drain(&self) {
-        self.tell_all(Command::Drain);
+        self.send_to_all(Command::Drain);
     }
 
     /// Makes a later drain leave idle connections open until `deadline`. A client that uses one by
@@ -109,7 +110,7 @@ impl Connections {
 
     /// Closes all of them, whatever they are doing.
     pub fn abort(&self) {
-        self.tell_all(Command::Abort);
+        self.send_to_all(Command::Abort);
     }
 
     /// Returns the peers that an [`abort`](Self::abort) closed with a request begun and not yet
@@ -129,18 +130,18 @@ impl Connections {
         registry.entries.is_empty()
     }
 
-    fn tell_all(&self, command: Command) {
+    fn send_to_all(&self, command: Command) {
         let mut registry = self.0.registry.lock();
-        registry.standing_command = registry.standing_command.max(command);
+        registry.initial_command = registry.initial_command.max(command);
         for (_, entry) in &registry.entries {
-            entry.tell(command);
+            entry.send(command);
         }
     }
 
     pub(crate) fn admit(&self, descriptor: Option<DescriptorGuard>) -> ConnectionSlot {
         let mut registry = self.0.registry.lock();
         let entry = Arc::new(Entry {
-            command: AtomicU8::new(registry.standing_command as u8),
+            command: AtomicU8::new(registry.initial_command as u8),
             idle_since: AtomicU64::new(BUSY),
             protected_until: AtomicU64::new(clock() + FIRST_REQUEST_MICROS),
             waker: Mutex::new(None),
@@ -166,7 +167,7 @@ impl Connections {
             return false;
         }
         registry.longest_idle.pop();
-        registry.entries[key].tell(Command::Evict);
+        registry.entries[key].send(Command::Evict);
         true
     }
 
@@ -208,9 +209,9 @@ impl Registry {
     }
 
     fn scan(&mut self) {
-        let staying =
+        let not_evicted =
             self.entries.iter().filter(|(_, it)| it.command.load(Relaxed) < Command::Evict as u8);
-        let times = staying.map(|(key, entry)| (entry.idle_since.load(Relaxed), key));
+        let times = not_evicted.map(|(key, entry)| (entry.idle_since.load(Relaxed), key));
         self.longest_idle = times.filter(|(since, _)| *since != BUSY).collect();
         self.longest_idle.sort_unstable_by(|a, b| b.cmp(a));
         if self.longest_idle.is_empty() {
@@ -270,15 +271,15 @@ impl ConnectionSlot {
     ) -> Option<T> {
         self.set_idle();
         let began = now();
-        let unwelcome = std::future::poll_fn(|_| {
-            let patience = match self.command() {
+        let timed_out = std::future::poll_fn(|_| {
+            let timeout = match self.command() {
                 Command::Serve => limit,
                 Command::Drain => limit.min(Duration::from_secs(1)),
                 Command::Evict | Command::Abort => Duration::ZERO,
             };
-            crate::reactor::poll_deadline(self.idle_deadline(after(began, patience))).map(|()| None)
+            crate::reactor::poll_deadline(self.idle_deadline(after(began, timeout))).map(|()| None)
         });
-        async { Some(step.await) }.or(unwelcome).await
+        async { Some(step.await) }.or(timed_out).await
     }
 
     /// Runs what `serve` makes of this slot until it ends or is aborted.
@@ -286,9 +287,9 @@ impl ConnectionSlot {
         self,
         serve: impl FnOnce(Self) -> F,
     ) -> impl Future<Output = ()> {
-        let (entry, mut reachable) = (Arc::clone(&self.entry), false);
+        let (entry, mut has_waker) = (Arc::clone(&self.entry), false);
         let aborted = std::future::poll_fn(move |cx| {
-            if !std::mem::replace(&mut reachable, true) {
+            if !std::mem::replace(&mut has_waker, true) {
                 *entry.waker.lock() = Some(cx.waker().clone());
             }
             let is_aborted = entry.command.load(Acquire) == Command::Abort as u8;

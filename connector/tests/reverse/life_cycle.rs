@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::server::{Inbound, Limits};
 
 use crate::support::{Client, PATIENCE, eventually, get, post, routes};
-use crate::{Front, FrontByHand, read_head};
+use crate::{Front, MockGateway, read_head};
 
 const ACCEPTED: &str = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: cofferdam-reverse/1\r\n\r\n";
 const GOODBYE: &str = "HTTP/1.1 199 Goodbye\r\n\r\n";
@@ -23,7 +23,7 @@ fn forwarded_post(path: &str) -> String {
 
 #[test]
 fn the_engine_answers_a_request_that_crosses_its_goodbye() {
-    let (front, engine) = FrontByHand::with_engine(Limits::default());
+    let (front, engine) = MockGateway::with_engine(Limits::default());
     let (mut link, _) = front.accept();
     link.send(ACCEPTED);
     let links = engine.connector.close();
@@ -35,7 +35,7 @@ fn the_engine_answers_a_request_that_crosses_its_goodbye() {
 
 #[test]
 fn the_engine_answers_a_request_on_a_link_that_was_registering_when_the_drain_began() {
-    let (front, engine) = FrontByHand::with_engine(Limits::default());
+    let (front, engine) = MockGateway::with_engine(Limits::default());
     let (mut link, _) = front.accept();
     let links = engine.connector.close();
     assert_eq!(link.send(ACCEPTED.to_owned() + &forwarded_post("/echo")).reply().body, "order");
@@ -44,7 +44,7 @@ fn the_engine_answers_a_request_on_a_link_that_was_registering_when_the_drain_be
 
 #[test]
 fn the_engine_announces_that_an_unread_upload_ends_the_link() {
-    let (front, _engine) = FrontByHand::with_engine(Limits::default());
+    let (front, _engine) = MockGateway::with_engine(Limits::default());
     let (mut link, _) = front.accept();
     link.send(ACCEPTED).send(forwarded_post("/endless"));
     assert!(read_head(&mut link).contains("Connection: close"));
@@ -127,7 +127,7 @@ fn a_closing_gateway_answers_running_and_queued_requests() {
 fn a_link_has_the_limits_of_a_listener_but_no_idle_timeout() {
     let mut limits = Limits::default();
     (limits.idle_timeout, limits.max_body_size) = (Duration::from_millis(1), 4);
-    let (front, _engine) = FrontByHand::with_engine(limits);
+    let (front, _engine) = MockGateway::with_engine(limits);
     let (mut link, _) = front.accept();
     link.send(ACCEPTED);
     thread::sleep(Duration::from_millis(200));

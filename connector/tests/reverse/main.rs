@@ -99,9 +99,9 @@ impl Engine {
 }
 
 /// A registration port on which the test plays the gateway.
-struct FrontByHand(TcpListener);
+struct MockGateway(TcpListener);
 
-impl FrontByHand {
+impl MockGateway {
     fn with_engine(limits: Limits) -> (Self, Engine) {
         let port = TcpListener::bind(any_port()).unwrap();
         let connector =

@@ -8,7 +8,7 @@ use cofferdam_connector::server::reverse::{Connector, Gateway};
 use cofferdam_connector::{ClientTls, ServerTls};
 
 use crate::support::{Client, eventually, get, routes};
-use crate::{Engine, Front, FrontByHand, REGISTRATION, describe, reactor, secret};
+use crate::{Engine, Front, MockGateway, REGISTRATION, describe, reactor, secret};
 
 #[test]
 fn a_bad_registration_closes_that_connection_alone() {
@@ -34,7 +34,7 @@ fn a_bad_registration_closes_that_connection_alone() {
 
 #[test]
 fn a_refused_engine_tries_again_less_and_less_often() {
-    let (front, engine) = FrontByHand::with_engine(Limits::default());
+    let (front, engine) = MockGateway::with_engine(Limits::default());
     let mut pauses = Vec::new();
     let (mut link, registration) = front.accept();
     assert!(registration.contains("\r\nRegistration-Id: shop\r\n"), "{registration}");

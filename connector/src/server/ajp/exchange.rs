@@ -9,8 +9,8 @@ use futures_lite::FutureExt;
 use http::header::CONTENT_LENGTH;
 use http::{Method, Response, StatusCode};
 
-use super::request::Forwarded;
-use super::request_body::{self, BodyRequester, Flow};
+use super::request::ForwardedRequest;
+use super::request_body::{self, BodyRequester, BodyState};
 use super::response;
 use super::session::Session;
 use crate::Body;
@@ -24,15 +24,18 @@ const CHUNK_SIZE: usize = 3 * response::CHUNK;
 
 /// How an answered request leaves its connection.
 pub(super) struct Outcome {
-    pub(super) flow: Flow,
+    pub(super) body_state: BodyState,
     /// Whether the front server was told that it may send another.
     pub(super) reuse: bool,
 }
 
 /// Serves `request`. After an error the connection must close, which tells the front server that
 /// the response is not whole.
-pub(super) async fn serve(session: &mut Session, request: Box<Forwarded>) -> io::Result<Outcome> {
-    let Forwarded { head, peer, body_length, .. } = *request;
+pub(super) async fn serve(
+    session: &mut Session,
+    request: Box<ForwardedRequest>,
+) -> io::Result<Outcome> {
+    let ForwardedRequest { head, peer, body_length, .. } = *request;
     let head_only = head.method == Method::HEAD;
     let (requester, body) = request_body::open(body_length);
     let upload = Upload::new(body, &session.connection.settings);
@@ -125,12 +128,12 @@ impl Exchange<'_> {
 
     async fn end(self) -> io::Result<Outcome> {
         // Nothing may follow the end, so from here on the body's reader can ask for no more.
-        let flow = self.requester.flow;
+        let body_state = self.requester.body_state;
         drop(self.requester);
-        let reuse = flow != Flow::Broken && !self.session.connection.is_draining();
+        let reuse = body_state != BodyState::Broken && !self.session.connection.is_draining();
         response::end(&mut self.session.output, reuse);
         self.session.send_all().await?;
-        Ok(Outcome { flow, reuse })
+        Ok(Outcome { body_state, reuse })
     }
 
     /// Waits for `step`, and meanwhile moves the request body in and the output out.

@@ -47,12 +47,12 @@ static HEADERS: [HeaderName; 14] = [
 ];
 
 pub(super) enum Message {
-    Request(Box<Forwarded>),
+    Request(Box<ForwardedRequest>),
     Ping,
     Shutdown,
 }
 
-pub(super) struct Forwarded {
+pub(super) struct ForwardedRequest {
     pub(super) head: Parts,
     pub(super) peer: Peer,
     /// `None` if the body ends at an empty packet.
@@ -73,7 +73,7 @@ pub(super) fn decode(payload: Bytes, limits: &Limits) -> Result<Message, Fault> 
     }
 }
 
-fn forwarded(fields: &mut Fields, limits: &Limits) -> Result<Forwarded, Fault> {
+fn forwarded(fields: &mut Fields, limits: &Limits) -> Result<ForwardedRequest, Fault> {
     let (method_code, protocol, path) = (fields.byte()?, fields.string()?, fields.string()?);
     let (remote_address, _remote_name) = (fields.string()?, fields.string()?);
     let (server_name, server_port) = (fields.string()?, fields.integer()?);
@@ -93,7 +93,7 @@ fn forwarded(fields: &mut Fields, limits: &Limits) -> Result<Forwarded, Fault> {
         secure,
         user: (!user.is_empty()).then(|| user.into()),
     };
-    Ok(Forwarded { body_length: body_length(&head)?, head, peer, secret: attributes.secret })
+    Ok(ForwardedRequest { body_length: body_length(&head)?, head, peer, secret: attributes.secret })
 }
 
 fn headers(fields: &mut Fields, limit: usize) -> Result<HeaderMap, Fault> {
@@ -115,7 +115,7 @@ fn headers(fields: &mut Fields, limit: usize) -> Result<HeaderMap, Fault> {
     Ok(headers)
 }
 
-/// The attributes that mean something here. No other one can steer the server.
+/// The attributes that mean something here. All others are ignored.
 #[derive(Default)]
 struct Attributes {
     user: Bytes,
@@ -216,7 +216,7 @@ fn with_host(mut headers: HeaderMap, name: &[u8], port: u16) -> Result<HeaderMap
     Ok(headers)
 }
 
-/// Body packets have no type, so any doubt here could let a client's body pass for a request.
+/// Body packets have no type, so with an unclear length a client's body could be read as a request.
 fn body_length(Parts { method, headers, .. }: &Parts) -> Result<Option<u64>, Fault> {
     let mut lengths = headers.get_all(header::CONTENT_LENGTH).iter().map(HeaderValue::as_bytes);
     let mut codings = headers.get_all(header::TRANSFER_ENCODING).iter().map(HeaderValue::as_bytes);

@@ -19,7 +19,7 @@ use crate::net::BufferedStream;
 use crate::throttle::warn_throttled;
 
 #[derive(Default)]
-struct Handover {
+struct SharedBody {
     data: Bytes,
     end: Option<Result<(), BodyError>>,
     /// Set while the reader waits for data.
@@ -27,10 +27,10 @@ struct Handover {
     connection: Option<Waker>,
 }
 
-/// Where the connection stands with the body's packets.
+/// Whether the front server still owes a packet of the body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Flow {
-    Settled,
+pub(super) enum BodyState {
+    NoPacketDue,
     /// The next packet is body data, whether or not anyone still wants it.
     PacketDue,
     /// What comes next cannot be trusted to be a request.
@@ -39,24 +39,24 @@ pub(super) enum Flow {
 
 /// The connection's end.
 pub(super) struct BodyRequester {
-    handover: Rc<RefCell<Handover>>,
+    shared: Rc<RefCell<SharedBody>>,
     left: Option<u64>,
-    pub(super) flow: Flow,
+    pub(super) body_state: BodyState,
 }
 
 /// The reader's end.
 pub(super) struct RequestBody {
-    handover: Rc<RefCell<Handover>>,
+    shared: Rc<RefCell<SharedBody>>,
     left: Option<u64>,
 }
 
 pub(super) fn open(length: Option<u64>) -> (BodyRequester, RequestBody) {
-    let handover = Rc::default();
+    let shared = Rc::default();
     // The first packet of a body with a length comes unasked.
-    let flow = if length > Some(0) { Flow::PacketDue } else { Flow::Settled };
+    let body_state = if length > Some(0) { BodyState::PacketDue } else { BodyState::NoPacketDue };
     (
-        BodyRequester { handover: Rc::clone(&handover), left: length, flow },
-        RequestBody { handover, left: length },
+        BodyRequester { shared: Rc::clone(&shared), left: length, body_state },
+        RequestBody { shared, left: length },
     )
 }
 
@@ -69,19 +69,19 @@ impl BodyRequester {
         output: &mut BytesMut,
         ajp: &Ajp,
     ) {
-        self.handover.borrow_mut().connection.get_or_insert_with(|| cx.waker().clone());
-        if self.handover.borrow().reader.is_none() {
+        self.shared.borrow_mut().connection.get_or_insert_with(|| cx.waker().clone());
+        if self.shared.borrow().reader.is_none() {
             return;
         }
-        if self.flow == Flow::Settled {
+        if self.body_state == BodyState::NoPacketDue {
             response::ask_for_body(output, ajp.packet_size);
-            self.flow = Flow::PacketDue;
+            self.body_state = BodyState::PacketDue;
         }
         if let Poll::Ready(data) = poll_data(cx, wire, ajp.largest_incoming_packet()) {
-            self.flow = Flow::Settled;
+            self.body_state = BodyState::NoPacketDue;
             if let Err(error) = data.and_then(|data| self.accept(data)) {
-                self.flow = Flow::Broken;
-                self.handover.borrow_mut().end = Some(Err(error));
+                self.body_state = BodyState::Broken;
+                self.shared.borrow_mut().end = Some(Err(error));
             }
             self.wake_reader();
         }
@@ -95,14 +95,14 @@ impl BodyRequester {
             }
             *left = left.checked_sub(data.len() as u64).ok_or_else(|| reported(TOO_LONG))?;
         }
-        let mut handover = self.handover.borrow_mut();
-        handover.end = (data.is_empty() || self.left == Some(0)).then_some(Ok(()));
-        handover.data = data;
+        let mut shared = self.shared.borrow_mut();
+        shared.end = (data.is_empty() || self.left == Some(0)).then_some(Ok(()));
+        shared.data = data;
         Ok(())
     }
 
     fn wake_reader(&self) {
-        if let Some(reader) = self.handover.borrow_mut().reader.take() {
+        if let Some(reader) = self.shared.borrow_mut().reader.take() {
             reader.wake();
         }
     }
@@ -110,7 +110,7 @@ impl BodyRequester {
 
 impl Drop for BodyRequester {
     fn drop(&mut self) {
-        self.handover.borrow_mut().end.get_or_insert(Err(BodyError::Truncated));
+        self.shared.borrow_mut().end.get_or_insert(Err(BodyError::Truncated));
         self.wake_reader();
     }
 }
@@ -144,16 +144,16 @@ impl http_body::Body for RequestBody {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let this = self.get_mut();
-        let mut handover = this.handover.borrow_mut();
-        if !handover.data.is_empty() {
-            this.left = this.left.map(|left| left - handover.data.len() as u64);
-            return Poll::Ready(Some(Ok(Frame::data(mem::take(&mut handover.data)))));
+        let mut shared = this.shared.borrow_mut();
+        if !shared.data.is_empty() {
+            this.left = this.left.map(|left| left - shared.data.len() as u64);
+            return Poll::Ready(Some(Ok(Frame::data(mem::take(&mut shared.data)))));
         }
-        if let Some(end) = handover.end.clone() {
+        if let Some(end) = shared.end.clone() {
             return Poll::Ready(end.err().map(Err));
         }
-        if handover.reader.replace(cx.waker().clone()).is_none()
-            && let Some(connection) = &handover.connection
+        if shared.reader.replace(cx.waker().clone()).is_none()
+            && let Some(connection) = &shared.connection
         {
             connection.wake_by_ref();
         }

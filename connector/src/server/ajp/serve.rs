@@ -9,8 +9,8 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 
 use super::packet::{self, Fault};
-use super::request::{self, Forwarded, Message};
-use super::request_body::Flow;
+use super::request::{self, ForwardedRequest, Message};
+use super::request_body::BodyState;
 use super::session::Session;
 use super::{Ajp, exchange, response};
 use crate::reactor::{LocalFuture, after, now};
@@ -60,7 +60,7 @@ impl Session {
             // Boxed, so that an idle connection does not hold room for it.
             Message::Request(request) => return Box::pin(self.exchange(request)).await,
             // With no answer, the front server takes its request elsewhere before sending it.
-            Message::Ping | Message::Shutdown if self.is_leaving() => {
+            Message::Ping | Message::Shutdown if self.should_close() => {
                 return Err(Ending::Close { still_sending: false });
             }
             Message::Ping => response::pong(&mut self.output),
@@ -71,7 +71,7 @@ impl Session {
         Ok(self.send_all().await?)
     }
 
-    fn is_leaving(&self) -> bool {
+    fn should_close(&self) -> bool {
         self.connection.is_draining() && self.connection.wire.input.is_empty()
     }
 
@@ -86,8 +86,8 @@ impl Session {
         }
     }
 
-    fn receive(&mut self, patience: Duration) -> impl Future<Output = Result<Bytes, Fault>> {
-        let deadline = after(now(), patience);
+    fn receive(&mut self, timeout: Duration) -> impl Future<Output = Result<Bytes, Fault>> {
+        let deadline = after(now(), timeout);
         poll_fn(move |cx| {
             loop {
                 let input = &mut self.connection.wire.input;
@@ -99,17 +99,19 @@ impl Session {
         })
     }
 
-    async fn exchange(&mut self, request: Box<Forwarded>) -> Result<(), Ending> {
+    async fn exchange(&mut self, request: Box<ForwardedRequest>) -> Result<(), Ending> {
         if !self.ajp.admits(request.secret.as_deref()) {
             return Err(Fault::WrongSecret.into());
         }
         self.connection.slot.set_busy();
         let outcome = exchange::serve(self, request).await?;
-        let unsettled = Ending::Close { still_sending: true };
-        match outcome.flow {
-            flow if !outcome.reuse => Err(Ending::Close { still_sending: flow != Flow::Settled }),
-            Flow::PacketDue => self.skip_body_packet().await.or(Err(unsettled)),
-            Flow::Settled | Flow::Broken => Ok(()),
+        let close = Ending::Close { still_sending: true };
+        match outcome.body_state {
+            body_state if !outcome.reuse => {
+                Err(Ending::Close { still_sending: body_state != BodyState::NoPacketDue })
+            }
+            BodyState::PacketDue => self.skip_body_packet().await.or(Err(close)),
+            BodyState::NoPacketDue | BodyState::Broken => Ok(()),
         }
     }
 

@@ -94,9 +94,9 @@ impl Session {
                     return Poll::Ready(result);
                 }
                 if let Some(sent) = goaway_sent {
-                    return self.poll_quiet(sent).map(Ok);
+                    return self.poll_done_after_goaway(sent).map(Ok);
                 }
-                ready!(self.poll_unwanted());
+                ready!(self.poll_goaway_due());
                 codec.graceful_shutdown();
                 goaway_sent = Some(now());
             }
@@ -121,7 +121,7 @@ impl Session {
     }
 
     /// Ready when it is time for a GOAWAY.
-    fn poll_unwanted(&self) -> Poll<()> {
+    fn poll_goaway_due(&self) -> Poll<()> {
         match (self.slot.command(), self.open_streams.get()) {
             (Command::Serve, 0) => {
                 poll_deadline(after(self.last_active.get(), self.settings.limits.idle_timeout))
@@ -132,7 +132,7 @@ impl Session {
     }
 
     /// Ready when nothing more is to be expected after a GOAWAY.
-    fn poll_quiet(&self, goaway_sent: Instant) -> Poll<()> {
+    fn poll_done_after_goaway(&self, goaway_sent: Instant) -> Poll<()> {
         let wait = match self.open_streams.get() {
             1.. => return Poll::Pending,
             0 if self.is_evicted() => EVICTED_GOAWAY_WAIT,

@@ -22,18 +22,18 @@ use crate::server::{
 };
 use crate::throttle::warn_throttled;
 
-/// How long the gateway has for each of connecting, registering, and heeding a goodbye.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long the gateway has for each of connecting, registering, and closing after a goodbye.
+const GATEWAY_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const LONGEST_VERDICT: usize = 8 * 1024;
+const LONGEST_RESPONSE: usize = 8 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("no answer within {PATIENCE:?}")]
-    Silent,
+    #[error("no answer within {GATEWAY_TIMEOUT:?}")]
+    TimedOut,
     #[error("the gateway refused the secret")]
     WrongSecret,
     #[error("the answer was {0}; is that the gateway's registration address?")]
@@ -41,7 +41,7 @@ enum Failure {
     #[error(
         "the answer is not {PROTOCOL}; is that a cofferdam gateway, and do both ends use TLS or neither?"
     )]
-    Foreign,
+    WrongProtocol,
 }
 
 /// What the links of one connector share.
@@ -60,11 +60,11 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    /// Keeps one link open. Dropping this future leaves the present link to its drain.
+    /// Keeps one link open. If this future is dropped, the present link stays until it is drained.
     pub(super) async fn keep_link(self: Arc<Self>) {
         let mut pause = Duration::ZERO;
         loop {
-            let outcome = self.one_link().await.inspect_err(|cause| {
+            let outcome = self.dial_and_serve().await.inspect_err(|cause| {
                 self.reachable.store(false, Relaxed);
                 warn_throttled!(gateway = self.gateway, %cause, "cannot register; trying again");
             });
@@ -77,12 +77,12 @@ impl Dialer {
         }
     }
 
-    /// Returns whether the link was of use, so that the next need not wait.
-    async fn one_link(self: &Arc<Self>) -> Result<bool, Failure> {
+    /// Returns whether the link served a request or lasted long, so that the next need not wait.
+    async fn dial_and_serve(self: &Arc<Self>) -> Result<bool, Failure> {
         let (socket, address) = self.connect().await?;
         let (dialer, (report, outcome)) = (Arc::clone(self), oneshot::channel());
         spawn_local(self.connections.admit(None).guard(move |slot| async move {
-            // A drain that this slot came too late for may already count as finished.
+            // A drain that began before this slot was added may already be over, so do not start.
             if slot.command() == Command::Serve {
                 let _stopped_dialling = report.send(dialer.run(socket, address, slot).await);
             }
@@ -93,10 +93,10 @@ impl Dialer {
     async fn connect(&self) -> Result<(Socket, SocketAddr), Failure> {
         let mut failure = Failure::Io(io::Error::other("the name has no address"));
         for address in self.resolver.resolve().await? {
-            match timeout(PATIENCE, Socket::connect(address, &self.socket_options)).await {
+            match timeout(GATEWAY_TIMEOUT, Socket::connect(address, &self.socket_options)).await {
                 Some(Ok(socket)) => return Ok((socket, address)),
                 Some(Err(error)) => failure = error.into(),
-                None => failure = Failure::Silent,
+                None => failure = Failure::TimedOut,
             }
         }
         Err(failure)
@@ -109,16 +109,18 @@ impl Dialer {
         slot: ConnectionSlot,
     ) -> Result<bool, Failure> {
         // A drain lets this finish, because the gateway may send a request right behind its 101.
-        let registering = timeout(PATIENCE, self.register(socket, address, slot));
-        let link = registering.await.ok_or(Failure::Silent)??;
+        let registering = timeout(GATEWAY_TIMEOUT, self.register(socket, address, slot));
+        let link = registering.await.ok_or(Failure::TimedOut)??;
         if !self.reachable.swap(true, Relaxed) {
             tracing::info!(gateway = self.gateway, "registered");
         }
-        let (_counted, began) = (Counted::new(&self.registered), now());
-        let dispatcher =
-            Arc::new(LinkDispatcher { next: Arc::clone(&self.dispatcher), any: false.into() });
+        let (_counted, began) = (CountGuard::new(&self.registered), now());
+        let dispatcher = Arc::new(LinkDispatcher {
+            next: Arc::clone(&self.dispatcher),
+            has_served: false.into(),
+        });
         serve(link, dispatcher.clone()).await;
-        Ok(dispatcher.any.load(Relaxed) || now() - began > LONGEST_PAUSE)
+        Ok(dispatcher.has_served.load(Relaxed) || now() - began > LONGEST_PAUSE)
     }
 
     async fn register(
@@ -132,8 +134,8 @@ impl Dialer {
         let stream = match &self.tls {
             Some((roots, name)) => {
                 // No request can come before the registration, so a drain need not wait for this.
-                let handshake = slot.run_handshake(PATIENCE, roots.connect(name, socket));
-                handshake.await.ok_or(Failure::Silent)??
+                let handshake = slot.run_handshake(GATEWAY_TIMEOUT, roots.connect(name, socket));
+                handshake.await.ok_or(Failure::TimedOut)??
             }
             None => Stream::Plain(socket),
         };
@@ -141,9 +143,9 @@ impl Dialer {
         send(&mut link.wire, self.registration.as_bytes()).await?;
         loop {
             if link.wire.fill().await? == 0 {
-                return Err(Failure::Foreign);
+                return Err(Failure::WrongProtocol);
             }
-            if let Some(length) = acceptance(&link.wire.input)? {
+            if let Some(length) = parse_registration_response(&link.wire.input)? {
                 link.wire.input.advance(length);
                 return Ok(link);
             }
@@ -152,20 +154,20 @@ impl Dialer {
 }
 
 /// Returns the length of the gateway's `101` at the start of `input`, or `None` if more is needed.
-fn acceptance(input: &[u8]) -> Result<Option<usize>, Failure> {
+fn parse_registration_response(input: &[u8]) -> Result<Option<usize>, Failure> {
     let mut headers = [httparse::EMPTY_HEADER; 32];
-    let mut verdict = httparse::Response::new(&mut headers);
-    let length = match verdict.parse(input) {
+    let mut response = httparse::Response::new(&mut headers);
+    let length = match response.parse(input) {
         Ok(httparse::Status::Complete(length)) => length,
-        Ok(httparse::Status::Partial) if input.len() < LONGEST_VERDICT => return Ok(None),
-        _ => return Err(Failure::Foreign),
+        Ok(httparse::Status::Partial) if input.len() < LONGEST_RESPONSE => return Ok(None),
+        _ => return Err(Failure::WrongProtocol),
     };
     let is_ours = |header: &httparse::Header<'_>| {
         header.name.eq_ignore_ascii_case("upgrade") && header.value == PROTOCOL.as_bytes()
     };
-    match verdict.code.unwrap_or_default() {
-        101 if verdict.headers.iter().any(is_ours) => Ok(Some(length)),
-        101 => Err(Failure::Foreign),
+    match response.code.unwrap_or_default() {
+        101 if response.headers.iter().any(is_ours) => Ok(Some(length)),
+        101 => Err(Failure::WrongProtocol),
         401 => Err(Failure::WrongSecret),
         status => Err(Failure::Refused(status)),
     }
@@ -178,7 +180,7 @@ async fn serve(mut link: Connection, dispatcher: Arc<dyn Dispatcher>) {
         if !link.is_draining() || send(&mut link.wire, GOODBYE).await.is_err() {
             return;
         }
-        if !matches!(timeout(PATIENCE, link.wire.fill()).await, Some(Ok(1..))) {
+        if !matches!(timeout(GATEWAY_TIMEOUT, link.wire.fill()).await, Some(Ok(1..))) {
             return;
         }
     }
@@ -192,12 +194,12 @@ async fn send(wire: &mut BufferedStream, bytes: &[u8]) -> io::Result<()> {
 /// Puts the public client in the place of the gateway, as the peer of each request on a link.
 struct LinkDispatcher {
     next: Arc<dyn Dispatcher>,
-    any: AtomicBool,
+    has_served: AtomicBool,
 }
 
 impl Dispatcher for LinkDispatcher {
     fn dispatch(self: Arc<Self>, mut request: Inbound) -> LocalFuture<Answer> {
-        self.any.store(true, Relaxed);
+        self.has_served.store(true, Relaxed);
         match request.head.headers.remove(PEER).as_ref().and_then(wire::decode_peer) {
             Some(peer) => Arc::clone(&self.next).dispatch(Inbound { peer, ..request }),
             None => Box::pin(async {
@@ -211,16 +213,16 @@ impl Dispatcher for LinkDispatcher {
     }
 }
 
-struct Counted<'a>(&'a AtomicUsize);
+struct CountGuard<'a>(&'a AtomicUsize);
 
-impl<'a> Counted<'a> {
+impl<'a> CountGuard<'a> {
     fn new(count: &'a AtomicUsize) -> Self {
         count.fetch_add(1, Relaxed);
         Self(count)
     }
 }
 
-impl Drop for Counted<'_> {
+impl Drop for CountGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }
@@ -231,21 +233,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_verdict_is_read_only_once_it_is_whole_and_names_its_cause() {
+    fn a_response_is_read_only_once_it_is_whole_and_names_its_cause() {
         let accepted = format!("HTTP/1.1 101 OK\r\nupgrade: {PROTOCOL}\r\n\r\n");
         for split in 0..accepted.len() {
-            assert_eq!(acceptance(&accepted.as_bytes()[..split]).unwrap(), None, "at {split}");
+            assert_eq!(
+                parse_registration_response(&accepted.as_bytes()[..split]).unwrap(),
+                None,
+                "at {split}"
+            );
         }
         let with_request = format!("{accepted}GET /");
-        assert_eq!(acceptance(with_request.as_bytes()).unwrap(), Some(accepted.len()));
-        for (verdict, cause) in [
+        assert_eq!(
+            parse_registration_response(with_request.as_bytes()).unwrap(),
+            Some(accepted.len())
+        );
+        for (response, cause) in [
             ("HTTP/1.1 401 No\r\n\r\n", "refused the secret"),
             ("HTTP/1.1 503 No\r\n\r\n", "was 503"),
             ("HTTP/1.1 101 OK\r\nUpgrade: websocket\r\n\r\n", "is not cofferdam-reverse/1"),
             ("\x15\x03\x03", "TLS"),
-            (&format!("HTTP/1.1 101 {}", "a".repeat(LONGEST_VERDICT)), "is not"),
+            (&format!("HTTP/1.1 101 {}", "a".repeat(LONGEST_RESPONSE)), "is not"),
         ] {
-            let failure = acceptance(verdict.as_bytes()).unwrap_err().to_string();
+            let failure = parse_registration_response(response.as_bytes()).unwrap_err().to_string();
             assert!(failure.contains(cause), "{failure}");
         }
     }

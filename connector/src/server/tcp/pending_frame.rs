@@ -43,7 +43,7 @@ impl PendingFrame {
             Some(frame) => (frame.clone(), dispatch(tcp, connection, &frame)),
             None => (frame, refusal(StatusCode::SERVICE_UNAVAILABLE, BodyError::OverBudget)),
         };
-        let reply = async move { gather(answer.await, &budget).await };
+        let reply = async move { buffer_answer(answer.await, &budget).await };
         Self { frame, stage: Stage::Answering(Box::pin(reply)) }
     }
 
@@ -94,7 +94,7 @@ fn refusal(status: StatusCode, cause: impl std::fmt::Display) -> LocalFuture<Ans
 }
 
 /// Takes the body in at once, so that its writer never waits for the answer to an earlier frame.
-async fn gather(answer: Answer, budget: &Budget) -> Reply {
+async fn buffer_answer(answer: Answer, budget: &Budget) -> Reply {
     let Answer { response, mut reporter, .. } = answer;
     let status = response.status();
     match collect(response.into_body(), budget).await {

@@ -1,4 +1,4 @@
-//! Cuts frames out of the input, and holds any framing to its limit. It touches no socket.
+//! Cuts frames out of the input, and enforces the size limit of any framing. It touches no socket.
 
 use std::mem;
 

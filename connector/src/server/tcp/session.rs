@@ -13,7 +13,7 @@ use futures_lite::AsyncWrite;
 
 use super::pending_frame::PendingFrame;
 use super::reader::FrameReader;
-use super::unfinished::Unfinished;
+use super::unfinished::PartialFrame;
 use super::{BadFrame, Tcp};
 use crate::BUFFERED_BODY;
 use crate::reactor::{LocalFuture, after, now};
@@ -23,7 +23,7 @@ use crate::server::{Connection, Protocol};
 use crate::throttle::warn_throttled;
 
 /// More than a socket's receive buffer holds, so that only a client that goes on sending reaches it.
-const LARGEST_SWEEP: usize = 8 << 20;
+const MAX_READ_AT_DRAIN: usize = 8 << 20;
 
 impl Protocol for Tcp {
     fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
@@ -35,7 +35,7 @@ struct Session {
     tcp: Arc<Tcp>,
     connection: Connection,
     reader: FrameReader,
-    unfinished: Option<Unfinished>,
+    unfinished: Option<PartialFrame>,
     accept_limit: AcceptLimit,
     pending: VecDeque<PendingFrame>,
     output: Vec<u8>,
@@ -86,7 +86,9 @@ impl Session {
             match poll_fn(|cx| self.connection.poll_idle(cx, &mut idle)).await {
                 IdleEvent::Bytes => return true,
                 IdleEvent::Quiet => {
-                    (self.pending, self.output, self.reporters) = Default::default()
+                    self.pending = VecDeque::new();
+                    self.output = Vec::new();
+                    self.reporters = Vec::new();
                 }
                 IdleEvent::End => return false,
             }
@@ -122,7 +124,7 @@ impl Session {
     fn check_drain(&mut self, cx: &mut Context<'_>) {
         if self.accept_limit == AcceptLimit::All && self.connection.is_draining() {
             let wire = &mut self.connection.wire;
-            while wire.input.len() < LARGEST_SWEEP && wire.fill_now(cx) {}
+            while wire.input.len() < MAX_READ_AT_DRAIN && wire.fill_now(cx) {}
             self.accept_limit = AcceptLimit::Within(wire.input.len());
         }
     }
@@ -171,7 +173,7 @@ impl Session {
 
     fn poll_rest_of_frame(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BadFrame>> {
         let unfinished =
-            self.unfinished.get_or_insert_with(|| Unfinished::new(&self.connection.settings));
+            self.unfinished.get_or_insert_with(|| PartialFrame::new(&self.connection.settings));
         unfinished.update(&self.connection.wire.input)?;
         match self.connection.poll_more(cx, after(now(), Duration::MAX)) {
             Poll::Ready(more) => {

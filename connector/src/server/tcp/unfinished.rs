@@ -1,4 +1,4 @@
-//! Holds a frame that is still arriving to the listener's limits of pace and memory.
+//! Applies the listener's minimum rate and memory budget to a frame that is still arriving.
 
 use std::mem;
 use std::task::Poll;
@@ -10,13 +10,13 @@ use crate::net::MinRate;
 use crate::server::limits::ConnectionLimits;
 use crate::{BodyError, Charge};
 
-pub(super) struct Unfinished {
+pub(super) struct PartialFrame {
     min_rate: MinRate,
     charge: Charge,
     received: usize,
 }
 
-impl Unfinished {
+impl PartialFrame {
     pub(super) fn new(settings: &ConnectionLimits) -> Self {
         Self { min_rate: settings.limits.min_rate(), charge: settings.budget.charge(), received: 0 }
     }

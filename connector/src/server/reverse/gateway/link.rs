@@ -33,16 +33,16 @@ pub(super) async fn carry(mut connection: Connection, link_pool: Arc<LinkPool>) 
     builder.max_buf_size(2 * BUFFERED_BODY);
     let Ok((sender, mut driver)) = builder.handshake(&mut connection.wire).await else { return };
     let driven = std::future::poll_fn(|cx| driver.poll_without_shutdown(cx).map(drop));
-    driven.or(take_jobs(sender, &link_pool)).await;
+    driven.or(send_requests(sender, &link_pool)).await;
 }
 
-async fn take_jobs(mut sender: SendRequest<Body>, link_pool: &LinkPool) {
-    let mut member = link_pool.join();
+async fn send_requests(mut sender: SendRequest<Body>, link_pool: &LinkPool) {
+    let mut registration = link_pool.join();
     while sender.ready().await.is_ok() {
-        let (lease, job) = oneshot::channel();
-        member.offer(LinkLease(lease));
-        if let Ok(job) = job.await {
-            job.begin(&mut sender);
+        let (lease, request) = oneshot::channel();
+        registration.offer(LinkLease(lease));
+        if let Ok(request) = request.await {
+            request.begin(&mut sender);
         }
     }
     // The last answer may still be streaming, so it is the driver that ends the link.

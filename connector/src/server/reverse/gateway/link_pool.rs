@@ -42,7 +42,7 @@ struct State {
     waiting: BTreeMap<u64, oneshot::Sender<LinkLease>>,
     arrivals: u64,
     links: usize,
-    last_departure: Option<Instant>,
+    last_closed: Option<Instant>,
 }
 
 impl State {
@@ -52,7 +52,7 @@ impl State {
     }
 
     fn expects_links(&self) -> Result<(), Refusal> {
-        let redialling = self.last_departure.is_some_and(|at| now() < at + REDIAL_TIME);
+        let redialling = self.last_closed.is_some_and(|at| now() < at + REDIAL_TIME);
         (self.links > 0 || redialling).then_some(()).ok_or(Refusal::NoEngine)
     }
 }
@@ -144,6 +144,6 @@ impl Drop for LinkRegistration<'_> {
         let mut state = self.state.lock();
         state.idle.remove(&self.number);
         state.links -= 1;
-        state.last_departure = Some(now());
+        state.last_closed = Some(now());
     }
 }

@@ -1,4 +1,4 @@
-//! Judges the upgrades with which engines offer links.
+//! Accepts or refuses the upgrade requests by which engines register links.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,7 +34,7 @@ pub(super) struct Registrar {
 
 impl Registrar {
     /// Returns the registration id.
-    fn judge(&self, request: &Inbound) -> Result<String, (StatusCode, &'static str)> {
+    fn authenticate(&self, request: &Inbound) -> Result<String, (StatusCode, &'static str)> {
         let headers = &request.head.headers;
         let upgrades = headers.get(UPGRADE).is_some_and(|protocol| protocol == PROTOCOL);
         if !upgrades || request.head.version != Version::HTTP_11 || !request.upload.is_empty() {
@@ -80,7 +80,7 @@ fn refuse(status: StatusCode, cause: &str) -> Answer {
 
 impl Dispatcher for Registrar {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
-        Box::pin(std::future::ready(match self.judge(&request) {
+        Box::pin(std::future::ready(match self.authenticate(&request) {
             Ok(id) => self.accept(id),
             Err((status, cause)) => {
                 warn_throttled!(client = %request.peer.remote, cause, "refused a registration");

@@ -12,7 +12,7 @@ use http_body::Frame;
 use hyper::body::Incoming;
 
 use super::headers;
-use super::lease::Outcome;
+use super::lease::SendOutcome;
 use super::link_pool::{LinkPool, Refusal};
 use crate::reactor::{LocalFuture, spawn_local};
 use crate::server::hyper_body::HyperBody;
@@ -53,11 +53,11 @@ impl Relay {
                 Err(refusal) => return unavailable(refusal),
             };
             match lease.send(request).await {
-                Outcome::Answered(response) => {
+                SendOutcome::Answered(response) => {
                     return for_client(response, streams_upload, hangup).await;
                 }
-                Outcome::Unsent(unsent) => request = unsent,
-                Outcome::Failed(error) => return failed(&error),
+                SendOutcome::Unsent(unsent) => request = unsent,
+                SendOutcome::Failed(error) => return failed(&error),
             }
         }
     }

@@ -31,7 +31,7 @@ fn a_request_for_hello_makes_at_most_eight_allocations() {
     let mut client = TcpStream::connect(server.address("web").unwrap()).unwrap();
     let mut counts: Vec<_> = (0..1000).map(|_| allocations_of_one_request(&mut client)).collect();
     counts.sort_unstable();
-    // Not the largest: the pool's queue adds a block now and then, and a pause sheds the buffers.
+    // Not the largest: after a pause, the connection allocates its buffers again.
     let ninth_decile = counts[counts.len() * 9 / 10];
     assert!((1..=8).contains(&ninth_decile), "{ninth_decile} allocations");
 }

@@ -14,26 +14,26 @@ use rustix::process::Signal;
 use support::{Client, Gate, PATIENCE, Site, eventually, free_port, get};
 
 #[derive(Clone, Default)]
-struct Journal(Arc<Mutex<Vec<String>>>);
+struct Events(Arc<Mutex<Vec<String>>>);
 
-impl Journal {
+impl Events {
     fn entries(&self) -> String {
         self.0.lock().unwrap().join(", ")
     }
 
-    fn handler(&self, name: &'static str) -> Noting {
-        Noting { journal: self.clone(), name, gate: None }
+    fn handler(&self, name: &'static str) -> RecordingHandler {
+        RecordingHandler { journal: self.clone(), name, gate: None }
     }
 }
 
 /// Notes its start and stop, and answers with its name.
-struct Noting {
-    journal: Journal,
+struct RecordingHandler {
+    journal: Events,
     name: &'static str,
     gate: Option<Gate>,
 }
 
-impl Handler for Noting {
+impl Handler for RecordingHandler {
     fn handle(&self, request: Request, responder: Responder) {
         match &self.gate {
             Some(gate) => gate.handle(request, responder),
@@ -57,7 +57,7 @@ fn web(address: impl ToString) -> Listener {
 
 #[test]
 fn handlers_start_in_order_and_stop_in_reverse() {
-    let journal = Journal::default();
+    let journal = Events::default();
     let one = App::new("one", "/one")
         .handler("/a", journal.handler("a"))
         .handler("/b", journal.handler("b"));
@@ -74,7 +74,7 @@ fn handlers_start_in_order_and_stop_in_reverse() {
 
 #[test]
 fn a_failed_start_undoes_itself() {
-    let (journal, address) = (Journal::default(), format!("127.0.0.1:{}", free_port()));
+    let (journal, address) = (Events::default(), format!("127.0.0.1:{}", free_port()));
     let app = ["a", "b", "bad", "c"]
         .into_iter()
         .fold(App::new("app", "/"), |app, it| app.handler(format!("/{it}"), journal.handler(it)));
@@ -86,11 +86,11 @@ fn a_failed_start_undoes_itself() {
 
 #[test]
 fn a_redeploy_sends_new_requests_to_the_new_version_while_the_old_one_drains() {
-    let (journal, gate) = (Journal::default(), Gate::default());
+    let (journal, gate) = (Events::default(), Gate::default());
     let version = |handler| {
         App::new("app", "/").base("base", Workers::new(1..=1).queue(0)).handler("/", handler)
     };
-    let old = version(Noting { gate: Some(gate.clone()), ..journal.handler("old") });
+    let old = version(RecordingHandler { gate: Some(gate.clone()), ..journal.handler("old") });
     let server = Server::builder().listener(web("127.0.0.1:0")).app(old).start().unwrap();
     let address = server.address("web").unwrap();
     let mut in_flight = Client::asking(address, "/");
@@ -144,7 +144,7 @@ fn listeners_and_sizes_change_under_requests_in_flight() {
 
 #[test]
 fn a_refused_change_names_its_cause_and_changes_nothing() {
-    let journal = Journal::default();
+    let journal = Events::default();
     let app = App::new("app", "/").on_host("shop").handler("/", journal.handler("first"));
     let builder =
         Server::builder().listener(web("127.0.0.1:0")).host(Host::new("shop", ["localhost"]));

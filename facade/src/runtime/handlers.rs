@@ -149,7 +149,7 @@ impl HandlerRegistry {
     }
 
     /// Returns a job that stops them all, last first, and ends when every stop has returned.
-    pub(crate) fn stopper(&self) -> impl FnOnce() + Send + use<> {
+    pub(crate) fn stop_all_job(&self) -> impl FnOnce() + Send + use<> {
         let mut all: Vec<_> = self.0.lock().by_address.values().filter_map(Weak::upgrade).collect();
         all.sort_by_key(|lifecycle| std::cmp::Reverse(lifecycle.rank));
         move || {

@@ -120,7 +120,10 @@ impl PreparedListener {
     ) -> Result<Self, ServerError> {
         let dispatcher = Arc::clone(&running.dispatcher);
         let service = match wanted.port() {
-            Some(port) if !has_same_wire(had, wanted) || certificates.have_changed_for(wanted) => {
+            Some(port)
+                if !serves_connections_alike(had, wanted)
+                    || certificates.have_changed_for(wanted) =>
+            {
                 Some(service(engine, wanted, port, &dispatcher, certificates)?)
             }
             _ => None,
@@ -200,12 +203,12 @@ fn can_keep(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
         (Some(old), Some(new)) => {
             old.address == new.address && (had.name == wanted.name || !new.address.ends_with(":0"))
         }
-        _ => had.name == wanted.name && has_same_wire(had, wanted),
+        _ => had.name == wanted.name && serves_connections_alike(had, wanted),
     }
 }
 
 /// Whether a connection would be served alike under both. The pool does not matter for that.
-fn has_same_wire(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
+fn serves_connections_alike(had: &ListenerSpec, wanted: &ListenerSpec) -> bool {
     had.transport == wanted.transport && had.limits == wanted.limits
 }
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::shutdown::UNWIND;
+use super::shutdown::UNWIND_TIME;
 use super::{Deployment, Running, RunningListener, run_in_background};
 use crate::bulkhead::Bulkhead;
 use crate::request::RequestState;
@@ -59,9 +59,9 @@ impl Retirement {
             since: Instant::now(),
             overdue: false,
             pools_in_use: pools.map(Arc::downgrade).collect(),
-            connections: left_out(old.connections, &new.connections),
-            bulkheads: left_out(old.bulkheads.into_values(), new.bulkheads.values()),
-            deployments: left_out(old.deployments, &new.deployments),
+            connections: missing_from(old.connections, &new.connections),
+            bulkheads: missing_from(old.bulkheads.into_values(), new.bulkheads.values()),
+            deployments: missing_from(old.deployments, &new.deployments),
         };
         if replaced.is_empty() {
             return;
@@ -88,7 +88,7 @@ impl Retirement {
     }
 }
 
-fn left_out<'a, T: 'a>(
+fn missing_from<'a, T: 'a>(
     old: impl IntoIterator<Item = Arc<T>>,
     new: impl IntoIterator<Item = &'a Arc<T>>,
 ) -> Vec<Arc<T>> {
@@ -174,7 +174,7 @@ impl Draining {
         for bulkhead in self.pools_in_use.iter().filter_map(Weak::upgrade) {
             interrupt_expired_requests(&bulkhead);
         }
-        thread::sleep(UNWIND);
+        thread::sleep(UNWIND_TIME);
         self.stop_handlers();
     }
 }

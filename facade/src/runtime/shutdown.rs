@@ -15,11 +15,11 @@ use crate::bulkhead::Bulkhead;
 use crate::request::CutOff;
 
 /// How often a wait looks whether it was aborted.
-const SLICE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long what was cut off or interrupted gets to unwind.
-pub(crate) const UNWIND: Duration = Duration::from_millis(200);
+pub(crate) const UNWIND_TIME: Duration = Duration::from_millis(200);
 /// How long closing connections by force may take, and stopping the handlers, whatever the grace.
-const LAST_STEP: Duration = Duration::from_secs(2);
+const FORCED_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How a shutdown ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,7 +95,7 @@ impl Shutdown {
         }
     }
 
-    /// Repeats `step`, which waits for up to a slice, until it succeeds, `limit` passes or an abort.
+    /// Repeats `step`, which waits for up to `POLL_INTERVAL`, until it succeeds, `limit` passes or an abort.
     fn retry_until(&self, began: Instant, limit: Duration, mut step: impl FnMut() -> bool) {
         while !self.progress.lock().aborted && began.elapsed() < limit && !step() {}
     }
@@ -114,8 +114,8 @@ impl Engine {
         _ = tell.send(self.shutdown.begin());
     }
 
-    /// Shuts down on a new thread, unless that has begun. With no thread to be had, it falls to
-    /// `instead` to call [`shut_down`](Self::shut_down).
+    /// Shuts down on a new thread, unless that has begun. If the system refuses the thread,
+    /// `instead` must call [`shut_down`](Self::shut_down).
     #[cfg(any(feature = "signals", feature = "admin"))]
     pub(crate) fn begin_shutdown(self: Arc<Self>, instead: impl FnOnce(Arc<Self>)) {
         let engine = Arc::clone(&self);
@@ -138,7 +138,9 @@ impl Engine {
 
         // A change that was under way finishes first. Later ones are refused.
         let began = Instant::now();
-        shutdown.retry_until(began, settings.grace, || self.changing.try_lock_for(SLICE).is_some());
+        shutdown.retry_until(began, settings.grace, || {
+            self.changing.try_lock_for(POLL_INTERVAL).is_some()
+        });
         let (running, draining) = (self.running.load_full(), self.retirement.take());
         self.shared.draining.store(true, Relaxed);
         for listener in &running.connections {
@@ -160,7 +162,7 @@ impl Engine {
         }
         drop(self.reactor.lock().take());
 
-        let outcome = conclude(cut_off);
+        let outcome = log_outcome(cut_off);
         if let Some(admin) = &self.admin {
             admin.close(&outcome);
         }
@@ -177,7 +179,7 @@ impl Engine {
         if self.shutdown.successor().is_some() && !may_end() {
             tracing::info!("upgrade: staying until the upstreams have finished the old requests");
             self.shutdown.retry_until(Instant::now(), Duration::MAX, || {
-                thread::sleep(SLICE);
+                thread::sleep(POLL_INTERVAL);
                 may_end()
             });
         }
@@ -193,8 +195,8 @@ impl Engine {
         let all: Vec<_> = listeners.iter().flat_map(|listener| &listener.connections).collect();
         // The requests of a test server come over no connection.
         let have_closed = || match self.uses_sockets {
-            true => all.iter().all(|connections| connections.wait_closed(SLICE)),
-            false => self.wait_for_in_flight(0, SLICE),
+            true => all.iter().all(|connections| connections.wait_closed(POLL_INTERVAL)),
+            false => self.wait_for_in_flight(0, POLL_INTERVAL),
         };
         self.shutdown.retry_until(began, self.settings.grace, have_closed);
         self.refuse_queued(bulkheads);
@@ -203,10 +205,10 @@ impl Engine {
             connections.abort();
         }
         for connections in &all {
-            connections.wait_closed(LAST_STEP);
+            connections.wait_closed(FORCED_STEP_TIMEOUT);
         }
         // A connection may count as closed a moment before its requests have reported.
-        self.wait_for_in_flight(0, LAST_STEP);
+        self.wait_for_in_flight(0, FORCED_STEP_TIMEOUT);
         let mut cut_off = self.shared.cut_off.lock().take().unwrap_or_default();
         cut_off.extend(listeners.iter().flat_map(|listener| still_arriving(listener)));
         cut_off
@@ -219,7 +221,7 @@ impl Engine {
         for bulkhead in bulkheads {
             bulkhead.refuse_queued();
         }
-        self.wait_for_in_flight(others, LAST_STEP);
+        self.wait_for_in_flight(others, FORCED_STEP_TIMEOUT);
     }
 
     fn wait_for_in_flight(&self, at_most: usize, limit: Duration) -> bool {
@@ -232,10 +234,10 @@ impl Engine {
 
     /// A stop may wait for what a stuck request holds, so it is not waited for without end.
     fn stop_handlers(&self, began: Instant) {
-        let Some(stops) = run_in_background(self.handlers.stopper()) else { return };
-        let Err(stops) = stops.join_timeout(LAST_STEP) else { return };
+        let Some(stops) = run_in_background(self.handlers.stop_all_job()) else { return };
+        let Err(stops) = stops.join_timeout(FORCED_STEP_TIMEOUT) else { return };
         self.shutdown.retry_until(began, self.settings.grace, || {
-            thread::sleep(SLICE);
+            thread::sleep(POLL_INTERVAL);
             stops.is_finished()
         });
         if !stops.is_finished() {
@@ -246,7 +248,7 @@ impl Engine {
     /// Waits for handlers that outlast their clients, and returns those that had to be interrupted.
     fn stop_pools(&self, bulkheads: &[&Arc<Bulkhead>], began: Instant) -> Vec<CutOff> {
         let pools = || bulkheads.iter().map(|bulkhead| &bulkhead.pool);
-        let have_ended = || pools().all(|pool| pool.await_termination(SLICE));
+        let have_ended = || pools().all(|pool| pool.await_termination(POLL_INTERVAL));
         self.shutdown.retry_until(began, self.settings.grace, have_ended);
         let tasks = pools().flat_map(Pool::workers).filter_map(|worker| worker.task());
         let unfinished = tasks.filter_map(|task| {
@@ -259,7 +261,7 @@ impl Engine {
         }
         let interrupted = Instant::now();
         for pool in pools() {
-            pool.await_termination(UNWIND.saturating_sub(interrupted.elapsed()));
+            pool.await_termination(UNWIND_TIME.saturating_sub(interrupted.elapsed()));
         }
         unfinished
     }
@@ -273,7 +275,7 @@ fn still_arriving(listener: &RunningListener) -> impl Iterator<Item = CutOff> {
     })
 }
 
-fn conclude(mut cut_off: Vec<CutOff>) -> Outcome {
+fn log_outcome(mut cut_off: Vec<CutOff>) -> Outcome {
     let mut seen = HashSet::new();
     cut_off.retain(|it| seen.insert(it.request.clone()));
     if cut_off.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::subject::Subject;
+use crate::server::Server;
 use crate::support::Client;
 
 const HIDDEN: &str = "GET /demo/hidden HTTP/1.1\r\nHost: t\r\nConnection: close\r\n\r\n";
@@ -13,18 +13,18 @@ fn post(fields: &str, body: &str) -> String {
 }
 
 /// Sends `request` with another behind it, and returns the statuses that come before the close.
-fn statuses(subject: &Subject, request: &str) -> Vec<u16> {
-    let (mut client, mut answers) = (Client::connect(subject.address), String::new());
+fn statuses(server: &Server, request: &str) -> Vec<u16> {
+    let (mut client, mut answers) = (Client::connect(server.address), String::new());
     let closed = client.send(format!("{request}{HIDDEN}")).0.read_to_string(&mut answers);
     closed.unwrap_or_else(|error| panic!("{error} after {request:?} and {answers:?}"));
     answers.split("HTTP/1.1 ").skip(1).map(|answer| answer[..3].parse().unwrap()).collect()
 }
 
 fn assert_answers(cases: impl IntoIterator<Item = String, IntoIter: Send>, expected: &[u16]) {
-    let (subject, cases) = (Subject::start(""), cases.into_iter());
-    let answered = cases.map(|request| (statuses(&subject, &request), request));
+    let (server, cases) = (Server::start(""), cases.into_iter());
+    let answered = cases.map(|request| (statuses(&server, &request), request));
     let wrong: Vec<_> =
-        subject.serves_during(|| answered.filter(|(got, _)| got != expected).collect());
+        server.serves_during(|| answered.filter(|(got, _)| got != expected).collect());
     assert!(wrong.is_empty(), "expected {expected:?}: {wrong:#?}");
 }
 

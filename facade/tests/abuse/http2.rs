@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 
-use crate::subject::{Subject, WORKERS};
+use crate::server::{Server, WORKERS};
 use crate::support::{Client, PATIENCE};
 
 const HEADERS: u8 = 1;
@@ -41,8 +41,8 @@ fn streams() -> impl Iterator<Item = u32> {
 struct Peer(TcpStream);
 
 impl Peer {
-    fn connect(subject: &Subject) -> Self {
-        let mut client = Client::connect(subject.address);
+    fn connect(server: &Server) -> Self {
+        let mut client = Client::connect(server.address);
         client.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").send(frame(SETTINGS, 0, 0, &[]));
         client.0.get_ref().set_write_timeout(Some(PATIENCE)).unwrap();
         Self(client.0.into_inner())
@@ -67,7 +67,7 @@ impl Peer {
         self.await_frame(PING).map(drop)
     }
 
-    /// Sends the frames, and requires that the server calls a halt instead of going on after them.
+    /// Sends the frames, and requires that the server stops the connection instead of going on after them.
     fn flood(mut self, frames: impl Iterator<Item = Vec<u8>>) {
         // The server may close before it has all of them.
         _ = self.0.write_all(&frames.flatten().collect::<Vec<_>>());
@@ -78,22 +78,22 @@ impl Peer {
     }
 }
 
-fn withstands(limits: &str, abuse: impl Fn(&Subject) + Sync) {
-    let subject = Subject::start(limits);
-    subject.assert_serves();
-    let (memory, threads) = (subject.status("VmHWM"), subject.status("Threads"));
-    subject.serves_during(|| abuse(&subject));
-    subject.await_no_connections();
-    let grown = subject.status("VmHWM").saturating_sub(memory);
+fn withstands(limits: &str, abuse: impl Fn(&Server) + Sync) {
+    let server = Server::start(limits);
+    server.assert_serves();
+    let (memory, threads) = (server.status("VmHWM"), server.status("Threads"));
+    server.serves_during(|| abuse(&server));
+    server.await_no_connections();
+    let grown = server.status("VmHWM").saturating_sub(memory);
     assert!(grown < ALLOWED_KIB, "its peak memory grew by {grown} KiB");
-    assert!(subject.status("Threads") <= threads + WORKERS as u64);
+    assert!(server.status("Threads") <= threads + WORKERS as u64);
 }
 
 #[test]
 fn a_burst_of_resets_ends_the_connection() {
     let pair = |id| [request(id, "/demo/hello"), frame(RST_STREAM, 0, id, &CANCEL)].concat();
-    withstands("", |subject| {
-        (0..20).for_each(|_| Peer::connect(subject).flood(streams().take(2000).map(pair)));
+    withstands("", |server| {
+        (0..20).for_each(|_| Peer::connect(server).flood(streams().take(2000).map(pair)));
     });
 }
 
@@ -101,8 +101,8 @@ fn a_burst_of_resets_ends_the_connection() {
 #[test]
 fn a_burst_of_provoked_resets_ends_the_connection() {
     let pair = |id| [request(id, "/demo/hello"), frame(WINDOW_UPDATE, 0, id, &[0; 4])].concat();
-    withstands("", |subject| {
-        let mut peer = Peer::connect(subject);
+    withstands("", |server| {
+        let mut peer = Peer::connect(server);
         _ = peer.0.write_all(&streams().take(5000).flat_map(pair).collect::<Vec<_>>());
         let error = peer.ping().expect_err("the connection is still served");
         assert_ne!(error.kind(), ErrorKind::WouldBlock);
@@ -112,8 +112,8 @@ fn a_burst_of_provoked_resets_ends_the_connection() {
 /// Too slow to count as a burst. If each kept its place, they would overfill the pool's queue.
 #[test]
 fn requests_that_are_reset_once_queued_free_their_places() {
-    withstands("", |subject| {
-        let (mut peer, ids) = (Peer::connect(subject), streams().take(3000).collect::<Vec<_>>());
+    withstands("", |server| {
+        let (mut peer, ids) = (Peer::connect(server), streams().take(3000).collect::<Vec<_>>());
         for batch in ids.chunks(50) {
             let requests = batch.iter().flat_map(|&id| request(id, "/demo/stuck?ms=50"));
             let resets = batch.iter().flat_map(|&id| frame(RST_STREAM, 0, id, &CANCEL));
@@ -128,11 +128,11 @@ fn requests_that_are_reset_once_queued_free_their_places() {
 #[test]
 fn a_head_that_is_continued_without_end_ends_the_connection() {
     let field = [&[0x00, 1, b'a', 100][..], &[b'x'; 100]].concat();
-    withstands("", |subject| {
+    withstands("", |server| {
         for (payload, count) in [(Vec::new(), 100_000), (field.clone(), 20_000)] {
             let head = frame(HEADERS, END_STREAM, 1, &fields("/demo/hello"));
             let rest = std::iter::repeat_n(frame(CONTINUATION, 0, 1, &payload), count);
-            Peer::connect(subject).flood([head].into_iter().chain(rest));
+            Peer::connect(server).flood([head].into_iter().chain(rest));
         }
     });
 }
@@ -140,8 +140,8 @@ fn a_head_that_is_continued_without_end_ends_the_connection() {
 #[test]
 fn acknowledgements_that_are_never_read_do_not_pile_up() {
     let frames = [frame(PING, 0, 0, &[0; 8]), frame(SETTINGS, 0, 0, &[])].concat().repeat(4096);
-    withstands("<stall-timeout>1000</stall-timeout>", |subject| {
-        let mut peer = Peer::connect(subject);
+    withstands("<stall-timeout>1000</stall-timeout>", |server| {
+        let mut peer = Peer::connect(server);
         let failure = (0..500).find_map(|_| peer.0.write_all(&frames).err());
         let kind = failure.expect("the server took all of it").kind();
         assert!(matches!(kind, ErrorKind::ConnectionReset | ErrorKind::BrokenPipe), "{kind}");

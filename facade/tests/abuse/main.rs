@@ -4,7 +4,7 @@
 mod exhaustion;
 mod framing;
 mod http2;
+mod server;
 mod slow;
-mod subject;
 #[path = "../support/mod.rs"]
 mod support;

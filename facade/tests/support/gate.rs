@@ -12,7 +12,7 @@ struct State {
     open: bool,
 }
 
-/// Holds each request, deaf to interrupts, and then answers with the id of its pool.
+/// Holds each request, ignoring interrupts, and then answers with the id of its pool.
 #[derive(Clone, Default)]
 pub(crate) struct Gate(Arc<(Mutex<State>, Condvar)>);
 

@@ -49,7 +49,7 @@ impl Drop for StopOnDrop<'_> {
 }
 
 impl Load {
-    /// Sends only `POST`s, which a front server cannot make good by sending them again.
+    /// Sends only `POST`s, which a front server may not retry.
     fn run(&self, front: SocketAddr, engine_of: fn(&Reply) -> usize) {
         let _stop = StopOnDrop(self);
         let cases = [("/shop/echo", "order"), ("/shop/sleep?ms=20", "Hello, World!")];

@@ -4,7 +4,7 @@ use super::routes::Route;
 use crate::telemetry::load::Load;
 
 /// A crowding route's requests take this many times as long as the rest.
-const SLOWER: f64 = 4.0;
+const SLOWNESS_FACTOR: f64 = 4.0;
 /// A route with less of the worker time than this is not worth naming.
 const SMALLEST_SHARE: f64 = 0.01;
 
@@ -52,7 +52,7 @@ fn slow_routes(routes: &[(Route, Load)], all: Load) -> Vec<&(Route, Load)> {
         routes.iter().filter(|it| it.1.share_of(all) >= SMALLEST_SHARE).collect();
     let heaviest =
         slow.iter().map(|it| it.1).max_by_key(|load| load.worker_time).unwrap_or_default();
-    slow.retain(|it| it.1.service_time() * 2.0 * SLOWER >= heaviest.service_time());
+    slow.retain(|it| it.1.service_time() * 2.0 * SLOWNESS_FACTOR >= heaviest.service_time());
     slow.sort_by(|a, b| b.1.service_time().total_cmp(&a.1.service_time()));
     // Leave out the quickest, until those that remain stand well apart from the rest.
     while let Some((_, quickest)) = slow.last() {
@@ -61,7 +61,7 @@ fn slow_routes(routes: &[(Route, Load)], all: Load) -> Vec<&(Route, Load)> {
             load += *its_load;
         }
         let rest = all - load;
-        let stands_apart = quickest.service_time() > SLOWER * rest.service_time();
+        let stands_apart = quickest.service_time() > SLOWNESS_FACTOR * rest.service_time();
         if rest.requests > 0 && load.share_of(all) >= 0.5 && stands_apart {
             break;
         }

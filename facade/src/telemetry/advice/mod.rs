@@ -17,7 +17,7 @@ use crate::bulkhead::Bulkhead;
 use crate::spec::ServerSpec;
 
 /// Fewer served requests say too little.
-const ENOUGH: u64 = 20;
+const MIN_REQUESTS: u64 = 20;
 const SMALLEST_MAX: usize = 4;
 const LONGEST_QUEUE: usize = 1024;
 
@@ -106,10 +106,10 @@ impl Advice {
             advice.reasons.push(format!(
                 "{blocked} workers are blocked, and more would block too. See what they wait on."
             ));
-        } else if load.served < ENOUGH {
+        } else if load.served < MIN_REQUESTS {
             advice
                 .reasons
-                .push(format!("Under {ENOUGH} recent requests are too few to size it by."));
+                .push(format!("Under {MIN_REQUESTS} recent requests are too few to size it by."));
         } else {
             let upstream_room = match backend {
                 Backend::Upstreams(Some(workers)) => workers.saturating_sub(fenced_off).max(1),

@@ -13,7 +13,7 @@ pub(crate) const LARGE_FILE: &str = "/files/large.bin";
 const LARGE_FILE_SIZE: u64 = 64 << 20;
 
 /// One small pool, the demo handler at `/demo`, and static files at `/files`.
-pub(crate) struct Subject {
+pub(crate) struct Server {
     pub(crate) process: Process,
     pub(crate) address: SocketAddr,
     /// Open while it has no connection.
@@ -21,7 +21,7 @@ pub(crate) struct Subject {
     _site: Site,
 }
 
-impl Subject {
+impl Server {
     /// `limits` are elements of its `<http-listener>`.
     pub(crate) fn start(limits: &str) -> Self {
         Self::start_with(&mut cofferdam(), limits)
@@ -39,9 +39,9 @@ impl Subject {
         large.set_len(LARGE_FILE_SIZE).unwrap();
         let process = Process::spawn(command.arg("serve").arg(site.path("domain.xml")));
         let address = process.address("http1");
-        let mut subject = Self { process, address, idle_descriptors: 0, _site: site };
-        subject.idle_descriptors = subject.descriptors();
-        subject
+        let mut server = Self { process, address, idle_descriptors: 0, _site: site };
+        server.idle_descriptors = server.descriptors();
+        server
     }
 
     #[track_caller]

@@ -1,9 +1,9 @@
-//! What a visitor may do, over which wires, and how often.
+//! What a user may do, over which transports, and how often.
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
-use super::wire::Wire;
+use super::transport::Transport;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Case {
@@ -50,30 +50,40 @@ const CASES: [(Case, &str, usize); 18] = [
 ];
 
 impl Case {
-    pub(super) fn all_pairings() -> Vec<(Self, Wire)> {
-        CASES.iter().flat_map(|&(case, ..)| case.wires().map(move |wire| (case, wire))).collect()
+    pub(super) fn all_pairings() -> Vec<(Self, Transport)> {
+        CASES
+            .iter()
+            .flat_map(|&(case, ..)| case.transports().map(move |transport| (case, transport)))
+            .collect()
     }
 
-    pub(super) fn draw(rng: &mut Rng) -> (Self, Wire) {
+    pub(super) fn draw(rng: &mut Rng) -> (Self, Transport) {
         let lots = CASES.iter().flat_map(|&(case, _, weight)| std::iter::repeat_n(case, weight));
         let case = rng.choice(lots.collect::<Vec<_>>()).expect("there are cases");
-        (case, rng.choice(case.wires().collect::<Vec<_>>()).expect("each case has a wire"))
+        (
+            case,
+            rng.choice(case.transports().collect::<Vec<_>>()).expect("each case has a transport"),
+        )
     }
 
     pub(super) fn name(self) -> &'static str {
         CASES.iter().find(|(case, ..)| *case == self).expect("each case is listed").1
     }
 
-    fn wires(self) -> impl Iterator<Item = Wire> {
-        Wire::ALL.into_iter().filter(move |&wire| match self {
-            Self::Frames => wire == Wire::Tcp,
-            Self::SlowHead => !wire.is_reverse() && !wire.is_http2(),
-            Self::SlowUpload | Self::SlowDownload => matches!(wire, Wire::Http1 | Wire::Ajp),
-            Self::LeavesStream => !matches!(wire, Wire::Ajp | Wire::Tcp),
-            Self::Vanishes => !wire.is_tls() && !wire.is_http2(),
+    fn transports(self) -> impl Iterator<Item = Transport> {
+        Transport::ALL.into_iter().filter(move |&transport| match self {
+            Self::Frames => transport == Transport::Tcp,
+            Self::SlowHead => !transport.is_reverse() && !transport.is_http2(),
+            Self::SlowUpload | Self::SlowDownload => {
+                matches!(transport, Transport::Http1 | Transport::Ajp)
+            }
+            Self::LeavesStream => !matches!(transport, Transport::Ajp | Transport::Tcp),
+            Self::Vanishes => !transport.is_tls() && !transport.is_http2(),
             // These need an application's pool.
-            Self::Interrupted | Self::PoolFull | Self::QueueWait if wire.is_blocking() => false,
-            _ => wire != Wire::Tcp,
+            Self::Interrupted | Self::PoolFull | Self::QueueWait if transport.is_blocking() => {
+                false
+            }
+            _ => transport != Transport::Tcp,
         })
     }
 }

@@ -38,7 +38,7 @@ impl Footprint {
     }
 
     /// Waits until the engine is back within this footprint, and prints both.
-    pub(super) fn ensure_regained(self, engine: &Process) -> Result<()> {
+    pub(super) fn ensure_back_within(self, engine: &Process) -> Result<()> {
         let allowed = Self { memory_kib: self.memory_kib + SLACK_KIB, ..self };
         let mut last = self;
         let regained =

@@ -1,7 +1,7 @@
 //! The `mix` part: every kind of request and fault, over every kind of connection.
 //!
-//! A `Rig` holds the processes. Each `Visitor` draws cases and plays them over one `Wire` or another,
-//! while `upheaval` reloads the engine and kills its upstream. The `Ledger` takes every outcome.
+//! A `Testbed` holds the processes. Each `User` draws cases and runs them over one `Transport` or another,
+//! while `server_faults` reloads the engine and kills its upstream. The `Outcomes` takes every outcome.
 
 use std::path::Path;
 use std::thread;
@@ -12,65 +12,73 @@ use fastrand::Rng;
 
 use super::case::Case;
 use super::footprint::Footprint;
-use super::ledger::Ledger;
-use super::rig::Rig;
-use super::visitor::Visitor;
-use super::wire::Wire;
-use super::{raw, upheaval};
+use super::outcomes::Outcomes;
+use super::testbed::Testbed;
+use super::transport::Transport;
+use super::user::User;
+use super::{raw, server_faults};
 use crate::tools::progress;
 
-const VISITORS: usize = 24;
+const USERS: usize = 24;
 
 pub(super) fn run(binary: &Path, length: Duration, seed: u64) -> Result<()> {
-    let (rig, ledger) = (Rig::start(binary.to_owned())?, Ledger::default());
-    let outcome = soak(&rig, &ledger, length, Rng::with_seed(seed));
-    ledger.print(&Wire::ALL);
-    let verdict = outcome.and(ledger.verdict());
+    let (testbed, outcomes) = (Testbed::start(binary.to_owned())?, Outcomes::default());
+    let outcome = soak(&testbed, &outcomes, length, Rng::with_seed(seed));
+    outcomes.print(&Transport::ALL);
+    let verdict = outcome.and(outcomes.verdict());
     if verdict.is_err() {
-        progress(format!("the files and logs of --seed {seed} are in {}", rig.keep().display()));
+        progress(format!(
+            "the files and logs of --seed {seed} are in {}",
+            testbed.keep().display()
+        ));
     }
     verdict
 }
 
-fn soak(rig: &Rig, ledger: &Ledger, length: Duration, mut rng: Rng) -> Result<()> {
-    let plugs = rig.plug_pools()?;
+fn soak(testbed: &Testbed, outcomes: &Outcomes, length: Duration, mut rng: Rng) -> Result<()> {
+    let streams = testbed.occupy_pools()?;
     progress("warming up");
-    mix(rig, ledger, length / 4, &mut rng)?;
-    let warm = Footprint::at_rest(&rig.engine)?;
+    mix(testbed, outcomes, length / 4, &mut rng)?;
+    let warm = Footprint::at_rest(&testbed.engine)?;
     progress("soaking");
-    mix(rig, ledger, length - length / 4, &mut rng)?;
-    let flat = warm.ensure_regained(&rig.engine);
+    mix(testbed, outcomes, length - length / 4, &mut rng)?;
+    let flat = warm.ensure_back_within(&testbed.engine);
 
     progress("shutting down");
-    rig.engine.terminate()?;
-    for plug in plugs {
-        ledger.record("stream through it all", "ends whole", Wire::Http1, raw::ends_whole(plug));
+    testbed.engine.terminate()?;
+    for stream in streams {
+        outcomes.record(
+            "stream through it all",
+            "ends whole",
+            Transport::Http1,
+            raw::ends_whole(stream),
+        );
     }
-    rig.stop_gateways()?;
+    testbed.stop_gateways()?;
     flat
 }
 
-/// Plays every case over each of its wires once, however short `length` is, and then random ones.
-fn mix(rig: &Rig, ledger: &Ledger, length: Duration, rng: &mut Rng) -> Result<()> {
+/// Runs every case over each of its transports once, however short `length` is, and then random ones.
+fn mix(testbed: &Testbed, outcomes: &Outcomes, length: Duration, rng: &mut Rng) -> Result<()> {
     let end = Instant::now() + length;
-    let goes_on = || Instant::now() < end && !ledger.has_seen_enough();
+    let goes_on = || Instant::now() < end && !outcomes.has_too_many_unexpected();
     let mut all = Case::all_pairings();
     rng.shuffle(&mut all);
-    let clients = rig.http_clients()?;
+    let clients = testbed.http_clients()?;
     thread::scope(|scope| {
-        for share in all.chunks(all.len().div_ceil(VISITORS)) {
-            let mut visitor = Visitor::new(rig, &clients, ledger, rng.fork());
+        for share in all.chunks(all.len().div_ceil(USERS)) {
+            let mut user = User::new(testbed, &clients, outcomes, rng.fork());
             scope.spawn(move || {
-                for &(case, wire) in share {
-                    visitor.play(case, wire);
+                for &(case, transport) in share {
+                    user.run_case(case, transport);
                 }
                 while goes_on() {
-                    visitor.play_any();
+                    user.run_random_case();
                 }
             });
         }
-        upheaval::run(rig, ledger, rng.fork(), goes_on)
+        server_faults::run(testbed, outcomes, rng.fork(), goes_on)
     })?;
-    // Its death also closes the proxy's idle connections, which would blur the count of descriptors.
-    upheaval::bounce_upstream(rig, ledger, Duration::ZERO)
+    // Killing it also closes the proxy's idle connections, which would blur the count of descriptors.
+    server_faults::restart_upstream(testbed, outcomes, Duration::ZERO)
 }

@@ -4,15 +4,15 @@ mod ajp;
 mod case;
 mod footprint;
 mod isolation;
-mod ledger;
 mod mix;
+mod outcomes;
 mod process;
 mod raw;
-mod rig;
+mod server_faults;
 mod site;
-mod upheaval;
-mod visitor;
-mod wire;
+mod testbed;
+mod transport;
+mod user;
 mod xml;
 
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ use clap::{Args, ValueEnum};
 use crate::tools::{cargo, output, progress, target_dir};
 
 /// The longest wait for anything. It is generous, because the machine may be busy.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
@@ -76,7 +76,7 @@ fn build_release() -> Result<PathBuf> {
 fn wait_until(what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
     let began = Instant::now();
     while !condition()? {
-        ensure!(began.elapsed() < PATIENCE, "waited in vain until {what}");
+        ensure!(began.elapsed() < TIMEOUT, "waited in vain until {what}");
         thread::sleep(Duration::from_millis(10));
     }
     Ok(())

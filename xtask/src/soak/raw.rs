@@ -7,16 +7,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use socket2::SockRef;
 
-use super::wire::Wire;
-use super::{PATIENCE, ajp, wait_until};
+use super::transport::Transport;
+use super::{TIMEOUT, ajp, wait_until};
 
 const LAST_CHUNK: &[u8] = b"\r\n0\r\n\r\n";
 
 /// Connects, and sends `bytes`.
 pub(super) fn send(address: SocketAddr, bytes: impl AsRef<[u8]>) -> Result<TcpStream> {
-    let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    let mut stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     stream.set_nodelay(true)?;
     stream.write_all(bytes.as_ref())?;
     Ok(stream)
@@ -71,45 +71,45 @@ pub(super) fn breaks_off(chunked: TcpStream) -> Result<()> {
 }
 
 /// Sends the first bytes of a message and no more, and waits to be closed on.
-pub(super) fn stall_in_head(address: SocketAddr, wire: Wire) -> Result<()> {
-    let beginning: &[u8] = match wire {
-        Wire::Ajp => b"\x12\x34\x01\x00\x02",
-        Wire::Tcp => b"\0\0\x01\0a",
-        _ if wire.is_tls() => b"\x16\x03\x01\x01\x00\x01",
+pub(super) fn stall_in_head(address: SocketAddr, transport: Transport) -> Result<()> {
+    let beginning: &[u8] = match transport {
+        Transport::Ajp => b"\x12\x34\x01\x00\x02",
+        Transport::Tcp => b"\0\0\x01\0a",
+        _ if transport.is_tls() => b"\x16\x03\x01\x01\x00\x01",
         _ => b"GET /demo/hello HTTP/1.1\r\nHo",
     };
     let stream = send(address, beginning)?;
-    if wire == Wire::Http1 {
+    if transport == Transport::Http1 {
         ensure_status(&stream, 408)?;
     }
     rest(stream).map(drop)
 }
 
-pub(super) fn stall_in_upload(address: SocketAddr, wire: Wire) -> Result<()> {
-    let stream = send(address, unfinished_upload(wire))?;
-    match wire {
-        Wire::Ajp => ajp::read_reply(&stream, None)?.ensure_status(408),
+pub(super) fn stall_in_upload(address: SocketAddr, transport: Transport) -> Result<()> {
+    let stream = send(address, unfinished_upload(transport))?;
+    match transport {
+        Transport::Ajp => ajp::read_reply(&stream, None)?.ensure_status(408),
         _ => ensure_status(&stream, 408),
     }
 }
 
-pub(super) fn stall_in_download(address: SocketAddr, wire: Wire) -> Result<()> {
-    let stream = send(address, request(wire, "/files/huge.bin"))?;
+pub(super) fn stall_in_download(address: SocketAddr, transport: Transport) -> Result<()> {
+    let stream = send(address, request(transport, "/files/huge.bin"))?;
     wait_until("the connection is reset", || Ok(stream.take_error()?.is_some()))
 }
 
-pub(super) fn request(wire: Wire, target: &str) -> Vec<u8> {
-    match wire {
-        Wire::Ajp => ajp::request(target, 0),
-        Wire::Tcp => frame(target.as_bytes()),
+pub(super) fn request(transport: Transport, target: &str) -> Vec<u8> {
+    match transport {
+        Transport::Ajp => ajp::request(target, 0),
+        Transport::Tcp => frame(target.as_bytes()),
         _ => get(target).into(),
     }
 }
 
-pub(super) fn unfinished_upload(wire: Wire) -> Vec<u8> {
-    match wire {
-        Wire::Ajp => [ajp::request("/demo/echo", 9), ajp::data(b"half")].concat(),
-        Wire::Tcp => frame(b"half of it")[..8].into(),
+pub(super) fn unfinished_upload(transport: Transport) -> Vec<u8> {
+    match transport {
+        Transport::Ajp => [ajp::request("/demo/echo", 9), ajp::data(b"half")].concat(),
+        Transport::Tcp => frame(b"half of it")[..8].into(),
         _ => b"POST /demo/echo HTTP/1.1\r\nHost: soak\r\nContent-Length: 9\r\n\r\nhalf".into(),
     }
 }

@@ -1,4 +1,4 @@
-//! The engine's files, in editions that differ from one reload to the next.
+//! The engine's files, in revisions that differ from one reload to the next.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,16 +8,16 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::process::Port;
-use super::wire::Wire;
+use super::transport::Transport;
 use super::xml::{app, base, connection, connector, domain, listener, pool, watch};
 
 /// Applications whose one worker is held for the whole soak. `full` has no queue.
-pub(super) const PLUGGED: [&str; 2] = ["full", "jammed"];
+pub(super) const OCCUPIED: [&str; 2] = ["full", "jammed"];
 const LINKS: u32 = 8;
 const DEMO: &str = "<handler><uri>/</uri><name>demo</name></handler>";
 
-/// A wire's ports.
-pub(super) struct Door {
+/// A transport's ports.
+pub(super) struct Ports {
     /// Of the engine, or of the gateway in front of it.
     pub(super) front: Port,
     /// Where a connector registers. For a listener, a twin with very short timeouts.
@@ -26,7 +26,7 @@ pub(super) struct Door {
 
 pub(super) struct Site {
     pub(super) folder: TempDir,
-    pub(super) doors: BTreeMap<Wire, Door>,
+    pub(super) ports: BTreeMap<Transport, Ports>,
     pub(super) upstream: Port,
     /// What `/files/data.bin` holds.
     pub(super) data: Vec<u8>,
@@ -34,10 +34,11 @@ pub(super) struct Site {
 
 impl Site {
     pub(super) fn create() -> Result<Self> {
-        let door = |wire| Ok((wire, Door { front: Port::claim()?, side: Port::claim()? }));
+        let claim =
+            |transport| Ok((transport, Ports { front: Port::claim()?, side: Port::claim()? }));
         let site = Self {
             folder: TempDir::with_prefix("cofferdam-soak-")?,
-            doors: Wire::ALL.into_iter().map(door).collect::<Result<_>>()?,
+            ports: Transport::ALL.into_iter().map(claim).collect::<Result<_>>()?,
             upstream: Port::claim()?,
             data: (0..60_000_u32).flat_map(u32::to_be_bytes).collect(),
         };
@@ -46,7 +47,7 @@ impl Site {
         site.write("key.pem", identity.signing_key.serialize_pem())?;
         site.write("files/data.bin", &site.data)?;
         fs::File::create(site.path("files/huge.bin"))?.set_len(64 << 20)?;
-        for (id, queue) in PLUGGED.into_iter().zip([0, 100]) {
+        for (id, queue) in OCCUPIED.into_iter().zip([0, 100]) {
             let queue =
                 format!("<max-queue>{queue}</max-queue><max-queue-wait>50</max-queue-wait>");
             site.write_app(id, &base("base", &(pool(1) + &queue)), DEMO)?;
@@ -55,7 +56,7 @@ impl Site {
         let proxy = format!("<handler><uri>/</uri>{proxy}</handler>");
         site.write_app("proxied", &base("base", &pool(32)), &proxy)?;
         site.write_upstream()?;
-        site.write_edition(0)?;
+        site.write_revision(0)?;
         Ok(site)
     }
 
@@ -63,8 +64,8 @@ impl Site {
         self.folder.path().join(name)
     }
 
-    /// Resizes pools, changes limits, and deploys `/edition` under a new id with a pool `eNUMBER`.
-    pub(super) fn write_edition(&self, number: u32) -> Result<()> {
+    /// Resizes pools, changes limits, and deploys `/revision` under a new id with a pool `eNUMBER`.
+    pub(super) fn write_revision(&self, number: u32) -> Result<()> {
         let size = 4 + number % 5;
         let group = |name: &str, interrupt| {
             let settings = pool(size) + &watch(interrupt);
@@ -74,38 +75,39 @@ impl Site {
         };
         let pools = base("base", &pool(2 * size)) + &group("stuck", false) + &group("slow", true);
         self.write_app("demo", &pools, DEMO)?;
-        self.write_app("edition", &base(&format!("e{number}"), &pool(2)), DEMO)?;
+        self.write_app("revision", &base(&format!("e{number}"), &pool(2)), DEMO)?;
 
         let (mut listeners, mut connections) = (String::new(), String::new());
-        for (&wire, door) in &self.doors {
-            if wire.is_reverse() {
-                connections += &connector(wire, &door.side, LINKS);
+        for (&transport, ports) in &self.ports {
+            if transport.is_reverse() {
+                connections += &connector(transport, &ports.side, LINKS);
                 continue;
             }
-            let patient = format!("<max-header-count>{}</max-header-count>", 90 + number % 20);
-            let impatient = "<head-timeout>300</head-timeout><stall-timeout>300</stall-timeout>";
+            let usual = format!("<max-header-count>{}</max-header-count>", 90 + number % 20);
+            let short_timeouts =
+                "<head-timeout>300</head-timeout><stall-timeout>300</stall-timeout>";
             for (suffix, port, limits) in
-                [("", &door.front, &*patient), ("-twin", &door.side, impatient)]
+                [("", &ports.front, &*usual), ("-twin", &ports.side, short_timeouts)]
             {
-                let name = format!("{}{suffix}", wire.name());
-                listeners += &listener(&name, port, wire.is_tls());
-                connections += &connection(wire, &name, limits, size);
+                let name = format!("{}{suffix}", transport.name());
+                listeners += &listener(&name, port, transport.is_tls());
+                connections += &connection(transport, &name, limits, size);
             }
         }
-        let apps = ["demo", "files", "proxied"].into_iter().chain(PLUGGED).map(|id| app(id, id));
-        let apps = apps.collect::<String>() + &app(&format!("edition{}", number / 2), "edition");
+        let apps = ["demo", "files", "proxied"].into_iter().chain(OCCUPIED).map(|id| app(id, id));
+        let apps = apps.collect::<String>() + &app(&format!("revision{}", number / 2), "revision");
         self.write("domain.xml", domain(&listeners, &connections, "", &apps))
     }
 
     /// Leaves a descriptor that a reload must refuse.
-    pub(super) fn spoil(&self) -> Result<()> {
-        self.write_app("edition", &base("spoilt", &pool(0)), DEMO)
+    pub(super) fn write_invalid_descriptor(&self) -> Result<()> {
+        self.write_app("revision", &base("invalid", &pool(0)), DEMO)
     }
 
     fn write_upstream(&self) -> Result<()> {
         self.write_app("upstream", &base("base", &pool(32)), DEMO)?;
         let (listener, connection) =
-            (listener("up", &self.upstream, false), connection(Wire::Http1, "up", "", 1));
+            (listener("up", &self.upstream, false), connection(Transport::Http1, "up", "", 1));
         let app = app("upstream", "upstream").replace("/upstream<", "/proxied<");
         self.write("upstream.xml", domain(&listener, &connection, "", &app))
     }

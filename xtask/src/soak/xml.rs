@@ -1,7 +1,7 @@
 //! Elements of the engine's configuration files.
 
 use super::process::Port;
-use super::wire::Wire;
+use super::transport::Transport;
 
 pub(super) const SECRET: &str = "the-secret-of-the-soak";
 
@@ -31,11 +31,11 @@ pub(super) fn listener(name: &str, port: &Port, tls: bool) -> String {
     )
 }
 
-pub(super) fn connection(wire: Wire, name: &str, limits: &str, size: u32) -> String {
+pub(super) fn connection(transport: Transport, name: &str, limits: &str, size: u32) -> String {
     let framing = "<framing>length-prefix</framing><dispatch-path>/demo/echo</dispatch-path>";
-    let (element, own) = match wire {
-        Wire::Ajp => ("ajp13-listener", format!("<secret>{SECRET}</secret>")),
-        Wire::Tcp => ("tcp-listener", framing.to_owned()),
+    let (element, own) = match transport {
+        Transport::Ajp => ("ajp13-listener", format!("<secret>{SECRET}</secret>")),
+        Transport::Tcp => ("tcp-listener", framing.to_owned()),
         _ => ("http-listener", String::new()),
     };
     let pool = pool(size);
@@ -45,16 +45,16 @@ pub(super) fn connection(wire: Wire, name: &str, limits: &str, size: u32) -> Str
     )
 }
 
-pub(super) fn connector(wire: Wire, gateway: &Port, links: u32) -> String {
-    let (element, nio) = match wire {
-        Wire::Tmax => ("tmax-connector", String::new()),
-        _ => ("webtob-connector", format!("<use-nio>{}</use-nio>", !wire.is_blocking())),
+pub(super) fn connector(transport: Transport, gateway: &Port, links: u32) -> String {
+    let (element, nio) = match transport {
+        Transport::Tmax => ("tmax-connector", String::new()),
+        _ => ("webtob-connector", format!("<use-nio>{}</use-nio>", !transport.is_blocking())),
     };
-    let pool = match wire.is_blocking() {
+    let pool = match transport.is_blocking() {
         true => format!("<min>{links}</min><max>{links}</max>{}", watch(false)),
         false => pool(4),
     };
-    let (name, ip, port) = (wire.name(), gateway.address.ip(), gateway.address.port());
+    let (name, ip, port) = (transport.name(), gateway.address.ip(), gateway.address.port());
     format!(
         "<{element}><name>{name}</name>{nio}<secret>{SECRET}</secret>
            <network-address><ip-address>{ip}</ip-address><port>{port}</port></network-address>

@@ -11,10 +11,10 @@ use fastrand::Rng;
 use socket2::{Domain, Socket, Type};
 
 use super::http2::Http2;
-use super::pace::Pace;
 use super::sickness::{Script, SickPool};
+use super::throttle::Throttle;
 use crate::soak::ajp;
-use crate::soak::wire::Wire;
+use crate::soak::transport::Transport;
 
 const TICK: Duration = Duration::from_millis(50);
 /// Requests opened in one tick: many until all have been opened, and then enough to keep the
@@ -31,17 +31,22 @@ pub(super) fn run(
     pool: &SickPool,
     address: SocketAddr,
     mut rng: Rng,
-    pace: &Pace,
+    throttle: &Throttle,
 ) -> Result<usize> {
-    let streams = if pool.wire.is_http2() { 1 << rng.u32(..6) } else { 1 };
+    let streams = if pool.transport.is_http2() { 1 << rng.u32(..6) } else { 1 };
     let (mut clients, mut opened) = (Vec::<Client>::new(), 0);
-    while !pace.has_ended() {
-        if !pace.holds_still() {
+    while !throttle.has_ended() {
+        if !throttle.is_paused() {
             clients.retain(|client| !client.wants_to_leave());
             let batch = if opened < pool.requests { FIRST_BATCH } else { LATER_BATCH };
             let missing = pool.requests.saturating_sub(clients.len() * streams);
             for _ in 0..missing.min(batch).div_ceil(streams) {
-                clients.push(Client::connect(address, pool.wire, pool.script(&mut rng), streams)?);
+                clients.push(Client::connect(
+                    address,
+                    pool.transport,
+                    pool.script(&mut rng),
+                    streams,
+                )?);
                 opened += streams;
             }
         }
@@ -88,7 +93,12 @@ enum Protocol {
 }
 
 impl Client {
-    fn connect(address: SocketAddr, wire: Wire, script: Script, streams: usize) -> Result<Self> {
+    fn connect(
+        address: SocketAddr,
+        transport: Transport,
+        script: Script,
+        streams: usize,
+    ) -> Result<Self> {
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
         if script.reads_slowly {
             // Otherwise the kernel would take megabytes of the answer off the engine's hands.
@@ -98,11 +108,11 @@ impl Client {
         // The connection is still in progress. If it fails, the first read says so.
         _ = socket.connect(&address.into());
         let mut output = Vec::new();
-        let protocol = match wire {
-            Wire::Http2 => {
+        let protocol = match transport {
+            Transport::Http2 => {
                 Protocol::Http2(Http2::open(&script.target, script.length, streams, &mut output))
             }
-            Wire::Ajp => {
+            Transport::Ajp => {
                 output = ajp::request(&script.target, script.length);
                 Protocol::Ajp { sent: 0, asked: true }
             }

@@ -18,10 +18,10 @@ use super::sickness::SickPool;
 use super::upstream::Upstream;
 use crate::soak::case::Reply;
 use crate::soak::process::{Port, Process};
-use crate::soak::rig::start_gateway;
-use crate::soak::site::Door;
+use crate::soak::site::Ports;
+use crate::soak::testbed::start_gateway;
+use crate::soak::transport::Transport;
 use crate::soak::wait_until;
-use crate::soak::wire::Wire;
 use crate::soak::xml::{self, SECRET};
 use crate::tools::program;
 
@@ -49,7 +49,7 @@ struct Files {
     http: Port,
     ajp: Port,
     admin: Port,
-    gateway: Door,
+    gateway: Ports,
     upstream: SocketAddr,
     pools: Vec<SickPool>,
     /// The number in the application's id.
@@ -70,19 +70,19 @@ impl Engine {
         serve.env("MALLOC_ARENA_MAX", "2");
         let process = Process::start(&mut serve, files.path("engine.log"), &files.admin)?;
         let engine = Self { process, _gateway: gateway, upstream, files };
-        for wire in super::WIRES {
-            wait_until(&format!("{} answers", wire.name()), || {
-                let address = engine.front(wire);
-                Ok(probes::ask(address, wire, "/shop/demo/hello", 0, HELLO.as_bytes()).is_ok())
+        for transport in super::TRANSPORTS {
+            wait_until(&format!("{} answers", transport.name()), || {
+                let address = engine.front(transport);
+                Ok(probes::ask(address, transport, "/shop/demo/hello", 0, HELLO.as_bytes()).is_ok())
             })?;
         }
         Ok(engine)
     }
 
-    pub(super) fn front(&self, wire: Wire) -> SocketAddr {
-        match wire {
-            Wire::Ajp => self.files.ajp.address,
-            Wire::Webtob => self.files.gateway.front.address,
+    pub(super) fn front(&self, transport: Transport) -> SocketAddr {
+        match transport {
+            Transport::Ajp => self.files.ajp.address,
+            Transport::Webtob => self.files.gateway.front.address,
             _ => self.files.http.address,
         }
     }
@@ -116,19 +116,19 @@ impl Engine {
     }
 
     /// Changes a setting of each listener, pool and proxy, but no pool's `max`.
-    pub(super) fn reload(&self, edition: u32) -> Result<()> {
-        self.files.write(edition)?;
+    pub(super) fn reload(&self, revision: u32) -> Result<()> {
+        self.files.write(revision)?;
         self.ask_admin("POST", "/api/reload", "{}")
     }
 
     /// Gives the application a new id, so that other pools take over its URLs.
-    pub(super) fn rename(&self, edition: u32) -> Result<()> {
-        self.files.id.store(edition, Relaxed);
-        self.reload(edition)
+    pub(super) fn rename(&self, revision: u32) -> Result<()> {
+        self.files.id.store(revision, Relaxed);
+        self.reload(revision)
     }
 
     /// Requires that it still runs, has not panicked, and has never been large.
-    pub(super) fn ensure_sound(&self) -> Result<()> {
+    pub(super) fn ensure_healthy(&self) -> Result<()> {
         self.process.ensure_running()?;
         self.process.ensure_no_panic()?;
         let peak = self.process.status_number("VmHWM:")? as usize * 1024;
@@ -149,7 +149,7 @@ impl Files {
             http: Port::claim()?,
             ajp: Port::claim()?,
             admin: Port::claim()?,
-            gateway: Door { front: Port::claim()?, side: Port::claim()? },
+            gateway: Ports { front: Port::claim()?, side: Port::claim()? },
             upstream,
             pools: pools.to_vec(),
             id: AtomicU32::new(0),
@@ -173,9 +173,9 @@ impl Files {
         format!("shop{}", self.id.load(Relaxed))
     }
 
-    fn write(&self, edition: u32) -> Result<()> {
+    fn write(&self, revision: u32) -> Result<()> {
         // No round lasts this long, so that none of these timeouts relieves the engine.
-        let long_ms = 600_000 + edition;
+        let long_ms = 600_000 + revision;
         fs::write(self.path("shop/WEB-INF/jeus-web-dd.xml"), self.descriptor(long_ms))?;
         Ok(fs::write(self.path("domain.xml"), self.domain(long_ms))?)
     }
@@ -185,9 +185,9 @@ impl Files {
         let listeners =
             xml::listener("http", &self.http, false) + &xml::listener("ajp", &self.ajp, false);
         let connections = [
-            xml::connection(Wire::Http1, "http", &limits, 2),
-            xml::connection(Wire::Ajp, "ajp", &limits, 2),
-            xml::connector(Wire::Webtob, &self.gateway.side, LINKS),
+            xml::connection(Transport::Http1, "http", &limits, 2),
+            xml::connection(Transport::Ajp, "ajp", &limits, 2),
+            xml::connector(Transport::Webtob, &self.gateway.side, LINKS),
         ];
         let engine = format!(
             "<buffer-budget>{BUFFER_BUDGET}</buffer-budget><spool-limit>{SPOOL_LIMIT}</spool-limit>"

@@ -7,9 +7,9 @@
 mod clients;
 mod engine;
 mod http2;
-mod pace;
 mod probes;
 mod sickness;
+mod throttle;
 mod upstream;
 
 use std::path::Path;
@@ -23,13 +23,14 @@ use clap::Args;
 use fastrand::Rng;
 
 use self::engine::Engine;
-use self::pace::Pace;
 use self::sickness::{SickPool, Sickness};
-use super::ledger::Ledger;
-use super::wire::Wire;
+use self::throttle::Throttle;
+use super::outcomes::Outcomes;
+use super::transport::Transport;
 use crate::tools::{progress, raise_open_file_limit};
 
-const WIRES: [Wire; 4] = [Wire::Http1, Wire::Http2, Wire::Ajp, Wire::Webtob];
+const TRANSPORTS: [Transport; 4] =
+    [Transport::Http1, Transport::Http2, Transport::Ajp, Transport::Webtob];
 const MOST_SICK_POOLS: usize = 6;
 /// A round has this many pauses, with a reload or a redeploy between each two.
 const PAUSES: u32 = 5;
@@ -39,8 +40,8 @@ const PAUSE: Duration = Duration::from_millis(1200);
 #[derive(Args)]
 pub(super) struct Overrides {
     /// The sick pools of `isolation`, such as flood/h2,suspended/ajp [default: random]
-    #[arg(long, value_name = "SICKNESS/WIRE", value_delimiter = ',', value_parser = sickness::parse)]
-    sick: Vec<(Sickness, Wire)>,
+    #[arg(long, value_name = "SICKNESS/TRANSPORT", value_delimiter = ',', value_parser = sickness::parse)]
+    sick: Vec<(Sickness, Transport)>,
     /// Run `isolation` with no reloads and redeploys
     #[arg(long)]
     no_changes: bool,
@@ -71,15 +72,15 @@ fn round(binary: &Path, seed: u64, overrides: &Overrides) -> Result<()> {
     let listed: Vec<_> = pools.iter().map(SickPool::to_string).collect();
     progress(format!("--seed {seed} --sick {}", listed.join(",")));
 
-    let (engine, ledger) = (Engine::start(binary, &pools)?, Ledger::default());
-    let outcome = load(&engine, &pools, &ledger, rng, overrides.no_changes);
+    let (engine, outcomes) = (Engine::start(binary, &pools)?, Outcomes::default());
+    let outcome = load(&engine, &pools, &outcomes, rng, overrides.no_changes);
     for pool in &pools {
         let bounded = engine.upstream.ensure_bounded(pool);
-        ledger.record("sick pool at the upstream", "at most max", pool.wire, bounded);
+        outcomes.record("sick pool at the upstream", "at most max", pool.transport, bounded);
     }
-    let verdict = engine.ensure_sound().and(outcome).and(ledger.verdict());
+    let verdict = engine.ensure_healthy().and(outcome).and(outcomes.verdict());
     if verdict.is_err() {
-        ledger.print(&WIRES);
+        outcomes.print(&TRANSPORTS);
         progress(format!("the files and logs of --seed {seed} are in {}", engine.keep().display()));
     }
     verdict
@@ -89,53 +90,53 @@ fn round(binary: &Path, seed: u64, overrides: &Overrides) -> Result<()> {
 fn load(
     engine: &Engine,
     pools: &[SickPool],
-    ledger: &Ledger,
+    outcomes: &Outcomes,
     mut rng: Rng,
     no_changes: bool,
 ) -> Result<()> {
-    let (pace, probing) = (&Pace::default(), &AtomicBool::new(true));
-    let probes_go_on = || probing.load(Relaxed) && !ledger.has_seen_enough();
+    let (throttle, probing) = (&Throttle::default(), &AtomicBool::new(true));
+    let probes_go_on = || probing.load(Relaxed) && !outcomes.has_too_many_unexpected();
     thread::scope(|scope| {
         let mut crowds = Vec::new();
         for pool in pools {
-            let (address, rng) = (engine.front(pool.wire), rng.fork());
-            crowds.push(scope.spawn(move || clients::run(pool, address, rng, pace)));
+            let (address, rng) = (engine.front(pool.transport), rng.fork());
+            crowds.push(scope.spawn(move || clients::run(pool, address, rng, throttle)));
         }
         thread::scope(|scope| {
-            for wire in WIRES {
+            for transport in TRANSPORTS {
                 let rng = rng.fork();
                 scope.spawn(move || {
-                    probes::healthy_pool(engine, wire, ledger, rng, pace, probes_go_on)
+                    probes::healthy_pool(engine, transport, outcomes, rng, throttle, probes_go_on)
                 });
             }
-            scope.spawn(|| probes::admin(engine, ledger, probes_go_on));
+            scope.spawn(|| probes::admin(engine, outcomes, probes_go_on));
             thread::sleep(PAUSE);
-            for edition in 1..PAUSES {
-                if !no_changes && !ledger.has_seen_enough() {
-                    change(engine, ledger, edition, &mut rng);
+            for revision in 1..PAUSES {
+                if !no_changes && !outcomes.has_too_many_unexpected() {
+                    change(engine, outcomes, revision, &mut rng);
                 }
                 thread::sleep(PAUSE);
             }
             probing.store(false, Relaxed);
         });
-        if ledger.verdict().is_err() {
+        if outcomes.verdict().is_err() {
             _ = engine.save_state();
         }
-        pace.end();
+        throttle.end();
         let mut opened = 0;
         for crowd in crowds {
             opened += crowd.join().expect("the clients do not panic")?;
         }
-        progress(format!("{opened} sick requests, and {} checks", ledger.count()));
+        progress(format!("{opened} sick requests, and {} checks", outcomes.count()));
         Ok(())
     })
 }
 
-fn change(engine: &Engine, ledger: &Ledger, edition: u32, rng: &mut Rng) {
+fn change(engine: &Engine, outcomes: &Outcomes, revision: u32, rng: &mut Rng) {
     let (name, outcome) = match rng.u8(..3) {
         0 => ("redeploy", engine.redeploy()),
-        1 => ("reload with new settings", engine.reload(edition)),
-        _ => ("reload with a new application id", engine.rename(edition)),
+        1 => ("reload with new settings", engine.reload(revision)),
+        _ => ("reload with a new application id", engine.rename(revision)),
     };
-    ledger.record(name, "applied", Wire::Http1, outcome);
+    outcomes.record(name, "applied", Transport::Http1, outcome);
 }

@@ -11,10 +11,10 @@ use fastrand::Rng;
 use super::clients::{filler, http1_head};
 use super::engine::{Engine, HELLO};
 use super::http2::Http2;
-use super::pace::Pace;
+use super::throttle::Throttle;
 use crate::soak::case::Reply;
-use crate::soak::ledger::Ledger;
-use crate::soak::wire::Wire;
+use crate::soak::outcomes::Outcomes;
+use crate::soak::transport::Transport;
 use crate::soak::{ajp, raw};
 
 const PAUSE: Duration = Duration::from_millis(60);
@@ -24,10 +24,10 @@ const LARGEST_BODY: usize = 32 * 1024;
 
 pub(super) fn healthy_pool(
     engine: &Engine,
-    wire: Wire,
-    ledger: &Ledger,
+    transport: Transport,
+    outcomes: &Outcomes,
     mut rng: Rng,
-    pace: &Pace,
+    throttle: &Throttle,
     goes_on: impl Fn() -> bool,
 ) {
     while goes_on() {
@@ -40,16 +40,17 @@ pub(super) fn healthy_pool(
             _ => ("healthy proxied upload", "/shop/proxied/echo", size),
         };
         let expected = if length == 0 { HELLO.into() } else { filler(length) };
-        let outcome = pace.time_probe(|| ask(engine.front(wire), wire, target, length, &expected));
-        ledger.record(name, "200", wire, outcome);
+        let outcome = throttle
+            .time_probe(|| ask(engine.front(transport), transport, target, length, &expected));
+        outcomes.record(name, "200", transport, outcome);
         thread::sleep(PAUSE);
     }
 }
 
-pub(super) fn admin(engine: &Engine, ledger: &Ledger, goes_on: impl Fn() -> bool) {
+pub(super) fn admin(engine: &Engine, outcomes: &Outcomes, goes_on: impl Fn() -> bool) {
     while goes_on() {
         for path in ["/healthz", "/metrics", "/api/pools"] {
-            ledger.record(path, "200", Wire::Http1, engine.ask_admin("GET", path, ""));
+            outcomes.record(path, "200", Transport::Http1, engine.ask_admin("GET", path, ""));
             thread::sleep(4 * PAUSE);
         }
     }
@@ -58,19 +59,19 @@ pub(super) fn admin(engine: &Engine, ledger: &Ledger, goes_on: impl Fn() -> bool
 /// Requires status 200 and the `expected` body, for a request with `length` bytes of filler.
 pub(super) fn ask(
     address: SocketAddr,
-    wire: Wire,
+    transport: Transport,
     target: &str,
     length: usize,
     expected: &[u8],
 ) -> Result<()> {
-    match wire {
-        Wire::Http2 => {
+    match transport {
+        Transport::Http2 => {
             let body = over_http2(connect(address)?, target, length)?;
             let start = body[..body.len().min(120)].escape_ascii();
             ensure!(body == expected, "it had {} bytes: {start}", body.len());
             Ok(())
         }
-        Wire::Ajp => {
+        Transport::Ajp => {
             ajp::exchange(&connect(address)?, target, &filler(length))?.ensure_is(expected)
         }
         _ => over_http1(address, &[http1_head(target, length), filler(length)].concat())?

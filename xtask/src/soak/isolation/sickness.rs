@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use fastrand::Rng;
 
-use super::{MOST_SICK_POOLS, WIRES};
-use crate::soak::wire::Wire;
+use super::{MOST_SICK_POOLS, TRANSPORTS};
+use crate::soak::transport::Transport;
 
 const KIB: usize = 1024;
 /// The length of an upload that never ends within a round.
@@ -32,7 +32,7 @@ pub(super) enum Sickness {
 pub(super) struct SickPool {
     pub(super) name: String,
     pub(super) sickness: Sickness,
-    pub(super) wire: Wire,
+    pub(super) transport: Transport,
     pub(super) max: u32,
     /// As in the file, where -1 is unbounded.
     pub(super) max_queue: i32,
@@ -54,17 +54,17 @@ pub(super) struct Script {
 }
 
 impl SickPool {
-    /// Random pools, with the `chosen` sicknesses and wires if there are any.
-    pub(super) fn draw(rng: &mut Rng, chosen: &[(Sickness, Wire)]) -> Vec<Self> {
+    /// Random pools, with the `chosen` sicknesses and transports if there are any.
+    pub(super) fn draw(rng: &mut Rng, chosen: &[(Sickness, Transport)]) -> Vec<Self> {
         let drawn = rng.usize(1..=MOST_SICK_POOLS);
         let count = if chosen.is_empty() { drawn } else { chosen.len() };
         let draw_one = |index| {
-            let drawn = (pick(rng, Sickness::value_variants()), pick(rng, &WIRES));
-            let (sickness, wire) = chosen.get(index).copied().unwrap_or(drawn);
+            let drawn = (pick(rng, Sickness::value_variants()), pick(rng, &TRANSPORTS));
+            let (sickness, transport) = chosen.get(index).copied().unwrap_or(drawn);
             Self {
                 name: format!("sick{index}"),
                 sickness,
-                wire,
+                transport,
                 max: rng.u32(2..=6),
                 max_queue: pick(rng, &[-1, -1, 8, 100_000]),
                 response_timeout_ms: pick(rng, &[300, 600_000]),
@@ -107,21 +107,22 @@ impl SickPool {
 impl fmt::Display for SickPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sickness = self.sickness.to_possible_value().expect("no sickness is hidden");
-        write!(f, "{}/{}", sickness.get_name(), self.wire.name())
+        write!(f, "{}/{}", sickness.get_name(), self.transport.name())
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<(Sickness, Wire)> {
-    let (sickness, wire) = text.split_once('/').context("write it as SICKNESS/WIRE")?;
+pub(super) fn parse(text: &str) -> Result<(Sickness, Transport)> {
+    let (sickness, transport) = text.split_once('/').context("write it as SICKNESS/TRANSPORT")?;
     let sickness = Sickness::from_str(sickness, true).map_err(|_| {
         let known = Sickness::value_variants().iter().filter_map(Sickness::to_possible_value);
         let names: Vec<_> = known.map(|value| value.get_name().to_owned()).collect();
         anyhow!("the sicknesses are {}", names.join(", "))
     })?;
-    let wire = WIRES.into_iter().find(|known| known.name() == wire);
-    let wire =
-        wire.with_context(|| format!("the wires are {}", WIRES.map(Wire::name).join(", ")))?;
-    Ok((sickness, wire))
+    let transport = TRANSPORTS.into_iter().find(|known| known.name() == transport);
+    let transport = transport.with_context(|| {
+        format!("the transports are {}", TRANSPORTS.map(Transport::name).join(", "))
+    })?;
+    Ok((sickness, transport))
 }
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
@@ -135,7 +136,7 @@ mod tests {
     #[test]
     fn what_a_round_prints_can_be_given_to_sick() {
         for pool in (0..20).flat_map(|seed| SickPool::draw(&mut Rng::with_seed(seed), &[])) {
-            assert_eq!(parse(&pool.to_string()).unwrap(), (pool.sickness, pool.wire));
+            assert_eq!(parse(&pool.to_string()).unwrap(), (pool.sickness, pool.transport));
         }
     }
 }

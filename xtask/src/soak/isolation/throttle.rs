@@ -1,4 +1,4 @@
-//! Tells the sick clients when to hold still, and every thread when to stop.
+//! Tells the sick clients when to pause, and every thread when to stop.
 //!
 //! On a busy machine the clients could ask for more processor time than the engine gets, and a probe
 //! would wait behind their backlog. So while a probe is slow, no client arrives and none leaves.
@@ -14,13 +14,13 @@ use std::time::{Duration, Instant};
 const SLOW_PROBE: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct Throttle {
     /// When each running probe began.
     probes: Mutex<HashMap<ThreadId, Instant>>,
     ended: AtomicBool,
 }
 
-impl Pace {
+impl Throttle {
     pub(super) fn time_probe<T>(&self, probe: impl FnOnce() -> T) -> T {
         let thread = thread::current().id();
         self.probes.lock().unwrap().insert(thread, Instant::now());
@@ -29,7 +29,7 @@ impl Pace {
         outcome
     }
 
-    pub(super) fn holds_still(&self) -> bool {
+    pub(super) fn is_paused(&self) -> bool {
         self.probes.lock().unwrap().values().any(|began| began.elapsed() > SLOW_PROBE)
     }
 

@@ -11,18 +11,18 @@ use cofferdam_connector::ClientTls;
 use cofferdam_connector::client::{Client, HttpVersion};
 
 use super::process::Process;
-use super::site::{Door, PLUGGED, Site};
-use super::wire::Wire;
+use super::site::{OCCUPIED, Ports, Site};
+use super::transport::Transport;
 use super::xml::SECRET;
-use super::{PATIENCE, raw, wait_until};
+use super::{TIMEOUT, raw, wait_until};
 
-pub(super) struct Rig {
+pub(super) struct Testbed {
     pub(super) engine: Process,
     gateways: Vec<Process>,
     /// `None` while it is dead. A proxied request holds the lock, so that it knows what to expect.
     pub(super) upstream: RwLock<Option<Process>>,
     /// The number of the files that the engine runs.
-    pub(super) edition: AtomicU32,
+    pub(super) revision: AtomicU32,
     pub(super) site: Site,
     binary: PathBuf,
 }
@@ -32,12 +32,16 @@ pub(super) struct HttpClients {
     pub(super) http2: Client,
 }
 
-impl Rig {
+impl Testbed {
     pub(super) fn start(binary: PathBuf) -> Result<Self> {
         let site = Site::create()?;
-        let reverse = || Wire::ALL.into_iter().filter(|wire| wire.is_reverse());
-        let gateways = reverse().map(|wire| {
-            start_gateway(&binary, &site.doors[&wire], site.path(format!("{}.log", wire.name())))
+        let reverse = || Transport::ALL.into_iter().filter(|transport| transport.is_reverse());
+        let gateways = reverse().map(|transport| {
+            start_gateway(
+                &binary,
+                &site.ports[&transport],
+                site.path(format!("{}.log", transport.name())),
+            )
         });
         let gateways = gateways.collect::<Result<_>>()?;
         let mut serve = Command::new(&binary);
@@ -45,25 +49,29 @@ impl Rig {
         serve.args(["--admin", "127.0.0.1:0", "--access-log", "/dev/null"]);
         // Each of glibc's arenas, up to eight a core, keeps its own peak, which would look like a leak.
         serve.env("MALLOC_ARENA_MAX", "1");
-        let engine =
-            Process::start(&mut serve, site.path("engine.log"), &site.doors[&Wire::Http1].front)?;
-        let (upstream, edition) = Default::default();
-        let rig = Self { engine, gateways, upstream, edition, site, binary };
-        *rig.upstream.write().unwrap() = Some(rig.start_upstream()?);
-        for wire in reverse() {
-            let says_hello = || Ok(raw::status(&raw::ask(rig.front(wire), "/demo/hello")?)? == 200);
-            wait_until(&format!("{} has registered", wire.name()), says_hello)?;
+        let engine = Process::start(
+            &mut serve,
+            site.path("engine.log"),
+            &site.ports[&Transport::Http1].front,
+        )?;
+        let (upstream, revision) = (RwLock::new(None), AtomicU32::new(0));
+        let testbed = Self { engine, gateways, upstream, revision, site, binary };
+        *testbed.upstream.write().unwrap() = Some(testbed.start_upstream()?);
+        for transport in reverse() {
+            let says_hello =
+                || Ok(raw::status(&raw::ask(testbed.front(transport), "/demo/hello")?)? == 200);
+            wait_until(&format!("{} has registered", transport.name()), says_hello)?;
         }
-        Ok(rig)
+        Ok(testbed)
     }
 
-    pub(super) fn front(&self, wire: Wire) -> SocketAddr {
-        self.site.doors[&wire].front.address
+    pub(super) fn front(&self, transport: Transport) -> SocketAddr {
+        self.site.ports[&transport].front.address
     }
 
-    /// The listener like this wire's that gives up on a slow client soon.
-    pub(super) fn impatient(&self, wire: Wire) -> SocketAddr {
-        self.site.doors[&wire].side.address
+    /// The listener like this transport's that gives up on a slow client soon.
+    pub(super) fn short_timeout_listener(&self, transport: Transport) -> SocketAddr {
+        self.site.ports[&transport].side.address
     }
 
     pub(super) fn start_upstream(&self) -> Result<Process> {
@@ -72,10 +80,13 @@ impl Rig {
         Process::start(&mut serve, self.site.path("upstream.log"), &self.site.upstream)
     }
 
-    /// Takes the one worker of each plugged application, with a stream that only a drain ends.
-    pub(super) fn plug_pools(&self) -> Result<Vec<TcpStream>> {
+    /// Takes the one worker of each occupied application, with a stream that only a drain ends.
+    pub(super) fn occupy_pools(&self) -> Result<Vec<TcpStream>> {
         let target = |id| format!("/{id}/stream?n={}&ms=500", u32::MAX);
-        PLUGGED.iter().map(|id| raw::open_stream(self.front(Wire::Http1), &target(id))).collect()
+        OCCUPIED
+            .iter()
+            .map(|id| raw::open_stream(self.front(Transport::Http1), &target(id)))
+            .collect()
     }
 
     /// Clients that hide no failure behind a retry.
@@ -83,8 +94,8 @@ impl Rig {
         let roots = ClientTls::from_pem_file(self.site.path("cert.pem"))?;
         let client = |version| {
             let builder = Client::builder().version(version).tls(&roots).no_retry();
-            let builder = builder.lease_timeout(PATIENCE).connect_timeout(PATIENCE);
-            builder.response_timeout(PATIENCE).read_timeout(PATIENCE).build()
+            let builder = builder.lease_timeout(TIMEOUT).connect_timeout(TIMEOUT);
+            builder.response_timeout(TIMEOUT).read_timeout(TIMEOUT).build()
         };
         Ok(HttpClients { http1: client(HttpVersion::Http1)?, http2: client(HttpVersion::Http2)? })
     }
@@ -99,10 +110,10 @@ impl Rig {
     }
 }
 
-pub(super) fn start_gateway(binary: &Path, door: &Door, log_file: PathBuf) -> Result<Process> {
+pub(super) fn start_gateway(binary: &Path, ports: &Ports, log_file: PathBuf) -> Result<Process> {
     let mut gateway = Command::new(binary);
     gateway.arg("gateway").env("COFFERDAM_GATEWAY_SECRET", SECRET);
-    gateway.arg(format!("--listen={}", door.front.address));
-    gateway.arg(format!("--register={}", door.side.address));
-    Process::start(&mut gateway, log_file, &door.side)
+    gateway.arg(format!("--listen={}", ports.front.address));
+    gateway.arg(format!("--register={}", ports.side.address));
+    Process::start(&mut gateway, log_file, &ports.side)
 }

@@ -1,7 +1,7 @@
 //! The ways to reach the engine.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Wire {
+pub(super) enum Transport {
     Http1,
     Http2,
     Http1Tls,
@@ -13,7 +13,7 @@ pub(super) enum Wire {
     Tmax,
 }
 
-impl Wire {
+impl Transport {
     pub(super) const ALL: [Self; 9] = [
         Self::Http1,
         Self::Http2,

@@ -24,6 +24,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 const WINDOW: Duration = Duration::from_secs(1);
 /// A pool that finishes fewer requests a second would keep others waiting at the front server.
 const LEAST_RATE: f64 = 100.0;
+/// But a pool whose requests are quicker than this is only short of links, and is not slow.
+const QUICK: Duration = Duration::from_millis(250);
 
 pub(crate) struct ConnectionShare {
     share: Share,
@@ -85,8 +87,9 @@ impl ConnectionShare {
         let elapsed = now() - began;
         if elapsed >= WINDOW {
             let rate = released.wrapping_sub(released_then) as f64 / elapsed.as_secs_f64();
+            let is_quick = self.share.held() as f64 <= rate * QUICK.as_secs_f64();
             // After a whole window in which no request met the end of the share, it starts afresh.
-            waiting.is_slow = elapsed < 2 * WINDOW && rate < LEAST_RATE;
+            waiting.is_slow = elapsed < 2 * WINDOW && rate < LEAST_RATE && !is_quick;
             waiting.window = Some((now(), released));
         }
         waiting.is_slow

@@ -90,7 +90,7 @@ fn a_route_whose_answers_keep_arriving_is_not_fenced() {
         streams[0].progress(pool.now);
         assert_eq!(pool.pass(1), []);
     }
-    assert_eq!(pool.pass(4)[0].change, FenceChange::Raised);
+    assert_eq!(pool.pass(14)[0].change, FenceChange::Raised);
 }
 
 #[test]

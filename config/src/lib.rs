@@ -33,6 +33,7 @@
 
 mod diagnostic;
 mod files;
+mod jeus;
 mod judge;
 mod loader;
 mod model;
@@ -46,9 +47,9 @@ pub use diagnostic::{Diagnostic, Diagnostics};
 pub use judge::Finding;
 pub use loader::{Loaded, Loader};
 pub use model::{
-    Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection, ConnectionKind,
-    FenceBy, Framing, Handler, HandlerTarget, HealthCheck, HoldStreams, Limits, Listener, Login,
-    Network, Pool, Proxy, Reverse, Secret, Server, ServerTls, ServiceGroup, Smtp, SmtpSecurity,
-    Sticky, Tcp, Upstream, VirtualHost, Watchdog, WebhookFormat,
+    AccessLog, Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection,
+    ConnectionKind, DenyDownload, FenceBy, Framing, Handler, HandlerTarget, HealthCheck,
+    HoldStreams, Limits, Listener, Login, Network, Pool, Proxy, Reverse, Secret, Server, ServerTls,
+    ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream, VirtualHost, Watchdog, WebhookFormat,
 };
 pub use report::{PoolSummary, Report};

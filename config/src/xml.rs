@@ -15,7 +15,7 @@ const MAX_ATTRIBUTES: usize = 32;
 /// roxmltree copies the namespaces in scope for each element that declares one.
 const MAX_NAMESPACES: usize = 32;
 /// Elements whose text no message may quote.
-const SECRET_ELEMENTS: [&str; 3] = ["secret", "password", "alert-webhook"];
+const SECRET_ELEMENTS: [&str; 4] = ["secret", "password", "sender-password", "alert-webhook"];
 const ESCAPE_FIX: &str = "in text, write `&` as `&amp;` and `<` as `&lt;`";
 
 /// An element, by its local name.

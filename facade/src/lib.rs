@@ -34,6 +34,7 @@
 //! | `tls`, `http2` | TLS and HTTP/2 |
 //! | `ajp`, `reverse` | AJP13 listeners; connectors that dial out to a gateway |
 //! | `client`, `proxy` | The HTTP client; the proxy handler and webhook alerts |
+//! | `compression` | gzip for responses |
 //! | `mail` | Alerts by mail |
 //! | `stack-traces` | `ServerBuilder::stack_traces` |
 //! | `xml` | `domain.xml` files, and all that they can ask for |

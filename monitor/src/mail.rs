@@ -246,7 +246,7 @@ impl Mail {
         Ok(tls.build_rustls()?)
     }
 
-    fn transport(&self) -> Result<SmtpTransport, SinkError> {
+    fn transport(&self, login: Option<Login>) -> Result<SmtpTransport, SinkError> {
         let tls = match self.settings.security {
             Security::None => Tls::None,
             Security::StartTls => Tls::Required(self.tls()?),
@@ -256,7 +256,7 @@ impl Mail {
             .port(self.port())
             .tls(tls)
             .timeout(Some(self.settings.timeout));
-        let transport = match self.settings.login.clone() {
+        let transport = match login {
             Some(login) => transport.credentials(Credentials::new(login.user, login.password)),
             None => transport,
         };
@@ -264,8 +264,15 @@ impl Mail {
     }
 
     fn deliver(&self, alert: &Alert) -> Result<(), SinkError> {
-        let (message, transport) = (self.message(alert)?, self.transport()?);
-        let Err(error) = transport.send(&message) else { return Ok(()) };
+        let message = self.message(alert)?;
+        let mut transport = self.transport(self.settings.login.clone())?;
+        let mut outcome = transport.send(&message);
+        // lettre gives up if the server offers no login. JEUS's files must name one all the same.
+        if self.settings.login.is_some() && outcome.as_ref().is_err_and(|it| it.is_client()) {
+            transport = self.transport(None)?;
+            outcome = transport.send(&message);
+        }
+        let Err(error) = outcome else { return Ok(()) };
         let recipients = message.envelope().to();
         let was_refused = error.is_permanent() || error.is_transient();
         if !was_refused || recipients.len() == 1 {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use crate::group::GroupTable;
+use crate::host::port_of;
 use crate::prefix::{PrefixMap, canonical_prefix};
-use crate::router::{ContextTable, HandlerTable, HostTable};
+use crate::router::{ContextTable, HandlerTable, HostPorts, HostTable};
 use crate::{BuildError, Group, HostError, Router, canonical_host};
 
 /// A named set of host names, with its own contexts and perhaps its own pool.
@@ -14,17 +15,39 @@ pub struct VirtualHost<P> {
     name: String,
     host_names: Vec<String>,
     pool: Option<P>,
+    matches_ports: bool,
+    falls_back: bool,
 }
 
 impl<P> VirtualHost<P> {
     /// A virtual host that contexts refer to as `name`.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), host_names: Vec::new(), pool: None }
+        Self {
+            name: name.into(),
+            host_names: Vec::new(),
+            pool: None,
+            matches_ports: false,
+            falls_back: false,
+        }
     }
 
     /// Adds a host name or address to answer to. Case, port and trailing dot do not matter.
     pub fn host_name(mut self, host_name: impl Into<String>) -> Self {
         self.host_names.push(host_name.into());
+        self
+    }
+
+    /// Whether a host name that has a port matches only requests for that port. Default: no.
+    ///
+    /// Such a name wins over one with no port. A request that names no port is for 80 or 443.
+    pub fn match_ports(mut self, is_on: bool) -> Self {
+        self.matches_ports = is_on;
+        self
+    }
+
+    /// Whether a path that none of its contexts claims is routed on the default host. Default: no.
+    pub fn default_host_fallback(mut self, is_on: bool) -> Self {
+        self.falls_back = is_on;
         self
     }
 
@@ -161,11 +184,19 @@ impl<P, C, H> RouterBuilder<P, C, H> {
     /// The first name, path or URI that is malformed, unknown or claimed twice.
     pub fn build(self) -> Result<Router<P, C, H>, BuildError> {
         let indexes = index_hosts(&self.hosts)?;
-        let host_names = index_host_names(&self.hosts)?;
-        let empty_host = |name, pool| HostTable { name, pool, contexts: PrefixMap::default() };
-        let mut default_host = empty_host(None, None);
-        let mut virtual_hosts: Vec<_> =
-            self.hosts.into_iter().map(|host| empty_host(Some(host.name), host.pool)).collect();
+        let (host_names, host_ports) = index_host_names(&self.hosts)?;
+        let empty_host = |name, pool, falls_back| HostTable {
+            name,
+            pool,
+            falls_back,
+            contexts: PrefixMap::default(),
+        };
+        let mut default_host = empty_host(None, None, false);
+        let mut virtual_hosts: Vec<_> = self
+            .hosts
+            .into_iter()
+            .map(|host| empty_host(Some(host.name), host.pool, host.falls_back))
+            .collect();
         for context in self.contexts {
             let host = match &context.host {
                 None => &mut default_host,
@@ -179,7 +210,7 @@ impl<P, C, H> RouterBuilder<P, C, H> {
             };
             context.add_to(host)?;
         }
-        Ok(Router { default_host, virtual_hosts, host_names })
+        Ok(Router { default_host, virtual_hosts, host_names, host_ports })
     }
 }
 
@@ -195,8 +226,10 @@ fn index_hosts<P>(hosts: &[VirtualHost<P>]) -> Result<HashMap<String, usize>, Bu
 }
 
 /// Maps each canonical host name to the index in `hosts` of the one that answers to it.
-fn index_host_names<P>(hosts: &[VirtualHost<P>]) -> Result<HashMap<String, usize>, BuildError> {
-    let mut indexes = HashMap::new();
+fn index_host_names<P>(
+    hosts: &[VirtualHost<P>],
+) -> Result<(HashMap<String, usize>, HostPorts), BuildError> {
+    let (mut indexes, mut by_port) = (HashMap::new(), HostPorts::new());
     for (index, host) in hosts.iter().enumerate() {
         for given in &host.host_names {
             let canonical = match given.as_str() {
@@ -206,12 +239,17 @@ fn index_host_names<P>(hosts: &[VirtualHost<P>]) -> Result<HashMap<String, usize
             let host_name = canonical.map(String::from).map_err(|cause| {
                 BuildError::BadHostName { host: host.name.clone(), host_name: given.clone(), cause }
             })?;
-            let owner = *indexes.entry(host_name.clone()).or_insert(index);
+            let owner = match port_of(given).filter(|_| host.matches_ports) {
+                Some(port) => {
+                    *by_port.entry(host_name.clone()).or_default().entry(port).or_insert(index)
+                }
+                None => *indexes.entry(host_name.clone()).or_insert(index),
+            };
             if owner != index {
                 let (first, second) = (hosts[owner].name.clone(), host.name.clone());
                 return Err(BuildError::DuplicateHostName { host_name, first, second });
             }
         }
     }
-    Ok(indexes)
+    Ok((indexes, by_port))
 }

@@ -63,6 +63,11 @@ pub fn canonical_host(authority: &str) -> Result<Cow<'_, str>, HostError> {
     checked_name(name).map(Cow::Borrowed)
 }
 
+/// The port of an authority that has a canonical host.
+pub(crate) fn port_of(authority: &str) -> Option<u16> {
+    authority.rsplit_once(':')?.1.parse().ok()
+}
+
 /// Checks what follows the host: nothing, or a colon and an optional number.
 fn check_port(suffix: &str) -> Result<(), HostError> {
     let is_port = |digits: &str| !digits.starts_with('+') && digits.parse::<u16>().is_ok();

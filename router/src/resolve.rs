@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::group::GroupMatch;
+use crate::host::port_of;
 use crate::path::has_dot_segment;
 use crate::{
     BlockedPatterns, CanonicalPath, Connection, HostError, PathError, RequestHead, Route, Router,
@@ -42,6 +43,8 @@ pub enum ResolveError {
 pub struct Resolved<'r, 'a, P, C, H> {
     /// The canonical host.
     pub host: Cow<'a, str>,
+    /// The authority's port. It is read only if a virtual host matches by port.
+    pub port: Option<u16>,
     /// The canonical path. U+FFFD stands for each escape that only a lenient handler takes.
     pub path: CanonicalPath<'a>,
     /// Where the request goes.
@@ -72,7 +75,9 @@ impl<P, C, H> Router<P, C, H> {
             return Err(ResolveError::Blocked);
         }
         let host = canonical_host(authority)?;
-        let find = |path: &CanonicalPath<'_>| self.find(connection, &host, path, head);
+        let port = if self.host_ports.is_empty() { None } else { port_of(authority) };
+        let table = self.host_table(&host, port);
+        let find = |path: &CanonicalPath<'_>| self.find(connection, table, path, head);
         let (path, route) = match CanonicalPath::parse(raw_path) {
             Ok(path) => {
                 let route = find(&path).ok_or(ResolveError::NoContext)?;
@@ -95,7 +100,7 @@ impl<P, C, H> Router<P, C, H> {
             }
             Err(cause) => return Err(cause.into()),
         };
-        Ok(Resolved { host, path, route })
+        Ok(Resolved { host, port, path, route })
     }
 }
 

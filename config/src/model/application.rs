@@ -24,6 +24,20 @@ pub struct Application {
     pub service_groups: Vec<ServiceGroup>,
     /// The `<handler>`s. No two share a URI.
     pub handlers: Vec<Handler>,
+    /// The static files that are not served.
+    pub deny_download: DenyDownload,
+}
+
+/// `<deny-download>`. Paths start at the application's folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DenyDownload {
+    /// Paths of files.
+    pub files: Vec<String>,
+    /// Extensions, with no leading dot.
+    pub extensions: Vec<String>,
+    /// Paths of folders.
+    pub directories: Vec<String>,
 }
 
 /// A pool for some URIs of a context.

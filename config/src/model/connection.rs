@@ -18,6 +18,10 @@ pub struct Connection {
     pub limits: Limits,
     /// Peers whose `Forwarded`, `X-Forwarded-*` and `X-Request-Id` are believed.
     pub trusted_proxies: Vec<Network>,
+    /// The only peers that may connect. Empty if `<server-access-control>` is off.
+    pub allowed_servers: Vec<Network>,
+    /// The media types that `<compression>` lists, in lower case. `text/*` is one too.
+    pub compressed_types: Vec<String>,
 }
 
 /// The five types of connection.
@@ -150,6 +154,12 @@ pub struct Limits {
     pub min_data_rate: Option<u32>,
     /// Streams of one HTTP/2 connection.
     pub max_concurrent_streams: Option<u32>,
+    /// Bytes in a query. `None` is no limit of its own.
+    pub max_querystring_size: Option<usize>,
+    /// Parameters in a query and a form together. `None` is no limit.
+    pub max_parameter_count: Option<usize>,
+    /// Time that a request's body may make no progress, in place of `stall_timeout`.
+    pub postdata_read_timeout: Option<Duration>,
 }
 
 /// A range of IP addresses. A single address has the full prefix length.

@@ -42,8 +42,8 @@ pub enum SmtpSecurity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Login {
-    /// `<username>`.
+    /// `<username>` or `<sender-id>`.
     pub username: String,
-    /// `<password>`, or the content of `<password-file>` without its final line break.
+    /// `<password>`, `<sender-password>`, or the line in `<password-file>`.
     pub password: Secret,
 }

@@ -8,8 +8,8 @@ mod secret;
 mod server;
 
 pub use application::{
-    Application, Condition, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy, ServiceGroup,
-    Sticky, Upstream,
+    Application, Condition, DenyDownload, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy,
+    ServiceGroup, Sticky, Upstream,
 };
 pub use connection::{
     Ajp13, ClientTls, Connection, ConnectionKind, Framing, Limits, Listener, Network, Reverse,
@@ -18,4 +18,4 @@ pub use connection::{
 pub use mail::{Login, Smtp, SmtpSecurity};
 pub use pool::{FenceBy, Pool, Watchdog};
 pub use secret::Secret;
-pub use server::{BlockedUrlPatterns, Server, VirtualHost, WebhookFormat};
+pub use server::{AccessLog, BlockedUrlPatterns, Server, VirtualHost, WebhookFormat};

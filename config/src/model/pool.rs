@@ -49,7 +49,7 @@ pub struct Watchdog {
     pub interrupt_thread: bool,
     /// Mail about each timeout.
     pub active_timeout_notification: bool,
-    /// Mail when this share of the workers is exceeded. Between 0 and 1, both excluded.
+    /// Mail when this share of the workers is exceeded. Above 0, and at most 1 for all of them.
     pub notify_threshold_ratio: Option<f64>,
     /// The subject of that mail, on one line.
     pub notify_subject: Option<String>,

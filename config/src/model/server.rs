@@ -32,6 +32,26 @@ pub struct Server {
     pub alert_webhook_format: WebhookFormat,
     /// The SMTP handler of the logger `jeus.servlet.threadpool.notify`, or of its nearest parent.
     pub smtp: Option<Smtp>,
+    /// The valid names and values in `<response-header>`.
+    pub response_headers: Vec<(String, String)>,
+    /// The content of the file that `<default-error-page>` names.
+    pub default_error_page: Option<Vec<u8>>,
+    /// The engine's `<access-log>`, unless it is off.
+    pub access_log: Option<AccessLog>,
+}
+
+/// An `<access-log>` that is on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AccessLog {
+    /// The file. Its folder may not exist yet.
+    pub file: PathBuf,
+    /// Whether a line is JSON, and not in the combined format.
+    pub json: bool,
+    /// Requests for paths with these extensions are not logged. They have no leading dot.
+    pub exclude_extensions: Vec<String>,
+    /// In a virtual host, whether its lines go to the engine's log too.
+    pub use_parent_handlers: bool,
 }
 
 /// What an `<alert-webhook>` is sent.
@@ -57,6 +77,12 @@ pub struct VirtualHost {
     pub name: String,
     /// Its `<host-name>`s: lower case, with no port or final dot, and IPv6 addresses in brackets.
     pub host_names: Vec<String>,
+    /// The `<host-name>`s that have a port, and match only with it.
+    pub host_ports: Vec<(String, u16)>,
+    /// Whether a path that none of its applications claims is tried on the default host.
+    pub default_host_fallback: bool,
+    /// Its own `<access-log>`, unless that is off.
+    pub access_log: Option<AccessLog>,
     /// Its pool, `host/NAME`.
     pub pool: Option<Pool>,
     /// `<ssl>`: the certificate for clients that ask for one of its names.

@@ -3,6 +3,7 @@
 //! Nothing here stops at a mistake. A method that finds one records it and returns `None`, and its
 //! caller goes on to the next setting, so that one run finds them all.
 
+mod decision;
 mod environment;
 mod node;
 mod reader;

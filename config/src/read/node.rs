@@ -3,12 +3,17 @@
 use super::{Purpose, Reader, Value, environment};
 use crate::Secret;
 use crate::diagnostic::{Place, shorten};
+use crate::jeus::Row;
 use crate::xml::Element;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     pub(crate) reader: &'a Reader<'a>,
     pub(super) element: &'a Element,
+    /// Its parent's row in the table of JEUS's elements.
+    pub(super) parent_row: Option<&'static Row>,
+    /// Whether a mistake in it is only a warning.
+    pub(super) is_lenient: bool,
 }
 
 impl<'a> Node<'a> {
@@ -20,7 +25,24 @@ impl<'a> Node<'a> {
         &self.element.place
     }
 
+    /// Makes each mistake in it a warning. Use it for every element that release 0.1.0 skipped,
+    /// because a file that started with that release must still start.
+    pub(crate) fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
+    }
+
+    pub(crate) fn is_lenient(self) -> bool {
+        self.is_lenient
+    }
+
+    pub(super) fn row(self) -> Option<&'static Row> {
+        self.parent_row?.child(self.name())
+    }
+
     pub(crate) fn error(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
+        if self.is_lenient {
+            return self.warn(format!("{}, so it is ignored", cause.as_ref()), fix);
+        }
         self.reader.error(self.place().say(cause, fix));
     }
 
@@ -41,7 +63,11 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn children(self) -> impl Iterator<Item = Node<'a>> {
-        self.element.children.iter().map(move |element| Node { element, ..self })
+        self.children_in(self.row())
+    }
+
+    pub(super) fn children_in(self, row: Option<&'static Row>) -> impl Iterator<Item = Node<'a>> {
+        self.element.children.iter().map(move |element| Node { element, parent_row: row, ..self })
     }
 
     /// The children of a name that may repeat.
@@ -86,6 +112,11 @@ impl<'a> Node<'a> {
             let fix = format!("add one, such as <{name}>{example}</{name}>");
             self.lacks(format!("<{}> has no <{name}>", self.name()), fix);
         }
+    }
+
+    /// The value of an optional child that JEUS may write empty.
+    pub(crate) fn get_if_filled(self, name: &'static str) -> Option<Value<'a>> {
+        self.child(name).filter(|child| !child.is_blank())?.value()
     }
 
     pub(crate) fn flag(self, name: &'static str) -> Option<bool> {

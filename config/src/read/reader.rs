@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::Path;
 
-use super::{Node, summarize};
+use super::Node;
 use crate::diagnostic::{Diagnostic, Place, shorten, tidy};
 use crate::files::Files;
+use crate::jeus::table;
 use crate::judge::Judge;
 use crate::xml::{self, Element};
 use crate::{Loader, Pool, PoolSummary, Report};
@@ -67,7 +68,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn node(&'a self, element: &'a Element) -> Node<'a> {
-        Node { reader: self, element }
+        Node { reader: self, element, parent_row: Some(&table::FILE), is_lenient: false }
     }
 
     /// Returns the root element of a file that must exist.
@@ -153,7 +154,7 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn finish(self, first_file: &Path) -> Report {
         if let Some((place, names)) = self.skipped.take() {
-            let names = summarize(names.iter().map(|name| format!("<{name}>")));
+            let names = names.iter().map(|name| format!("<{name}>")).collect::<Vec<_>>().join(", ");
             let cause = format!("settings for Java and JEUS are skipped: {names}");
             self.note(place.say(cause, "they can stay in the files"));
         }

@@ -3,13 +3,14 @@
 use super::Node;
 use super::spelling::{is_misspelling, nearest};
 use crate::diagnostic::shorten;
+use crate::jeus::Row;
 
-/// What an element's other children are taken for.
+/// What becomes of the children that neither we nor the table of JEUS's elements know.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Others {
     /// Mistakes: we know all that this element can hold.
     Refuse,
-    /// Likely mistakes: the element is our own.
+    /// Likely mistakes, which do nothing.
     Warn,
     /// Settings for Java, unless they look like ours.
     Skip,
@@ -27,7 +28,7 @@ const PROTECTIVE: [&str; 7] = [
 ];
 
 /// Settings of ours that are easily put one level off, and where they belong.
-const HOMES: [(&str, &str); 28] = [
+const HOMES: [(&str, &str); 36] = [
     ("ssl", "a <listener>, a <virtual-host> or a connector"),
     ("certificate-file", "the <ssl> of a <listener>"),
     ("key-file", "the <ssl> of a <listener>"),
@@ -56,6 +57,14 @@ const HOMES: [(&str, &str); 28] = [
     ("max-connections", "a web connection"),
     ("smtp-handler", "the <handler> of <system-logging>"),
     ("proxy", "a <handler>"),
+    ("deny-download", "<jeus-web-dd>"),
+    ("server-access-control", "a web connection that listens"),
+    ("allowed-server", "a web connection that listens"),
+    ("compression", "a web connection"),
+    ("response-header", "<web-engine>"),
+    ("default-error-page", "<web-engine>"),
+    ("default-host-fallback", "<web-engine> or a <virtual-host>"),
+    ("access-log", "<web-engine> or a <virtual-host>"),
 ];
 
 /// Real elements of JEUS that are spelt nearly like ours.
@@ -67,8 +76,19 @@ const SSL_SYNONYMS: [&str; 2] = ["tls", "secure"];
 impl Node<'_> {
     /// Deals with every child that is not in `known`.
     pub(crate) fn allow(self, known: &[&str], others: Others) {
-        for child in self.children().filter(|child| !known.contains(&child.name())) {
-            self.judge(child, known, others);
+        self.allow_in(self.row(), known, others);
+    }
+
+    /// Like [`allow`](Self::allow), with the decisions of `row` wherever the element stands.
+    pub(crate) fn allow_as(self, row: &'static Row, known: &[&str], others: Others) {
+        self.allow_in(Some(row), known, others);
+    }
+
+    fn allow_in(self, row: Option<&'static Row>, known: &[&str], others: Others) {
+        for child in self.children_in(row).filter(|child| !known.contains(&child.name())) {
+            if !child.apply_decision() {
+                self.report_unknown(child, known, others);
+            }
         }
         if others == Others::Refuse {
             self.only_attributes(&[]);
@@ -84,7 +104,7 @@ impl Node<'_> {
         self.children().any(|child| child.name() != name && is_misspelling(child.name(), name))
     }
 
-    fn judge(self, child: Node<'_>, known: &[&str], others: Others) {
+    fn report_unknown(self, child: Node<'_>, known: &[&str], others: Others) {
         let name = child.name();
         let cause = format!("<{}> has no setting <{}>", self.name(), shorten(name));
         let name = if SSL_SYNONYMS.contains(&name) { "ssl" } else { name };
@@ -94,7 +114,8 @@ impl Node<'_> {
         let (subject, fix) = match (meant, home) {
             (Some(meant), _) => (meant, format!("change it to <{meant}>")),
             (None, Some((ours, home))) => (*ours, format!("move it into {home}")),
-            (None, None) if others == Others::Skip => return self.reader.skip(child.element),
+            (None, None) if others == Others::Skip => return child.skip(),
+            (None, None) if others == Others::Warn => (name, "remove it: it does nothing".into()),
             (None, None) => {
                 let nearest = nearest(name, known.iter().copied()).unwrap_or_default();
                 (name, format!("remove it, or change it to the nearest name, <{nearest}>"))

@@ -1,6 +1,6 @@
 //! Host names, IP addresses and URLs. No name is resolved.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use http::Uri;
 
@@ -43,12 +43,16 @@ pub(super) fn host(value: &Value<'_>) -> Option<String> {
     })
 }
 
+pub(super) fn parse_host_and_port(text: &str) -> Option<(String, Option<u16>)> {
+    if let Some(host) = parse_host(text) {
+        return Some((host, None));
+    }
+    let (host, port) = text.rsplit_once(':')?;
+    Some((parse_host(host)?, Some(port.parse().ok().filter(|&port| port != 0)?)))
+}
+
 pub(super) fn host_and_port(value: &Value<'_>) -> Option<(String, Option<u16>)> {
-    let with_port = || {
-        let (host, port) = value.text.rsplit_once(':')?;
-        Some((parse_host(host)?, Some(port.parse().ok().filter(|&port| port != 0)?)))
-    };
-    parse_host(&value.text).map(|host| (host, None)).or_else(with_port).or_else(|| {
+    parse_host_and_port(&value.text).or_else(|| {
         value.refuse("is not a host or host:port", "write it like `mail.example.com:587`")
     })
 }
@@ -79,6 +83,17 @@ pub(super) fn network(value: &Value<'_>) -> Option<Network> {
         let fix = "write them like `10.0.0.5, 192.168.0.0/16`";
         value.refuse("is not an IP address or a CIDR range", fix)
     })
+}
+
+/// Like [`network`], and `localhost` stands for both loopback addresses.
+pub(super) fn peers(value: &Value<'_>) -> Vec<Network> {
+    if !value.text.eq_ignore_ascii_case("localhost") {
+        return network(value).into_iter().collect();
+    }
+    vec![
+        Network { address: Ipv4Addr::LOCALHOST.into(), prefix_len: 32 },
+        Network { address: Ipv6Addr::LOCALHOST.into(), prefix_len: 128 },
+    ]
 }
 
 pub(super) fn http_url(text: &str) -> Result<Uri, Problem> {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::group::{self, Groups};
 use super::prefix::{self, Prefixes};
-use super::{handler, pool};
+use super::{deny_download, handler, pool};
 use crate::diagnostic::{Place, shorten};
 use crate::read::{Node, Others, Reader, Unique};
-use crate::{Application, xml};
+use crate::{Application, DenyDownload, xml};
 
 pub(super) const POOLS: [&str; 2] = ["base", "service-group"];
 
@@ -41,7 +41,10 @@ pub(super) fn read(
 
 /// Reads `<jeus-web-dd>`. The result has no folder yet.
 pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>) -> Application {
-    root.allow(&["context-path", "context-root", "thread-pool", "handler"], Others::Skip);
+    root.allow(
+        &["context-path", "context-root", "thread-pool", "handler", "deny-download"],
+        Others::Skip,
+    );
     root.reader.found_part("application", id, root.place());
     for node in root.all("context-root") {
         node.warn("<context-root> is ignored in jeus-web-dd.xml", "change it to <context-path>");
@@ -54,6 +57,7 @@ pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>)
     let mut prefixes = Prefixes::new(&application.context_path);
     application.handlers =
         root.all("handler").filter_map(|node| handler::read(node, &mut prefixes)).collect();
+    application.deny_download = deny_download::read(root, &application.handlers);
     application
 }
 
@@ -66,6 +70,7 @@ fn bare(id: &str, context_path: Option<String>) -> Application {
         base: None,
         service_groups: Vec::new(),
         handlers: Vec::new(),
+        deny_download: DenyDownload::default(),
     }
 }
 

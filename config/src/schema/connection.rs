@@ -1,14 +1,16 @@
 //! `<web-connections>`: what all five types share, and the three that listen.
 
 use super::listener::Listeners;
-use super::{address, connector, pool, prefix};
+use super::{address, connector, pool, prefix, response};
 use crate::read::{Node, Others, Unique, Value};
-use crate::{Ajp13, Connection, ConnectionKind, Framing, Limits, Listener, Pool, Secret, Tcp};
+use crate::{
+    Ajp13, Connection, ConnectionKind, Framing, Limits, Listener, Network, Pool, Secret, Tcp,
+};
 
 pub(super) const KINDS: [&str; 5] =
     ["http-listener", "ajp13-listener", "tcp-listener", "webtob-connector", "tmax-connector"];
 
-const COMMON: [&str; 11] = [
+const COMMON: [&str; 15] = [
     "name",
     "thread-pool",
     "trusted-proxies",
@@ -20,20 +22,39 @@ const COMMON: [&str; 11] = [
     "stall-timeout",
     "min-data-rate",
     "max-concurrent-streams",
+    "max-querystring-size",
+    "max-parameter-count",
+    "postdata-read-timeout",
+    "compression",
 ];
 
-/// Guards of JEUS that we cannot honour, and what to use in their place.
-const UNSUPPORTED: [(&str, &str); 3] = [
-    ("server-access-control", "restrict peers with <listen-address> or a firewall"),
-    ("max-querystring-size", "set <max-header-size>, which counts the query too"),
-    ("max-parameter-count", "set <max-header-size> and <max-post-size>; parameters are not parsed"),
-];
+const LISTENER: [&str; 3] = ["server-listener-ref", "server-access-control", "allowed-server"];
+
+/// The name of JEUS's own listener for its admin traffic.
+const ADMIN_HTTP: &str = "ADMIN-HTTP";
 
 pub(super) fn read_all<'a>(list: Node<'a>, listeners: &mut Listeners<'a>) -> Vec<Connection> {
     list.allow(&KINDS, Others::Skip);
     let mut names = Unique::default();
     let mut connections = Vec::new();
-    for (index, node) in list.children().filter(|it| KINDS.contains(&it.name())).enumerate() {
+    let all = || list.children().filter(|it| KINDS.contains(&it.name()));
+    let has_ordinary = all().any(|node| !is_admin_http(node));
+    for (index, node) in all().enumerate() {
+        if is_admin_http(node) {
+            let fix = "give it another <name> if it should serve applications";
+            if has_ordinary {
+                node.note(
+                    format!("`{ADMIN_HTTP}` is skipped: JEUS serves no application on it"),
+                    fix,
+                );
+                continue;
+            }
+            let cause = format!(
+                "`{ADMIN_HTTP}` is the server's only web connection, so it serves applications, \
+                 which it does not in JEUS"
+            );
+            node.warn(cause, fix);
+        }
         let stand_in = format!("{}-{}", node.name(), index + 1);
         let name = node.require("name", &stand_in).and_then(|value| {
             value.name().inspect(|name| _ = names.claim_name(name, value.node, "connection name"))
@@ -41,6 +62,10 @@ pub(super) fn read_all<'a>(list: Node<'a>, listeners: &mut Listeners<'a>) -> Vec
         connections.extend(read(node, name.unwrap_or(stand_in), listeners));
     }
     connections
+}
+
+fn is_admin_http(node: Node<'_>) -> bool {
+    node.name() == "http-listener" && node.all("name").any(|name| name.raw_text() == ADMIN_HTTP)
 }
 
 fn read(node: Node<'_>, name: String, listeners: &mut Listeners<'_>) -> Option<Connection> {
@@ -54,19 +79,49 @@ fn read(node: Node<'_>, name: String, listeners: &mut Listeners<'_>) -> Option<C
         "tcp-listener" => (tcp(node, listeners), own_pool(node, &name, &[], None)),
         _ => connector::read(node, &name),
     };
-    Some(Connection { name, kind: kind?, pool: pool?, limits, trusted_proxies })
+    let (allowed_servers, compressed_types) = (allowed_servers(node), response::compression(node));
+    let (kind, pool) = kind.zip(pool)?;
+    Some(Connection {
+        name,
+        kind,
+        pool,
+        limits,
+        trusted_proxies,
+        allowed_servers,
+        compressed_types,
+    })
 }
 
 /// Deals with the children that are neither common to all connections nor in `own`.
 pub(super) fn allow(node: Node<'_>, own: &[&str]) {
-    for (name, instead) in UNSUPPORTED {
-        let is_on = |it: &Value<'_>| !it.is_off() && !it.text.eq_ignore_ascii_case("false");
-        if let Some(value) = node.get(name).filter(is_on) {
-            let cause = format!("<{name}> is a protection that cannot be honoured");
-            value.node.error(cause, format!("remove it, and {instead}"));
+    node.allow(&[&COMMON, own].concat(), Others::Warn);
+}
+
+fn allow_in_listener(node: Node<'_>, own: &[&str]) {
+    allow(node, &[&LISTENER, own].concat());
+}
+
+/// The value of a protection that is on. JEUS switches one off with `false` or a number below 1.
+fn protection<'a>(node: Node<'a>, name: &'static str) -> Option<Value<'a>> {
+    node.get(name).filter(|it| !it.is_off() && !it.text.eq_ignore_ascii_case("false"))
+}
+
+fn allowed_servers(node: Node<'_>) -> Vec<Network> {
+    let Some(control) = protection(node, "server-access-control") else {
+        if let Some(unused) = node.all("allowed-server").find(|it| !it.is_blank()) {
+            let fix = "set <server-access-control> to true, or remove it";
+            unused.warn("<allowed-server> does nothing, so every peer may connect", fix);
         }
+        return Vec::new();
+    };
+    if node.name().ends_with("-connector") {
+        let cause = "<server-access-control> cannot be honoured: a connector accepts no connection";
+        control.node.error(cause, "remove it, and restrict who can reach the gateway");
+    } else if control.flag() == Some(true) && !node.has("allowed-server") {
+        let cause = "<server-access-control> is on with no <allowed-server>, so nobody can connect";
+        control.node.error(cause, "add one, such as <allowed-server>10.0.0.0/8</allowed-server>");
     }
-    node.allow(&[&COMMON, own, &UNSUPPORTED.map(|(name, _)| name)].concat(), Others::Skip);
+    node.list("allowed-server").iter().flat_map(address::peers).collect()
 }
 
 /// The pool that every connection must have. The arguments are those of [`pool::read`].
@@ -99,17 +154,24 @@ fn limits(node: Node<'_>) -> Limits {
         max_concurrent_streams: node
             .get("max-concurrent-streams")
             .and_then(|it| it.integer(1..=100_000)),
+        max_querystring_size: protection(node, "max-querystring-size")
+            .and_then(|it| it.bytes(1..=i64::MAX)),
+        max_parameter_count: protection(node, "max-parameter-count")
+            .and_then(|it| it.integer(1..=i64::MAX)),
+        postdata_read_timeout: (node.lenient().get_if_filled("postdata-read-timeout"))
+            .and_then(Value::kept_on)
+            .and_then(|it| it.millis(1)),
     }
 }
 
 fn http(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow(node, &["server-listener-ref", "redirect-to-https"]);
+    allow_in_listener(node, &["redirect-to-https"]);
     let redirect_to_https = node.get("redirect-to-https").and_then(|it| it.integer(1..=65535));
     Some(ConnectionKind::Http(Listener { redirect_to_https, ..listeners.take(node)? }))
 }
 
 fn ajp13(node: Node<'_>, name: &str, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow(node, &["server-listener-ref", "secret", "secret-required", "packet-size"]);
+    allow_in_listener(node, &["secret", "secret-required", "packet-size"]);
     let secret = ajp13_secret(node, name);
     let packet_size = node.get("packet-size").and_then(|it| it.bytes(8192..=65536));
     Some(ConnectionKind::Ajp13(Ajp13 { listener: listeners.take(node)?, secret, packet_size }))
@@ -132,7 +194,7 @@ fn ajp13_secret(node: Node<'_>, name: &str) -> Option<Secret> {
 }
 
 fn tcp(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow(node, &["server-listener-ref", "framing", "dispatch-path", "max-frame-size"]);
+    allow_in_listener(node, &["framing", "dispatch-path", "max-frame-size"]);
     let framings = [("line", Framing::Line), ("length-prefix", Framing::LengthPrefix)];
     let framing = node.require("framing", "line").and_then(|it| it.keyword(&framings));
     let dispatch_path = node.require("dispatch-path", "/app/frames");

@@ -6,19 +6,20 @@ use crate::{ConnectionKind, Pool, Reverse};
 
 const MAX_CONNECTION_COUNT: i64 = 32_767;
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "registration-id",
     "network-address",
     "secret",
     "connection-count",
     "number",
+    "server-access-control",
     "use-nio",
     "ssl",
     "allow-plain-text",
 ];
 
 pub(super) fn read(node: Node<'_>, name: &str) -> (Option<ConnectionKind>, Option<Pool>) {
-    connection::allow(node, &SETTINGS);
+    allow(node);
     node.note(
         format!(
             "connector `{name}` speaks an open wire that is not TmaxSoft's, so it cannot talk to \
@@ -33,6 +34,23 @@ pub(super) fn read(node: Node<'_>, name: &str) -> (Option<ConnectionKind>, Optio
     };
     let kind = if is_tmax(node) { ConnectionKind::Tmax } else { ConnectionKind::Webtob };
     (reverse(node, name, number, pool.as_ref()).map(kind), pool)
+}
+
+fn allow(node: Node<'_>) {
+    let mut known = SETTINGS.to_vec();
+    if is_tmax(node) {
+        known.extend(["tmax-address", "port"]);
+    }
+    // These are refused only while nothing of ours stands in for them.
+    for (theirs, ours) in [("domain-socket-address", "network-address"), ("secure", "ssl")] {
+        if node.has(ours) {
+            known.push(theirs);
+            for replaced in node.all(theirs) {
+                replaced.warn(format!("<{theirs}> is ignored, and <{ours}> applies"), "remove it");
+            }
+        }
+    }
+    connection::allow(node, &known);
 }
 
 fn is_tmax(node: Node<'_>) -> bool {
@@ -86,14 +104,19 @@ fn reverse(
 }
 
 fn use_nio(node: Node<'_>) -> bool {
-    let Some(value) = node.get("use-nio") else { return !is_tmax(node) };
-    let use_nio = value.flag().unwrap_or(!is_tmax(node));
-    if use_nio && is_tmax(node) {
-        let fix = "remove <use-nio>, or make it a <webtob-connector>";
-        value.node.error("a <tmax-connector> is always blocking", fix);
+    if is_tmax(node) {
+        if let Some(value) = node.get("use-nio").filter(|value| value.flag() == Some(true)) {
+            value.node.apply_decision();
+        }
         return false;
     }
-    use_nio
+    if !node.has("use-nio") {
+        node.note(
+            "<use-nio> is true by default here, while JEUS 7 and 8 block by default",
+            "set it to false to keep every request on the connector's own pool",
+        );
+    }
+    node.flag("use-nio").unwrap_or(true)
 }
 
 /// On a blocking connector, each connection needs a worker.
@@ -117,10 +140,25 @@ fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
 }
 
 fn network_address(connector: Node<'_>) -> Option<(String, u16)> {
-    connector.expect("network-address", "<ip-address>127.0.0.1</ip-address><port>9900</port>");
-    let node = connector.child("network-address")?;
-    node.allow(&["ip-address", "port"], Others::Skip);
-    let host = node.require("ip-address", "127.0.0.1").and_then(|it| address::host(&it));
+    let (node, host) = match connector.child("network-address") {
+        Some(node) => {
+            node.allow(&["ip-address", "port"], Others::Warn);
+            (node, "ip-address")
+        }
+        None if is_tmax(connector) => (connector, "tmax-address"),
+        // It has been refused, with the fix.
+        None if connector.has("domain-socket-address") => return None,
+        None => {
+            let example = "<ip-address>127.0.0.1</ip-address><port>9900</port>";
+            connector.expect("network-address", example);
+            return None;
+        }
+    };
+    // A misspelt address must not silently become the default.
+    let host = match node.has(host) || node.has_misspelt(host) {
+        true => node.require(host, "127.0.0.1").and_then(|it| address::host(&it)),
+        false => Some("localhost".to_owned()),
+    };
     let port = node.require("port", "9900").and_then(|it| it.integer(1..=65535));
     host.zip(port)
 }

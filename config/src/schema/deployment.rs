@@ -4,41 +4,48 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::host::DEFAULT_HOST;
+use super::target::{Servers, Targets, virtual_host};
 use super::{application, prefix};
 use crate::diagnostic::shorten;
 use crate::files::Kind;
-use crate::read::{Node, Others, Purpose, Unique, Value, choose_from};
+use crate::read::{Node, Others, Purpose, Unique, Value};
 use crate::{Application, Server};
 
-const SETTINGS: [&str; 6] =
-    ["id", "path", "type", "context-path", "target-server", "target-cluster"];
+const SETTINGS: [&str; 10] = [
+    "id",
+    "path",
+    "type",
+    "context-path",
+    "options",
+    "target-server",
+    "target-cluster",
+    "target-all-servers",
+    "virtual-host",
+    "targets",
+];
 const JAVA_TYPES: [&str; 4] = ["ear", "ejb", "rar", "car"];
 const JAVA_ARCHIVES: [&str; 4] = ["war", "ear", "jar", "rar"];
 
-/// One application on one server.
-#[derive(Clone)]
 struct Deployment<'a> {
     node: Node<'a>,
     id: String,
-    /// The `<target-server>` or `<target-cluster>`.
-    target: Option<Node<'a>>,
+    targets: Targets<'a>,
 }
 
-/// The deployments, sorted by server. The rest of each is read only for a server that is wanted.
+/// The deployments. The rest of each is read only for a server that is wanted.
 #[derive(Default)]
 pub(super) struct Deployments<'a> {
-    by_server: BTreeMap<String, Vec<Deployment<'a>>>,
-    /// Those that name no target.
-    everywhere: Vec<Deployment<'a>>,
+    all: Vec<Deployment<'a>>,
+    /// Indexes into `all`, of those that name a server and of those that run on every server.
+    by_server: BTreeMap<String, Vec<usize>>,
+    everywhere: Vec<usize>,
 }
 
 impl<'a> Deployments<'a> {
     pub(super) fn read(domain: Node<'a>, servers: &[&str]) -> Self {
-        let by_server = servers.iter().map(|&name| (name.to_owned(), Vec::new())).collect();
-        let mut all = Self { by_server, everywhere: Vec::new() };
-        let Some(list) = domain.child("deployed-applications") else { return all };
+        let (servers, mut deployments) = (Servers::read(domain, servers), Self::default());
+        let Some(list) = domain.child("deployed-applications") else { return deployments };
         list.allow(&["deployed-application"], Others::Skip);
-        let clusters = clusters(domain);
         let mut ids = Unique::default();
         for node in list.all("deployed-application") {
             node.allow(&SETTINGS, Others::Skip);
@@ -46,75 +53,60 @@ impl<'a> Deployments<'a> {
                 value.name().filter(|id| ids.claim_name(id, value.node, "application id"))
             });
             if let Some(id) = id {
-                all.add(Deployment { node, id, target: None }, &clusters);
+                deployments.add(Deployment { node, targets: servers.targets_of(node, &id), id });
             }
         }
-        all
+        deployments
     }
 
-    fn add(&mut self, deployment: Deployment<'a>, clusters: &BTreeMap<&str, Vec<&str>>) {
-        let node = deployment.node;
-        let mut targeted = Unique::default();
-        for target in node.all("target-server").chain(node.all("target-cluster")) {
-            target.allow(&["name", "virtual-host"], Others::Skip);
-            let Some(name) = target.require("name", "server1") else { continue };
-            for server in self.servers_named(target, &name, clusters) {
-                let what = format!("the target `{}`", shorten(&server));
-                let fix = "to use a second host, deploy the folder again under another id";
-                if targeted.claim(&server, target, &what, fix) {
-                    let deployment = Deployment { target: Some(target), ..deployment.clone() };
-                    self.by_server.entry(server).and_modify(|list| list.push(deployment));
-                }
-            }
+    fn add(&mut self, deployment: Deployment<'a>) {
+        let index = self.all.len();
+        for server in deployment.targets.named.keys() {
+            self.by_server.entry(server.clone()).or_default().push(index);
         }
-        if !node.has("target-server") && !node.has("target-cluster") {
-            self.everywhere.push(deployment);
-        }
+        self.everywhere.extend(deployment.targets.others.map(|_| index));
+        self.all.push(deployment);
     }
 
-    fn servers_named(
-        &self,
-        target: Node<'_>,
-        name: &Value<'_>,
-        clusters: &BTreeMap<&str, Vec<&str>>,
-    ) -> Vec<String> {
-        let servers = if target.name() == "target-cluster" {
-            let members = clusters.get(name.text.as_str());
-            members.map(|it| it.iter().map(|&name| name.to_owned()).collect()).or_else(|| {
-                let fix = choose_from(&name.text, clusters.keys().copied());
-                name.refuse("is not a cluster of this domain", fix)
-            })
-        } else if self.by_server.contains_key(&name.text) {
-            Some(vec![name.text.clone()])
-        } else {
-            let fix = choose_from(&name.text, self.by_server.keys().map(String::as_str));
-            name.refuse("is not a server of this domain", fix)
-        };
-        servers.unwrap_or_default()
+    /// The deployments of a server, each with the element that targets it.
+    fn on(&self, server: &str) -> Vec<(&Deployment<'a>, Option<Node<'a>>)> {
+        let named = self.by_server.get(server).into_iter().flatten().map(|&index| &self.all[index]);
+        let others = self.everywhere.iter().map(|&index| &self.all[index]);
+        let others = others.filter(|it| !it.targets.named.contains_key(server));
+        let named = named.map(|it| (it, it.targets.named.get(server).copied()));
+        named.chain(others.map(|it| (it, it.targets.others.flatten()))).collect()
     }
 
     pub(super) fn applications_of(&self, server: &Server) -> Vec<Application> {
         let hosts =
             server.hosts.iter().map(|host| host.name.as_str()).chain([DEFAULT_HOST]).collect();
+        let mut deployments = self.on(&server.name);
+        // Release 0.1.0 placed some applications elsewhere, so they must not clash with the others.
+        let is_corrected = |deployment: &Deployment<'_>, target: Option<Node<'_>>| {
+            target.is_some_and(Node::is_lenient) || deployment.node.has("options")
+        };
+        deployments.sort_by_key(|(deployment, target)| is_corrected(deployment, *target));
         let mut contexts = Unique::default();
         let mut applications = Vec::new();
-        let targeted = self.by_server.get(&server.name).into_iter().flatten();
-        for deployment in targeted.chain(&self.everywhere) {
-            let Some(application) = deployment.application(&hosts) else { continue };
+        for (deployment, target) in deployments {
+            let Some(application) = deployment.application(target, &hosts) else { continue };
             let host = application.virtual_host.as_deref().unwrap_or(DEFAULT_HOST);
             let key = format!("{host}{}", prefix::key(&application.context_path));
             let path = shorten(&application.context_path);
             let what = format!("the context path `{path}` of application `{}`", application.id);
             let fix = "give one of the two another <context-path> or virtual host";
-            contexts.claim(&key, deployment.node, &what, fix);
-            applications.push(application);
+            let node = deployment.node;
+            let node = if is_corrected(deployment, target) { node.lenient() } else { node };
+            if contexts.claim(&key, node, &what, fix) {
+                applications.push(application);
+            }
         }
         applications
     }
 }
 
 impl Deployment<'_> {
-    fn application(&self, hosts: &BTreeSet<&str>) -> Option<Application> {
+    fn application(&self, target: Option<Node<'_>>, hosts: &BTreeSet<&str>) -> Option<Application> {
         let node = self.node;
         let path = node.require("path", "apps/shop");
         if let Some(path) = path.as_ref().filter(|path| is_java(node, path)) {
@@ -124,12 +116,28 @@ impl Deployment<'_> {
             );
             return None;
         }
-        let context_path = node.get("context-path").and_then(|it| prefix::read(&it));
-        let host = self.target.and_then(|target| virtual_host(target, hosts));
+        let context_path = self.context_path();
+        let host = target.map_or(Some(DEFAULT_HOST.to_owned()), |it| virtual_host(it, hosts));
+        if let Some(target) = target.filter(|it| host.is_none() && it.is_lenient()) {
+            let cause = format!("application `{}` has no host, so it is not deployed", self.id);
+            target.warn(cause, "correct its <virtual-host>");
+            return None;
+        }
         let folder = self.folder(&path?)?;
         let application =
             application::read(node.reader, node.place(), &folder, &self.id, context_path);
-        Some(Application { virtual_host: host, ..application })
+        let virtual_host = Some(host?).filter(|host| host != DEFAULT_HOST);
+        Some(Application { virtual_host, ..application })
+    }
+
+    /// JEUS 7 has it in `<options>`.
+    fn context_path(&self) -> Option<String> {
+        let options = self.node.lenient().child("options");
+        let in_options = options.and_then(|options| {
+            options.allow(&["context-path"], Others::Skip);
+            options.get_if_filled("context-path")
+        });
+        prefix::read(&self.node.get("context-path").or(in_options)?)
     }
 
     fn folder(&self, path: &Value<'_>) -> Option<PathBuf> {
@@ -164,25 +172,4 @@ fn is_java(deployment: Node<'_>, path: &Value<'_>) -> bool {
             Ok(Kind::File) => is_archive || kind.eq_ignore_ascii_case("war"),
             Err(_) => is_archive,
         }
-}
-
-fn virtual_host(target: Node<'_>, hosts: &BTreeSet<&str>) -> Option<String> {
-    let node = target.child("virtual-host")?;
-    node.allow(&["name"], Others::Skip);
-    let name = node.require("name", "shop")?;
-    if !hosts.contains(name.text.as_str()) {
-        let fix = choose_from(&name.text, hosts.iter().copied());
-        name.refuse::<()>("is not a virtual host of that server", fix);
-    }
-    Some(name.text).filter(|name| name != DEFAULT_HOST)
-}
-
-/// The servers of each cluster. Clusters matter only as targets of deployments.
-fn clusters(domain: Node<'_>) -> BTreeMap<&str, Vec<&str>> {
-    let clusters = domain.all("clusters").flat_map(|list| list.all("cluster"));
-    let named = clusters.filter_map(|cluster| {
-        let members = cluster.all("servers").flat_map(|list| list.all("server-name"));
-        Some((cluster.all("name").next()?.raw_text(), members.map(Node::raw_text).collect()))
-    });
-    named.collect()
 }

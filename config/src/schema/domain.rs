@@ -3,7 +3,7 @@
 use super::advice::{self, Mail};
 use super::deployment::Deployments;
 use super::listener::Listeners;
-use super::{connection, engine, mail};
+use super::{connection, engine, host, mail};
 use crate::Server;
 use crate::diagnostic::shorten;
 use crate::read::{Node, Others, Purpose, Unique, choose_from, summarize};
@@ -81,14 +81,16 @@ fn has_web_connection(server: Node<'_>) -> bool {
 }
 
 fn server(node: Node<'_>, name: &str, deployments: &Deployments<'_>) -> Option<Server> {
-    node.allow(&["name", "listeners", "system-logging", "web-engine"], Others::Skip);
+    node.allow(&["name", "listeners", "log-home", "system-logging", "web-engine"], Others::Skip);
     let mut listeners = Listeners::read(node);
-    let mut server = engine::read(node.child("web-engine")?, name.to_owned(), &mut listeners);
+    let web_engine = node.child("web-engine")?;
+    let mut server = engine::read(web_engine, Some(node), name.to_owned(), &mut listeners);
     listeners.report_unused();
     let smtp_handler = mail::effective_handler(node);
     server.smtp = smtp_handler.and_then(mail::read);
     if has_web_connection(node) {
         server.applications = deployments.applications_of(&server);
+        host::note_missing_fallback(web_engine, &server);
     }
     super::capacity::review(node.reader, &server.applications, Some(&server));
     let mail = if smtp_handler.is_some() { Mail::Present } else { Mail::Absent };

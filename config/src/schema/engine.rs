@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::listener::Listeners;
-use super::{address, connection, host};
+use super::{access_log, address, connection, host, response};
 use crate::files::Kind;
 use crate::read::{Node, Others, Purpose, Value};
 use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 13] = [
     "web-connections",
     "virtual-host",
     "blocked-url-patterns",
@@ -18,18 +18,28 @@ const SETTINGS: [&str; 9] = [
     "spool-limit",
     "well-known-root",
     "alert-webhook",
+    "response-header",
+    "default-error-page",
+    "access-log",
+    "default-host-fallback",
 ];
 
 /// Returns a server that has no applications and no mail yet.
-pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners<'a>) -> Server {
+pub(super) fn read<'a>(
+    engine: Node<'a>,
+    server: Option<Node<'a>>,
+    name: String,
+    listeners: &mut Listeners<'a>,
+) -> Server {
     engine.allow(&SETTINGS, Others::Skip);
     let connections = engine.child("web-connections");
     let blocked = engine.child("blocked-url-patterns");
     let alert_webhook = engine.child("alert-webhook");
+    let log_folder = access_log::folder(engine, server, &name);
     Server {
         name,
         connections: connections.map(|it| connection::read_all(it, listeners)).unwrap_or_default(),
-        hosts: host::read_all(engine),
+        hosts: host::read_all(engine, &log_folder),
         applications: Vec::new(),
         io_threads: engine.get("io-threads").and_then(|it| it.integer(1..=1024)),
         buffer_budget: engine.get("buffer-budget").and_then(|it| it.bytes(65536..=i64::MAX)),
@@ -40,6 +50,9 @@ pub(super) fn read<'a>(engine: Node<'a>, name: String, listeners: &mut Listeners
         alert_webhook: alert_webhook.and_then(webhook),
         alert_webhook_format: alert_webhook.and_then(webhook_format).unwrap_or_default(),
         smtp: None,
+        response_headers: response::headers(engine),
+        default_error_page: response::error_page(engine),
+        access_log: access_log::read(engine, &log_folder),
     }
 }
 
@@ -67,6 +80,12 @@ fn blocked_url_patterns(node: Node<'_>) -> BlockedUrlPatterns {
         &["deny-last-space-character", "deny-null-character", "encoded-pattern", "decoded-pattern"],
         Others::Refuse,
     );
+    if !node.has("deny-last-space-character") {
+        node.warn(
+            "a path that ends in a space is not blocked, though JEUS blocks it by default",
+            "add <deny-last-space-character>true</deny-last-space-character> to block it",
+        );
+    }
     let patterns = |name| node.all(name).filter_map(Node::value).map(|it| it.text).collect();
     BlockedUrlPatterns {
         deny_last_space_character: node.flag("deny-last-space-character").unwrap_or(false),

@@ -8,6 +8,8 @@ use crate::Listener;
 use crate::diagnostic::shorten;
 use crate::read::{Node, Others, Purpose, Unique, Value, choose_from};
 
+/// The default in both schemas of JEUS.
+const DEFAULT_PORT: u16 = 9736;
 const SETTINGS: [&str; 6] =
     ["name", "listen-address", "listen-port", "keep-alive-timeout", "backlog", "ssl"];
 
@@ -85,12 +87,17 @@ impl<'a> Listeners<'a> {
 }
 
 fn read(node: Node<'_>, name: String) -> Option<Listener> {
-    node.allow(&SETTINGS, Others::Skip);
+    node.allow(&SETTINGS, Others::Warn);
     let ip = match node.child("listen-address") {
         Some(address) => address.value().and_then(|it| address::listen_address(&it)),
         None => Some(Ipv4Addr::UNSPECIFIED.into()),
     };
-    let port = node.require("listen-port", "8080").and_then(|it| it.integer(0..=65535));
+    // A misspelt port must not silently become the default.
+    let port = if node.has("listen-port") || node.has_misspelt("listen-port") || node.has("port") {
+        node.require("listen-port", "8080").and_then(|it| it.integer(0..=65535))
+    } else {
+        Some(DEFAULT_PORT)
+    };
     let keep_alive_timeout = node.get("keep-alive-timeout").and_then(Value::kept_on);
     let keep_alive_timeout = keep_alive_timeout.and_then(|it| it.millis(1));
     let backlog = node.get("backlog").and_then(|it| it.integer(1..=i32::MAX.into()));

@@ -8,7 +8,7 @@ use crate::{Login, Secret, Smtp, SmtpSecurity};
 const LOGGERS: [&str; 4] =
     ["jeus.servlet.threadpool.notify", "jeus.servlet.threadpool", "jeus.servlet", "jeus"];
 
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 13] = [
     "smtp-host-address",
     "from-address",
     "to-address",
@@ -19,6 +19,9 @@ const SETTINGS: [&str; 10] = [
     "username",
     "password",
     "password-file",
+    "sender-id",
+    "sender-password",
+    "property",
 ];
 
 /// The `<smtp-handler>` of the alerts' logger, or of its nearest parent that has one.
@@ -63,6 +66,8 @@ pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
     if security == SmtpSecurity::None {
         refuse_plain_text(node, &host);
     }
+    let is_private = security != SmtpSecurity::None || address::is_loopback(&host);
+    let login = login.or_else(|| sender_login(node.lenient(), is_private));
     let port = port.unwrap_or(match security {
         SmtpSecurity::None => 25,
         SmtpSecurity::StartTls => 587,
@@ -80,10 +85,7 @@ fn security(node: Node<'_>) -> Option<SmtpSecurity> {
         ]);
     }
     if let Some(property) = node.all("property").next() {
-        property.error(
-            "JavaMail properties are not read, and one of them may ask for TLS",
-            "say what is wanted with <security>: `none`, `starttls` or `tls`",
-        );
+        property.apply_decision();
     }
     Some(SmtpSecurity::None)
 }
@@ -118,6 +120,33 @@ fn login(node: Node<'_>) -> Option<Login> {
         }
     };
     Some(Login { username: node.require("username", "alerts")?.text, password: password? })
+}
+
+/// JEUS's own login. If it cannot be used, mail goes with none, as it did in release 0.1.0.
+fn sender_login(node: Node<'_>, is_private: bool) -> Option<Login> {
+    let id = node.get_if_filled("sender-id")?;
+    let ignore = |why: &str, fix: &str| {
+        id.node.warn(format!("mail goes with no login, because {why}"), fix);
+        None
+    };
+    const WRITE_IT: &str = "write <sender-password>${SMTP_PASSWORD}</sender-password>";
+    let Some(element) = node.child("sender-password").filter(|it| !it.is_blank()) else {
+        return ignore("<sender-id> has no <sender-password>", WRITE_IT);
+    };
+    if is_encrypted(element.raw_text()) {
+        return ignore("<sender-password> is encrypted with a key of JEUS's", WRITE_IT);
+    }
+    if !is_private {
+        let fix = "set <security> to `starttls` or `tls`";
+        return ignore("<sender-password> would leave this machine in plain text", fix);
+    }
+    Some(Login { password: element.secret()?, username: id.text })
+}
+
+/// JEUS writes such a password as `{ALGORITHM}ciphertext`.
+fn is_encrypted(password: &str) -> bool {
+    let algorithm = password.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+    algorithm.is_some_and(|(name, _)| name.starts_with(|c: char| c.is_ascii_alphabetic()))
 }
 
 fn password_file(value: Value<'_>) -> Option<Secret> {

@@ -1,11 +1,13 @@
 //! The elements of the files and their rules, one module for each part.
 
+mod access_log;
 mod address;
 mod advice;
 mod application;
 mod capacity;
 mod connection;
 mod connector;
+mod deny_download;
 mod deployment;
 mod domain;
 mod engine;
@@ -18,7 +20,9 @@ mod mail;
 mod pool;
 mod prefix;
 mod proxy;
+mod response;
 mod root;
+mod target;
 mod tls;
 mod watchdog;
 

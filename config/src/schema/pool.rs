@@ -2,6 +2,7 @@
 
 use super::{fence, watchdog};
 use crate::Pool;
+use crate::jeus::table;
 use crate::read::{Node, Others, PoolSite};
 
 /// The pool crate has the same limit.
@@ -29,7 +30,7 @@ pub(super) fn read(
     extra: &[&str],
     size: Option<usize>,
 ) -> Option<Pool> {
-    node.allow(&[&SETTINGS, extra].concat(), Others::Refuse);
+    node.allow_as(&table::THREAD_POOL, &[&SETTINGS, extra].concat(), Others::Refuse);
     let id = format!("{level}/{name}");
     let workers = |setting, least| match node.child(setting) {
         Some(child) => child.value()?.integer(least..=MAX_WORKERS),

@@ -78,7 +78,7 @@ pub(crate) fn check(reader: &Reader<'_>, path: &Path, server: Option<&str>) {
 fn check_fragment(reader: &Reader<'_>, root: &Element) {
     reader.purpose.set(Purpose::CheckFragment);
     let node = reader.node(root);
-    let server = engine::read(node, String::new(), &mut Listeners::default());
+    let server = engine::read(node, None, String::new(), &mut Listeners::default());
     node.note(
         "this is a fragment, so its listeners were not looked up",
         "to serve it, put it in a <server> of a domain.xml, beside the <listeners> that it names",
@@ -102,6 +102,13 @@ fn check_descriptor(reader: &Reader<'_>, root: &Element) {
 }
 
 fn wrong_root(reader: &Reader<'_>, root: &Element, fix: &str) {
+    if root.name == "web-container" {
+        return reader.error(root.place.say(
+            "this is a WEBMain.xml of JEUS 6 or older, which is not read",
+            "write a domain.xml: each listener and its <thread-pool> go in the <web-connections> \
+             of a server's <web-engine>, and its port goes in <listeners>",
+        ));
+    }
     let cause = format!("the root element is <{}>, not <domain>", shorten(&root.name));
     reader.error(root.place.say(cause, fix));
 }

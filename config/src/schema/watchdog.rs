@@ -26,7 +26,7 @@ pub(super) fn read(node: Node<'_>) -> Option<Watchdog> {
         max_thread_active_time: limit.unwrap_or_default(),
         interrupt_thread: node.flag("interrupt-thread").unwrap_or(false),
         active_timeout_notification: node.flag("active-timeout-notification").unwrap_or(false),
-        notify_threshold_ratio: node.get("notify-threshold-ratio").and_then(ratio),
+        notify_threshold_ratio: node.get("notify-threshold-ratio").and_then(notify_ratio),
         notify_subject: node.child("notify-subject").and_then(subject),
         restart_threshold_ratio: node.get("restart-threshold-ratio").and_then(ratio),
         restart_subject: node.child("restart-subject").and_then(subject),
@@ -45,6 +45,19 @@ pub(super) fn sends_mail(watchdog: &Watchdog) -> bool {
     watchdog.active_timeout_notification
         || watchdog.notify_threshold_ratio.is_some()
         || watchdog.restart_threshold_ratio.is_some()
+}
+
+/// JEUS mails when this ratio is reached, so 1 is valid and means that every worker is blocked.
+fn notify_ratio(value: Value<'_>) -> Option<f64> {
+    match value.text.parse::<f64>() {
+        Ok(1.0) => Some(1.0),
+        Ok(ratio) if ratio > 1.0 && ratio.is_finite() => {
+            let cause = "<notify-threshold-ratio> is above 1, so it is never reached";
+            value.node.warn(cause, "write a share, such as 0.5 for half of the workers");
+            None
+        }
+        _ => ratio(value),
+    }
 }
 
 fn ratio(value: Value<'_>) -> Option<f64> {

@@ -150,8 +150,8 @@ fn likely_mistakes_outside_a_pool_are_warnings() {
 #[test]
 fn a_protection_is_honoured_or_refused() {
     for (http, words) in [
-        ("<server-access-control>true</server-access-control>", "cannot be honoured"),
-        ("<max-querystring-size>8192</max-querystring-size>", "set <max-header-size>"),
+        ("<server-access-control>true</server-access-control>", "nobody can connect"),
+        ("<max-querystring-size>8k</max-querystring-size>", "not a whole number"),
         ("<blocked-url-patterns/>", "move it into <web-engine>"),
         ("<trusted-proxies>10.0.0.0/33</trusted-proxies>", "not an IP address or a CIDR range"),
     ] {
@@ -235,10 +235,9 @@ fn wrong_connections_are_refused() {
         (local("webtob", "").replace(SECRET, ""), "has no <secret>"),
         (local("webtob", "").replace("9900", "0"), "from 1 to 65535"),
         (local("webtob", "").replace("localhost", "10.0.0.256"), "is not a host name"),
-        (local("webtob", "<secure/>"), "change it to <ssl>"),
+        (local("webtob", "<secure/>"), "add <ssl>"),
         (local("webtob", "<ssl>false</ssl>"), "<ssl> holds text"),
         (local("webtob", "<use-nio>false</use-nio>"), "connection-count 4, min 2 and max 4"),
-        (local("tmax", "<use-nio>true</use-nio>"), "always blocking"),
         (local("tmax", "<connection-count>5</connection-count>"), "count 5, but max 4"),
     ] {
         Domain { connections: &connections, ..PLAIN }.refuses(words);

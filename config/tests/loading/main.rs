@@ -3,6 +3,7 @@
 mod applications;
 mod connections;
 mod groups;
+mod jeus;
 mod mail;
 mod manual;
 mod pools;

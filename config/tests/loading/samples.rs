@@ -47,7 +47,7 @@ fn check_lists_the_pools_and_those_that_nothing_watches() {
             "context/shop/service2",
         ]
     );
-    assert_only(
+    assert_any(
         &report.notes,
         "nothing watches `host/testHost`, `context/shop/baseThreadPool`, `context/shop/service1`;",
     );

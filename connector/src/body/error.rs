@@ -15,6 +15,9 @@ pub enum BodyError {
     /// The body is longer than its limit, in bytes.
     #[error("the body is larger than the limit of {0} bytes")]
     TooLarge(u64),
+    /// The query and the form together have more parameters than this limit.
+    #[error("the request has more than {0} parameters")]
+    TooManyParameters(usize),
     /// The peer stalled, or fell below the minimum data rate.
     #[error("the peer sends the body too slowly")]
     TooSlow,
@@ -47,7 +50,9 @@ impl BodyError {
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::OverBudget | Self::Interrupted => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Truncated | Self::Closed | Self::Failed(_) => StatusCode::BAD_REQUEST,
+            Self::Truncated | Self::Closed | Self::Failed(_) | Self::TooManyParameters(_) => {
+                StatusCode::BAD_REQUEST
+            }
         }
     }
 }

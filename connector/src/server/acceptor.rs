@@ -37,6 +37,7 @@ impl Acceptor {
         // Closing the port resets the connections that wait in it, whose requests have reached us.
         for _ in 0..u16::MAX {
             match port.source.accept() {
+                Ok((_, remote)) if !self.allows(remote) => {}
                 Ok((stream, remote)) => self.start(stream, remote),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(_) => break,
@@ -52,6 +53,8 @@ impl Acceptor {
     ) {
         loop {
             match poll_fn(|cx| port.readiness.read.poll(cx, || port.source.accept())).await {
+                // Before any room is made, so that such a peer cannot evict the others.
+                Ok((_, remote)) if !self.allows(remote) => {}
                 Ok(accepted) => {
                     *waiting = Some(accepted);
                     self.wait_for_room().await;
@@ -70,6 +73,14 @@ impl Acceptor {
                 self.start(stream, remote);
             }
         }
+    }
+
+    fn allows(&self, remote: SocketAddr) -> bool {
+        let is_allowed = self.service.lock().allows(remote.ip());
+        if !is_allowed {
+            warn_throttled!(peer = %remote, "closed a connection whose peer is not an allowed-server");
+        }
+        is_allowed
     }
 
     async fn wait_for_room(&self) {

@@ -87,8 +87,8 @@ impl Connection {
             wire: BufferedStream::new(stream, settings.limits.min_rate()).with_read_size(READ_SIZE),
             slot,
             settings,
+            locals: Locals::new(peer.remote.ip()),
             peer,
-            locals: Rc::default(),
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Limits {
     pub head_timeout: Duration,
     /// Time for which a body may stand still, in either direction. Default: 20 s.
     pub stall_timeout: Duration,
+    /// Time for which a request's body may stand still, in place of `stall_timeout`. Default: none.
+    pub body_read_timeout: Option<Duration>,
     /// Bytes a second, in either direction, below which a peer uses up its `stall_timeout`.
     /// Zero turns it off. Default: 256.
     pub min_data_rate: u32,
@@ -40,6 +42,7 @@ impl Default for Limits {
             max_body_size: 1 << 30,
             head_timeout: Duration::from_secs(10),
             stall_timeout: Duration::from_secs(20),
+            body_read_timeout: None,
             min_data_rate: 256,
             idle_timeout: Duration::from_secs(75),
         }
@@ -49,6 +52,10 @@ impl Default for Limits {
 impl Limits {
     pub(crate) fn min_rate(&self) -> MinRate {
         MinRate::new(self.stall_timeout, self.min_data_rate)
+    }
+
+    pub(crate) fn upload_min_rate(&self) -> MinRate {
+        MinRate::new(self.body_read_timeout.unwrap_or(self.stall_timeout), self.min_data_rate)
     }
 }
 

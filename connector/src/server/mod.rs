@@ -13,6 +13,7 @@ mod hyper_body;
 mod inbound;
 mod limits;
 mod listener;
+mod parameters;
 mod peer;
 mod refusal;
 mod registry;
@@ -40,6 +41,7 @@ pub use self::{
     descriptor_guard::DescriptorGuard,
     descriptors::Descriptors,
     inbound::{EscapedTarget, RefusedRequest},
+    parameters::ParameterCounter,
     scope::ConnectionScope,
 };
 

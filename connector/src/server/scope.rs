@@ -2,11 +2,21 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::net::IpAddr;
 use std::rc::{Rc, Weak};
 
-/// The values that dispatchers keep on one connection, at most one of each type.
-#[derive(Default)]
-pub(crate) struct Locals(RefCell<Vec<Rc<dyn Any>>>);
+/// What the requests of one connection share.
+pub(crate) struct Locals {
+    /// The values that dispatchers keep, at most one of each type.
+    values: RefCell<Vec<Rc<dyn Any>>>,
+    socket_peer: IpAddr,
+}
+
+impl Locals {
+    pub(crate) fn new(socket_peer: IpAddr) -> Rc<Self> {
+        Rc::new(Self { values: RefCell::default(), socket_peer })
+    }
+}
 
 /// How requests travel over a connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,12 +49,18 @@ impl ConnectionScope {
     /// Once the connection has closed, each call makes a new one.
     pub fn local<T: Default + 'static>(&self) -> Rc<T> {
         let Some(locals) = self.locals.upgrade() else { return Rc::default() };
-        let existing = locals.0.borrow().iter().find_map(|value| Rc::clone(value).downcast().ok());
+        let existing =
+            locals.values.borrow().iter().find_map(|value| Rc::clone(value).downcast().ok());
         existing.unwrap_or_else(|| {
             let value = Rc::<T>::default();
-            locals.0.borrow_mut().push(value.clone());
+            locals.values.borrow_mut().push(value.clone());
             value
         })
+    }
+
+    /// Returns who is at the other end of the socket. Over AJP that is the front server.
+    pub fn socket_peer(&self) -> Option<IpAddr> {
+        Some(self.locals.upgrade()?.socket_peer)
     }
 
     /// Returns how many streams may be open at once, if this is HTTP/2.

@@ -1,5 +1,6 @@
 //! What a listener does with each connection: its handshake, limits and protocol.
 
+use std::net::IpAddr;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::{fmt, io};
@@ -21,6 +22,7 @@ pub struct Service {
     pub(crate) protocol: Arc<dyn Protocol>,
     pub(crate) settings: Arc<ConnectionLimits>,
     pub(super) descriptors: Option<Descriptors>,
+    peer_filter: Option<Arc<dyn Fn(IpAddr) -> bool + Send + Sync>>,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -32,6 +34,7 @@ impl Service {
             protocol: Arc::new(protocol),
             settings: Arc::default(),
             descriptors: None,
+            peer_filter: None,
             #[cfg(feature = "tls")]
             tls: None,
         }
@@ -54,6 +57,20 @@ impl Service {
     pub fn descriptors(mut self, descriptors: Descriptors) -> Self {
         self.descriptors = Some(descriptors);
         self
+    }
+
+    /// Closes a connection as soon as it is accepted, unless `is_allowed` holds for its peer.
+    #[doc(hidden)]
+    pub fn peer_filter(
+        mut self,
+        is_allowed: impl Fn(IpAddr) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.peer_filter = Some(Arc::new(is_allowed));
+        self
+    }
+
+    pub(super) fn allows(&self, peer: IpAddr) -> bool {
+        self.peer_filter.as_ref().is_none_or(|is_allowed| is_allowed(peer.to_canonical()))
     }
 
     /// Requires TLS.

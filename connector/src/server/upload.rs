@@ -11,6 +11,7 @@ use http::HeaderMap;
 use http_body::Frame;
 
 use super::limits::ConnectionLimits;
+use super::parameters::ParameterCounter;
 use crate::body::ChargedBuffer;
 use crate::net::MinRate;
 use crate::reactor::spawn_local;
@@ -29,6 +30,7 @@ struct BodyReceiver {
     received: u64,
     awaits_continue: bool,
     trailers: Option<HeaderMap>,
+    parameters: Option<ParameterCounter>,
 }
 
 impl Upload {
@@ -40,11 +42,12 @@ impl Upload {
             Box::new(BodyReceiver {
                 source: Box::pin(source),
                 budget: settings.budget.clone(),
-                min_rate: settings.limits.min_rate(),
+                min_rate: settings.limits.upload_min_rate(),
                 limit: settings.limits.max_body_size,
                 received: 0,
                 awaits_continue: false,
                 trailers: None,
+                parameters: None,
             })
         }))
     }
@@ -76,6 +79,14 @@ impl Upload {
             receiver.budget = budget.clone();
         }
         self
+    }
+
+    /// Fails the body, which is a URL-encoded form, once `counter` is over its limit.
+    #[doc(hidden)]
+    pub fn count_parameters(&mut self, counter: ParameterCounter) {
+        if let Some(receiver) = &mut self.0 {
+            receiver.parameters = Some(counter);
+        }
     }
 
     /// Lifts the limits on pace, for a stream that may rightly be silent, such as a gRPC call's.
@@ -195,6 +206,9 @@ impl BodyReceiver {
             let size = frame.data_ref().map_or(0, Bytes::len);
             self.min_rate.moved(size);
             self.received += size as u64;
+            if let Some((counter, data)) = self.parameters.as_mut().zip(frame.data_ref()) {
+                counter.count(data)?;
+            }
         }
         if self.received > self.limit {
             return Poll::Ready(Some(Err(BodyError::TooLarge(self.limit))));

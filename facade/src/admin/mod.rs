@@ -121,5 +121,6 @@ impl Server {
     /// Opens the [`AccessLog`](crate::AccessLog) again by its name, after a rotation.
     pub fn reopen_access_log(&self) {
         self.admin.reopen_access_log();
+        self.engine.access_logs.reopen();
     }
 }

@@ -81,7 +81,9 @@ impl App {
     /// that is a 404.
     pub fn files(mut self, folder: impl Into<PathBuf>) -> Self {
         self.0.mounts.retain(|mount| !mount.is_fallback());
-        self.0.mounts.push(MountSpec::new(["/"], HandlerSpec::Folder(folder.into())));
+        self.0
+            .mounts
+            .push(MountSpec::new(["/"], HandlerSpec::Folder(folder.into(), Default::default())));
         self
     }
 }

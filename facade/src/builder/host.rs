@@ -25,6 +25,12 @@ impl Host {
         self
     }
 
+    /// Lets the default host's applications serve the paths that none of its own claims.
+    pub fn default_host_fallback(mut self) -> Self {
+        self.0.default_host_fallback = true;
+        self
+    }
+
     /// Gives it the pool `host/NAME`, for requests that no pool of their application takes.
     pub fn workers(mut self, workers: Workers) -> Self {
         self.0.workers = Some(workers);

@@ -54,6 +54,12 @@ impl Listener {
         self
     }
 
+    /// Admits peers in this network. Once one is given, all other connections are closed unread.
+    pub fn allow_peers(mut self, network: IpAddr, prefix_len: u8) -> Self {
+        self.0.rules.allow_peers(network, prefix_len);
+        self
+    }
+
     pub(crate) fn new(name: String, address: String, workers: Workers, protocol: Protocol) -> Self {
         Self(ListenerSpec::new(name, workers, Transport::Port(PortSpec::new(address, protocol))))
     }

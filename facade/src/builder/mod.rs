@@ -7,6 +7,7 @@ mod app;
 mod connector;
 mod host;
 mod listener;
+mod rules;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -206,6 +207,18 @@ impl ServerBuilder {
     /// applications. It is the folder for certbot's `--webroot-path`.
     pub fn well_known_root(mut self, folder: impl Into<PathBuf>) -> Self {
         self.settings.own.well_known_root = Some(folder.into());
+        self
+    }
+
+    /// Adds a header to each response that has none of that name.
+    pub fn response_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.own.responses.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets an HTML page as the body of the errors that the engine would answer in plain text.
+    pub fn default_error_page(mut self, html: impl Into<bytes::Bytes>) -> Self {
+        self.settings.own.responses.error_page = Some(html.into());
         self
     }
 

@@ -1,6 +1,8 @@
 //! One pool of a server: its places, its workers, its shares of resources, and its counters.
 
 mod clients;
+#[cfg(feature = "compression")]
+mod compressors;
 mod connection_share;
 mod held;
 mod refusal;
@@ -65,6 +67,8 @@ pub(crate) struct Bulkhead {
     watch: Mutex<Option<Watch>>,
     /// Runs interrupts. Their closers are the user's code, which may hang.
     background: Pool,
+    #[cfg(feature = "compression")]
+    compressors: std::sync::OnceLock<Pool>,
     refusal_log: LogThrottle,
     pub(crate) failure_log: LogThrottle,
     #[cfg(feature = "proxy")]
@@ -131,6 +135,8 @@ impl Bulkhead {
             last_progress: Mutex::default(),
             watch: Mutex::default(),
             background: background.build().map_err(failed)?,
+            #[cfg(feature = "compression")]
+            compressors: std::sync::OnceLock::new(),
             refusal_log: LogThrottle::new(),
             failure_log: LogThrottle::new(),
             #[cfg(feature = "proxy")]

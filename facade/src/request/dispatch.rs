@@ -8,9 +8,12 @@ use futures_lite::FutureExt;
 use http::request::Parts;
 use parking_lot::Mutex;
 
+#[cfg(feature = "compression")]
+use super::compression::Compression;
 use super::in_flight::InFlightGuard;
 use super::observer::Timing;
 use super::route::RouteMatch;
+use super::rules::Rules;
 use super::{
     Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, backlog, redirect, spare,
     streams, well_known, worker,
@@ -29,12 +32,15 @@ impl Dispatcher for ListenerDispatcher {
     }
 
     fn refused(&self, request: &RefusedRequest<'_>) {
-        if let Some(observer) = &self.shared.observer {
+        for observer in self.shared.observers() {
             observer.refused(request);
         }
     }
 
     fn edit_refusal(&self, response: &mut http::Response<cofferdam_connector::Body>) {
+        if let Some(rules) = &self.settings().rules {
+            rules.edit(response);
+        }
         if let Some(hook) = &self.shared.error_hook {
             hook(None, response);
         }
@@ -42,24 +48,47 @@ impl Dispatcher for ListenerDispatcher {
 }
 
 impl ListenerDispatcher {
-    fn answer(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
-        let is_logged = self.shared.observer.as_ref().is_some_and(|it| it.logs_requests());
+    fn answer(self: Arc<Self>, mut request: Inbound) -> LocalFuture<Answer> {
+        let is_logged = self.shared.observers().any(|it| it.logs_requests());
         let (settings, head) = (self.settings(), &request.head);
         let meta =
             RequestMeta::new(head, request.peer.clone(), &settings.trusted_proxies, is_logged);
-        if let Some(port) = settings.redirect_to_https.filter(|_| !meta.client.secure)
+        let (https_port, rules) = (settings.redirect_to_https, settings.rules.clone());
+        drop(settings);
+        let Some(rules) = rules else {
+            return self.answer_allowed(request, meta, https_port, None);
+        };
+        let answer = match rules.refusal(&mut request) {
+            Some(refusal) => Box::pin(std::future::ready(self.unrouted(meta, refusal))),
+            None => self.answer_allowed(request, meta, https_port, Some(Arc::clone(&rules))),
+        };
+        Box::pin(async move {
+            let mut answer = answer.await;
+            rules.edit(&mut answer.response);
+            answer
+        })
+    }
+
+    fn answer_allowed(
+        self: Arc<Self>,
+        request: Inbound,
+        meta: RequestMeta,
+        https_port: Option<u16>,
+        rules: Option<Arc<Rules>>,
+    ) -> LocalFuture<Answer> {
+        let head = &request.head;
+        if let Some(port) = https_port.filter(|_| !meta.client.secure)
             && let Some(answer) = redirect::to_https(head, port)
         {
             return Box::pin(std::future::ready(self.unrouted(meta, answer)));
         }
-        drop(settings);
         let Some(lookup) = well_known::look_up(&self.shared, head) else {
-            return self.dispatch_to_application(request, meta);
+            return self.dispatch_to_application(request, meta, rules);
         };
         Box::pin(async move {
             match lookup.await {
                 Some(answer) => self.unrouted(meta, answer),
-                None => self.dispatch_to_application(request, meta).await,
+                None => self.dispatch_to_application(request, meta, rules).await,
             }
         })
     }
@@ -68,18 +97,31 @@ impl ListenerDispatcher {
         self: Arc<Self>,
         request: Inbound,
         meta: RequestMeta,
+        #[cfg_attr(not(feature = "compression"), expect(unused_variables))] rules: Option<
+            Arc<Rules>,
+        >,
     ) -> LocalFuture<Answer> {
         let Inbound { head, upload, hangup, connection, .. } = request;
         let (route, generation) = match self.route(&head) {
             Ok(routed) => routed,
             Err(answer) => return Box::pin(std::future::ready(self.unrouted(meta, *answer))),
         };
+        #[cfg(feature = "compression")]
+        let compression = rules.and_then(|rules| Compression::new(&rules, &head, &route.bulkhead));
         let upload = upload.charge_to(&route.bulkhead.shares.memory);
         let progress = Mutex::default();
         let state =
             spare::allocate(RequestState { meta, route, listener: self, generation, progress });
         let in_flight = InFlightGuard::new(&state);
         let exchange = Exchange { head, upload, hangup, connection, state };
+        #[cfg(feature = "compression")]
+        if let Some(compression) = compression {
+            return Box::pin(async move {
+                let mut answer = in_flight.answer(serve(exchange).await);
+                compression.apply(&mut answer.response).await;
+                answer
+            });
+        }
         Box::pin(async move {
             let answer = serve(exchange).await;
             in_flight.answer(answer)
@@ -100,18 +142,13 @@ impl ListenerDispatcher {
     }
 
     fn unrouted(&self, meta: RequestMeta, answer: Answer) -> Answer {
-        let Some(observer) = self.shared.observer.clone() else { return answer };
-        let status = Some(answer.response.status());
+        if self.shared.observers().next().is_none() {
+            return answer;
+        }
+        let (shared, status) = (Arc::clone(&self.shared), Some(answer.response.status()));
         answer.on_delivery(move |delivery| {
             let (meta, timing) = (&meta, Timing::new(meta.at, None, None));
-            observer.finished(&Finished {
-                meta,
-                state: None,
-                status,
-                refusal: None,
-                delivery,
-                timing,
-            });
+            shared.report(&Finished { meta, state: None, status, refusal: None, delivery, timing });
         })
     }
 }

@@ -88,10 +88,8 @@ impl DeliveryObserver for RequestState {
         });
         route.leave();
         shared.in_flight.fetch_sub(1, Relaxed);
-        if let Some(observer) = &shared.observer {
-            let (meta, state) = (&self.meta, Some(self));
-            observer.finished(&Finished { meta, state, status, refusal, delivery, timing });
-        }
+        let (meta, state) = (&self.meta, Some(self));
+        shared.report(&Finished { meta, state, status, refusal, delivery, timing });
     }
 }
 

@@ -9,8 +9,9 @@ use cofferdam_pool::admission::Shares;
 use ipnet::IpNet;
 
 use super::Shared;
+use super::rules::Rules;
 use crate::bulkhead::{Bulkhead, ConnectionShare};
-use crate::spec::ListenerSpec;
+use crate::spec::{ListenerSpec, ResponseRules};
 
 /// The dispatcher of one listener or connector.
 pub(crate) struct ListenerDispatcher {
@@ -29,6 +30,7 @@ pub(crate) struct ListenerSettings {
     pub(super) is_ajp: bool,
     pub(super) trusted_proxies: Vec<IpNet>,
     pub(super) redirect_to_https: Option<u16>,
+    pub(super) rules: Option<Arc<Rules>>,
     /// The share of each pool that its requests can reach, by the key of the pool's shares.
     pub(super) shares: BTreeMap<u64, Arc<ConnectionShare>>,
 }
@@ -47,6 +49,7 @@ impl ListenerDispatcher {
     pub(crate) fn configure<'a>(
         &self,
         spec: &ListenerSpec,
+        responses: &ResponseRules,
         own_pool: &Arc<Bulkhead>,
         reachable: impl Iterator<Item = &'a Arc<Bulkhead>>,
         connection_limit: usize,
@@ -63,8 +66,13 @@ impl ListenerDispatcher {
             is_ajp: spec.is_ajp(),
             trusted_proxies: spec.trusted_proxies.clone(),
             redirect_to_https: spec.redirect_to_https,
+            rules: Rules::new(spec, responses),
             shares: reachable.map(share_of).collect(),
         })));
+    }
+
+    pub(crate) fn allows_peer(&self, peer: std::net::IpAddr) -> bool {
+        self.settings().rules.as_ref().is_none_or(|rules| rules.allows_peer(peer))
     }
 
     pub(crate) fn pool_id(&self) -> String {

@@ -3,18 +3,22 @@
 //! | Step | File |
 //! |---|---|
 //! | Note its id and who sent it | `meta`, `client` |
+//! | Check it against its listener's rules | `rules` |
 //! | Perhaps answer it with a redirect to HTTPS, or from `/.well-known/` | `redirect`, `well_known` |
 //! | Find its pool, its handler and its learned route | `route` |
 //! | Count it as in flight | `in_flight` |
 //! | Charge its connection or stream to the pool | `listener`, `streams`, `backlog` |
 //! | Run it on a worker, and wait for the reply | `worker`, `reply` |
 //! | Or take a place for it, and run it on the selector | `place` |
+//! | Compress its response, and add the server's headers and error page | `compression`, `rules` |
 //! | Report it when its last byte is out | `in_flight`, `observer` |
 //!
 //! `dispatch` takes these steps in order.
 
 mod backlog;
 mod client;
+#[cfg(feature = "compression")]
+mod compression;
 mod dispatch;
 mod fields;
 mod in_flight;
@@ -26,6 +30,7 @@ mod place;
 mod redirect;
 mod reply;
 mod route;
+mod rules;
 mod shared;
 mod spare;
 mod state;

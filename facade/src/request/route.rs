@@ -29,6 +29,8 @@ pub(crate) struct RouteMatch {
     pub(crate) handler_end: usize,
     /// The learned route, or 0 if the pool learns none.
     pub(crate) key: u64,
+    /// The authority's port, if it may have chosen the virtual host.
+    port: Option<u16>,
     /// The host, the path, the session id and the `fence-by` value.
     fields: Fields<4>,
     /// The header lines that its service group asked for, so that it can be routed again.
@@ -77,7 +79,7 @@ impl Table {
         }
         let (connection, is_lenient) = (listener.connection(), |it: &Arc<Mounted>| it.is_lenient);
         let (authority, raw_path) = (authority(head)?, head.uri.path());
-        let Resolved { host, path, route: found, .. } = (self.router)
+        let Resolved { host, port, path, route: found, .. } = (self.router)
             .resolve(connection, &self.blocked, authority, raw_path, &Head(head), is_lenient)
             .map_err(|cause| refuse(status_for(cause), &cause.to_string()))?;
         let mounted = (found.handler().or(found.context().as_ref()))
@@ -96,6 +98,7 @@ impl Table {
             mounted: Arc::clone(mounted),
             handler_end: found.handler_end(),
             key,
+            port,
             fields: Fields::new([
                 host.as_bytes(),
                 path.as_str().as_bytes(),
@@ -111,6 +114,8 @@ impl Table {
         let raw_path = state.meta.target().split('?').next().unwrap_or_default();
         let (listener, blocked) = (state.listener.settings(), BlockedPatterns::new());
         let (connection, host) = (listener.connection(), state.route.host());
+        let with_port = state.route.port.map(|port| format!("{host}:{port}"));
+        let host = with_port.as_deref().unwrap_or(host);
         let found = self.router.resolve(connection, &blocked, host, raw_path, state, |_| true);
         Some(Arc::clone(found.ok()?.route.pool()))
     }

@@ -1,7 +1,7 @@
 //! What requests need of the server.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -10,7 +10,7 @@ use cofferdam_connector::reactor::Handle;
 use http::request::Parts;
 use parking_lot::Mutex;
 
-use super::{CutOff, Observer, Successor, Table, WellKnown, spare};
+use super::{CutOff, Finished, Observer, Successor, Table, WellKnown, spare};
 use crate::bulkhead::ServerShares;
 
 /// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
@@ -26,7 +26,10 @@ pub(crate) struct Shared {
     pub(crate) successor: ArcSwapOption<Box<dyn Successor>>,
     pub(crate) reactor: Handle,
     pub(crate) shares: ServerShares,
-    pub(super) observer: Option<Arc<dyn Observer>>,
+    observer: Option<Arc<dyn Observer>>,
+    /// The access logs of `domain.xml`, and whether there is any at present.
+    pub(crate) configured_logs: Option<Arc<dyn Observer>>,
+    pub(crate) has_configured_logs: AtomicBool,
     /// Whether reports show the values in a URL's query.
     pub(crate) shows_query_values: bool,
     pub(crate) error_hook: Option<ErrorHook>,
@@ -48,6 +51,8 @@ impl Shared {
             reactor,
             shares: ServerShares::new(),
             observer,
+            configured_logs: None,
+            has_configured_logs: AtomicBool::new(false),
             shows_query_values: false,
             error_hook: None,
             in_flight: AtomicUsize::new(0),
@@ -60,6 +65,18 @@ impl Shared {
 
     pub(crate) fn is_observed(&self) -> bool {
         self.observer.is_some()
+    }
+
+    pub(super) fn observers(&self) -> impl Iterator<Item = &dyn Observer> {
+        let logs =
+            self.configured_logs.as_deref().filter(|_| self.has_configured_logs.load(Relaxed));
+        self.observer.as_deref().into_iter().chain(logs)
+    }
+
+    pub(super) fn report(&self, request: &Finished<'_>) {
+        for observer in self.observers() {
+            observer.finished(request);
+        }
     }
 
     /// A request reads this before it is routed, and again once it is counted in its pool. If it

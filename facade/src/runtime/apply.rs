@@ -70,6 +70,11 @@ impl Engine {
         self.alerts.commit(sinks);
         self.shared.shares.memory.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
         self.shared.well_known.store(well_known);
+        #[cfg(feature = "admin")]
+        self.shared.has_configured_logs.store(
+            self.access_logs.configure(&spec.access_logs),
+            std::sync::atomic::Ordering::Relaxed,
+        );
         self.shared.change_routing(Table { router, blocked: spec.blocked.clone() }, |table| {
             self.configure_dispatchers(&spec, &listeners, &bulkheads);
             self.move_held_places(table);

@@ -21,7 +21,7 @@ pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
         HandlerSpec::Custom(any) => {
             Arc::clone(any.0.downcast_ref().expect("the builders store an `Arc<dyn Handler>`"))
         }
-        HandlerSpec::Folder(folder) => Arc::new(Files::new(folder)),
+        HandlerSpec::Folder(folder, denied) => Arc::new(Files::denying(folder, denied.clone())),
         #[cfg(feature = "proxy")]
         HandlerSpec::Proxy(spec) => Arc::new(crate::Proxy::from_spec((**spec).clone())),
     }

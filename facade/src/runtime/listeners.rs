@@ -191,7 +191,7 @@ impl Engine {
         for ((listener, wanted), limit) in listeners.iter().zip(&spec.connections).zip(limits) {
             let own_pool = &bulkheads[&wanted.pool_id()];
             let reachable = spec.pools_behind(wanted).into_iter().map(|id| &bulkheads[&id]);
-            listener.dispatcher.configure(wanted, own_pool, reachable, limit);
+            listener.dispatcher.configure(wanted, &spec.responses, own_pool, reachable, limit);
         }
     }
 }
@@ -221,8 +221,10 @@ fn service(
 ) -> Result<Service, ServerError> {
     let mut limits = wanted.limits.clone();
     limits.max_connections = engine.connection_limit(wanted);
+    let filter = Arc::clone(dispatcher);
     let mut service = protocols::service(&port.protocol, Arc::clone(dispatcher) as _)
         .limits(limits)
+        .peer_filter(move |peer| filter.allows_peer(peer))
         .descriptors(engine.shared.shares.all_descriptors.clone());
     // A frame is buffered before it has a pool, so the listener has a share of its own.
     if let Protocol::Tcp { .. } = port.protocol {

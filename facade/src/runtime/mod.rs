@@ -84,6 +84,8 @@ pub(crate) struct Engine {
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
     changing: Mutex<()>,
+    #[cfg(feature = "admin")]
+    pub(crate) access_logs: Arc<crate::telemetry::ConfiguredLogs>,
     handlers: HandlerRegistry,
     alerts: Alerts,
     reactor: Mutex<Option<Reactor>>,
@@ -103,7 +105,13 @@ impl Engine {
         let reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
         let reactor = reactor.start().map_err(ServerError::server)?;
         let observer = admin.as_ref().and_then(|admin| admin.observer());
+        #[cfg(feature = "admin")]
+        let access_logs = Arc::new(crate::telemetry::ConfiguredLogs::new(
+            observer.as_ref().is_some_and(|it| it.logs_requests()),
+        ));
         let mut shared = Shared::new(reactor.handle().clone(), observer);
+        #[cfg(feature = "admin")]
+        shared.configured_logs.replace(Arc::clone(&access_logs) as _);
         shared.shows_query_values = settings.shows_query_values;
         shared.error_hook = settings.error_hook.clone();
         let engine = Arc::new(Self {
@@ -117,6 +125,8 @@ impl Engine {
             shutdown: Shutdown::default(),
             changes: Mutex::default(),
             changing: Mutex::default(),
+            #[cfg(feature = "admin")]
+            access_logs,
             handlers: HandlerRegistry::default(),
             alerts: Alerts::start(&settings)?,
             reactor: Mutex::new(Some(reactor)),

@@ -162,6 +162,8 @@ impl Engine {
         }
         drop(self.reactor.lock().take());
 
+        #[cfg(feature = "admin")]
+        self.access_logs.configure(&[]);
         let outcome = log_outcome(cut_off);
         if let Some(admin) = &self.admin {
             admin.close(&outcome);

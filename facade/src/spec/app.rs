@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cofferdam_router::Group;
 
-use super::{ByAddress, Workers};
+use super::{ByAddress, DeniedFiles, Workers};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AppSpec {
@@ -40,7 +40,7 @@ pub(crate) enum HandlerSpec {
     /// A user's handler. It holds an `Arc<dyn Handler>`, a type that this layer cannot name.
     Custom(ByAddress<dyn Any + Send + Sync>),
     /// The application's static files, which serve what no other handler takes.
-    Folder(PathBuf),
+    Folder(PathBuf, DeniedFiles),
     #[cfg(feature = "proxy")]
     Proxy(Box<super::ProxySpec>),
 }
@@ -57,7 +57,7 @@ impl AppSpec {
 
     pub(crate) fn has_proxy(&self) -> bool {
         let is_proxy =
-            |it: &HandlerSpec| !matches!(it, HandlerSpec::Custom(_) | HandlerSpec::Folder(_));
+            |it: &HandlerSpec| !matches!(it, HandlerSpec::Custom(_) | HandlerSpec::Folder(..));
         self.mounts.iter().any(|mount| is_proxy(&mount.handler))
     }
 
@@ -93,6 +93,6 @@ impl MountSpec {
 
     /// Whether it serves the requests that no other handler takes.
     pub(crate) fn is_fallback(&self) -> bool {
-        matches!(self.handler, HandlerSpec::Folder(_))
+        matches!(self.handler, HandlerSpec::Folder(..))
     }
 }

@@ -88,6 +88,10 @@ fn server(mut server: Compare<'_, '_, ServerSpec>) {
     server.optional("well-known-root", |it| it.well_known_root.as_ref().map(|it| it.display()));
     server.optional("spool-limit", |it| it.spool_limit);
     server.unshown("blocked-url-patterns", |it| &it.blocked);
+    server.unshown("response-header", |it| &it.responses.headers);
+    server.unshown("default-error-page", |it| &it.responses.error_page);
+    #[cfg(feature = "xml")]
+    server.unshown("access-log", |it| &it.access_logs);
     #[cfg(feature = "xml")]
     server.unshown("smtp-handler", |it| &it.mail);
     #[cfg(feature = "xml")]
@@ -96,6 +100,7 @@ fn server(mut server: Compare<'_, '_, ServerSpec>) {
 
 fn host(mut host: Compare<'_, '_, HostSpec>) {
     host.value("host-name", |it| it.host_names.join(","));
+    host.value("default-host-fallback", |it| it.default_host_fallback);
     #[cfg(feature = "tls")]
     host.certificate(|it| it.tls.as_ref());
 }
@@ -116,6 +121,12 @@ fn listener(mut listener: Compare<'_, '_, ListenerSpec>) {
     listener.value("address", ListenerSpec::address);
     listener.optional("trusted-proxies", |it| list(&it.trusted_proxies));
     listener.optional("redirect-to-https", |it| it.redirect_to_https);
+    listener.optional("allowed-server", |it| list(&it.rules.allowed_peers));
+    listener.optional("max-querystring-size", |it| it.rules.max_query_size);
+    listener.optional("max-parameter-count", |it| it.rules.max_parameter_count);
+    #[cfg(feature = "compression")]
+    listener.optional("compression", |it| list(&it.rules.compressed_types));
+    listener.optional("postdata-read-timeout", |it| Some(it.limits.body_read_timeout?.as_millis()));
     listener.value("max-connections", |it| it.limits.max_connections);
     listener.value("max-concurrent-streams", |it| it.limits.max_concurrent_streams);
     listener.value("max-header-size", |it| it.limits.max_header_size);

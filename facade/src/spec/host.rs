@@ -6,6 +6,9 @@ use super::Workers;
 pub(crate) struct HostSpec {
     pub(crate) name: String,
     pub(crate) host_names: Vec<String>,
+    /// Whether a name with a port matches only that port, as it does in a file.
+    pub(crate) matches_ports: bool,
+    pub(crate) default_host_fallback: bool,
     pub(crate) workers: Option<Workers>,
     /// For clients that ask for one of its names by SNI.
     #[cfg(feature = "tls")]
@@ -17,6 +20,8 @@ impl HostSpec {
         Self {
             name,
             host_names,
+            matches_ports: false,
+            default_host_fallback: false,
             workers,
             #[cfg(feature = "tls")]
             tls: None,

@@ -9,7 +9,7 @@ use cofferdam_router::CanonicalPath;
 use http::Uri;
 use ipnet::IpNet;
 
-use super::{ByAddress, Workers};
+use super::{ByAddress, ListenerRules, Workers};
 #[cfg(feature = "tls")]
 use crate::error::{Cause, ServerError};
 
@@ -22,6 +22,7 @@ pub(crate) struct ListenerSpec {
     pub(crate) trusted_proxies: Vec<IpNet>,
     /// The port of the https URLs to which requests in plain text are redirected.
     pub(crate) redirect_to_https: Option<u16>,
+    pub(crate) rules: ListenerRules,
     pub(crate) transport: Transport,
 }
 
@@ -88,6 +89,7 @@ impl ListenerSpec {
             limits: Limits::default(),
             trusted_proxies: Vec::new(),
             redirect_to_https: None,
+            rules: ListenerRules::default(),
             transport,
         }
     }
@@ -133,6 +135,11 @@ impl ListenerSpec {
         }
     }
 
+    /// Whether its requests are frames, whose answers have no head.
+    pub(crate) fn is_tcp(&self) -> bool {
+        self.port().is_some_and(|port| matches!(port.protocol, Protocol::Tcp { .. }))
+    }
+
     pub(crate) fn is_ajp(&self) -> bool {
         #[cfg(feature = "ajp")]
         return self.port().is_some_and(|port| matches!(port.protocol, Protocol::Ajp(_)));
@@ -176,6 +183,7 @@ impl ListenerSpec {
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {
+        self.rules.validate()?;
         if let Some(port) = self.redirect_to_https {
             self.validate_redirect(port)?;
         }

@@ -4,10 +4,13 @@
 //! compares two of them, and the runtime applies it.
 
 #[cfg(feature = "xml")]
+mod access_log;
+#[cfg(feature = "xml")]
 mod alerts;
 mod app;
 #[cfg(feature = "reverse")]
 mod connector;
+mod denied;
 mod difference;
 mod head;
 mod host;
@@ -16,6 +19,7 @@ mod pools;
 #[cfg(feature = "proxy")]
 pub(crate) mod proxy;
 mod routing;
+mod rules;
 mod validate;
 mod values;
 #[cfg(feature = "xml")]
@@ -25,6 +29,8 @@ mod workers;
 use std::path::PathBuf;
 
 #[cfg(feature = "xml")]
+pub(crate) use access_log::AccessLogSpec;
+#[cfg(feature = "xml")]
 pub(crate) use alerts::{MailSpec, WebhookFormat, WebhookSpec};
 pub(crate) use app::{AppSpec, ContextPool, HandlerSpec, MountSpec};
 use cofferdam_router::BlockedPatterns;
@@ -32,6 +38,7 @@ use cofferdam_router::BlockedPatterns;
 pub(crate) use connector::ConnectorTls;
 #[cfg(feature = "reverse")]
 pub(crate) use connector::{ConnectorKind, ConnectorSpec};
+pub(crate) use denied::DeniedFiles;
 pub(crate) use head::Head;
 pub(crate) use host::HostSpec;
 #[cfg(feature = "ajp")]
@@ -43,6 +50,7 @@ pub(crate) use listener::{FramingSpec, ListenerSpec, PortSpec, Protocol, Transpo
 pub(crate) use pools::PoolSpec;
 #[cfg(feature = "proxy")]
 pub(crate) use proxy::ProxySpec;
+pub(crate) use rules::{ListenerRules, ResponseRules};
 #[cfg(feature = "xml")]
 pub(crate) use validate::Problem;
 pub(crate) use validate::Problems;
@@ -64,6 +72,9 @@ pub(crate) struct ServerSpec {
     pub(crate) hosts: Vec<HostSpec>,
     pub(crate) apps: Vec<AppSpec>,
     pub(crate) blocked: BlockedPatterns,
+    pub(crate) responses: ResponseRules,
+    #[cfg(feature = "xml")]
+    pub(crate) access_logs: Vec<AccessLogSpec>,
     pub(crate) buffer_budget: Option<usize>,
     /// `None` is the system's temporary folder.
     pub(crate) spool_dir: Option<PathBuf>,

@@ -15,7 +15,9 @@ impl ServerSpec {
     ) -> Result<Router<P, C, H>, BuildError> {
         let mut router = Router::builder();
         for host in &self.hosts {
-            let mut entry = VirtualHost::new(&host.name);
+            let mut entry = VirtualHost::new(&host.name)
+                .match_ports(host.matches_ports)
+                .default_host_fallback(host.default_host_fallback);
             for name in &host.host_names {
                 entry = entry.host_name(name);
             }

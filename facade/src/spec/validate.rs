@@ -73,6 +73,9 @@ impl ServerSpec {
         for app in &self.apps {
             validate_app(app, &mut problems);
         }
+        if let Err(cause) = self.responses.header_map() {
+            problems.0.push(Problem { part: None, cause: cause.into() });
+        }
         if let Err(cause) = self.router(|_| (), |_| (), |_, _| ()) {
             problems.0.push(Problem { part: None, cause: cause.into() });
         }

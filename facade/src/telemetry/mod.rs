@@ -9,6 +9,7 @@ mod snapshot;
 mod traffic;
 
 pub use access_log::AccessLog;
+pub(crate) use access_log::ConfiguredLogs;
 use access_log::{Line, OpenLog};
 pub(crate) use advice::advise;
 use cofferdam_connector::server::RefusedRequest;

@@ -10,6 +10,8 @@ pub(super) fn policy(model: &Watchdog) -> Result<Policy, RatioError> {
         .interrupt(model.interrupt_thread)
         .mail_timeouts(model.active_timeout_notification);
     if let Some(ratio) = model.notify_threshold_ratio {
+        // A threshold must be exceeded, and only "every worker" exceeds the last number below 1.
+        let ratio = ratio.min(1.0f64.next_down());
         policy = policy.notify_threshold(threshold(ratio, model.notify_subject.as_deref())?);
     }
     if let Some(ratio) = model.restart_threshold_ratio {

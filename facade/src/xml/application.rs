@@ -1,9 +1,9 @@
 //! A `jeus-web-dd.xml` and its folder, as an application.
 
-use cofferdam_config::{Application, Handler, HandlerTarget, ServiceGroup};
+use cofferdam_config::{Application, DenyDownload, Handler, HandlerTarget, ServiceGroup};
 
 use super::{Domain, proxy, workers};
-use crate::spec::{AppSpec, ContextPool, HandlerSpec, MountSpec};
+use crate::spec::{AppSpec, ContextPool, DeniedFiles, HandlerSpec, MountSpec};
 use crate::{Group, ServerError};
 
 impl Domain {
@@ -42,7 +42,8 @@ impl Domain {
         }
         let is_root = |uri: &String| uri.trim_end_matches(['/', '*']).is_empty();
         if !model.handlers.iter().flat_map(|handler| &handler.uris).any(is_root) {
-            mounts.push(MountSpec::new(["/"], HandlerSpec::Folder(model.folder.clone())));
+            let folder = HandlerSpec::Folder(model.folder.clone(), denied(&model.deny_download));
+            mounts.push(MountSpec::new(["/"], folder));
         }
         Ok(AppSpec {
             id: model.id.clone(),
@@ -67,6 +68,20 @@ impl Domain {
             watched: model.watch,
         })
     }
+}
+
+fn denied(model: &DenyDownload) -> DeniedFiles {
+    let mut denied = DeniedFiles::default();
+    for path in &model.files {
+        denied.add_file(path);
+    }
+    for extension in &model.extensions {
+        denied.add_extension(extension);
+    }
+    for path in &model.directories {
+        denied.add_directory(path);
+    }
+    denied
 }
 
 fn service_group(model: &ServiceGroup) -> Group {

@@ -33,6 +33,13 @@ pub(super) fn spec(model: &config::Connection) -> Result<ListenerSpec, ServerErr
     set(&mut limits.min_data_rate, given.min_data_rate);
     set(&mut limits.idle_timeout, listener.and_then(|it| it.keep_alive_timeout));
     spec.redirect_to_https = listener.and_then(|it| it.redirect_to_https);
+    limits.body_read_timeout = given.postdata_read_timeout;
+    spec.rules.max_query_size = given.max_querystring_size;
+    spec.rules.max_parameter_count = given.max_parameter_count;
+    spec.rules.compressed_types = model.compressed_types.clone();
+    for network in &model.allowed_servers {
+        spec.rules.allow_peers(network.address, network.prefix_len);
+    }
     for network in &model.trusted_proxies {
         spec.trust(network.address, network.prefix_len);
     }

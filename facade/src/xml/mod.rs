@@ -17,7 +17,9 @@ use http::HeaderName;
 
 use crate::builder::handler_spec;
 use crate::runtime::SpecSource;
-use crate::spec::{FenceBy, HandlerSpec, HostSpec, ServerSpec, Workers};
+use crate::spec::{
+    AccessLogSpec, FenceBy, HandlerSpec, HostSpec, ResponseRules, ServerSpec, Workers,
+};
 use crate::{Handler, ServerError};
 
 /// A JEUS-style `domain.xml`, and the Rust handlers that its applications may name.
@@ -74,9 +76,13 @@ impl Domain {
             spec.connections.push(connection::spec(connection)?);
         }
         for host in &model.hosts {
+            let with_ports = host.host_ports.iter().map(|(name, port)| format!("{name}:{port}"));
+            spec.access_logs.extend(host.access_log.as_ref().map(|it| access_log(it, Some(host))));
             spec.hosts.push(HostSpec {
                 name: host.name.clone(),
-                host_names: host.host_names.clone(),
+                host_names: host.host_names.iter().cloned().chain(with_ports).collect(),
+                matches_ports: true,
+                default_host_fallback: host.default_host_fallback,
                 workers: host.pool.as_ref().map(workers).transpose()?,
                 tls: host.tls.as_ref().map(connection::certificate),
             });
@@ -85,6 +91,8 @@ impl Domain {
             spec.apps.push(self.app(application)?);
         }
         spec.blocked = add_patterns(mem::take(&mut spec.blocked), &model.blocked_url_patterns);
+        add_response_rules(&mut spec.responses, model);
+        spec.access_logs.extend(model.access_log.as_ref().map(|it| access_log(it, None)));
         spec.io_threads = spec.io_threads.or(model.io_threads);
         spec.buffer_budget = spec.buffer_budget.or(model.buffer_budget);
         spec.spool_dir = spec.spool_dir.take().or_else(|| model.spool_dir.clone());
@@ -117,6 +125,28 @@ fn log_warnings<T>(loaded: Result<Loaded<T>, Diagnostics>) -> Result<T, Diagnost
         tracing::warn!("{warning}");
     }
     loaded.map(|it| it.model)
+}
+
+fn add_response_rules(rules: &mut ResponseRules, model: &config::Server) {
+    let is_own = |name: &str| rules.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
+    let added: Vec<_> =
+        model.response_headers.iter().filter(|it| !is_own(&it.0)).cloned().collect();
+    rules.headers.extend(added);
+    let page = || model.default_error_page.clone().map(Into::into);
+    rules.error_page = rules.error_page.take().or_else(page);
+}
+
+fn access_log(model: &config::AccessLog, host: Option<&config::VirtualHost>) -> AccessLogSpec {
+    let names = |host: &config::VirtualHost| {
+        host.host_names.iter().chain(host.host_ports.iter().map(|it| &it.0)).cloned().collect()
+    };
+    AccessLogSpec {
+        path: model.file.clone(),
+        json: model.json,
+        excluded_extensions: model.exclude_extensions.clone(),
+        host_names: host.map(names),
+        is_exclusive: !model.use_parent_handlers,
+    }
 }
 
 fn add_patterns(

@@ -18,7 +18,11 @@ pub(super) struct PartialFrame {
 
 impl PartialFrame {
     pub(super) fn new(settings: &ConnectionLimits) -> Self {
-        Self { min_rate: settings.limits.min_rate(), charge: settings.budget.charge(), received: 0 }
+        Self {
+            min_rate: settings.limits.upload_min_rate(),
+            charge: settings.budget.charge(),
+            received: 0,
+        }
     }
 
     /// Notes that `input` holds the frame so far, and charges its memory.

@@ -18,6 +18,7 @@ use crate::bulkhead::Refusal;
 use crate::handler::{
     Body, Error, Handler, Request, RequestExt, Responder, Result, method_not_allowed, reply,
 };
+use crate::spec::DeniedFiles;
 
 const INDEX_PAGES: [&str; 2] = ["index.html", "index.htm"];
 const PRIVATE_FOLDERS: [&str; 2] = ["WEB-INF", "META-INF"];
@@ -31,13 +32,39 @@ const SOURCE_EXTENSIONS: [&str; 6] = ["jsp", "jspx", "jspf", "jsw", "tag", "tagx
 #[derive(Debug)]
 pub struct Files {
     folder: PathBuf,
+    denied: DeniedFiles,
     downloads: Downloads,
 }
 
 impl Files {
     /// Serves `folder`, which must exist when the server starts.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), downloads: Downloads::new() }
+        Self::denying(folder, DeniedFiles::default())
+    }
+
+    pub(crate) fn denying(folder: impl Into<PathBuf>, denied: DeniedFiles) -> Self {
+        Self { folder: folder.into(), denied, downloads: Downloads::new() }
+    }
+
+    /// Answers 404 for the file at `path` in the folder, in any letter case and through any link.
+    #[must_use]
+    pub fn deny_file(mut self, path: &str) -> Self {
+        self.denied.add_file(path);
+        self
+    }
+
+    /// Like [`deny_file`](Self::deny_file), for every file with an extension such as `bak`.
+    #[must_use]
+    pub fn deny_extension(mut self, extension: &str) -> Self {
+        self.denied.add_extension(extension);
+        self
+    }
+
+    /// Like [`deny_file`](Self::deny_file), for all that is below `path`.
+    #[must_use]
+    pub fn deny_directory(mut self, path: &str) -> Self {
+        self.denied.add_directory(path);
+        self
     }
 
     fn respond(&self, request: &Request) -> Result {
@@ -73,8 +100,9 @@ impl Files {
         // Resolved each time, because a release is often switched by moving a link.
         let root = self.folder.canonicalize()?;
         let found = root.join(named).canonicalize().map_err(|_| not_found())?;
-        let inside = found.strip_prefix(&root).is_ok_and(is_public);
-        if inside && is_public(named) { Ok(found) } else { Err(not_found()) }
+        let is_served = |path: &Path| is_public(path) && !self.denied.contains(path);
+        let inside = found.strip_prefix(&root).is_ok_and(is_served);
+        if inside && is_served(named) { Ok(found) } else { Err(not_found()) }
     }
 
     fn send(&self, request: &Request, named: &Path, found: &Path) -> Result {

@@ -1,11 +1,13 @@
 //! The access log. A selector formats each line, and a thread of the log's own writes them.
 
+mod configured;
 mod line;
 mod writer;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
 
+pub(crate) use configured::ConfiguredLogs;
 pub(super) use line::Line;
 use writer::Writer;
 

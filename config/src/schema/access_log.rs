@@ -1,0 +1,63 @@
+//! `<access-log>`, of the engine or of a virtual host.
+
+use std::path::{Path, PathBuf};
+
+use crate::AccessLog;
+use crate::read::{Node, Others, Value};
+
+const SETTINGS: [&str; 5] = ["enable", "format", "exclude-ext", "use-parent-handlers", "handler"];
+/// A line in the combined format starts with all the fields of these.
+const COMBINED_FORMATS: [&str; 3] = ["default", "common", "combined"];
+
+/// The folder of a log that names no file.
+pub(super) fn folder(engine: Node<'_>, server: Option<Node<'_>>, name: &str) -> PathBuf {
+    let has_log =
+        engine.has("access-log") || engine.all("virtual-host").any(|it| it.has("access-log"));
+    let home = server.filter(|_| has_log).and_then(|it| it.lenient().get_if_filled("log-home"));
+    let default = || engine.place().file.with_file_name("logs").join(name);
+    home.map_or_else(default, |home| home.path())
+}
+
+pub(super) fn read(parent: Node<'_>, folder: &Path) -> Option<AccessLog> {
+    let node = parent.lenient().child("access-log")?;
+    if node.flag("enable") == Some(false) {
+        return None;
+    }
+    node.allow(&SETTINGS, Others::Warn);
+    let file = match file_name(node) {
+        Some(name) => name.path(),
+        // A `<file-name>` that cannot be read has had its warning.
+        None => folder.join("access.log"),
+    };
+    node.note(
+        format!("requests are logged to `{}`, which is not rotated", file.display()),
+        "rotate it with logrotate, or set <enable> to false",
+    );
+    let excluded = node.all("exclude-ext").filter(|it| !it.is_blank()).filter_map(Node::value);
+    let excluded = excluded.flat_map(|list| list.items());
+    let excluded = excluded.map(|it| it.text.trim_start_matches(['*', '.']).to_owned());
+    Some(AccessLog {
+        file: node.reader.files().anchor(&file),
+        json: node.get_if_filled("format").is_some_and(|format| is_json(&format)),
+        exclude_extensions: excluded.filter(|it| !it.is_empty()).collect(),
+        use_parent_handlers: node.flag("use-parent-handlers").unwrap_or(true),
+    })
+}
+
+fn file_name(log: Node<'_>) -> Option<Value<'_>> {
+    let handlers = log.child("handler")?;
+    handlers.allow(&["file-handler"], Others::Warn);
+    let handler = handlers.child("file-handler")?;
+    handler.allow(&["file-name"], Others::Warn);
+    handler.get_if_filled("file-name")
+}
+
+fn is_json(format: &Value<'_>) -> bool {
+    let is = |name: &str| name.eq_ignore_ascii_case(&format.text);
+    if !is("json") && !COMBINED_FORMATS.into_iter().any(is) {
+        let cause =
+            format!("<format> has `{}`, but lines are in the combined format", format.shown);
+        format.node.warn(cause, "write `combined` or `json`");
+    }
+    is("json")
+}

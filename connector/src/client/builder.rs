@@ -1,6 +1,6 @@
 //! The client's settings.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -9,9 +9,9 @@ use http::response;
 
 use super::connection_pool::Bounds;
 use super::dispatch::Shared;
-use super::resolve::Lookup;
 use super::strategy::{self, Attempt};
 use super::{Client, Owner};
+use crate::net::resolver::{Lookup, system_lookup};
 use crate::reactor::{Handle, Reactor, SocketOptions};
 
 /// Which version of HTTP the client speaks.
@@ -91,7 +91,7 @@ impl Default for Settings {
             retry: Some(Arc::new(strategy::retry(1, Duration::from_secs(1)))),
             keep_alive: Arc::new(strategy::keep_alive),
             reuse: Arc::new(|_| true),
-            lookup: Arc::new(|host, port| Ok((host, port).to_socket_addrs()?.collect())),
+            lookup: system_lookup(),
             #[cfg(feature = "tls")]
             tls: None,
         }

@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use super::builder::Settings;
-use super::resolve::Resolver;
 use super::route::Route;
 use super::{Error, ErrorKind, HttpVersion};
 use crate::net::Stream;
+use crate::net::resolver::Resolver;
 use crate::reactor::{Socket, SocketOptions, now, timeout};
 
 pub(crate) struct Dialler {
@@ -38,7 +38,9 @@ impl Dialler {
 
     /// The caller enforces `deadline`. Here it only divides the time among the addresses.
     pub(crate) async fn dial(&self, route: &Route, deadline: Instant) -> Result<Stream, Error> {
-        let addresses = self.resolver.resolve(route).await?;
+        let addresses = self.resolver.resolve(route.host(), route.port).await.map_err(|cause| {
+            Error::new(ErrorKind::Resolve).because(format!("{}: {cause}", route.host()))
+        })?;
         let socket = connect(&addresses, &self.socket, deadline).await?;
         #[cfg(feature = "tls")]
         if route.secure {

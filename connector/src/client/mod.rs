@@ -51,7 +51,6 @@ mod http1;
 pub(crate) mod http2;
 mod job;
 mod redirect;
-mod resolve;
 mod retry;
 mod route;
 pub mod strategy;

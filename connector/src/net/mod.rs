@@ -1,7 +1,9 @@
-//! Byte streams above the socket, shared by listeners and the client.
+//! Byte streams above the socket, and name resolution, shared by listeners and the client.
 
 mod buffered_stream;
 mod min_rate;
+#[cfg(any(feature = "client", feature = "reverse"))]
+pub(crate) mod resolver;
 mod stream;
 
 pub(crate) use buffered_stream::BufferedStream;

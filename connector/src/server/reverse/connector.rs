@@ -9,9 +9,9 @@ use futures_lite::FutureExt;
 use rustls::pki_types::ServerName;
 
 use super::dialer::Dialer;
-use super::resolver::Resolver;
 use super::wire::{self, PROTOCOL};
 use super::{Error, Secret};
+use crate::net::resolver::{Resolver, system_lookup};
 use crate::reactor::{Handle, SocketOptions};
 use crate::server::limits::ConnectionLimits;
 use crate::server::{Connections, Dispatcher, Limits};
@@ -159,7 +159,9 @@ impl ConnectorBuilder {
         }
         self.settings.limits.idle_timeout = Duration::MAX;
         Ok(Dialer {
-            resolver: Resolver::new(&self.host, self.port).map_err(Error::Resolver)?,
+            resolver: Resolver::new(system_lookup()),
+            host: self.host,
+            port: self.port,
             gateway,
             registration,
             tls: self.tls.map(|roots| (roots, server_name)),

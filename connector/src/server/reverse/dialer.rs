@@ -10,9 +10,9 @@ use bytes::Buf;
 use futures_lite::AsyncWriteExt;
 use http::StatusCode;
 
-use super::resolver::Resolver;
 use super::wire::{self, GOODBYE, PEER, PROTOCOL};
 use crate::ClientTls;
+use crate::net::resolver::Resolver;
 use crate::net::{BufferedStream, Stream};
 use crate::reactor::{LocalFuture, Socket, SocketOptions, now, sleep, spawn_local, timeout};
 use crate::server::limits::ConnectionLimits;
@@ -46,7 +46,10 @@ enum Failure {
 
 /// What the links of one connector share.
 pub(super) struct Dialer {
+    /// The host and port, as the log shows them.
     pub(super) gateway: String,
+    pub(super) host: String,
+    pub(super) port: u16,
     pub(super) resolver: Resolver,
     pub(super) registration: String,
     pub(super) tls: Option<(ClientTls, String)>,
@@ -92,7 +95,7 @@ impl Dialer {
 
     async fn connect(&self) -> Result<(Socket, SocketAddr), Failure> {
         let mut failure = Failure::Io(io::Error::other("the name has no address"));
-        for address in self.resolver.resolve().await? {
+        for address in self.resolver.resolve(&self.host, self.port).await? {
             match timeout(GATEWAY_TIMEOUT, Socket::connect(address, &self.socket_options)).await {
                 Some(Ok(socket)) => return Ok((socket, address)),
                 Some(Err(error)) => failure = error.into(),

@@ -36,7 +36,6 @@ mod connector;
 mod dialer;
 mod error;
 mod gateway;
-mod resolver;
 mod wire;
 
 pub use connector::{Connector, ConnectorBuilder, PreparedConnector};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use strum::VariantNames;
 
 use super::Admin;
 use super::new_connection::NewConnection;
@@ -15,8 +16,9 @@ use crate::runtime::Engine;
 use crate::spec::{AppSpec, Certificate, HostSpec};
 use crate::{App, Domain, ServerError};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, VariantNames)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[strum(serialize_all = "kebab-case")]
 pub(super) enum Command {
     Interrupt {
         request_id: String,
@@ -59,21 +61,6 @@ pub(super) enum Command {
     },
 }
 
-const NAMES: [&str; 12] = [
-    "interrupt",
-    "resize",
-    "drain",
-    "deploy",
-    "undeploy",
-    "add-listener",
-    "remove-listener",
-    "add-host",
-    "remove-host",
-    "reload",
-    "upgrade",
-    "press",
-];
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Deploy {
@@ -91,7 +78,7 @@ pub(super) struct Deploy {
 impl Command {
     /// Returns `None` if no command has this name.
     pub(super) fn parse(name: &str, arguments: Value) -> Option<serde_json::Result<Self>> {
-        NAMES.contains(&name).then(|| serde_json::from_value(json!({ name: arguments })))
+        Self::VARIANTS.contains(&name).then(|| serde_json::from_value(json!({ name: arguments })))
     }
 
     pub(super) fn run(self, engine: &Arc<Engine>, admin: &Admin) -> Result<Value, ServerError> {

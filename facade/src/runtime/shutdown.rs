@@ -95,7 +95,8 @@ impl Shutdown {
         }
     }
 
-    /// Repeats `step`, which waits for up to `POLL_INTERVAL`, until it succeeds, `limit` passes or an abort.
+    /// Repeats `step` until it succeeds, `limit` passes or the shutdown is aborted. Each step must
+    /// wait for at most `POLL_INTERVAL`.
     fn retry_until(&self, began: Instant, limit: Duration, mut step: impl FnMut() -> bool) {
         while !self.progress.lock().aborted && began.elapsed() < limit && !step() {}
     }

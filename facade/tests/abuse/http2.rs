@@ -67,7 +67,7 @@ impl Peer {
         self.await_frame(PING).map(drop)
     }
 
-    /// Sends the frames, and requires that the server stops the connection instead of going on after them.
+    /// Sends the frames, and requires that the server then ends the connection.
     fn flood(mut self, frames: impl Iterator<Item = Vec<u8>>) {
         // The server may close before it has all of them.
         _ = self.0.write_all(&frames.flatten().collect::<Vec<_>>());

@@ -1,8 +1,11 @@
 //! Turns a condition that is tested many times a second into a few alerts.
 //!
 //! ```text
-//! Quiet --it holds--> Gathering --the window closes: Raised--> Open --it stays false: Recovered--> Quiet
-//!                                                              Open --it holds: Reminder--> Open
+//! From       When                         To         Alert
+//! Quiet      the condition holds          Gathering
+//! Gathering  the window closes            Open       Raised
+//! Open       the condition still holds    Open       Reminder
+//! Open       it has been false a while    Quiet      Recovered
 //! ```
 
 use std::mem;

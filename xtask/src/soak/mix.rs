@@ -1,7 +1,7 @@
 //! The `mix` part: every kind of request and fault, over every kind of connection.
 //!
-//! A `Testbed` holds the processes. Each `User` draws cases and runs them over one `Transport` or another,
-//! while `server_faults` reloads the engine and kills its upstream. The `Outcomes` takes every outcome.
+//! A `Testbed` holds the processes. Each `User` runs random cases over random `Transport`s, while
+//! `server_faults` reloads the engine and kills its upstream. `Outcomes` counts the results.
 
 use std::path::Path;
 use std::thread;

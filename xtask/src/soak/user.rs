@@ -78,7 +78,7 @@ impl<'a> User<'a> {
                 raw::stall_in_download(testbed.short_timeout_listener(transport), transport),
             ),
             Case::LeavesStream => ("first line", self.leave_stream(transport)),
-            // That nothing of it remains shows in the footprint, and in the exit status.
+            // The footprint and the exit status later show whether the request left anything behind.
             Case::Vanishes => ("accepted", self.vanish(transport)),
         };
         self.outcomes.record(case.name(), expected, transport, outcome);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
+use std::time::Instant;
 
 /// Whom a blocked thread waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,9 +63,19 @@ impl Wake for Sleeper {
 
 /// Blocks the calling thread until `future` is ready. Never call it on a selector.
 pub fn wait<F: Future>(on: WaitingOn, future: F) -> Result<F::Output, Aborted> {
+    wait_until(on, None, future).map(|output| output.expect("it has no deadline"))
+}
+
+/// Like [`wait`], but returns `None` at `deadline`.
+#[doc(hidden)]
+pub fn wait_until<F: Future>(
+    on: WaitingOn,
+    deadline: Option<Instant>,
+    future: F,
+) -> Result<Option<F::Output>, Aborted> {
     let mut future = pin!(future);
     if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-        return Ok(output);
+        return Ok(Some(output));
     }
     let sleeper = Arc::new(Sleeper { thread: thread::current(), aborted: AtomicBool::new(false) });
     let _supervision =
@@ -72,9 +83,13 @@ pub fn wait<F: Future>(on: WaitingOn, future: F) -> Result<F::Output, Aborted> {
     let waker = Waker::from(Arc::clone(&sleeper));
     while !sleeper.aborted.load(Ordering::Acquire) {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return Ok(output);
+            return Ok(Some(output));
         }
-        thread::park();
+        match deadline.map(|deadline| deadline.checked_duration_since(Instant::now())) {
+            None => thread::park(),
+            Some(Some(left)) => thread::park_timeout(left),
+            Some(None) => return Ok(None),
+        }
     }
     Err(Aborted)
 }

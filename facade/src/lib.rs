@@ -25,7 +25,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! It does not run Java or async handlers, and never kills a thread.
+//! It does not run Java, starts no tokio runtime, and never kills a thread.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -41,6 +41,8 @@
 //! | `admin` | The admin listener, metrics and the access log; and `stack-traces` and `xml` |
 //! | `upgrade` | `Upgrades`: a new version with no gap, and sockets from systemd; and `admin` and `signals` |
 //! | `cli` (default) | The `cofferdam` binary, and all of the above |
+//! | `form` | Typed queries and forms |
+//! | `tower`, `axum` | `TowerService` and `Routes::layer`; and axum's `ConnectInfo` and `OriginalUri` |
 
 #[cfg(feature = "admin")]
 mod admin;
@@ -88,8 +90,10 @@ pub use error::ServerError;
 pub use explain::Explanation;
 pub use handler::{
     Body, BodyWriter, Error, ErrorInfo, Handler, Next, Request, RequestExt, RequestInfo, Responder,
-    Response, Result, Routes, handler_fn, reply,
+    Response, Result, Routes, Upgraded, handler_fn, reply, sse,
 };
+#[cfg(feature = "tower")]
+pub use handler::{NextService, TowerService};
 pub use http;
 pub use request::CutOff;
 pub use runtime::{Outcome, RunningRequest, ThreadInfo};
@@ -101,7 +105,7 @@ pub use spec::Workers;
 pub use spec::proxy::{HealthCheck, HoldStreams, Upstream};
 #[cfg(feature = "admin")]
 pub use telemetry::AccessLog;
-pub use testing::TestServer;
+pub use testing::{TestBody, TestServer};
 #[cfg(feature = "upgrade")]
 pub use upgrade::Upgrades;
 #[cfg(feature = "proxy")]

@@ -1,15 +1,16 @@
 //! A server for tests, with real routing and pools and no socket.
 
-use std::io;
+use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cofferdam_connector::BodyError;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Peer};
+use cofferdam_connector::{Body as WireBody, BodyError, BodySender};
+use futures_lite::FutureExt;
 
-use crate::{Listener, Server, ServerBuilder, ServerError, Workers};
+use crate::{Body, Listener, Response, Server, ServerBuilder, ServerError, Workers};
 
 /// A [`Server`] that takes requests from function calls, from [`ServerBuilder::test`].
 ///
@@ -37,18 +38,24 @@ impl TestServer {
     /// Sends `request` over the first connection, and waits for the whole response.
     pub fn send(
         &self,
-        request: http::Request<impl Into<Bytes>>,
+        request: http::Request<impl TestBody>,
     ) -> io::Result<http::Response<Vec<u8>>> {
-        self.exchange(None, request.map(Into::into))
+        self.exchange(None, request.map(TestBody::into_bytes))
     }
 
     /// Like [`send`](Self::send), over the listener or connector of this name.
     pub fn send_via(
         &self,
         connection: &str,
-        request: http::Request<impl Into<Bytes>>,
+        request: http::Request<impl TestBody>,
     ) -> io::Result<http::Response<Vec<u8>>> {
-        self.exchange(Some(connection), request.map(Into::into))
+        self.exchange(Some(connection), request.map(TestBody::into_bytes))
+    }
+
+    /// Like [`send`](Self::send), but returns at the head, so that an endless stream can be read.
+    /// Dropping the body is a client that leaves.
+    pub fn open(&self, request: http::Request<impl TestBody>) -> io::Result<Response> {
+        Ok(self.dispatch(None, request.map(TestBody::into_bytes))?.map(Body::from))
     }
 
     fn exchange(
@@ -56,6 +63,17 @@ impl TestServer {
         name: Option<&str>,
         request: http::Request<Bytes>,
     ) -> io::Result<http::Response<Vec<u8>>> {
+        let (head, mut body) = self.dispatch(name, request)?.into_parts();
+        let mut bytes = Vec::new();
+        body.read_to_end(&mut bytes)?;
+        Ok(http::Response::from_parts(head, bytes))
+    }
+
+    fn dispatch(
+        &self,
+        name: Option<&str>,
+        request: http::Request<Bytes>,
+    ) -> io::Result<http::Response<WireBody>> {
         let running = self.engine.running.load_full();
         let position =
             running.spec.connections.iter().position(|it| name.is_none_or(|name| it.name == name));
@@ -71,23 +89,61 @@ impl TestServer {
             let answer = front
                 .dispatch(Inbound::new(request.map(Into::into), Peer::new(address, address)))
                 .await;
-            _ = sender.send(collect(answer, head_only).await);
+            deliver(answer, head_only, sender).await;
         });
-        Ok(receiver.recv().map_err(|_| io::Error::other(ServerError::Stopping))??)
+        receiver.recv().map_err(|_| io::Error::other(ServerError::Stopping))
     }
 }
 
-async fn collect(
+/// Reports the delivery before it ends the body, so that a test then finds the request finished.
+async fn deliver(
     mut answer: Answer,
     head_only: bool,
-) -> Result<http::Response<Vec<u8>>, BodyError> {
+    test: oneshot::Sender<http::Response<WireBody>>,
+) {
     let (head, mut body) = std::mem::take(&mut answer.response).into_parts();
-    let mut bytes = Vec::new();
-    while !head_only && let Some(chunk) = body.chunk().await? {
-        bytes.extend_from_slice(&chunk);
+    let (mut pipe, piped) = WireBody::pipe(None);
+    _ = test.send(http::Response::from_parts(head, piped));
+    match if head_only { Ok(0) } else { copy(&mut body, &mut pipe).await } {
+        Ok(length) => {
+            answer.delivered(length);
+            pipe.finish();
+        }
+        Err(error) => {
+            drop(answer);
+            pipe.fail(error);
+        }
     }
-    answer.delivered(bytes.len() as u64);
-    Ok(http::Response::from_parts(head, bytes))
+}
+
+async fn copy(body: &mut WireBody, pipe: &mut BodySender) -> Result<u64, BodyError> {
+    let mut length = 0;
+    loop {
+        let dropped = async {
+            pipe.closed().await;
+            Err(BodyError::Closed)
+        };
+        let Some(chunk) = body.chunk().or(dropped).await? else { return Ok(length) };
+        length += chunk.len() as u64;
+        pipe.send(chunk).await?;
+    }
+}
+
+/// The body of a request to a [`TestServer`]: anything that converts to `Bytes`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the body of a test request",
+    note = "give a string or bytes; for no body, write `.body(\"\")`"
+)]
+pub trait TestBody {
+    /// Returns the bytes to send.
+    fn into_bytes(self) -> Bytes;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Into<Bytes>> TestBody for T {
+    fn into_bytes(self) -> Bytes {
+        self.into()
+    }
 }
 
 impl Deref for TestServer {

@@ -89,6 +89,19 @@ impl BodySender {
         blocking::wait(WaitingOn::Client, self.send(chunk))?
     }
 
+    /// Adds `chunk` without waiting. It fails if `backlog` bytes are unread, or the budget is full.
+    #[doc(hidden)]
+    pub fn try_send(&mut self, chunk: Bytes, backlog: usize) -> Result<(), BodyError> {
+        match &*self.0.lock() {
+            pipe if pipe.receiver_gone => return Err(BodyError::Closed),
+            pipe if pipe.queue.len() >= backlog => return Err(BodyError::TooLarge(backlog as u64)),
+            pipe if pipe.over_budget => return Err(BodyError::OverBudget),
+            _ => {}
+        }
+        self.enqueue(|queue| queue.push(chunk));
+        Ok(())
+    }
+
     /// Ends the body properly.
     pub fn finish(self) {
         self.end(Ok(()));

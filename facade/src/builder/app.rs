@@ -67,7 +67,12 @@ impl App {
     }
 
     /// Serves `uri` with `handler`.
-    pub fn handler(self, uri: impl Into<String>, handler: impl Handler) -> Self {
+    // The compiler quotes the parameter's line, and nothing else of ours, for a one-argument closure.
+    pub fn handler(
+        self,
+        uri: impl Into<String>,
+        handler: impl Handler, // To return a response, write `handler_fn(|request| ..)`.
+    ) -> Self {
         self.mount(Mount::new([uri], handler))
     }
 
@@ -95,7 +100,10 @@ pub struct Mount(MountSpec);
 
 impl Mount {
     /// Serves `uris` with `handler`.
-    pub fn new(uris: impl IntoIterator<Item: Into<String>>, handler: impl Handler) -> Self {
+    pub fn new(
+        uris: impl IntoIterator<Item: Into<String>>,
+        handler: impl Handler, // To return a response, write `handler_fn(|request| ..)`.
+    ) -> Self {
         Self(MountSpec::new(uris, handler_spec(handler)))
     }
 
@@ -118,7 +126,7 @@ impl fmt::Debug for Mount {
     }
 }
 
-/// A `Proxy` becomes its settings, so that the runtime can run it without a worker thread.
+/// A `Proxy` and a `TowerService` are told apart, so that the runtime runs them with no worker.
 pub(crate) fn handler_spec(handler: impl Handler) -> HandlerSpec {
     #[cfg(feature = "proxy")]
     {
@@ -126,6 +134,14 @@ pub(crate) fn handler_spec(handler: impl Handler) -> HandlerSpec {
         let shared = any.downcast_ref::<Arc<crate::Proxy>>().map(Arc::as_ref);
         if let Some(proxy) = any.downcast_ref::<crate::Proxy>().or(shared) {
             return HandlerSpec::Proxy(Box::new(proxy.spec.clone()));
+        }
+    }
+    #[cfg(feature = "tower")]
+    {
+        let any: &dyn std::any::Any = &handler;
+        let shared = any.downcast_ref::<Arc<crate::TowerService>>().map(Arc::as_ref);
+        if let Some(service) = any.downcast_ref::<crate::TowerService>().or(shared) {
+            return HandlerSpec::Service(ByAddress(Arc::new(service.clone())));
         }
     }
     let handler: Arc<dyn Handler> = Arc::new(handler);

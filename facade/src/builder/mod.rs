@@ -54,6 +54,7 @@ impl ServerBuilder {
             sinks: Vec::new(),
             shows_query_values: false,
             error_hook: None,
+            traces_requests: false,
             #[cfg(feature = "stack-traces")]
             stack_traces: false,
         };
@@ -153,6 +154,13 @@ impl ServerBuilder {
         respond: impl Fn(&ErrorInfo<'_>) -> crate::Result + Send + Sync + 'static,
     ) -> Self {
         self.settings.error_hook = Some(crate::handler::error_hook(respond));
+        self
+    }
+
+    /// Whether each handler runs in a `tracing` span named `request`, at the level `INFO`. Its fields
+    /// are `id`, `method`, `path`, `pool`, `route` and `status`. Default: no.
+    pub fn trace_requests(mut self, is_on: bool) -> Self {
+        self.settings.traces_requests = is_on;
         self
     }
 

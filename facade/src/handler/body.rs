@@ -65,6 +65,23 @@ impl Body {
             .map_err(|error| Error::new(StatusCode::BAD_REQUEST, error))
     }
 
+    /// Like [`bytes`](Self::bytes), for `application/x-www-form-urlencoded`. A repeated name fills a
+    /// `Vec`. Anything but a form for a `T` is a 400.
+    #[cfg(feature = "form")]
+    pub fn form<T: serde::de::DeserializeOwned>(&mut self, limit: u64) -> Result<T> {
+        super::form::parse(&self.bytes(limit)?)
+    }
+
+    /// Returns a body that a selector can poll. One that middleware made of a reader is read first.
+    #[cfg(any(feature = "proxy", feature = "tower"))]
+    pub(crate) fn into_wire(mut self) -> Result<WireBody> {
+        const LONGEST_READ: u64 = 16 << 20;
+        match self.0 {
+            Content::Wire(body) => Ok(body),
+            Content::Reader(_) => Ok(Self::bytes(&mut self, LONGEST_READ)?.into()),
+        }
+    }
+
     pub(crate) fn wire(body: WireBody) -> Self {
         Self(Content::Wire(body))
     }
@@ -81,6 +98,12 @@ impl Read for Body {
 
 impl Default for Body {
     fn default() -> Self {
+        Self::empty()
+    }
+}
+
+impl From<()> for Body {
+    fn from((): ()) -> Self {
         Self::empty()
     }
 }

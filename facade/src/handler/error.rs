@@ -3,9 +3,9 @@
 use std::error::Error as StdError;
 use std::{fmt, io};
 
-use cofferdam_connector::BodyError;
 use cofferdam_connector::server::Answer;
-use cofferdam_pool::Interrupted;
+use cofferdam_connector::{Body as WireBody, BodyError};
+use cofferdam_pool::{Interrupted, task};
 use http::StatusCode;
 
 use super::{Body, Response};
@@ -13,7 +13,8 @@ use super::{Body, Response};
 /// Why a handler has no proper response.
 ///
 /// `?` makes one of any error. That is a 500, whose cause goes to the log and not to the client;
-/// but an interrupt is a 503, a bad upload its 4xx, and a failed HTTP call a 502 or 504.
+/// but a bad upload is its 4xx, a failed HTTP call a 502 or 504, and any error after an interrupt
+/// a 503. [`Routes::map_error`](crate::Routes::map_error) gives your own errors other statuses.
 pub struct Error {
     status: StatusCode,
     cause: Box<dyn StdError + Send + Sync>,
@@ -29,7 +30,12 @@ impl Error {
 
     /// Makes a 500 of what `?` cannot convert, such as a boxed error, a string or an `anyhow::Error`.
     pub fn internal(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, cause: cause.into(), shown: false }
+        // A wait that an interrupt has ended fails with its own library's error.
+        let status = match task::is_interrupted() {
+            true => StatusCode::SERVICE_UNAVAILABLE,
+            false => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self { status, cause: cause.into(), shown: false }
     }
 
     /// Returns the status that answers it.
@@ -44,8 +50,21 @@ impl Error {
 
     /// Returns the response that answers it.
     pub fn to_response(&self) -> Response {
-        let cause: &dyn fmt::Display = if self.shown { &self.cause } else { &"the handler failed" };
-        Answer::error(self.status, cause).response.map(Body::wire)
+        self.to_wire().map(Body::wire)
+    }
+
+    pub(super) fn to_wire(&self) -> http::Response<WireBody> {
+        let cause: &dyn fmt::Display = match self.status {
+            _ if self.shown => &self.cause,
+            StatusCode::SERVICE_UNAVAILABLE => &"the request was interrupted",
+            _ => &"the handler failed",
+        };
+        Answer::error(self.status, cause).response
+    }
+
+    /// Returns the first `E` among its cause and that cause's sources.
+    pub(super) fn find<E: StdError + 'static>(&self) -> Option<&E> {
+        chain(&*self.cause).find_map(|error| error.downcast_ref())
     }
 
     pub(crate) fn is_hidden(&self) -> bool {
@@ -55,15 +74,24 @@ impl Error {
 
 impl<E: StdError + Send + Sync + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        let status =
-            std::iter::successors(Some(&error as &dyn StdError), |error| underlying(*error))
-                .find_map(status_of);
+        let status = status_in(&error);
         let internal = Self::internal(error);
         match status {
             Some(status) => Self { status, shown: !is_upstream_failure(status), ..internal },
             None => internal,
         }
     }
+}
+
+/// Returns the status that `error` or one of its sources stands for.
+pub(super) fn status_in(error: &(dyn StdError + 'static)) -> Option<StatusCode> {
+    chain(error).find_map(status_of)
+}
+
+fn chain<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |error| underlying(*error))
 }
 
 /// `io::Error::source` skips the error that it wraps.
@@ -102,6 +130,10 @@ fn status_of(error: &(dyn StdError + 'static)) -> Option<StatusCode> {
         _ => error.downcast_ref(),
     } {
         return status_of_call(call);
+    }
+    #[cfg(feature = "tower")]
+    if error.is::<http_body_util::LengthLimitError>() {
+        return Some(StatusCode::PAYLOAD_TOO_LARGE);
     }
     let interrupted = error.is::<Interrupted>().then_some(StatusCode::SERVICE_UNAVAILABLE);
     interrupted.or(error.downcast_ref().map(BodyError::status))

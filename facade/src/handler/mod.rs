@@ -3,18 +3,25 @@
 mod body;
 mod error;
 mod error_hook;
+#[cfg(feature = "form")]
+mod form;
+mod periodic;
 pub mod reply;
 mod request;
 mod responder;
 mod routes;
+mod span;
+pub mod sse;
+#[cfg(feature = "tower")]
+mod tower;
+mod tunnel;
+mod upgraded;
 mod writer;
 
 use std::hint::black_box;
 use std::sync::Arc;
 
 pub use body::Body;
-#[cfg(feature = "proxy")]
-pub(crate) use body::Content;
 pub use error::Error;
 pub use error_hook::ErrorInfo;
 pub(crate) use error_hook::error_hook;
@@ -22,6 +29,9 @@ pub use request::{RequestExt, RequestInfo};
 pub use responder::Responder;
 pub(crate) use routes::method_not_allowed;
 pub use routes::{Next, Routes};
+#[cfg(feature = "tower")]
+pub use tower::{NextService, TowerService};
+pub use upgraded::Upgraded;
 pub use writer::BodyWriter;
 
 use cofferdam_connector::Body as WireBody;
@@ -57,6 +67,12 @@ pub type Result<T = Response, E = Error> = std::result::Result<T, E>;
 /// assert_eq!(server.get("/")?.body(), "1 2 3 ");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a handler",
+    note = "wrap a function that returns its response: `handler_fn(|request| ..)`",
+    note = "or take both arguments: `|request: Request, responder: Responder| ..`",
+    note = "or wrap a tower service: `TowerService::new(service, runtime)`"
+)]
 pub trait Handler: Send + Sync + 'static {
     /// Serves one request. A panic is answered with 500, and costs no worker.
     fn handle(&self, request: Request, responder: Responder);
@@ -70,6 +86,7 @@ pub trait Handler: Send + Sync + 'static {
     fn stop(&self) {}
 }
 
+#[diagnostic::do_not_recommend]
 impl<F: Fn(Request, Responder) + Send + Sync + 'static> Handler for F {
     fn handle(&self, request: Request, responder: Responder) {
         // Not inlined, so that a stack trace has the function's own name.
@@ -95,7 +112,9 @@ impl WorkerHandler for Arc<dyn Handler> {
     fn run(&self, head: http::request::Parts, body: WireBody, state: Arc<RequestState>) {
         let mut request = Request::from_parts(head, Body::wire(body));
         request.extensions_mut().insert(RequestInfo(Arc::clone(&state)));
-        self.handle(request, Responder::new(state));
+        let span = span::request_span(&state);
+        let _entered = span.enter();
+        self.handle(request, Responder::new(state, span.clone()));
     }
 }
 

@@ -29,6 +29,10 @@ pub trait RequestExt: sealed::Sealed {
 
     /// Parses the first value of `name` in the query, if there is one. A bad value is a 400.
     fn query<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>>;
+
+    /// Parses the whole query. A repeated name fills a `Vec`. A bad or missing value is a 400.
+    #[cfg(feature = "form")]
+    fn query_as<T: serde::de::DeserializeOwned>(&self) -> Result<T>;
 }
 
 impl RequestExt for Request {
@@ -47,6 +51,11 @@ impl RequestExt for Request {
     fn query<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let mut pairs = form_urlencoded::parse(self.uri().query().unwrap_or_default().as_bytes());
         pairs.find(|(key, _)| key == name).map(|(_, value)| parse(name, &value)).transpose()
+    }
+
+    #[cfg(feature = "form")]
+    fn query_as<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        super::form::parse(self.uri().query().unwrap_or_default().as_bytes())
     }
 }
 
@@ -90,6 +99,12 @@ impl RequestInfo {
             "" => "/",
             rest => rest,
         }
+    }
+
+    /// Returns the pattern of the [`Routes`](crate::Routes) that has this path, such as
+    /// `/orders/{id}`. Its middleware can ask as well.
+    pub fn matched_route(&self) -> Option<&str> {
+        self.0.route.pattern.get().map(|pattern| &**pattern)
     }
 
     /// Returns the id of the pool that runs it, such as `context/shop/reports`.

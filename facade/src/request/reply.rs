@@ -29,11 +29,15 @@ impl Reply {
         Self { response, streamed: false, continuation: None }
     }
 
-    #[cfg(feature = "proxy")]
     pub(crate) fn continued(
         rest: impl FnOnce(Hangup, ConnectionScope) -> LocalFuture<Answer> + Send + 'static,
     ) -> Self {
         Self { continuation: Some(Box::new(rest)), ..Self::new(http::Response::default()) }
+    }
+
+    /// Returns `None` if a continuation has yet to decide it.
+    pub(crate) fn status(&self) -> Option<http::StatusCode> {
+        self.continuation.is_none().then(|| self.response.status())
     }
 
     pub(crate) fn streamed(response: http::Response<Body>) -> Self {

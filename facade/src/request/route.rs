@@ -1,6 +1,6 @@
 //! Finds a request's pool, its handler, and the learned route that it belongs to.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, EscapedTarget};
@@ -31,6 +31,8 @@ pub(crate) struct RouteMatch {
     pub(crate) key: u64,
     /// The authority's port, if it may have chosen the virtual host.
     port: Option<u16>,
+    /// The pattern that a `Routes` has matched.
+    pub(crate) pattern: OnceLock<Arc<str>>,
     /// The host, the path, the session id and the `fence-by` value.
     fields: Fields<4>,
     /// The header lines that its service group asked for, so that it can be routed again.
@@ -99,6 +101,7 @@ impl Table {
             handler_end: found.handler_end(),
             key,
             port,
+            pattern: OnceLock::new(),
             fields: Fields::new([
                 host.as_bytes(),
                 path.as_str().as_bytes(),

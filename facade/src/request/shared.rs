@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     /// Whether reports show the values in a URL's query.
     pub(crate) shows_query_values: bool,
     pub(crate) error_hook: Option<ErrorHook>,
+    pub(crate) traces_requests: bool,
     pub(crate) in_flight: AtomicUsize,
     pub(crate) draining: AtomicBool,
     /// `Some` while a shutdown closes connections by force.
@@ -55,6 +56,7 @@ impl Shared {
             has_configured_logs: AtomicBool::new(false),
             shows_query_values: false,
             error_hook: None,
+            traces_requests: false,
             in_flight: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
             cut_off: Mutex::new(None),

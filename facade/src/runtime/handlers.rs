@@ -21,6 +21,8 @@ pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
         HandlerSpec::Custom(any) => {
             Arc::clone(any.0.downcast_ref().expect("the builders store an `Arc<dyn Handler>`"))
         }
+        #[cfg(feature = "tower")]
+        HandlerSpec::Service(service) => tower_service(service),
         HandlerSpec::Folder(folder, denied) => Arc::new(Files::denying(folder, denied.clone())),
         #[cfg(feature = "proxy")]
         HandlerSpec::Proxy(spec) => Arc::new(crate::Proxy::from_spec((**spec).clone())),
@@ -38,7 +40,18 @@ pub(super) fn selector_handler(
         let forwarder = crate::builtin::proxy::Forwarder::start(spec, shared, false);
         return Ok(Some(Arc::new(forwarder.map_err(Error::internal)?)));
     }
+    #[cfg(feature = "tower")]
+    if let HandlerSpec::Service(service) = spec {
+        return Ok(Some(tower_service(service)));
+    }
     Ok(None)
+}
+
+#[cfg(feature = "tower")]
+fn tower_service(
+    service: &crate::spec::ByAddress<dyn std::any::Any + Send + Sync>,
+) -> Arc<crate::TowerService> {
+    Arc::clone(&service.0).downcast().expect("the builders store a `TowerService`")
 }
 
 /// One handler, whichever applications and versions mount it.

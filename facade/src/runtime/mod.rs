@@ -114,6 +114,7 @@ impl Engine {
         shared.configured_logs.replace(Arc::clone(&access_logs) as _);
         shared.shows_query_values = settings.shows_query_values;
         shared.error_hook = settings.error_hook.clone();
+        shared.traces_requests = settings.traces_requests;
         let engine = Arc::new(Self {
             shared: Arc::new(shared),
             admin,

@@ -19,7 +19,7 @@ impl Engine {
             let bulkhead = &bulkheads[&pool.id];
             let apps =
                 spec.apps.iter().filter(|app| pool.application.is_none_or(|it| it == app.id));
-            if apps.clone().any(AppSpec::has_proxy) {
+            if apps.clone().any(AppSpec::has_threadless_handler) {
                 bulkhead.use_admission();
             }
             bulkhead.configure(pool.workers, default_limit);

@@ -38,6 +38,7 @@ pub(crate) struct Settings {
     pub(crate) sinks: Vec<SharedSink>,
     pub(crate) shows_query_values: bool,
     pub(crate) error_hook: Option<ErrorHook>,
+    pub(crate) traces_requests: bool,
     #[cfg(feature = "stack-traces")]
     pub(crate) stack_traces: bool,
 }

@@ -39,6 +39,9 @@ pub(crate) struct MountSpec {
 pub(crate) enum HandlerSpec {
     /// A user's handler. It holds an `Arc<dyn Handler>`, a type that this layer cannot name.
     Custom(ByAddress<dyn Any + Send + Sync>),
+    /// It holds a `TowerService`, which needs no thread.
+    #[cfg(feature = "tower")]
+    Service(ByAddress<dyn Any + Send + Sync>),
     /// The application's static files, which serve what no other handler takes.
     Folder(PathBuf, DeniedFiles),
     #[cfg(feature = "proxy")]
@@ -55,10 +58,10 @@ impl AppSpec {
         format!("/{}", self.context_path.trim_end_matches("/*").trim_matches('/'))
     }
 
-    pub(crate) fn has_proxy(&self) -> bool {
-        let is_proxy =
+    pub(crate) fn has_threadless_handler(&self) -> bool {
+        let is_threadless =
             |it: &HandlerSpec| !matches!(it, HandlerSpec::Custom(_) | HandlerSpec::Folder(..));
-        self.mounts.iter().any(|mount| is_proxy(&mount.handler))
+        self.mounts.iter().any(|mount| is_threadless(&mount.handler))
     }
 
     /// Whether both are the same version of the application. Their pools may differ.

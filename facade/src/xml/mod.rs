@@ -55,7 +55,11 @@ impl Domain {
     }
 
     /// Registers the handler that `<handler><name>` calls `name`.
-    pub fn handler(mut self, name: impl Into<String>, handler: impl Handler) -> Self {
+    pub fn handler(
+        mut self,
+        name: impl Into<String>,
+        handler: impl Handler, // To return a response, write `handler_fn(|request| ..)`.
+    ) -> Self {
         self.handlers.insert(name.into(), handler_spec(handler));
         self
     }

@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use cofferdam_connector::Body as WireBody;
-
 use super::forward::Forwarding;
 use super::forwarder::Forwarder;
-use crate::handler::{Body, Content, Request, Responder, Result};
+use crate::handler::{Request, Responder};
 use crate::request::{Reply, WakeSelector};
-
-/// A body that middleware replaced with a reader cannot be read on a selector, so it is read first.
-const LONGEST_REPLACED_BODY: u64 = 16 << 20;
 
 /// Hands the request and its place back to its selector.
 pub(super) fn serve(proxy: Arc<Forwarder>, request: Request, mut responder: Responder) {
     let (mut head, body) = request.into_parts();
-    let body = match wire_body(body) {
+    let body = match body.into_wire() {
         Ok(body) => body,
         Err(error) => return responder.conclude(Err(error)),
     };
@@ -32,11 +27,4 @@ pub(super) fn serve(proxy: Arc<Forwarder>, request: Request, mut responder: Resp
         })
     });
     responder.publish(reply, WakeSelector::Now);
-}
-
-fn wire_body(body: Body) -> Result<WireBody> {
-    match body.0 {
-        Content::Wire(body) => Ok(body),
-        reader @ Content::Reader(_) => Ok(Body(reader).bytes(LONGEST_REPLACED_BODY)?.into()),
-    }
 }

@@ -1,6 +1,18 @@
 //! The handler API: errors, streams, uploads, suspension and interrupts.
 
+mod compiler;
+mod errors;
+mod events;
+#[cfg(feature = "tower")]
+mod layers;
+mod requests;
+#[cfg(feature = "axum")]
+mod service_messages;
+#[cfg(feature = "axum")]
+mod service_places;
+#[path = "../support/mod.rs"]
 mod support;
+mod upgrades;
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr};

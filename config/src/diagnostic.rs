@@ -1,4 +1,4 @@
-//! What is said about a file, and where.
+//! Errors, warnings and notes, each with its file and line.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -64,17 +64,17 @@ impl std::error::Error for Diagnostics {}
 
 /// A line of a file.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     pub(crate) file: Rc<Path>,
     pub(crate) line: usize,
 }
 
-impl Place {
+impl Location {
     pub(crate) fn whole(file: &Path) -> Self {
         Self { file: file.into(), line: 0 }
     }
 
-    pub(crate) fn say(&self, cause: impl AsRef<str>, fix: impl AsRef<str>) -> Diagnostic {
+    pub(crate) fn diagnostic(&self, cause: impl AsRef<str>, fix: impl AsRef<str>) -> Diagnostic {
         Diagnostic {
             file: self.file.to_path_buf(),
             line: self.line,
@@ -85,7 +85,10 @@ impl Place {
 }
 
 /// Sorts by file and line, and drops the repeats that a folder deployed twice gives.
-pub(crate) fn tidy(mut diagnostics: Vec<Diagnostic>, first_file: &Path) -> Vec<Diagnostic> {
+pub(crate) fn sort_and_dedup(
+    mut diagnostics: Vec<Diagnostic>,
+    first_file: &Path,
+) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
     diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
     diagnostics.sort_by_cached_key(|it| (it.file != first_file, it.file.clone(), it.line));

@@ -50,7 +50,7 @@ impl Files {
     }
 
     /// The form of a path that goes in the model: one that survives a change of directory.
-    pub(crate) fn anchor(&self, path: &Path) -> PathBuf {
+    pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         match self {
             Self::Disk => std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             Self::Memory(_) => path.to_owned(),

@@ -34,17 +34,15 @@
 mod diagnostic;
 mod files;
 mod jeus;
-mod judge;
 mod loader;
 mod model;
 mod read;
 mod report;
 mod schema;
+mod validator;
 mod xml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
-#[doc(hidden)]
-pub use judge::Finding;
 pub use loader::{Loaded, Loader};
 pub use model::{
     AccessLog, Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection,
@@ -53,3 +51,5 @@ pub use model::{
     ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream, VirtualHost, Watchdog, WebhookFormat,
 };
 pub use report::{PoolSummary, Report};
+#[doc(hidden)]
+pub use validator::Finding;

@@ -1,12 +1,12 @@
-//! The ways in: load a server, load an application, check a file.
+//! The entry points: load a server, load an application, check a file.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::files::Files;
-use crate::judge::Judge;
 use crate::read::{Purpose, Reader};
+use crate::validator::Validator;
 use crate::{Application, Diagnostic, Diagnostics, Report, Server, schema};
 
 type Environment = dyn Fn(&str) -> Option<String> + Send + Sync;
@@ -109,11 +109,16 @@ impl Loader {
         reader.finish(path.as_ref())
     }
 
-    /// Like [`check`](Self::check), and adds what `judge` finds in each model that has no mistake.
+    /// Like [`check`](Self::check), and adds what `validator` finds in each model that has no mistake.
     #[doc(hidden)]
-    pub fn check_with(&self, path: &Path, server: Option<&str>, judge: Judge<'_>) -> Report {
+    pub fn check_with(
+        &self,
+        path: &Path,
+        server: Option<&str>,
+        validator: Validator<'_>,
+    ) -> Report {
         let mut reader = Reader::new(self, Purpose::Check);
-        reader.judge = Some(judge);
+        reader.validator = Some(validator);
         schema::check(&reader, path, server);
         reader.finish(path)
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use xmlparser::{ElementEnd, Token, Tokenizer};
 
-use crate::diagnostic::{Diagnostic, Place, shorten};
+use crate::diagnostic::{Diagnostic, Location, shorten};
 
 /// roxmltree recurses once for each level.
 const MAX_DEPTH: usize = 64;
@@ -21,7 +21,7 @@ const ESCAPE_FIX: &str = "in text, write `&` as `&amp;` and `<` as `&lt;`";
 /// An element, by its local name.
 pub(crate) struct Element {
     pub(crate) name: String,
-    pub(crate) place: Place,
+    pub(crate) location: Location,
     /// Its own text, joined across comments.
     pub(crate) text: String,
     /// Its attributes that are in no namespace.
@@ -34,7 +34,7 @@ impl Element {
     pub(crate) fn wrapped_in(self, name: &str) -> Self {
         Self {
             name: name.to_owned(),
-            place: self.place.clone(),
+            location: self.location.clone(),
             text: String::new(),
             attributes: Vec::new(),
             children: vec![self],
@@ -51,9 +51,9 @@ pub(crate) fn parse(file: &Path, bytes: &[u8]) -> Result<Element, Diagnostic> {
     Ok(source.element(document.root_element()))
 }
 
-/// Finds the first element of a name in a file that is not ours to judge, and may have a DTD.
+/// Finds the first element of a name in a file that we do not check, and that may have a DTD.
 /// If the file is malformed, any mention of the name counts.
-pub(crate) fn find(file: &Path, bytes: &[u8], name: &str) -> Option<Place> {
+pub(crate) fn find(file: &Path, bytes: &[u8], name: &str) -> Option<Location> {
     let text = decode(bytes);
     let found = Tokenizer::from(&*text).find_map(|token| match token {
         Ok(Token::ElementStart { local, span, .. }) if local == name => Some(Some(span.start())),
@@ -94,12 +94,12 @@ impl<'a> Source<'a> {
         Self { file: file.into(), text, line_ends }
     }
 
-    fn at(&self, offset: usize) -> Place {
+    fn at(&self, offset: usize) -> Location {
         self.on_line(self.line_ends.partition_point(|&end| end < offset) + 1)
     }
 
-    fn on_line(&self, line: usize) -> Place {
-        Place { file: Rc::clone(&self.file), line }
+    fn on_line(&self, line: usize) -> Location {
+        Location { file: Rc::clone(&self.file), line }
     }
 
     /// Checks the limits, and that tags pair up, with a tokenizer that does not recurse.
@@ -123,7 +123,7 @@ impl<'a> Source<'a> {
                 }
                 Token::DtdStart { span, .. } | Token::EmptyDtd { span, .. } => {
                     let fix = "remove it: DTDs and their entities are not read";
-                    return Err(self.at(span.start()).say("the file has a <!DOCTYPE>", fix));
+                    return Err(self.at(span.start()).diagnostic("the file has a <!DOCTYPE>", fix));
                 }
                 Token::Comment { .. } => has_comment = true,
                 _ => {}
@@ -144,7 +144,7 @@ impl<'a> Source<'a> {
     ) -> Result<(), Diagnostic> {
         if open.len() == MAX_DEPTH {
             let cause = format!("elements nest deeper than the limit of {MAX_DEPTH}");
-            return Err(self.at(offset).say(cause, "look for tags that are never closed"));
+            return Err(self.at(offset).diagnostic(cause, "look for tags that are never closed"));
         }
         let namespaces_in_scope = open.last().map_or(0, |parent| parent.namespaces_in_scope);
         open.push(OpenTag { name, offset, attributes: 0, namespaces_in_scope });
@@ -162,7 +162,7 @@ impl<'a> Source<'a> {
             "<{}> is past the limit of {MAX_ATTRIBUTES} attributes or {MAX_NAMESPACES} namespaces",
             shorten(tag.name)
         );
-        Err(self.at(tag.offset).say(cause, "remove those that are not needed"))
+        Err(self.at(tag.offset).diagnostic(cause, "remove those that are not needed"))
     }
 
     fn malformed(
@@ -175,10 +175,11 @@ impl<'a> Source<'a> {
             return self.malformed_secret(tag.name, tag.offset);
         }
         let rest = self.text[offset..].trim_start_matches([' ', '\t', '\r', '\n']);
-        let place = self.at(self.text.len() - rest.len());
+        let location = self.at(self.text.len() - rest.len());
         if rest.starts_with("<?xml") && offset == 0 && rest.len() < self.text.len() {
             let fix = "remove the blank space before `<?xml`";
-            return place.say("the XML declaration is not at the very start of the file", fix);
+            return location
+                .diagnostic("the XML declaration is not at the very start of the file", fix);
         }
         let fix = match error {
             xmlparser::Error::InvalidComment(..) => {
@@ -194,12 +195,12 @@ impl<'a> Source<'a> {
             _ if open.is_empty() => "keep everything inside one root element, and save it as UTF-8",
             _ => ESCAPE_FIX,
         };
-        place.say(format!("the file is not well-formed XML: {error}"), fix)
+        location.diagnostic(format!("the file is not well-formed XML: {error}"), fix)
     }
 
     fn malformed_secret(&self, name: &str, offset: usize) -> Diagnostic {
         let fix = format!("close it with </{name}> and, {ESCAPE_FIX}");
-        self.at(offset).say(format!("<{name}> is not well-formed XML"), fix)
+        self.at(offset).diagnostic(format!("<{name}> is not well-formed XML"), fix)
     }
 
     fn mismatch(&self, tag: &OpenTag<'_>, closed: &str, offset: usize) -> Diagnostic {
@@ -208,13 +209,13 @@ impl<'a> Source<'a> {
         }
         let (name, line) = (shorten(tag.name), self.at(tag.offset).line);
         let cause = format!("</{}> does not match <{name}> of line {line}", shorten(closed));
-        self.at(offset).say(cause, format!("close <{name}> with </{name}>"))
+        self.at(offset).diagnostic(cause, format!("close <{name}> with </{name}>"))
     }
 
     fn unclosed(&self, tag: &OpenTag<'_>) -> Diagnostic {
         let name = shorten(tag.name);
         let fix = format!("add </{name}>, or see whether the file was cut short");
-        self.at(tag.offset).say(format!("<{name}> is never closed"), fix)
+        self.at(tag.offset).diagnostic(format!("<{name}> is never closed"), fix)
     }
 
     fn rootless(&self, has_comment: bool) -> Diagnostic {
@@ -223,27 +224,27 @@ impl<'a> Source<'a> {
         } else {
             ("it is empty", "write its content, or delete the file")
         };
-        self.on_line(1).say(format!("the file has no root element: {why}"), fix)
+        self.on_line(1).diagnostic(format!("the file has no root element: {why}"), fix)
     }
 
     fn explain(&self, error: &roxmltree::Error) -> Diagnostic {
         use roxmltree::Error::{
             MalformedEntityReference, UnknownEntityReference, UnknownNamespace,
         };
-        let place = self.on_line(error.pos().row as usize);
+        let location = self.on_line(error.pos().row as usize);
         match error {
             // The library's words would quote the text, which may be a password.
             UnknownEntityReference(..) | MalformedEntityReference(_) => {
-                place.say("an `&` starts no entity that XML knows", ESCAPE_FIX)
+                location.diagnostic("an `&` starts no entity that XML knows", ESCAPE_FIX)
             }
             UnknownNamespace(prefix, _) => {
                 let prefix = shorten(prefix);
                 let fix = format!("add xmlns:{prefix}=\"...\" to the root element");
-                place.say(format!("the prefix `{prefix}` is not declared"), fix)
+                location.diagnostic(format!("the prefix `{prefix}` is not declared"), fix)
             }
             _ => {
                 let cause = shorten(&format!("the file is not well-formed XML: {error}"));
-                place.say(cause, "correct the markup there")
+                location.diagnostic(cause, "correct the markup there")
             }
         }
     }
@@ -252,7 +253,7 @@ impl<'a> Source<'a> {
         let attributes = node.attributes().filter(|attribute| attribute.namespace().is_none());
         Element {
             name: node.tag_name().name().to_owned(),
-            place: self.at(node.range().start),
+            location: self.at(node.range().start),
             text: node.children().filter(|it| it.is_text()).filter_map(|it| it.text()).collect(),
             attributes: attributes.map(|it| (it.name().into(), it.value().into())).collect(),
             children: node

@@ -25,7 +25,10 @@ pub(crate) const KEYSTORE_FIX: &str = "convert it with \
 
 const KEYSTORE: Words = ("it names a Java keystore, and only PEM files are read", KEYSTORE_FIX);
 const TRUSTSTORE: Words = ("Java truststores are not read", END_TLS);
-const STANDBY: Words = ("no standby is dialled", "add a second connector for the other gateway");
+const STANDBY: Words = (
+    "no standby is dialled",
+    "remove it; a second connector can dial the other gateway, but is always in use",
+);
 const REDIAL: Words = ("links keep their own timeouts and pauses between dials", REMOVE);
 const ROTATION: Words = ("the file is not rotated", "rotate it with logrotate");
 const OTHER_LOG: Words = ("the access log goes only to a file", "add a <file-handler>");

@@ -2,7 +2,7 @@
 
 use super::{Purpose, Reader, Value, environment};
 use crate::Secret;
-use crate::diagnostic::{Place, shorten};
+use crate::diagnostic::{Location, shorten};
 use crate::jeus::Row;
 use crate::xml::Element;
 
@@ -21,8 +21,8 @@ impl<'a> Node<'a> {
         &self.element.name
     }
 
-    pub(crate) fn place(self) -> &'a Place {
-        &self.element.place
+    pub(crate) fn location(self) -> &'a Location {
+        &self.element.location
     }
 
     /// Makes each mistake in it a warning. Use it for every element that release 0.1.0 skipped,
@@ -43,19 +43,19 @@ impl<'a> Node<'a> {
         if self.is_lenient {
             return self.warn(format!("{}, so it is ignored", cause.as_ref()), fix);
         }
-        self.reader.error(self.place().say(cause, fix));
+        self.reader.error(self.location().diagnostic(cause, fix));
     }
 
     pub(crate) fn warn(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
-        self.reader.warn(self.place().say(cause, fix));
+        self.reader.warn(self.location().diagnostic(cause, fix));
     }
 
     pub(crate) fn note(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
-        self.reader.note(self.place().say(cause, fix));
+        self.reader.note(self.location().diagnostic(cause, fix));
     }
 
     /// Reports something that a server needs and that a fragment may leave out.
-    pub(crate) fn lacks(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
+    pub(crate) fn report_missing(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
         match self.reader.purpose.get() {
             Purpose::CheckFragment => self.warn(cause, format!("in a server, {}", fix.as_ref())),
             Purpose::Serve | Purpose::Check => self.error(cause, fix),
@@ -85,7 +85,7 @@ impl<'a> Node<'a> {
         let first = found.next()?;
         for repeat in found {
             let cause = format!("<{}> has <{name}> more than once", self.name());
-            repeat.error(cause, format!("keep this one or that of line {}", first.place().line));
+            repeat.error(cause, format!("keep this one or that of line {}", first.location().line));
         }
         Some(first)
     }
@@ -110,7 +110,7 @@ impl<'a> Node<'a> {
     pub(crate) fn expect(self, name: &'static str, example: &str) {
         if !self.has(name) {
             let fix = format!("add one, such as <{name}>{example}</{name}>");
-            self.lacks(format!("<{}> has no <{name}>", self.name()), fix);
+            self.report_missing(format!("<{}> has no <{name}>", self.name()), fix);
         }
     }
 
@@ -127,7 +127,7 @@ impl<'a> Node<'a> {
         self.element.children.is_empty() && self.element.text.trim().is_empty()
     }
 
-    /// The text as written, for elements that may turn out to be none of our business.
+    /// The text as written, with no check and no variable filled in.
     pub(crate) fn raw_text(self) -> &'a str {
         self.element.text.trim()
     }

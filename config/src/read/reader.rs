@@ -6,10 +6,10 @@ use std::io;
 use std::path::Path;
 
 use super::Node;
-use crate::diagnostic::{Diagnostic, Place, shorten, tidy};
+use crate::diagnostic::{Diagnostic, Location, shorten, sort_and_dedup};
 use crate::files::Files;
 use crate::jeus::table;
-use crate::judge::Judge;
+use crate::validator::Validator;
 use crate::xml::{self, Element};
 use crate::{Loader, Pool, PoolSummary, Report};
 
@@ -23,30 +23,30 @@ pub(crate) enum Purpose {
 
 /// A pool and where it was written.
 #[derive(Clone)]
-pub(crate) struct PoolSite {
+pub(crate) struct LocatedPool {
     pub(crate) pool: Pool,
-    pub(crate) place: Place,
+    pub(crate) location: Location,
 }
 
 /// An upstream with `workers`, and where it was written.
 #[derive(Clone)]
-pub(crate) struct ProxySite {
+pub(crate) struct LocatedProxy {
     pub(crate) url: String,
     pub(crate) workers: usize,
-    pub(crate) place: Place,
+    pub(crate) location: Location,
 }
 
 pub(crate) struct Reader<'a> {
     pub(crate) loader: &'a Loader,
     pub(crate) purpose: Cell<Purpose>,
-    pub(crate) judge: Option<Judge<'a>>,
+    pub(crate) validator: Option<Validator<'a>>,
     /// Where each part of the current server is written, by kind and name.
-    parts: RefCell<HashMap<(String, String), Place>>,
+    parts: RefCell<HashMap<(String, String), Location>>,
     report: RefCell<Report>,
     /// The first element that was skipped, and the names of them all.
-    skipped: RefCell<Option<(Place, BTreeSet<String>)>>,
-    pools: RefCell<Vec<PoolSite>>,
-    proxies: RefCell<Vec<ProxySite>>,
+    skipped: RefCell<Option<(Location, BTreeSet<String>)>>,
+    pools: RefCell<Vec<LocatedPool>>,
+    proxies: RefCell<Vec<LocatedProxy>>,
 }
 
 impl<'a> Reader<'a> {
@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
         Self {
             loader,
             purpose: Cell::new(purpose),
-            judge: None,
+            validator: None,
             parts: RefCell::default(),
             report: RefCell::default(),
             skipped: RefCell::default(),
@@ -95,7 +95,9 @@ impl<'a> Reader<'a> {
             io::ErrorKind::FileTooLarge => "see that it is the right file",
             _ => "check its path and permissions",
         };
-        self.error(Place::whole(path).say(format!("the file cannot be read: {error}"), fix));
+        self.error(
+            Location::whole(path).diagnostic(format!("the file cannot be read: {error}"), fix),
+        );
     }
 
     pub(crate) fn error(&self, diagnostic: Diagnostic) {
@@ -112,7 +114,7 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn skip(&self, element: &Element) {
         let mut skipped = self.skipped.borrow_mut();
-        let (_, names) = skipped.get_or_insert_with(|| (element.place.clone(), BTreeSet::new()));
+        let (_, names) = skipped.get_or_insert_with(|| (element.location.clone(), BTreeSet::new()));
         names.insert(shorten(&element.name));
     }
 
@@ -120,31 +122,31 @@ impl<'a> Reader<'a> {
         !self.report.borrow().errors.is_empty()
     }
 
-    pub(crate) fn found_part(&self, kind: &str, name: &str, place: &Place) {
-        self.parts.borrow_mut().insert((kind.to_owned(), name.to_owned()), place.clone());
+    pub(crate) fn record_part(&self, kind: &str, name: &str, location: &Location) {
+        self.parts.borrow_mut().insert((kind.to_owned(), name.to_owned()), location.clone());
     }
 
     /// Returns the parts that were found since the last call.
-    pub(crate) fn take_parts(&self) -> HashMap<(String, String), Place> {
+    pub(crate) fn take_parts(&self) -> HashMap<(String, String), Location> {
         self.parts.take()
     }
 
-    pub(crate) fn found_pool(&self, site: PoolSite) {
-        self.found_part("pool", &site.pool.id, &site.place);
+    pub(crate) fn record_pool(&self, site: LocatedPool) {
+        self.record_part("pool", &site.pool.id, &site.location);
         self.pools.borrow_mut().push(site);
     }
 
     /// Returns the pools that were found since the last call.
-    pub(crate) fn take_pools(&self) -> Vec<PoolSite> {
+    pub(crate) fn take_pools(&self) -> Vec<LocatedPool> {
         self.pools.take()
     }
 
-    pub(crate) fn found_proxy(&self, site: ProxySite) {
+    pub(crate) fn record_proxy(&self, site: LocatedProxy) {
         self.proxies.borrow_mut().push(site);
     }
 
     /// Returns the upstreams with `workers` that were found since the last call.
-    pub(crate) fn take_proxies(&self) -> Vec<ProxySite> {
+    pub(crate) fn take_proxies(&self) -> Vec<LocatedProxy> {
         self.proxies.take()
     }
 
@@ -153,17 +155,17 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn finish(self, first_file: &Path) -> Report {
-        if let Some((place, names)) = self.skipped.take() {
+        if let Some((location, names)) = self.skipped.take() {
             let names = names.iter().map(|name| format!("<{name}>")).collect::<Vec<_>>().join(", ");
             let cause = format!("settings for Java and JEUS are skipped: {names}");
-            self.note(place.say(cause, "they can stay in the files"));
+            self.note(location.diagnostic(cause, "they can stay in the files"));
         }
         let report = self.report.into_inner();
         Report {
             ok: report.errors.is_empty(),
-            errors: tidy(report.errors, first_file),
-            warnings: tidy(report.warnings, first_file),
-            notes: tidy(report.notes, first_file),
+            errors: sort_and_dedup(report.errors, first_file),
+            warnings: sort_and_dedup(report.warnings, first_file),
+            notes: sort_and_dedup(report.notes, first_file),
             pools: report.pools,
         }
     }

@@ -21,8 +21,8 @@ pub(super) fn is_misspelling(word: &str, of: &str) -> bool {
 
 pub(super) fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = letters(word);
-    let likeness = |name: &str| strsim::jaro_winkler(&word, &letters(name));
-    let scored = names.take(MAX_CANDIDATES).map(|name| (likeness(name), name));
+    let similarity = |name: &str| strsim::jaro_winkler(&word, &letters(name));
+    let scored = names.take(MAX_CANDIDATES).map(|name| (similarity(name), name));
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
 }
 

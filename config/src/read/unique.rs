@@ -18,7 +18,7 @@ impl Unique {
                 false
             }
             Entry::Vacant(entry) => {
-                entry.insert(node.place().line);
+                entry.insert(node.location().line);
                 true
             }
         }

@@ -7,7 +7,7 @@ use crate::jeus::Row;
 
 /// What becomes of the children that neither we nor the table of JEUS's elements know.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Others {
+pub(crate) enum Unknown {
     /// Mistakes: we know all that this element can hold.
     Refuse,
     /// Likely mistakes, which do nothing.
@@ -16,8 +16,8 @@ pub(crate) enum Others {
     Skip,
 }
 
-/// To skip one of these, misplaced or misspelt, would leave open a server that looks closed.
-const PROTECTIVE: [&str; 7] = [
+/// If one of these is misplaced or misspelt, the server would run without its protection.
+const SECURITY_SETTINGS: [&str; 7] = [
     "ssl",
     "certificate-file",
     "key-file",
@@ -28,7 +28,7 @@ const PROTECTIVE: [&str; 7] = [
 ];
 
 /// Settings of ours that are easily put one level off, and where they belong.
-const HOMES: [(&str, &str); 36] = [
+const PARENTS: [(&str, &str); 36] = [
     ("ssl", "a <listener>, a <virtual-host> or a connector"),
     ("certificate-file", "the <ssl> of a <listener>"),
     ("key-file", "the <ssl> of a <listener>"),
@@ -68,29 +68,29 @@ const HOMES: [(&str, &str); 36] = [
 ];
 
 /// Real elements of JEUS that are spelt nearly like ours.
-const LOOKALIKES: [&str; 2] = ["ejb-engine", "read-timeout"];
+const SIMILAR_JEUS_NAMES: [&str; 2] = ["ejb-engine", "read-timeout"];
 
 /// Other words for `<ssl>`.
 const SSL_SYNONYMS: [&str; 2] = ["tls", "secure"];
 
 impl Node<'_> {
     /// Deals with every child that is not in `known`.
-    pub(crate) fn allow(self, known: &[&str], others: Others) {
-        self.allow_in(self.row(), known, others);
+    pub(crate) fn check_children(self, known: &[&str], unknown: Unknown) {
+        self.check_children_in(self.row(), known, unknown);
     }
 
-    /// Like [`allow`](Self::allow), with the decisions of `row` wherever the element stands.
-    pub(crate) fn allow_as(self, row: &'static Row, known: &[&str], others: Others) {
-        self.allow_in(Some(row), known, others);
+    /// Like [`Self::check_children`], with the decisions of `row` wherever the element stands.
+    pub(crate) fn check_children_as(self, row: &'static Row, known: &[&str], unknown: Unknown) {
+        self.check_children_in(Some(row), known, unknown);
     }
 
-    fn allow_in(self, row: Option<&'static Row>, known: &[&str], others: Others) {
+    fn check_children_in(self, row: Option<&'static Row>, known: &[&str], unknown: Unknown) {
         for child in self.children_in(row).filter(|child| !known.contains(&child.name())) {
             if !child.apply_decision() {
-                self.report_unknown(child, known, others);
+                self.report_unknown(child, known, unknown);
             }
         }
-        if others == Others::Refuse {
+        if unknown == Unknown::Refuse {
             self.only_attributes(&[]);
             if !self.raw_text().is_empty() {
                 let cause = format!("<{}> holds text outside its settings", self.name());
@@ -104,24 +104,24 @@ impl Node<'_> {
         self.children().any(|child| child.name() != name && is_misspelling(child.name(), name))
     }
 
-    fn report_unknown(self, child: Node<'_>, known: &[&str], others: Others) {
+    fn report_unknown(self, child: Node<'_>, known: &[&str], unknown: Unknown) {
         let name = child.name();
         let cause = format!("<{}> has no setting <{}>", self.name(), shorten(name));
         let name = if SSL_SYNONYMS.contains(&name) { "ssl" } else { name };
         let alike = known.iter().copied().filter(|known| is_misspelling(name, known));
-        let meant = nearest(name, alike).filter(|_| !LOOKALIKES.contains(&name));
-        let home = HOMES.iter().find(|(ours, _)| ours.eq_ignore_ascii_case(name));
-        let (subject, fix) = match (meant, home) {
+        let meant = nearest(name, alike).filter(|_| !SIMILAR_JEUS_NAMES.contains(&name));
+        let parent = PARENTS.iter().find(|(ours, _)| ours.eq_ignore_ascii_case(name));
+        let (subject, fix) = match (meant, parent) {
             (Some(meant), _) => (meant, format!("change it to <{meant}>")),
-            (None, Some((ours, home))) => (*ours, format!("move it into {home}")),
-            (None, None) if others == Others::Skip => return child.skip(),
-            (None, None) if others == Others::Warn => (name, "remove it: it does nothing".into()),
+            (None, Some((ours, parent))) => (*ours, format!("move it into {parent}")),
+            (None, None) if unknown == Unknown::Skip => return child.skip(),
+            (None, None) if unknown == Unknown::Warn => (name, "remove it: it does nothing".into()),
             (None, None) => {
                 let nearest = nearest(name, known.iter().copied()).unwrap_or_default();
                 (name, format!("remove it, or change it to the nearest name, <{nearest}>"))
             }
         };
-        if others == Others::Refuse || PROTECTIVE.contains(&subject) {
+        if unknown == Unknown::Refuse || SECURITY_SETTINGS.contains(&subject) {
             child.error(cause, fix);
         } else {
             child.warn(format!("{cause}, so it is ignored"), fix);

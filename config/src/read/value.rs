@@ -47,15 +47,16 @@ impl<'a> Value<'a> {
     }
 
     pub(crate) fn integer<T: TryFrom<i64>>(&self, range: RangeInclusive<i64>) -> Option<T> {
-        self.measure(range, "a whole number")
+        self.number_in_range(range, "a whole number")
     }
 
     pub(crate) fn bytes<T: TryFrom<i64>>(&self, range: RangeInclusive<i64>) -> Option<T> {
-        self.measure(range, "a number of bytes")
+        self.number_in_range(range, "a number of bytes")
     }
 
     pub(crate) fn millis(&self, least: i64) -> Option<Duration> {
-        self.measure(least..=MAX_MILLIS, "a number of milliseconds").map(Duration::from_millis)
+        self.number_in_range(least..=MAX_MILLIS, "a number of milliseconds")
+            .map(Duration::from_millis)
     }
 
     /// A limit on a body, where -1 is none.
@@ -68,8 +69,8 @@ impl<'a> Value<'a> {
         self.text.parse().is_ok_and(|number: i64| number <= 0)
     }
 
-    /// Passes on a limit that a server cannot do without, unless the file switches it off.
-    pub(crate) fn kept_on(self) -> Option<Self> {
+    /// For a limit that cannot be switched off. Warns and returns `None` if the file tries to.
+    pub(crate) fn warn_if_off(self) -> Option<Self> {
         if !self.is_off() {
             return Some(self);
         }
@@ -79,7 +80,11 @@ impl<'a> Value<'a> {
         None
     }
 
-    fn measure<T: TryFrom<i64>>(&self, range: RangeInclusive<i64>, what: &str) -> Option<T> {
+    fn number_in_range<T: TryFrom<i64>>(
+        &self,
+        range: RangeInclusive<i64>,
+        what: &str,
+    ) -> Option<T> {
         let bounds = match (range.start(), range.end()) {
             (least, &i64::MAX) => format!("of {least} or more"),
             (least, most) => format!("from {least} to {most}"),
@@ -124,13 +129,13 @@ impl<'a> Value<'a> {
 
     /// The path, starting at the file that names it.
     pub(crate) fn path(&self) -> PathBuf {
-        let base = self.node.place().file.parent().unwrap_or(Path::new(""));
+        let base = self.node.location().file.parent().unwrap_or(Path::new(""));
         base.join(&self.text).components().collect()
     }
 
     pub(crate) fn existing_file(&self) -> Option<PathBuf> {
         let files = self.node.reader.files();
-        let path = files.anchor(&self.path());
+        let path = files.absolute(&self.path());
         match files.kind(&path) {
             Ok(Kind::File) => Some(path),
             Ok(Kind::Folder) => self.refuse("is a folder", "name the file in it"),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::AccessLog;
-use crate::read::{Node, Others, Value};
+use crate::read::{Node, Unknown, Value};
 
 const SETTINGS: [&str; 5] = ["enable", "format", "exclude-ext", "use-parent-handlers", "handler"];
 /// A line in the combined format starts with all the fields of these.
@@ -14,7 +14,7 @@ pub(super) fn folder(engine: Node<'_>, server: Option<Node<'_>>, name: &str) -> 
     let has_log =
         engine.has("access-log") || engine.all("virtual-host").any(|it| it.has("access-log"));
     let home = server.filter(|_| has_log).and_then(|it| it.lenient().get_if_filled("log-home"));
-    let default = || engine.place().file.with_file_name("logs").join(name);
+    let default = || engine.location().file.with_file_name("logs").join(name);
     home.map_or_else(default, |home| home.path())
 }
 
@@ -23,12 +23,8 @@ pub(super) fn read(parent: Node<'_>, folder: &Path) -> Option<AccessLog> {
     if node.flag("enable") == Some(false) {
         return None;
     }
-    node.allow(&SETTINGS, Others::Warn);
-    let file = match file_name(node) {
-        Some(name) => name.path(),
-        // A `<file-name>` that cannot be read has had its warning.
-        None => folder.join("access.log"),
-    };
+    node.check_children(&SETTINGS, Unknown::Warn);
+    let file = file_name(node).map_or_else(|| folder.join("access.log"), |name| name.path());
     node.note(
         format!("requests are logged to `{}`, which is not rotated", file.display()),
         "rotate it with logrotate, or set <enable> to false",
@@ -37,7 +33,7 @@ pub(super) fn read(parent: Node<'_>, folder: &Path) -> Option<AccessLog> {
     let excluded = excluded.flat_map(|list| list.items());
     let excluded = excluded.map(|it| it.text.trim_start_matches(['*', '.']).to_owned());
     Some(AccessLog {
-        file: node.reader.files().anchor(&file),
+        file: node.reader.files().absolute(&file),
         json: node.get_if_filled("format").is_some_and(|format| is_json(&format)),
         exclude_extensions: excluded.filter(|it| !it.is_empty()).collect(),
         use_parent_handlers: node.flag("use-parent-handlers").unwrap_or(true),
@@ -46,9 +42,9 @@ pub(super) fn read(parent: Node<'_>, folder: &Path) -> Option<AccessLog> {
 
 fn file_name(log: Node<'_>) -> Option<Value<'_>> {
     let handlers = log.child("handler")?;
-    handlers.allow(&["file-handler"], Others::Warn);
+    handlers.check_children(&["file-handler"], Unknown::Warn);
     let handler = handlers.child("file-handler")?;
-    handler.allow(&["file-name"], Others::Warn);
+    handler.check_children(&["file-name"], Unknown::Warn);
     handler.get_if_filled("file-name")
 }
 

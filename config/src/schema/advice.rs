@@ -1,7 +1,7 @@
-//! What is worth saying about the pools of a server, taken together.
+//! Warnings and notes about the pools of a server.
 
 use super::watchdog;
-use crate::read::{PoolSite, Reader};
+use crate::read::{LocatedPool, Reader};
 use crate::{Pool, PoolSummary};
 
 /// Whether an SMTP handler gets the alerts.
@@ -13,8 +13,8 @@ pub(super) enum Mail {
     Unknown,
 }
 
-pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[PoolSite], mail: Mail) {
-    for PoolSite { pool, place } in sites {
+pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[LocatedPool], mail: Mail) {
+    for LocatedPool { pool, location } in sites {
         reader.list_pool(PoolSummary {
             id: pool.id.clone(),
             min: pool.min,
@@ -24,7 +24,7 @@ pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[PoolSit
             server: server.map(str::to_owned),
         });
         if mail == Mail::Absent && pool.watchdog.as_ref().is_some_and(watchdog::sends_mail) {
-            reader.warn(place.say(
+            reader.warn(location.diagnostic(
                 format!(
                     "pool `{}` asks for mail, but there is no SMTP handler, so its alerts go to \
                      the log only",
@@ -36,13 +36,13 @@ pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[PoolSit
         }
     }
     if let Some((first, ids)) = select(sites, |pool| pool.watchdog.is_none()) {
-        reader.note(first.place.say(
+        reader.note(first.location.diagnostic(
             format!("nothing watches {ids}"),
             "give each a <thread-state-notify> with a <max-thread-active-time>: it is not inherited",
         ));
     }
     if let Some((first, ids)) = select(sites, |pool| pool.max_queue.is_none()) {
-        reader.note(first.place.say(
+        reader.note(first.location.diagnostic(
             format!(
                 "a pool with an unbounded queue still holds at most a quarter of a listener's \
                  connection limit: {ids}"
@@ -53,8 +53,8 @@ pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[PoolSit
 }
 
 /// The first pool that is `wanted`, and the ids of them all.
-fn select(sites: &[PoolSite], wanted: impl Fn(&Pool) -> bool) -> Option<(&PoolSite, String)> {
-    let chosen: Vec<&PoolSite> = sites.iter().filter(|site| wanted(&site.pool)).collect();
+fn select(sites: &[LocatedPool], wanted: impl Fn(&Pool) -> bool) -> Option<(&LocatedPool, String)> {
+    let chosen: Vec<&LocatedPool> = sites.iter().filter(|site| wanted(&site.pool)).collect();
     let ids: Vec<String> = chosen.iter().map(|site| format!("`{}`", site.pool.id)).collect();
     Some((chosen.first()?, ids.join(", ")))
 }

@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 use super::group::{self, Groups};
 use super::prefix::{self, Prefixes};
 use super::{deny_download, handler, pool};
-use crate::diagnostic::{Place, shorten};
-use crate::read::{Node, Others, Reader, Unique};
+use crate::diagnostic::{Location, shorten};
+use crate::read::{Node, Reader, Unique, Unknown};
 use crate::{Application, DenyDownload, xml};
 
 pub(super) const POOLS: [&str; 2] = ["base", "service-group"];
 
-/// Reads the application in `folder`, which is deployed at `place`.
+/// Reads the application in `folder`, which is deployed at `location`.
 pub(super) fn read(
     reader: &Reader<'_>,
-    place: &Place,
+    location: &Location,
     folder: &Path,
     id: &str,
     context_path: Option<String>,
 ) -> Application {
-    reader.found_part("application", id, place);
+    reader.record_part("application", id, location);
     let path = folder.join("WEB-INF/jeus-web-dd.xml");
     let root = reader.read_if_present(&path).and_then(|bytes| reader.parse_bytes(&path, &bytes));
     let application = match root.as_ref().map(|root| reader.node(root)) {
@@ -27,30 +27,30 @@ pub(super) fn read(
         Some(root) => {
             let cause = format!("the root element is <{}>", shorten(root.name()));
             root.error(cause, "make it <jeus-web-dd>");
-            bare(id, context_path)
+            without_descriptor(id, context_path)
         }
-        None => bare(id, context_path),
+        None => without_descriptor(id, context_path),
     };
     if let Err((problem, _)) = prefix::parse(&application.context_path) {
         let cause = format!("the id `{}` cannot be the context path: it {problem}", shorten(id));
-        reader.error(place.say(cause, "give the application a <context-path>"));
+        reader.error(location.diagnostic(cause, "give the application a <context-path>"));
     }
     refuse_security_constraints(reader, folder, &application);
-    Application { folder: reader.files().anchor(folder), ..application }
+    Application { folder: reader.files().absolute(folder), ..application }
 }
 
 /// Reads `<jeus-web-dd>`. The result has no folder yet.
 pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>) -> Application {
-    root.allow(
+    root.check_children(
         &["context-path", "context-root", "thread-pool", "handler", "deny-download"],
-        Others::Skip,
+        Unknown::Skip,
     );
-    root.reader.found_part("application", id, root.place());
+    root.reader.record_part("application", id, root.location());
     for node in root.all("context-root") {
         node.warn("<context-root> is ignored in jeus-web-dd.xml", "change it to <context-path>");
     }
     let context_path = context_path.or_else(|| prefix::read(&root.get("context-path")?));
-    let mut application = bare(id, context_path);
+    let mut application = without_descriptor(id, context_path);
     if let Some(list) = root.child("thread-pool") {
         read_pools(list, &mut application);
     }
@@ -61,7 +61,7 @@ pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>)
     application
 }
 
-fn bare(id: &str, context_path: Option<String>) -> Application {
+fn without_descriptor(id: &str, context_path: Option<String>) -> Application {
     Application {
         id: id.to_owned(),
         folder: PathBuf::new(),
@@ -75,7 +75,7 @@ fn bare(id: &str, context_path: Option<String>) -> Application {
 }
 
 fn read_pools(list: Node<'_>, application: &mut Application) {
-    list.allow(&POOLS, Others::Refuse);
+    list.check_children(&POOLS, Unknown::Refuse);
     let level = format!("context/{}", application.id);
     let mut names = Unique::default();
     if let Some(node) = list.child("base") {
@@ -108,8 +108,8 @@ fn refuse_security_constraints(reader: &Reader<'_>, folder: &Path, application: 
     }
     let path = folder.join("WEB-INF/web.xml");
     let Some(bytes) = reader.read_if_present(&path) else { return };
-    if let Some(place) = xml::find(&path, &bytes, "security-constraint") {
-        reader.error(place.say(
+    if let Some(location) = xml::find(&path, &bytes, "security-constraint") {
+        reader.error(location.diagnostic(
             "<security-constraint> cannot be honoured, so the files it guards would be public",
             "send `/` to a <handler> in jeus-web-dd.xml, or deploy a folder of public files only",
         ));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::read::{ProxySite, Reader, summarize};
+use crate::read::{LocatedProxy, Reader, summarize};
 use crate::{
     Application, Connection, ConnectionKind, Handler, HandlerTarget, Pool, Server, Upstream,
 };
@@ -21,12 +21,12 @@ pub(super) fn review(reader: &Reader<'_>, applications: &[Application], server: 
             }
         }
     }
-    let mut first_sites = BTreeMap::<String, ProxySite>::new();
+    let mut first_sites = BTreeMap::<String, LocatedProxy>::new();
     for site in reader.take_proxies() {
         let first = first_sites.entry(site.url.clone()).or_insert_with(|| site.clone());
         if first.workers != site.workers {
             let (url, workers) = (&site.url, first.workers);
-            reader.warn(site.place.say(
+            reader.warn(site.location.diagnostic(
                 format!("`{url}` has {} workers here and {workers} elsewhere", site.workers),
                 "give it one number: the smallest holds for all handlers",
             ));
@@ -48,13 +48,13 @@ fn part_of(upstream: &Upstream, all: &[Upstream]) -> f64 {
     }
 }
 
-fn warn_if_exceeded(reader: &Reader<'_>, site: &ProxySite, pools: &BTreeMap<&str, f64>) {
-    let ProxySite { url, workers, place } = site;
+fn warn_if_exceeded(reader: &Reader<'_>, site: &LocatedProxy, pools: &BTreeMap<&str, f64>) {
+    let LocatedProxy { url, workers, location } = site;
     // The margin absorbs the rounding of thirds and the like.
     let total = (pools.values().sum::<f64>() - 1e-6).ceil() as usize;
     if total > *workers {
         let ids = summarize(pools.keys().map(|id| format!("`{id}`")));
-        reader.warn(place.say(
+        reader.warn(location.diagnostic(
             format!(
                 "the pools' max add up to {total} for `{url}`, which has {workers} workers, so \
                  one pool can keep another waiting: {ids}"

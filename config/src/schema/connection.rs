@@ -2,7 +2,7 @@
 
 use super::listener::Listeners;
 use super::{address, connector, pool, prefix, response};
-use crate::read::{Node, Others, Unique, Value};
+use crate::read::{Node, Unique, Unknown, Value};
 use crate::{
     Ajp13, Connection, ConnectionKind, Framing, Limits, Listener, Network, Pool, Secret, Tcp,
 };
@@ -34,7 +34,7 @@ const LISTENER: [&str; 3] = ["server-listener-ref", "server-access-control", "al
 const ADMIN_HTTP: &str = "ADMIN-HTTP";
 
 pub(super) fn read_all<'a>(list: Node<'a>, listeners: &mut Listeners<'a>) -> Vec<Connection> {
-    list.allow(&KINDS, Others::Skip);
+    list.check_children(&KINDS, Unknown::Skip);
     let mut names = Unique::default();
     let mut connections = Vec::new();
     let all = || list.children().filter(|it| KINDS.contains(&it.name()));
@@ -55,11 +55,11 @@ pub(super) fn read_all<'a>(list: Node<'a>, listeners: &mut Listeners<'a>) -> Vec
             );
             node.warn(cause, fix);
         }
-        let stand_in = format!("{}-{}", node.name(), index + 1);
-        let name = node.require("name", &stand_in).and_then(|value| {
+        let default_name = format!("{}-{}", node.name(), index + 1);
+        let name = node.require("name", &default_name).and_then(|value| {
             value.name().inspect(|name| _ = names.claim_name(name, value.node, "connection name"))
         });
-        connections.extend(read(node, name.unwrap_or(stand_in), listeners));
+        connections.extend(read(node, name.unwrap_or(default_name), listeners));
     }
     connections
 }
@@ -69,7 +69,7 @@ fn is_admin_http(node: Node<'_>) -> bool {
 }
 
 fn read(node: Node<'_>, name: String, listeners: &mut Listeners<'_>) -> Option<Connection> {
-    node.reader.found_part(node.name(), &name, node.place());
+    node.reader.record_part(node.name(), &name, node.location());
     let limits = limits(node);
     let trusted_proxies =
         node.list("trusted-proxies").iter().filter_map(address::network).collect();
@@ -93,12 +93,12 @@ fn read(node: Node<'_>, name: String, listeners: &mut Listeners<'_>) -> Option<C
 }
 
 /// Deals with the children that are neither common to all connections nor in `own`.
-pub(super) fn allow(node: Node<'_>, own: &[&str]) {
-    node.allow(&[&COMMON, own].concat(), Others::Warn);
+pub(super) fn check_children(node: Node<'_>, own: &[&str]) {
+    node.check_children(&[&COMMON, own].concat(), Unknown::Warn);
 }
 
-fn allow_in_listener(node: Node<'_>, own: &[&str]) {
-    allow(node, &[&LISTENER, own].concat());
+fn check_listener_children(node: Node<'_>, own: &[&str]) {
+    check_children(node, &[&LISTENER, own].concat());
 }
 
 /// The value of a protection that is on. JEUS switches one off with `false` or a number below 1.
@@ -142,7 +142,7 @@ pub(super) fn own_pool(
 }
 
 fn limits(node: Node<'_>) -> Limits {
-    let limit = |name| node.get(name).and_then(Value::kept_on);
+    let limit = |name| node.get(name).and_then(Value::warn_if_off);
     Limits {
         max_connections: limit("max-connections").and_then(|it| it.integer(1..=10_000_000)),
         max_header_size: limit("max-header-size").and_then(|it| it.bytes(256..=16 << 20)),
@@ -159,19 +159,19 @@ fn limits(node: Node<'_>) -> Limits {
         max_parameter_count: protection(node, "max-parameter-count")
             .and_then(|it| it.integer(1..=i64::MAX)),
         postdata_read_timeout: (node.lenient().get_if_filled("postdata-read-timeout"))
-            .and_then(Value::kept_on)
+            .and_then(Value::warn_if_off)
             .and_then(|it| it.millis(1)),
     }
 }
 
 fn http(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow_in_listener(node, &["redirect-to-https"]);
+    check_listener_children(node, &["redirect-to-https"]);
     let redirect_to_https = node.get("redirect-to-https").and_then(|it| it.integer(1..=65535));
     Some(ConnectionKind::Http(Listener { redirect_to_https, ..listeners.take(node)? }))
 }
 
 fn ajp13(node: Node<'_>, name: &str, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow_in_listener(node, &["secret", "secret-required", "packet-size"]);
+    check_listener_children(node, &["secret", "secret-required", "packet-size"]);
     let secret = ajp13_secret(node, name);
     let packet_size = node.get("packet-size").and_then(|it| it.bytes(8192..=65536));
     Some(ConnectionKind::Ajp13(Ajp13 { listener: listeners.take(node)?, secret, packet_size }))
@@ -184,7 +184,7 @@ fn ajp13_secret(node: Node<'_>, name: &str) -> Option<Secret> {
         return secret.secret();
     }
     if required {
-        element.unwrap_or(node).lacks(
+        element.unwrap_or(node).report_missing(
             format!("AJP listener `{name}` requires a <secret>, and has none"),
             "add <secret>${AJP_SECRET}</secret> with the front server's secret, or opt out with \
              <secret-required>false</secret-required>",
@@ -194,7 +194,7 @@ fn ajp13_secret(node: Node<'_>, name: &str) -> Option<Secret> {
 }
 
 fn tcp(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    allow_in_listener(node, &["framing", "dispatch-path", "max-frame-size"]);
+    check_listener_children(node, &["framing", "dispatch-path", "max-frame-size"]);
     let framings = [("line", Framing::Line), ("length-prefix", Framing::LengthPrefix)];
     let framing = node.require("framing", "line").and_then(|it| it.keyword(&framings));
     let dispatch_path = node.require("dispatch-path", "/app/frames");

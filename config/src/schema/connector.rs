@@ -1,7 +1,7 @@
 //! `<webtob-connector>` and `<tmax-connector>`, which dial out.
 
 use super::{address, connection, pool, tls};
-use crate::read::{Node, Others};
+use crate::read::{Node, Unknown};
 use crate::{ConnectionKind, Pool, Reverse};
 
 const MAX_CONNECTION_COUNT: i64 = 32_767;
@@ -19,7 +19,7 @@ const SETTINGS: [&str; 9] = [
 ];
 
 pub(super) fn read(node: Node<'_>, name: &str) -> (Option<ConnectionKind>, Option<Pool>) {
-    allow(node);
+    check_children(node);
     node.note(
         format!(
             "connector `{name}` speaks an open wire that is not TmaxSoft's, so it cannot talk to \
@@ -36,7 +36,7 @@ pub(super) fn read(node: Node<'_>, name: &str) -> (Option<ConnectionKind>, Optio
     (reverse(node, name, number, pool.as_ref()).map(kind), pool)
 }
 
-fn allow(node: Node<'_>) {
+fn check_children(node: Node<'_>) {
     let mut known = SETTINGS.to_vec();
     if is_tmax(node) {
         known.extend(["tmax-address", "port"]);
@@ -50,7 +50,7 @@ fn allow(node: Node<'_>) {
             }
         }
     }
-    connection::allow(node, &known);
+    connection::check_children(node, &known);
 }
 
 fn is_tmax(node: Node<'_>) -> bool {
@@ -87,7 +87,7 @@ fn reverse(
     let allow_plain_text = node.flag("allow-plain-text").unwrap_or(false);
     let (host, port) = network_address(node)?;
     if tls.is_none() && !allow_plain_text && !address::is_loopback(&host) {
-        node.lacks(
+        node.report_missing(
             format!("connector `{name}` would send its secret off this machine in plain text"),
             "add <ssl/>, or <allow-plain-text>true</allow-plain-text> on a network that you trust",
         );
@@ -122,14 +122,14 @@ fn use_nio(node: Node<'_>) -> bool {
 /// On a blocking connector, each connection needs a worker.
 fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
     let Pool { name, min, max, .. } = pool;
-    let place = node.all("connection-count").next().unwrap_or(node);
+    let location = node.all("connection-count").next().unwrap_or(node);
     if is_tmax(node) && count > *max {
-        place.error(
+        location.error(
             format!("connector `{name}` has connection-count {count}, but max {max} workers"),
             "make <max> at least <connection-count>: each connection needs a worker",
         );
     } else if !is_tmax(node) && (count != *min || count != *max) {
-        place.error(
+        location.error(
             format!(
                 "connector `{name}` has use-nio false with connection-count {count}, min {min} \
                  and max {max}"
@@ -142,7 +142,7 @@ fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
 fn network_address(connector: Node<'_>) -> Option<(String, u16)> {
     let (node, host) = match connector.child("network-address") {
         Some(node) => {
-            node.allow(&["ip-address", "port"], Others::Warn);
+            node.check_children(&["ip-address", "port"], Unknown::Warn);
             (node, "ip-address")
         }
         None if is_tmax(connector) => (connector, "tmax-address"),

@@ -2,13 +2,13 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::read::{Node, Others, Value};
+use crate::read::{Node, Unknown, Value};
 use crate::{DenyDownload, Handler, HandlerTarget};
 
 pub(super) fn read(descriptor: Node<'_>, handlers: &[Handler]) -> DenyDownload {
     let mut denied = DenyDownload::default();
     for node in descriptor.lenient().all("deny-download").filter(|it| !it.is_blank()) {
-        node.allow(&["file", "extension", "directory"], Others::Warn);
+        node.check_children(&["file", "extension", "directory"], Unknown::Warn);
         denied.files.extend(paths(node, "file"));
         denied.directories.extend(paths(node, "directory"));
         denied.extensions.extend(node.list("extension").iter().filter_map(extension));

@@ -8,7 +8,7 @@ use super::target::{Servers, Targets, virtual_host};
 use super::{application, prefix};
 use crate::diagnostic::shorten;
 use crate::files::Kind;
-use crate::read::{Node, Others, Purpose, Unique, Value};
+use crate::read::{Node, Purpose, Unique, Unknown, Value};
 use crate::{Application, Server};
 
 const SETTINGS: [&str; 10] = [
@@ -45,10 +45,10 @@ impl<'a> Deployments<'a> {
     pub(super) fn read(domain: Node<'a>, servers: &[&str]) -> Self {
         let (servers, mut deployments) = (Servers::read(domain, servers), Self::default());
         let Some(list) = domain.child("deployed-applications") else { return deployments };
-        list.allow(&["deployed-application"], Others::Skip);
+        list.check_children(&["deployed-application"], Unknown::Skip);
         let mut ids = Unique::default();
         for node in list.all("deployed-application") {
-            node.allow(&SETTINGS, Others::Skip);
+            node.check_children(&SETTINGS, Unknown::Skip);
             let id = node.require("id", "shop").and_then(|value| {
                 value.name().filter(|id| ids.claim_name(id, value.node, "application id"))
             });
@@ -125,7 +125,7 @@ impl Deployment<'_> {
         }
         let folder = self.folder(&path?)?;
         let application =
-            application::read(node.reader, node.place(), &folder, &self.id, context_path);
+            application::read(node.reader, node.location(), &folder, &self.id, context_path);
         let virtual_host = Some(host?).filter(|host| host != DEFAULT_HOST);
         Some(Application { virtual_host, ..application })
     }
@@ -134,7 +134,7 @@ impl Deployment<'_> {
     fn context_path(&self) -> Option<String> {
         let options = self.node.lenient().child("options");
         let in_options = options.and_then(|options| {
-            options.allow(&["context-path"], Others::Skip);
+            options.check_children(&["context-path"], Unknown::Skip);
             options.get_if_filled("context-path")
         });
         prefix::read(&self.node.get("context-path").or(in_options)?)

@@ -6,13 +6,13 @@ use super::listener::Listeners;
 use super::{connection, engine, host, mail};
 use crate::Server;
 use crate::diagnostic::shorten;
-use crate::read::{Node, Others, Purpose, Unique, choose_from, summarize};
+use crate::read::{Node, Purpose, Unique, Unknown, choose_from, summarize};
 
 type Named<'a> = (String, Node<'a>);
 
 /// Reads the server that is `wanted`. With none named, a check reads them all.
 pub(super) fn read(domain: Node<'_>, wanted: Option<&str>) -> Vec<Server> {
-    domain.allow(&["servers", "deployed-applications", "clusters"], Others::Skip);
+    domain.check_children(&["servers", "deployed-applications", "clusters"], Unknown::Skip);
     let servers = servers(domain);
     let names: Vec<&str> = servers.iter().map(|(name, _)| name.as_str()).collect();
     let chosen = choose(domain, &servers, wanted);
@@ -40,7 +40,7 @@ fn servers(domain: Node<'_>) -> Vec<Named<'_>> {
         domain.error("the domain has no server", "add <servers><server>...</server></servers>");
     }
     let Some(list) = list else { return Vec::new() };
-    list.allow(&["server"], Others::Skip);
+    list.check_children(&["server"], Unknown::Skip);
     let mut names = Unique::default();
     let is_alone = list.all("server").count() == 1;
     let named = list.all("server").filter_map(|server| {
@@ -81,7 +81,10 @@ fn has_web_connection(server: Node<'_>) -> bool {
 }
 
 fn server(node: Node<'_>, name: &str, deployments: &Deployments<'_>) -> Option<Server> {
-    node.allow(&["name", "listeners", "log-home", "system-logging", "web-engine"], Others::Skip);
+    node.check_children(
+        &["name", "listeners", "log-home", "system-logging", "web-engine"],
+        Unknown::Skip,
+    );
     let mut listeners = Listeners::read(node);
     let web_engine = node.child("web-engine")?;
     let mut server = engine::read(web_engine, Some(node), name.to_owned(), &mut listeners);
@@ -95,6 +98,6 @@ fn server(node: Node<'_>, name: &str, deployments: &Deployments<'_>) -> Option<S
     super::capacity::review(node.reader, &server.applications, Some(&server));
     let mail = if smtp_handler.is_some() { Mail::Present } else { Mail::Absent };
     advice::review(node.reader, Some(name), &node.reader.take_pools(), mail);
-    node.reader.submit(&server, node.place());
+    node.reader.run_validator(&server, node.location());
     Some(server)
 }

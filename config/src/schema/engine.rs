@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::listener::Listeners;
 use super::{access_log, address, connection, host, response};
 use crate::files::Kind;
-use crate::read::{Node, Others, Purpose, Value};
+use crate::read::{Node, Purpose, Unknown, Value};
 use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
 const SETTINGS: [&str; 13] = [
@@ -31,7 +31,7 @@ pub(super) fn read<'a>(
     name: String,
     listeners: &mut Listeners<'a>,
 ) -> Server {
-    engine.allow(&SETTINGS, Others::Skip);
+    engine.check_children(&SETTINGS, Unknown::Skip);
     let connections = engine.child("web-connections");
     let blocked = engine.child("blocked-url-patterns");
     let alert_webhook = engine.child("alert-webhook");
@@ -59,7 +59,7 @@ pub(super) fn read<'a>(
 /// A check may be of files for another machine, so there a missing folder is only a warning.
 fn folder(value: Value<'_>) -> Option<PathBuf> {
     let reader = value.node.reader;
-    let folder = reader.files().anchor(&value.path());
+    let folder = reader.files().absolute(&value.path());
     let error = match reader.files().kind(&folder) {
         Ok(Kind::Folder) => return Some(folder),
         Ok(Kind::File) => return value.refuse("is a file", "name a folder"),
@@ -76,9 +76,9 @@ fn folder(value: Value<'_>) -> Option<PathBuf> {
 }
 
 fn blocked_url_patterns(node: Node<'_>) -> BlockedUrlPatterns {
-    node.allow(
+    node.check_children(
         &["deny-last-space-character", "deny-null-character", "encoded-pattern", "decoded-pattern"],
-        Others::Refuse,
+        Unknown::Refuse,
     );
     if !node.has("deny-last-space-character") {
         node.warn(

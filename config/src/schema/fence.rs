@@ -4,7 +4,7 @@ use http::HeaderName;
 
 use crate::FenceBy;
 use crate::diagnostic::is_invisible;
-use crate::read::{Node, Others, Value};
+use crate::read::{Node, Unknown, Value};
 
 const SOURCES: [&str; 2] = ["header", "query"];
 const FIX: &str = "write one name, as in `header:X-Tenant` or `query:cmd`";
@@ -26,7 +26,7 @@ fn fence_by(node: Node<'_>) -> Option<FenceBy> {
     let attributes = SOURCES.into_iter().filter_map(|it| Some((it, node.attribute(it)?)));
     let mut named: Vec<_> = attributes.collect();
     if node.children().next().is_some() {
-        node.allow(&SOURCES, Others::Refuse);
+        node.check_children(&SOURCES, Unknown::Refuse);
         named.extend(SOURCES.into_iter().filter_map(|it| Some((it, node.get(it)?))));
     } else if named.is_empty() {
         return from_text(&node.value()?);

@@ -74,7 +74,7 @@ impl<'a> Groups<'a> {
     /// Gives a URI to the latest group, unless that or another group has it.
     fn claim(&mut self, value: &Value<'_>) -> Option<String> {
         let uri = prefix::read(value)?;
-        let (group, line) = (self.groups.len() - 1, value.node.place().line);
+        let (group, line) = (self.groups.len() - 1, value.node.location().line);
         let decode = |it| if prefix::is_parameter(it) { String::new() } else { prefix::key(it) };
         let pattern = match uri.as_str() {
             "/" => String::new(),
@@ -194,7 +194,7 @@ fn query(node: Node<'_>) -> Option<Condition> {
     Some(Condition { name: decode(name), value: value.map(decode) })
 }
 
-/// Reads `NAME`, or `NAME` and `VALUE` round a separator, or the same as attributes. Also returns
+/// Reads `NAME`, or `NAME` and `VALUE` around a separator, or the same as attributes. Also returns
 /// the text that holds the name.
 fn condition<'a>(node: Node<'a>, separators: &[char]) -> Option<(Condition, Value<'a>)> {
     node.only_attributes(&["name", "value"]);

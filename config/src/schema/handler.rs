@@ -2,13 +2,13 @@
 
 use super::prefix::Prefixes;
 use super::proxy;
-use crate::read::{Node, Others, choose_from};
+use crate::read::{Node, Unknown, choose_from};
 use crate::{Handler, HandlerTarget};
 
 const SETTINGS: [&str; 5] = ["uri", "name", "proxy", "max-post-size", "watch"];
 
 pub(super) fn read(node: Node<'_>, prefixes: &mut Prefixes<'_>) -> Option<Handler> {
-    node.allow(&[&SETTINGS[..], &proxy::SETTINGS].concat(), Others::Warn);
+    node.check_children(&[&SETTINGS[..], &proxy::SETTINGS].concat(), Unknown::Warn);
     node.expect("uri", "/api");
     let uris = prefixes.read(node, "another <handler>".to_owned());
     let max_post_size = node.get("max-post-size").and_then(|it| it.body_limit());

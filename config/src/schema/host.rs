@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 use std::path::Path;
 
 use super::{access_log, address, pool, tls};
-use crate::read::{Node, Others, Unique, Value};
+use crate::read::{Node, Unique, Unknown, Value};
 use crate::{Server, VirtualHost};
 
 /// JEUS's name for the host that takes what no other host claims.
@@ -19,7 +19,7 @@ pub(super) fn read_all(engine: Node<'_>, log_folder: &Path) -> Vec<VirtualHost> 
     let fallback = engine.lenient().flag(FALLBACK).unwrap_or(false);
     let mut hosts = Vec::new();
     for (index, node) in engine.all("virtual-host").enumerate() {
-        node.allow(&SETTINGS, Others::Skip);
+        node.check_children(&SETTINGS, Unknown::Skip);
         let name = node.require("virtual-host-name", "shop").and_then(|value| {
             value.name().inspect(|name| _ = names.claim_name(name, value.node, "virtual host name"))
         });

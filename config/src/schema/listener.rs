@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use super::{address, tls};
 use crate::Listener;
 use crate::diagnostic::shorten;
-use crate::read::{Node, Others, Purpose, Unique, Value, choose_from};
+use crate::read::{Node, Purpose, Unique, Unknown, Value, choose_from};
 
 /// The default in both schemas of JEUS.
 const DEFAULT_PORT: u16 = 9736;
@@ -26,7 +26,7 @@ impl<'a> Listeners<'a> {
     pub(super) fn read(server: Node<'a>) -> Self {
         let mut listeners = Self::default();
         let Some(list) = server.child("listeners") else { return listeners };
-        list.allow(&["listener"], Others::Skip);
+        list.check_children(&["listener"], Unknown::Skip);
         let mut names = Unique::default();
         for node in list.all("listener") {
             let Some(value) = node.require("name", "web") else { continue };
@@ -72,14 +72,14 @@ impl<'a> Listeners<'a> {
         let bound = self.ports.entry(port).or_default();
         let everywhere = IpAddr::from(Ipv4Addr::UNSPECIFIED);
         // IPv4 addresses sort first. Whether `::` also covers them depends on the machine.
-        let rival = match ip {
+        let conflicting = match ip {
             IpAddr::V4(_) if ip == everywhere => bound.iter().next().filter(|it| it.0.is_ipv4()),
             IpAddr::V4(_) => bound.get_key_value(&ip).or(bound.get_key_value(&everywhere)),
             IpAddr::V6(_) => bound.get_key_value(&ip),
         };
-        if let Some((_, rival)) = rival {
+        if let Some((_, conflicting)) = conflicting {
             let name = shorten(&listener.name);
-            let cause = format!("listeners `{rival}` and `{name}` both bind port {port}");
+            let cause = format!("listeners `{conflicting}` and `{name}` both bind port {port}");
             node.all("listen-port").next().unwrap_or(node).error(cause, "change one of the ports");
         }
         bound.insert(ip, listener.name.clone());
@@ -87,7 +87,7 @@ impl<'a> Listeners<'a> {
 }
 
 fn read(node: Node<'_>, name: String) -> Option<Listener> {
-    node.allow(&SETTINGS, Others::Warn);
+    node.check_children(&SETTINGS, Unknown::Warn);
     let ip = match node.child("listen-address") {
         Some(address) => address.value().and_then(|it| address::listen_address(&it)),
         None => Some(Ipv4Addr::UNSPECIFIED.into()),
@@ -98,7 +98,7 @@ fn read(node: Node<'_>, name: String) -> Option<Listener> {
     } else {
         Some(DEFAULT_PORT)
     };
-    let keep_alive_timeout = node.get("keep-alive-timeout").and_then(Value::kept_on);
+    let keep_alive_timeout = node.get("keep-alive-timeout").and_then(Value::warn_if_off);
     let keep_alive_timeout = keep_alive_timeout.and_then(|it| it.millis(1));
     let backlog = node.get("backlog").and_then(|it| it.integer(1..=i32::MAX.into()));
     let tls = node.child("ssl").and_then(tls::server);

@@ -1,7 +1,7 @@
 //! `<system-logging>` and its `<smtp-handler>`.
 
 use super::{address, tls};
-use crate::read::{Node, Others, Value};
+use crate::read::{Node, Unknown, Value};
 use crate::{Login, Secret, Smtp, SmtpSecurity};
 
 /// The logger that alerts go to, then its parents.
@@ -28,8 +28,10 @@ const SETTINGS: [&str; 13] = [
 pub(super) fn effective_handler(server: Node<'_>) -> Option<Node<'_>> {
     let mut found: Vec<(usize, Node<'_>)> = Vec::new();
     for logging in server.all("system-logging") {
-        logging.allow(&["name", "handler"], Others::Skip);
-        logging.all("handler").for_each(|list| list.allow(&["smtp-handler"], Others::Skip));
+        logging.check_children(&["name", "handler"], Unknown::Skip);
+        logging
+            .all("handler")
+            .for_each(|list| list.check_children(&["smtp-handler"], Unknown::Skip));
         let mut handlers = logging.all("handler").flat_map(|it| it.all("smtp-handler")).peekable();
         let Some(first) = handlers.peek() else { continue };
         let logger = logging.get("name").map_or_else(|| "jeus".to_owned(), |name| name.text);
@@ -42,15 +44,15 @@ pub(super) fn effective_handler(server: Node<'_>) -> Option<Node<'_>> {
         }
     }
     let &(nearest, handler) = found.iter().min_by_key(|(distance, _)| distance)?;
-    for (_, rival) in found.iter().filter(|(distance, _)| *distance == nearest).skip(1) {
+    for (_, conflicting) in found.iter().filter(|(distance, _)| *distance == nearest).skip(1) {
         let cause = format!("the logger `{}` has more than one <smtp-handler>", LOGGERS[nearest]);
-        rival.error(cause, "keep one, and list every recipient in its <to-address>");
+        conflicting.error(cause, "keep one, and list every recipient in its <to-address>");
     }
     Some(handler)
 }
 
 pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
-    node.allow(&SETTINGS, Others::Skip);
+    node.check_children(&SETTINGS, Unknown::Skip);
     let address = node.require("smtp-host-address", "mail.example.com:587");
     let address = address.and_then(|it| address::host_and_port(&it));
     let security = security(node);
@@ -62,7 +64,7 @@ pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
     let (to, cc, bcc) =
         (mailboxes("to-address"), mailboxes("cc-address"), mailboxes("bcc-address"));
     let ((host, port), security) = address.zip(security)?;
-    node.reader.found_part("smtp-handler", &host, node.place());
+    node.reader.record_part("smtp-handler", &host, node.location());
     if security == SmtpSecurity::None {
         refuse_plain_text(node, &host);
     }

@@ -3,7 +3,7 @@
 use super::{fence, watchdog};
 use crate::Pool;
 use crate::jeus::table;
-use crate::read::{Node, Others, PoolSite};
+use crate::read::{LocatedPool, Node, Unknown};
 
 /// The pool crate has the same limit.
 pub(super) const MAX_WORKERS: i64 = 1_000_000;
@@ -30,7 +30,7 @@ pub(super) fn read(
     extra: &[&str],
     size: Option<usize>,
 ) -> Option<Pool> {
-    node.allow_as(&table::THREAD_POOL, &[&SETTINGS, extra].concat(), Others::Refuse);
+    node.check_children_as(&table::THREAD_POOL, &[&SETTINGS, extra].concat(), Unknown::Refuse);
     let id = format!("{level}/{name}");
     let workers = |setting, least| match node.child(setting) {
         Some(child) => child.value()?.integer(least..=MAX_WORKERS),
@@ -93,6 +93,6 @@ fn plain(level: &str, name: &str, min: usize, max: usize) -> Pool {
 }
 
 fn found(node: Node<'_>, pool: Pool) -> Pool {
-    node.reader.found_pool(PoolSite { pool: pool.clone(), place: node.place().clone() });
+    node.reader.record_pool(LocatedPool { pool: pool.clone(), location: node.location().clone() });
     pool
 }

@@ -66,7 +66,7 @@ pub(super) fn warn_if_absolute(value: &Value<'_>, prefix: &str, context_path: &s
     }
 }
 
-/// Shares out the prefixes of one context among its handlers.
+/// Checks that each prefix of a context belongs to only one handler.
 pub(super) struct Prefixes<'a> {
     context_path: &'a str,
     /// The owner of each prefix, by number, and the line that gave it.
@@ -96,7 +96,7 @@ impl<'a> Prefixes<'a> {
                 None => {
                     warn_if_absolute(&value, &prefix, self.context_path);
                     warn_if_parameter(&value, &prefix);
-                    self.taken.insert(key(&prefix), (me, value.node.place().line));
+                    self.taken.insert(key(&prefix), (me, value.node.location().line));
                     prefixes.push(prefix);
                 }
             }

@@ -3,7 +3,7 @@
 use http::uri::PathAndQuery;
 
 use super::{address, tls};
-use crate::read::{Node, Others, ProxySite, Purpose, Unique, Value};
+use crate::read::{LocatedProxy, Node, Purpose, Unique, Unknown, Value};
 use crate::{HealthCheck, HoldStreams, Proxy, Sticky, Upstream};
 
 pub(super) const SETTINGS: [&str; 12] = [
@@ -78,7 +78,7 @@ fn hold_streams(handler: Node<'_>, upstreams: &[Upstream]) -> Option<HoldStreams
 }
 
 fn health_check(node: Node<'_>) -> Option<HealthCheck> {
-    node.allow(&["path", "interval", "timeout"], Others::Refuse);
+    node.check_children(&["path", "interval", "timeout"], Unknown::Refuse);
     let time = |name| node.get(name).and_then(|it| it.millis(1));
     let (interval, timeout) = (time("interval"), time("timeout"));
     let path = node.require("path", "/healthz")?;
@@ -107,8 +107,8 @@ fn upstreams(handler: Node<'_>, needs_routes: bool) -> Vec<Upstream> {
                 continue;
             }
             if let Some(workers) = workers {
-                let place = node.place().clone();
-                node.reader.found_proxy(ProxySite { url: url.clone(), workers, place });
+                let location = node.location().clone();
+                node.reader.record_proxy(LocatedProxy { url: url.clone(), workers, location });
             }
             upstreams.push(Upstream { url, route: route.clone(), workers, backup, http2 });
         }
@@ -156,7 +156,7 @@ fn unix_socket(value: &Value<'_>, path: &str) -> Option<String> {
     if path.is_empty() {
         return value.refuse("names no socket", "write it like `unix:/run/shop.sock`");
     }
-    let file = value.node.reader.files().anchor(&value.node.place().file);
+    let file = value.node.reader.files().absolute(&value.node.location().file);
     let path = file.parent().unwrap_or(&file).join(path);
     match path.to_str().filter(|path| path.len() <= LONGEST_SOCKET_PATH) {
         Some(path) => Some(format!("unix:{path}")),

@@ -2,7 +2,7 @@
 
 use http::{HeaderName, HeaderValue};
 
-use crate::read::{Node, Others, Value};
+use crate::read::{Node, Unknown, Value};
 
 /// One value of these for every response would break the framing. The facade has the same list.
 const FRAMING_HEADERS: [&str; 8] = [
@@ -19,9 +19,9 @@ const FRAMING_HEADERS: [&str; 8] = [
 pub(super) fn headers(engine: Node<'_>) -> Vec<(String, String)> {
     let mut headers = Vec::new();
     for node in engine.lenient().all("response-header") {
-        node.allow(&["custom-header"], Others::Warn);
+        node.check_children(&["custom-header"], Unknown::Warn);
         for list in node.all("custom-header") {
-            list.allow(&["header-field"], Others::Warn);
+            list.check_children(&["header-field"], Unknown::Warn);
             headers.extend(list.all("header-field").filter_map(header));
         }
     }
@@ -29,7 +29,7 @@ pub(super) fn headers(engine: Node<'_>) -> Vec<(String, String)> {
 }
 
 fn header(field: Node<'_>) -> Option<(String, String)> {
-    field.allow(&["field-name", "field-value"], Others::Warn);
+    field.check_children(&["field-name", "field-value"], Unknown::Warn);
     let name = field.require("field-name", "X-Frame-Options")?;
     let value = field.require("field-value", "DENY")?;
     let Ok(parsed) = HeaderName::try_from(&name.text) else {
@@ -61,7 +61,7 @@ pub(super) fn compression(connection: Node<'_>) -> Vec<String> {
         node.warn("<compression> does nothing in a <tcp-listener>", "remove it");
         return Vec::new();
     }
-    node.allow(&["mime-type"], Others::Warn);
+    node.check_children(&["mime-type"], Unknown::Warn);
     node.expect("mime-type", "text/html");
     node.list("mime-type").iter().filter_map(media_type).collect()
 }

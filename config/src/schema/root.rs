@@ -5,7 +5,7 @@ use std::path::Path;
 use super::advice::{self, Mail};
 use super::listener::Listeners;
 use super::{application, connection, domain, engine, prefix};
-use crate::diagnostic::{Place, shorten};
+use crate::diagnostic::{Location, shorten};
 use crate::files::Kind;
 use crate::read::{Purpose, Reader, is_name};
 use crate::xml::Element;
@@ -27,7 +27,8 @@ pub(crate) fn load_application(
     id: &str,
     context_path: Option<&str>,
 ) -> Option<Application> {
-    let refuse = |cause: String, fix: &str| reader.error(Place::whole(folder).say(cause, fix));
+    let refuse =
+        |cause: String, fix: &str| reader.error(Location::whole(folder).diagnostic(cause, fix));
     if !is_name(id) {
         refuse(format!("`{}` cannot be an id", shorten(id)), "use a short name with no `/`");
     }
@@ -48,7 +49,7 @@ pub(crate) fn load_application(
         });
         parsed.ok()
     });
-    let application = application::read(reader, &Place::whole(folder), folder, id, context_path);
+    let application = application::read(reader, &Location::whole(folder), folder, id, context_path);
     advice::review(reader, None, &reader.take_pools(), Mail::Unknown);
     Some(application)
 }
@@ -85,30 +86,30 @@ fn check_fragment(reader: &Reader<'_>, root: &Element) {
     );
     advice::review(reader, None, &reader.take_pools(), Mail::Absent);
     // A fragment may lack what the validator asks of a connection, such as its secret.
-    reader.submit(&Server { connections: Vec::new(), ..server }, &root.place);
+    reader.run_validator(&Server { connections: Vec::new(), ..server }, &root.location);
 }
 
 fn check_descriptor(reader: &Reader<'_>, root: &Element) {
-    // With no deployment to give an id, the folder round WEB-INF is the best guess.
-    let path = reader.files().anchor(&root.place.file);
+    // With no deployment to give an id, the folder around WEB-INF is the best guess.
+    let path = reader.files().absolute(&root.location.file);
     let folder = path.parent().filter(|it| it.ends_with("WEB-INF")).and_then(Path::parent);
     let id = folder.and_then(Path::file_name).and_then(|name| name.to_str()).unwrap_or("app");
     let application = application::descriptor(reader.node(root), id, None);
     super::capacity::review(reader, std::slice::from_ref(&application), None);
-    // The context path may come from the deployment, so a guessed one must not be judged.
+    // The context path may come from the deployment, so a guessed one must not be checked.
     let applications = vec![Application { context_path: "/".into(), ..application }];
-    reader.submit(&Server { applications, ..Server::default() }, &root.place);
+    reader.run_validator(&Server { applications, ..Server::default() }, &root.location);
     advice::review(reader, None, &reader.take_pools(), Mail::Unknown);
 }
 
 fn wrong_root(reader: &Reader<'_>, root: &Element, fix: &str) {
     if root.name == "web-container" {
-        return reader.error(root.place.say(
+        return reader.error(root.location.diagnostic(
             "this is a WEBMain.xml of JEUS 6 or older, which is not read",
             "write a domain.xml: each listener and its <thread-pool> go in the <web-connections> \
              of a server's <web-engine>, and its port goes in <listeners>",
         ));
     }
     let cause = format!("the root element is <{}>, not <domain>", shorten(&root.name));
-    reader.error(root.place.say(cause, fix));
+    reader.error(root.location.diagnostic(cause, fix));
 }

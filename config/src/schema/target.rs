@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::host::DEFAULT_HOST;
 use crate::diagnostic::shorten;
-use crate::read::{Node, Others, Unique, Value, choose_from};
+use crate::read::{Node, Unique, Unknown, Value, choose_from};
 
 /// The names that a target can refer to.
 pub(super) struct Servers<'a> {
@@ -30,7 +30,7 @@ impl<'a> Servers<'a> {
     pub(super) fn read(domain: Node<'a>, names: &[&str]) -> Self {
         let mut clusters = BTreeMap::new();
         for cluster in domain.lenient().all("clusters").flat_map(|list| list.all("cluster")) {
-            cluster.allow(&["name", "servers"], Others::Skip);
+            cluster.check_children(&["name", "servers"], Unknown::Skip);
             let members = cluster.all("servers").flat_map(|list| list.all("server-name"));
             if let Some(name) = cluster.all("name").next() {
                 clusters.insert(name.raw_text(), members.map(Node::raw_text).collect());
@@ -44,10 +44,10 @@ impl<'a> Servers<'a> {
             deployment.all("target-server").chain(deployment.all("target-cluster")).collect();
         let (lenient, mut targets) = (deployment.lenient(), Targets::default());
         for list in lenient.all("targets") {
-            list.allow(&["server", "cluster", "all-target"], Others::Warn);
+            list.check_children(&["server", "cluster", "all-target"], Unknown::Warn);
             explicit.extend(list.all("server").chain(list.all("cluster")));
             if let Some(all) = list.child("all-target") {
-                all.allow(&["virtual-host"], Others::Warn);
+                all.check_children(&["virtual-host"], Unknown::Warn);
                 targets.others = Some(Some(all));
             }
         }
@@ -81,7 +81,7 @@ impl<'a> Servers<'a> {
     }
 
     fn named_by(&self, target: Node<'_>) -> Vec<String> {
-        target.allow(&["name", "virtual-host"], Others::Skip);
+        target.check_children(&["name", "virtual-host"], Unknown::Skip);
         let Some(name) = target.require("name", "server1") else { return Vec::new() };
         let servers = if target.name().ends_with("cluster") {
             let members = self.clusters.get(name.text.as_str());
@@ -117,6 +117,6 @@ fn host_name(node: Node<'_>) -> Option<Value<'_>> {
     if node.children().next().is_none() {
         return node.value();
     }
-    node.allow(&["name"], Others::Skip);
+    node.check_children(&["name"], Unknown::Skip);
     node.require("name", "shop")
 }

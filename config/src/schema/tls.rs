@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use super::address;
 use crate::jeus::table::{self, KEYSTORE_FIX};
-use crate::read::{Node, Others, Value};
+use crate::read::{Node, Unknown, Value};
 use crate::{ClientTls, ServerTls};
 
 const KEYSTORE: [&str; 4] = ["keystore-file", "keystore-pass", "keystore-keypassword", "key-alias"];
 
 pub(super) fn server(ssl: Node<'_>) -> Option<ServerTls> {
     let known = [&["certificate-file", "key-file"], &KEYSTORE[..]].concat();
-    ssl.allow(&known, Others::Refuse);
+    ssl.check_children(&known, Unknown::Refuse);
     // One error is enough for all the settings of a keystore.
     if let Some(setting) = ssl.children().find(|child| KEYSTORE.contains(&child.name())) {
         setting.apply_decision();
@@ -23,7 +23,7 @@ pub(super) fn server(ssl: Node<'_>) -> Option<ServerTls> {
 }
 
 pub(super) fn client(ssl: Node<'_>) -> ClientTls {
-    ssl.allow_as(&table::SSL, &["ca-file", "server-name"], Others::Refuse);
+    ssl.check_children_as(&table::SSL, &["ca-file", "server-name"], Unknown::Refuse);
     ClientTls {
         ca_file: ssl.get("ca-file").and_then(pem_file),
         server_name: ssl.get("server-name").and_then(|it| address::host(&it)),

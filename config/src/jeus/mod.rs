@@ -24,7 +24,7 @@ pub(crate) enum Decision {
 pub(crate) struct Row {
     pub(crate) name: &'static str,
     pub(crate) decision: Decision,
-    /// Values that ask for nothing, such as JEUS's default. With one of them it is just skipped.
+    /// Values that ask for nothing, such as JEUS's default. They get no warning or error.
     pub(crate) harmless: &'static [&'static str],
     /// The element inside it whose values a warning quotes.
     pub(crate) quoted: Option<&'static str>,

@@ -17,9 +17,11 @@ impl<'a> Node<'a> {
                     child.apply_decision();
                 }
             }
-            // An empty `<secure/>` still asks for TLS.
-            Decision::Warning { .. } if self.is_blank() => self.skip(),
-            _ if self.has_only(row.harmless) => self.skip(),
+            Decision::Warning { .. } if self.is_blank() || self.has_only(row.harmless) => {
+                self.skip()
+            }
+            // The protection is switched off. An empty `<secure/>` still asks for it.
+            Decision::Refused { .. } if self.has_only(row.harmless) => {}
             Decision::Warning { loss, fix } => {
                 self.warn(format!("<{name}>{} is ignored: {loss}", self.quotation(row)), fix);
             }

@@ -6,6 +6,7 @@ mod support;
 mod command;
 mod differential;
 mod django;
+mod getting_started;
 mod grpc;
 mod message;
 mod spool;

@@ -1,51 +1,56 @@
 //! The files of a folder that are never served.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Letter case does not count, because it does not on every file system.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct DeniedFiles {
-    /// Each in the form of [`normalize`].
-    files: Vec<String>,
-    directories: Vec<String>,
+    /// Files and directories, each as it is written and in the form of [`fold`].
+    paths: Vec<(PathBuf, String)>,
     /// Each with a leading dot and a final slash.
     extensions: Vec<String>,
 }
 
 impl DeniedFiles {
-    pub(crate) fn add_file(&mut self, path: &str) {
-        self.files.push(normalize(path));
-    }
-
-    pub(crate) fn add_directory(&mut self, path: &str) {
-        self.directories.push(normalize(path));
+    /// Denies a file, or a directory with all that is below it.
+    pub(crate) fn add_path(&mut self, text: &str) {
+        let mut path = PathBuf::new();
+        for segment in text.split(['/', '\\']) {
+            match segment {
+                "" | "." => {}
+                ".." => _ = path.pop(),
+                name => path.push(name),
+            }
+        }
+        let folded = fold(&path);
+        self.paths.push((path, folded));
     }
 
     pub(crate) fn add_extension(&mut self, extension: &str) {
         self.extensions.push(format!(".{}/", extension.trim_start_matches('.').to_lowercase()));
     }
 
-    /// Whether `relative`, a path inside the folder, is denied.
+    /// Whether `relative`, a path inside the folder, is denied by its name.
     pub(crate) fn contains(&self, relative: &Path) -> bool {
-        if self.files.is_empty() && self.directories.is_empty() && self.extensions.is_empty() {
+        if self.paths.is_empty() && self.extensions.is_empty() {
             return false;
         }
-        let path = normalize(&relative.to_string_lossy());
-        self.files.contains(&path)
-            || self.directories.iter().any(|directory| path.starts_with(directory))
+        let path = fold(relative);
+        self.paths.iter().any(|(_, denied)| path.starts_with(denied))
             || self.extensions.iter().any(|extension| path.ends_with(extension))
+    }
+
+    /// Whether a denied path leads to `found` through a link. Both arguments are canonical.
+    ///
+    /// It reads the disk each time, because a release is often switched by moving a link.
+    pub(crate) fn leads_to(&self, root: &Path, found: &Path) -> bool {
+        let mut targets =
+            self.paths.iter().filter_map(|(path, _)| root.join(path).canonicalize().ok());
+        targets.any(|target| target.starts_with(root) && found.starts_with(target))
     }
 }
 
-/// In lower case, with no empty or dot segment, and with a slash after each segment.
-fn normalize(path: &str) -> String {
-    let mut segments = Vec::new();
-    for segment in path.split(['/', '\\']) {
-        match segment {
-            "" | "." => {}
-            ".." => _ = segments.pop(),
-            name => segments.push(name.to_lowercase() + "/"),
-        }
-    }
-    segments.concat()
+/// In lower case, with a slash after each segment.
+fn fold(path: &Path) -> String {
+    path.iter().map(|name| name.to_string_lossy().to_lowercase() + "/").collect()
 }

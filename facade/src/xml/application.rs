@@ -72,14 +72,11 @@ impl Domain {
 
 fn denied(model: &DenyDownload) -> DeniedFiles {
     let mut denied = DeniedFiles::default();
-    for path in &model.files {
-        denied.add_file(path);
+    for path in model.files.iter().chain(&model.directories) {
+        denied.add_path(path);
     }
     for extension in &model.extensions {
         denied.add_extension(extension);
-    }
-    for path in &model.directories {
-        denied.add_directory(path);
     }
     denied
 }

@@ -28,9 +28,11 @@ fn no_spelling_of_a_path_gets_around_deny_download() {
     }
     symlink("plan.txt", fronts.site.path("site/link.txt")).unwrap();
     symlink("private", fronts.site.path("site/open")).unwrap();
+    fronts.site.write("site/v2/notes.txt", "secret");
+    symlink("v2", fronts.site.path("site/current")).unwrap();
     let spellings = "plan.txt ./plan.txt /plan.txt docs/../plan.txt %70lan.txt plan%2Etxt plan.txt;a.html
         plan.txt?a.html link.txt keys.dat keys.d%61t keys.dat;jsessionid=1 UPPER.DAT a.tar.gz private/
-        private/a.txt private//a.txt private;x/a.txt open/a.txt open/ docs/ %ED%95%9C%20%EA%B8%80.txt";
+        private/a.txt private//a.txt private;x/a.txt v2/notes.txt open/a.txt open/ docs/ %ED%95%9C%20%EA%B8%80.txt";
     let statuses = |wire| {
         let status = |path| (path, fronts.status(wire, &format!("/site/{path}"), &[]));
         spellings.split_whitespace().map(status).collect::<Vec<_>>()
@@ -41,6 +43,7 @@ fn no_spelling_of_a_path_gets_around_deny_download() {
         "each is a real spelling"
     );
     let rules = "<deny-download><file>/plan.txt</file><file>docs\\index.html</file><file>/한 글.txt</file>
+        <file>/current/notes.txt</file>
         <extension>.dat</extension><extension>tar.gz</extension><directory>/private/</directory></deny-download>";
     fronts.reload("", "", rules);
     for wire in WIRES {
@@ -205,8 +208,7 @@ fn the_builders_have_the_same_rules() {
     for name in ["a.txt", "b.bak", "c/d.txt", "e.txt"] {
         site.write(name, crate::fronts::text(1000));
     }
-    let files =
-        Files::new(site.path("")).deny_file("a.txt").deny_extension("bak").deny_directory("c");
+    let files = Files::new(site.path("")).deny_path("a.txt").deny_extension("bak").deny_path("c");
     let listener = |name| Listener::http(name, "127.0.0.1:0", Workers::new(1..=2));
     let builder = Server::builder()
         .listener(listener("web").max_query_size(9).max_parameter_count(1).compress(["text/*"]))

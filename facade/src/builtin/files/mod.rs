@@ -46,24 +46,17 @@ impl Files {
         Self { folder: folder.into(), denied, downloads: Downloads::new() }
     }
 
-    /// Answers 404 for the file at `path` in the folder, in any letter case and through any link.
+    /// Answers 404 for a file or directory of the folder, in any letter case and through any link.
     #[must_use]
-    pub fn deny_file(mut self, path: &str) -> Self {
-        self.denied.add_file(path);
+    pub fn deny_path(mut self, path: &str) -> Self {
+        self.denied.add_path(path);
         self
     }
 
-    /// Like [`deny_file`](Self::deny_file), for every file with an extension such as `bak`.
+    /// Like [`deny_path`](Self::deny_path), for every file with an extension such as `bak`.
     #[must_use]
     pub fn deny_extension(mut self, extension: &str) -> Self {
         self.denied.add_extension(extension);
-        self
-    }
-
-    /// Like [`deny_file`](Self::deny_file), for all that is below `path`.
-    #[must_use]
-    pub fn deny_directory(mut self, path: &str) -> Self {
-        self.denied.add_directory(path);
         self
     }
 
@@ -102,7 +95,11 @@ impl Files {
         let found = root.join(named).canonicalize().map_err(|_| not_found())?;
         let is_served = |path: &Path| is_public(path) && !self.denied.contains(path);
         let inside = found.strip_prefix(&root).is_ok_and(is_served);
-        if inside && is_served(named) { Ok(found) } else { Err(not_found()) }
+        if inside && is_served(named) && !self.denied.leads_to(&root, &found) {
+            Ok(found)
+        } else {
+            Err(not_found())
+        }
     }
 
     fn send(&self, request: &Request, named: &Path, found: &Path) -> Result {

@@ -55,18 +55,18 @@ pub enum JoinError {
     Rejected,
     /// The task that was waiting was interrupted. The task that it waited for goes on.
     Interrupted,
+    /// The time given to [`invoke_all_timeout`](crate::Pool::invoke_all_timeout) ran out first.
+    TimedOut,
 }
 
 impl Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Panicked(panic) => match panic.message() {
-                Some(message) => write!(f, "the task panicked: {message}"),
-                None => f.write_str("the task panicked"),
-            },
+            Self::Panicked(panic) => panic.describe(f),
             Self::Cancelled => f.write_str("the task was cancelled before it started"),
             Self::Rejected => f.write_str("the task was dropped because the pool was full"),
             Self::Interrupted => f.write_str("the wait for the task was interrupted"),
+            Self::TimedOut => f.write_str("the task did not finish in time"),
         }
     }
 }
@@ -92,6 +92,13 @@ impl Panic {
     /// The panic's message, if it was text.
     pub fn message(&self) -> Option<&str> {
         self.0.message.as_deref()
+    }
+
+    pub(crate) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.message() {
+            Some(message) => write!(f, "the task panicked: {message}"),
+            None => f.write_str("the task panicked"),
+        }
     }
 
     /// The value that was thrown, for [`std::panic::resume_unwind`].

@@ -49,6 +49,12 @@ impl Histogram {
         self.sum += other.sum;
     }
 
+    /// Counts this many durations of zero.
+    #[cfg(feature = "tower")]
+    pub(crate) fn add_zeros(&mut self, count: u64) {
+        self.counts[0] += count;
+    }
+
     /// The number of durations.
     pub fn count(&self) -> u64 {
         self.counts.iter().sum()

@@ -31,11 +31,15 @@ mod error;
 mod handle;
 mod histogram;
 mod idle;
+mod invoke;
 mod job;
+#[cfg(feature = "tower")]
+pub mod layer;
 mod limits;
 mod pool;
 mod queue;
 mod rejection;
+mod run;
 mod runner;
 mod shared;
 mod slot;
@@ -57,10 +61,12 @@ pub use handle::Handle;
 pub use histogram::Histogram;
 #[doc(hidden)]
 pub use histogram::Recorder;
+pub use invoke::InvokeError;
 pub use job::Task;
 pub use limits::{Growth, Queue};
 pub use pool::Pool;
 pub use rejection::{Cause, Policy, Rejected};
+pub use run::{RunError, RunFuture};
 pub use snapshot::{RunningTask, Worker};
 pub use standby::Reservation;
 pub use stats::Stats;

@@ -38,6 +38,7 @@ impl<T> Mutex<T> {
 }
 
 /// Blocks the thread that made it until its waker is called. It may also wake for no reason.
+#[derive(Clone)]
 pub(crate) struct Parker(Arc<chosen::Signal>);
 
 impl Parker {

@@ -22,6 +22,8 @@
 
 mod fence;
 mod history;
+#[cfg(feature = "tower")]
+mod named;
 mod place;
 mod queue;
 mod report;
@@ -36,6 +38,8 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "tower")]
+pub(crate) use named::{Named, NamedRoute};
 pub use place::{Ending, Place, Waiter};
 pub use report::{FenceChange, FenceEvent, Refusal, RouteStats, Stats};
 pub use settings::Settings;
@@ -81,11 +85,20 @@ impl Admission {
     pub fn enter(&self, route: u64, now: Instant) -> Result<Entry, Refusal> {
         self.update_at(now, |state| {
             let index = state.index_of(route);
-            Ok(if state.may_start(index) {
-                Entry::Admitted(Place::new(self.clone(), state.start(index)))
-            } else {
-                Entry::Queued(Waiter::new(self.clone(), state.enqueue(index, now)?))
-            })
+            self.start_or_enqueue(state, index, now)
+        })
+    }
+
+    fn start_or_enqueue(
+        &self,
+        state: &mut State,
+        index: usize,
+        now: Instant,
+    ) -> Result<Entry, Refusal> {
+        Ok(if state.may_start(index) {
+            Entry::Admitted(Place::new(self.clone(), state.start(index)))
+        } else {
+            Entry::Queued(Waiter::new(self.clone(), state.enqueue(index, now)?))
         })
     }
 

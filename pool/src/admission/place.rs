@@ -48,6 +48,23 @@ impl Place {
     }
 }
 
+#[cfg(feature = "tower")]
+impl Place {
+    /// Frees the place of a request that was dropped. If it looked hung, it counts as expired.
+    pub(crate) fn abandon(mut self, now: Instant) {
+        if let Some(grant) = self.grant.take() {
+            self.admission.update_at(now, |state| state.abandon(grant));
+        }
+    }
+
+    /// Frees the place of a request that the service has no handler for.
+    pub(crate) fn finish_not_found(mut self, now: Instant) {
+        if let Some(grant) = self.grant.take() {
+            self.admission.update_at(now, |state| state.end_not_found(grant));
+        }
+    }
+}
+
 impl Drop for Place {
     fn drop(&mut self) {
         if let Some(grant) = self.grant.take() {

@@ -18,14 +18,20 @@ pub enum Refusal {
     Closed,
 }
 
-impl Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Refusal {
+    pub(crate) fn text(self) -> &'static str {
+        match self {
             Self::Full => "the queue is full",
             Self::WaitedTooLong => "the request waited too long for a place",
             Self::Fenced => "the route is fenced off, because its requests are not finishing",
             Self::Closed => "the pool is closed",
-        })
+        }
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text())
     }
 }
 

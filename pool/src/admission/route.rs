@@ -30,6 +30,13 @@ pub(super) struct Grant {
     had_history: bool,
 }
 
+#[cfg(feature = "tower")]
+impl Grant {
+    pub(super) fn is_late(&self, now: f64) -> bool {
+        now - self.started > self.late_limit
+    }
+}
+
 /// The requests of a route that expired since it last answered. Their work may still go on.
 #[derive(Clone, Copy)]
 pub(super) struct Expiries {
@@ -43,6 +50,12 @@ pub(super) struct Expiries {
 pub(super) struct Route {
     /// The caller's number for it. The shared route has none.
     pub(super) number: Option<u64>,
+    /// What the tower layer calls it.
+    #[cfg(feature = "tower")]
+    pub(super) name: Option<std::sync::Arc<str>>,
+    /// Its requests that were dropped past their usual time, since it was last heard from.
+    #[cfg(feature = "tower")]
+    pub(super) slow_drops: u32,
     pub(super) running: usize,
     pub(super) history: History,
     /// The places that it held when its last timely answer started.
@@ -112,6 +125,10 @@ impl Route {
 
     pub(super) fn hear(&mut self, now: f64) {
         self.last_heard = now;
+        #[cfg(feature = "tower")]
+        {
+            self.slow_drops = 0;
+        }
         self.expiries = None;
         self.fence.note_recovery();
     }

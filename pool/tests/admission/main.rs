@@ -3,6 +3,8 @@
 
 mod allocations;
 mod fences;
+#[cfg(feature = "tower")]
+mod layer;
 mod queueing;
 mod reference;
 mod shares;

@@ -26,10 +26,15 @@ fn encode(Script { core, max, queue, policy, ops, .. }: &Script) -> String {
 
 /// For each script, `workers/running/queued/rejected` after each step, and then how many tasks ran.
 fn on_the_jdk(scripts: &[Script]) -> Vec<String> {
+    run_java("Reference.java", scripts.iter().map(encode))
+}
+
+/// Gives `lines` to a program of this folder, and returns the lines that it prints.
+pub(crate) fn run_java(program: &str, lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut input = tempfile::tempfile().unwrap();
-    scripts.iter().for_each(|script| writeln!(input, "{}", encode(script)).unwrap());
+    lines.for_each(|line| writeln!(input, "{line}").unwrap());
     input.rewind().unwrap();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pool/Reference.java");
+    let source = format!("{}/tests/pool/{program}", env!("CARGO_MANIFEST_DIR"));
     let java = Command::new("java").arg(source).stdin(input).output();
     let java = java.expect("this test needs a JDK; on Debian, install default-jdk-headless");
     assert!(java.status.success(), "{}", String::from_utf8_lossy(&java.stderr));

@@ -3,10 +3,12 @@
 
 mod handles;
 mod interrupts;
+mod invoke;
 mod jdk;
 mod lifecycle;
 mod model;
 mod rejection;
+mod run;
 mod script;
 mod sizing;
 mod storage;

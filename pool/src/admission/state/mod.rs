@@ -1,5 +1,7 @@
 //! Everything that changes under admission's one lock: here, taking and freeing places.
 
+#[cfg(feature = "tower")]
+mod named;
 mod upkeep;
 mod waiting;
 

@@ -72,7 +72,7 @@ impl State {
     }
 
     /// A fenced route stays until its fence lifts, so that each fence gets both of its events.
-    fn remove_if_unused(&mut self, index: usize) {
+    pub(super) fn remove_if_unused(&mut self, index: usize) {
         let route = &self.routes[index];
         if route.running == 0 && self.queue.line_length(index) == 0 && !route.fence.is_up() {
             self.routes.remove(index);

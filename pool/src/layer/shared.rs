@@ -1,0 +1,118 @@
+//! What the clones of one layer share: the places, their limits, and the records for a monitor.
+
+use std::hash::{BuildHasher, Hasher, RandomState};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::Method;
+
+use super::records::Records;
+use crate::admission::{
+    Admission, Entry, FenceChange, FenceEvent, Named, NamedRoute, Refusal, Settings,
+};
+use crate::sync::Mutex;
+
+const DEFAULT_QUEUE: usize = 1024;
+const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(30);
+/// A name may come from a client, so it is cut to this many characters.
+const LONGEST_NAME: usize = 200;
+
+/// Reads tokio's clock, so that the layer agrees with its timer in a test that pauses time.
+pub(super) fn now() -> Instant {
+    tokio::time::Instant::now().into_std()
+}
+
+pub(super) struct Shared {
+    pub(super) admission: Admission,
+    pub(super) limits: Mutex<Limits>,
+    pub(super) records: Records,
+    hasher: RandomState,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) places: usize,
+    pub(super) queue: Option<usize>,
+    pub(super) max_wait: Duration,
+}
+
+impl Limits {
+    fn settings(self) -> Settings {
+        let queue = self.queue.unwrap_or(usize::MAX);
+        Settings::new(self.places).queue(queue).max_wait(self.max_wait).auto_fence(true)
+    }
+}
+
+impl Shared {
+    pub(super) fn new(places: usize) -> Self {
+        let limits = Limits { places, queue: Some(DEFAULT_QUEUE), max_wait: DEFAULT_MAX_WAIT };
+        Self {
+            admission: Admission::new(limits.settings()),
+            limits: Mutex::new(limits),
+            records: Records::default(),
+            hasher: RandomState::new(),
+        }
+    }
+
+    pub(super) fn configure(&self, change: impl FnOnce(&mut Limits)) {
+        let mut limits = self.limits.lock();
+        change(&mut limits);
+        self.admission.configure(limits.settings(), now());
+    }
+
+    /// Returns the number of the request's route, and what admission has decided.
+    pub(super) fn enter(
+        &self,
+        method: &Method,
+        route: Option<&str>,
+        now: Instant,
+    ) -> (u64, Result<Entry, Refusal>) {
+        let (method, route) = route.map_or(("*", "(other)"), |route| (method_name(method), route));
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(method.as_bytes());
+        hasher.write(route.as_bytes());
+        let number = hasher.finish();
+        let name = || route_name(method, route);
+        let (entry, events) = self.admission.enter_named(NamedRoute { number, name }, now);
+        if !events.is_empty() {
+            self.report(events);
+        }
+        (number, entry)
+    }
+
+    /// Raises and lifts fences, if it is time to. Arriving and waiting requests do this in turn.
+    pub(super) fn tick(&self, now: Instant) {
+        self.report(self.admission.tick_if_due(now));
+    }
+
+    #[cold]
+    fn report(&self, events: Vec<Named<FenceEvent>>) {
+        if self.records.is_monitored() {
+            return self.records.fence_events.lock().extend(events);
+        }
+        for (route, FenceEvent { change, running, refused, .. }) in events {
+            match change {
+                FenceChange::Raised => {
+                    tracing::warn!(%route, running, "fenced off a route that has stopped answering");
+                }
+                FenceChange::Lifted => tracing::info!(%route, refused, "lifted a route's fence"),
+            }
+        }
+    }
+}
+
+/// Other methods share one name, or a client could make a new route with each request.
+fn method_name(method: &Method) -> &str {
+    match *method {
+        Method::GET | Method::HEAD => "GET",
+        Method::POST | Method::PUT | Method::PATCH | Method::DELETE | Method::OPTIONS => {
+            method.as_str()
+        }
+        _ => "OTHER",
+    }
+}
+
+fn route_name(method: &str, route: &str) -> Arc<str> {
+    let printable = route.chars().map(|it| if it.is_control() { '?' } else { it });
+    format!("{method} {}", printable.take(LONGEST_NAME).collect::<String>()).into()
+}

@@ -38,10 +38,12 @@
 //! | `mail` | Alerts by mail |
 //! | `stack-traces` | `ServerBuilder::stack_traces` |
 //! | `xml` | `domain.xml` files, and all that they can ask for |
-//! | `admin` | The admin listener, metrics and the access log; and `stack-traces` and `xml` |
+//! | `metrics`, `access-log` | `Metrics` and the log of incidents; `AccessLog` |
+//! | `admin` | The admin listener and its dashboard; and `metrics`, `access-log`, `stack-traces` and `xml` |
 //! | `upgrade` | `Upgrades`: a new version with no gap, and sockets from systemd; and `admin` and `signals` |
 //! | `cli` (default) | The `cofferdam` binary, and all of the above |
 //! | `form` | Typed queries and forms |
+//! | `layer` | A tower layer that gives an axum or tonic server fences |
 //! | `tower`, `axum` | `TowerService` and `Routes::layer`; and axum's `ConnectInfo` and `OriginalUri` |
 
 #[cfg(feature = "admin")]
@@ -52,6 +54,8 @@ mod bulkhead;
 mod error;
 mod explain;
 mod handler;
+#[cfg(any(feature = "metrics", feature = "access-log"))]
+mod monitoring;
 mod request;
 mod runtime;
 mod server;
@@ -59,7 +63,7 @@ mod server;
 mod signals;
 mod spec;
 pub mod tcp;
-#[cfg(feature = "admin")]
+#[cfg(any(feature = "metrics", feature = "access-log"))]
 mod telemetry;
 mod testing;
 #[cfg(feature = "upgrade")]
@@ -84,7 +88,9 @@ pub use cofferdam_connector::client;
 pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
 pub use cofferdam_monitor as monitor;
-pub use cofferdam_pool::task;
+#[cfg(feature = "layer")]
+pub use cofferdam_pool::layer;
+pub use cofferdam_pool::{self as pool, Pool, task};
 pub use cofferdam_router::Group;
 pub use error::ServerError;
 pub use explain::Explanation;
@@ -95,6 +101,8 @@ pub use handler::{
 #[cfg(feature = "tower")]
 pub use handler::{NextService, TowerService};
 pub use http;
+#[cfg(feature = "metrics")]
+pub use monitoring::Metrics;
 pub use request::CutOff;
 pub use runtime::{Outcome, RunningRequest, ThreadInfo};
 pub use server::Server;
@@ -103,7 +111,7 @@ pub use signals::Signals;
 pub use spec::Workers;
 #[cfg(feature = "proxy")]
 pub use spec::proxy::{HealthCheck, HoldStreams, Upstream};
-#[cfg(feature = "admin")]
+#[cfg(feature = "access-log")]
 pub use telemetry::AccessLog;
 pub use testing::{TestBody, TestServer};
 #[cfg(feature = "upgrade")]

@@ -15,8 +15,8 @@ use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerErro
 /// Any thread may change it, and each change applies whole or not at all.
 pub struct Server {
     pub(crate) engine: Arc<Engine>,
-    #[cfg(feature = "admin")]
-    pub(crate) admin: Arc<crate::admin::AdminService>,
+    #[cfg(any(feature = "metrics", feature = "access-log"))]
+    pub(crate) monitoring: Arc<crate::monitoring::Monitoring>,
 }
 
 impl Server {
@@ -45,24 +45,18 @@ impl Server {
         Ok(server)
     }
 
-    /// Starts the engine and the admin service. Without sockets, nothing is bound or dialled.
-    #[cfg(feature = "admin")]
+    /// Starts the engine and its monitoring. Without sockets, nothing is bound or dialled.
+    #[cfg(any(feature = "metrics", feature = "access-log"))]
     pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
         let spec = builder.settings.read_spec()?;
-        let listener = builder.admin.as_ref().filter(|_| uses_sockets);
-        let admin = crate::admin::AdminService::prepare(
-            listener,
-            builder.access_log.as_ref(),
-            &builder.settings.sockets,
-        )?;
-        let admin = Arc::new(admin);
-        let hooks = Some(Arc::clone(&admin) as _);
+        let monitoring = Arc::new(crate::monitoring::Monitoring::prepare(&builder, uses_sockets)?);
+        let hooks = Some(Arc::clone(&monitoring) as _);
         let engine = Engine::start(builder.settings, spec, hooks, uses_sockets)?;
-        admin.open(&engine);
-        Ok(Self { engine, admin })
+        monitoring.open(&engine);
+        Ok(Self { engine, monitoring })
     }
 
-    #[cfg(not(feature = "admin"))]
+    #[cfg(not(any(feature = "metrics", feature = "access-log")))]
     pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
         let spec = builder.settings.read_spec()?;
         Ok(Self { engine: Engine::start(builder.settings, spec, None, uses_sockets)? })

@@ -79,7 +79,7 @@ fn act(server: &Server, reloads: &SyncSender<()>, signal: i32) {
         SIGXFSZ => {}
         SIGHUP => _ = reloads.try_send(()),
         SIGUSR1 => {
-            #[cfg(feature = "admin")]
+            #[cfg(feature = "access-log")]
             server.reopen_access_log();
             pass_to_successor(&engine, Signal::USR1);
         }

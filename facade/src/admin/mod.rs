@@ -10,7 +10,6 @@ mod guard;
 mod new_connection;
 mod new_pool;
 mod routes;
-mod sampler;
 mod service;
 mod views;
 
@@ -110,17 +109,11 @@ impl fmt::Debug for Admin {
 impl Server {
     /// Returns the address that the [`Admin`] listener has bound.
     pub fn admin_address(&self) -> Option<SocketAddr> {
-        self.admin.address()
+        self.monitoring.admin.address()
     }
 
     /// Returns the admin listener's token, whether given or made.
     pub fn admin_token(&self) -> Option<&str> {
-        self.admin.token()
-    }
-
-    /// Opens the [`AccessLog`](crate::AccessLog) again by its name, after a rotation.
-    pub fn reopen_access_log(&self) {
-        self.admin.reopen_access_log();
-        self.engine.access_logs.reopen();
+        self.monitoring.admin.token()
     }
 }

@@ -1,10 +1,10 @@
 //! The admin listener's routes, and the form of its answers.
 
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cofferdam_connector::Body;
-use cofferdam_connector::reactor::LocalFuture;
+use cofferdam_connector::reactor::{LocalFuture, timeout};
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Upload};
 use cofferdam_pool::{Pool, Queue};
 use http::header::{self, HeaderValue};
@@ -15,20 +15,24 @@ use serde_json::{Value, json};
 use super::actions::Action;
 use super::commands::Command;
 use super::guard::Guard;
-use super::sampler::Sampler;
 use super::service::ShutdownWaiters;
 use super::views::Query;
 use super::{Admin, dashboard, views};
 use crate::runtime::Engine;
-use crate::telemetry::Telemetry;
-use crate::{Error, Outcome, ServerError};
+use crate::monitoring::Sampler;
+use crate::{Error, Metrics, Outcome, ServerError};
 
 type Result<T = Response<Body>> = std::result::Result<T, Error>;
+
+/// How long a scrape waits for the program's own metrics.
+const OWN_METRICS_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Api {
     pub(super) settings: Admin,
     pub(super) guard: Guard,
-    pub(super) telemetry: Arc<Telemetry>,
+    pub(super) metrics: Metrics,
+    /// Renders the program's own metrics, if it has any.
+    pub(super) own_metrics: Option<Pool>,
     pub(super) sampler: Arc<Sampler>,
     pub(super) changes: Pool,
     pub(super) traces: Pool,
@@ -70,10 +74,7 @@ impl Api {
                     engine.shutdown.has_begun() && engine.shutdown.successor().is_none();
                 return Ok(probe(is_leaving.then(|| "shutting down".into())));
             }
-            "/metrics" if only_looks => {
-                let media_type = "text/plain; version=0.0.4; charset=utf-8";
-                return Ok(typed(media_type, views::metrics(&engine, &self.telemetry)?));
-            }
+            "/metrics" if only_looks => return Ok(typed(Metrics::CONTENT_TYPE, self.scrape().await)),
             "/" if only_looks => return dashboard::page(admitted),
             _ => admitted?,
         }
@@ -125,6 +126,16 @@ impl Api {
         reply(&answer).map(Some)
     }
 
+    /// The program's own metrics may hang or panic in an incident. The server's are sent anyway.
+    async fn scrape(&self) -> String {
+        let Some(pool) = &self.own_metrics else { return self.metrics.render_server() };
+        let metrics = self.metrics.clone();
+        let own = timeout(OWN_METRICS_TIMEOUT, pool.run(move || metrics.render_sources())).await;
+        let own = own.and_then(std::result::Result::ok);
+        let missing = "# The program's own metrics panicked, or took over a second.\n";
+        self.metrics.render_server() + own.as_deref().unwrap_or(missing)
+    }
+
     /// Runs a view that takes stack traces, so that this selector goes on answering meanwhile.
     async fn trace(&self, view: impl FnOnce() -> Value + Send + 'static) -> Result<Value> {
         let busy = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "too many traces are waiting");
@@ -133,9 +144,11 @@ impl Api {
 
     fn health_problem(&self, engine: &Engine) -> Option<String> {
         let running = engine.running.load();
-        let mut bulkheads = running.bulkheads.values().filter(|_| self.settings.strict_health);
-        let sick = bulkheads.find(|it| it.status().restart_recommended())?;
-        Some(format!("a restart is recommended for {}", sick.id()))
+        let own = running.bulkheads.values().map(|it| (it.id(), it.status()));
+        let registered = engine.registered.iter().map(|it| (it.id.as_str(), it.status()));
+        let mut pools = self.settings.strict_health.then(|| own.chain(registered))?;
+        let (sick, _) = pools.find(|(_, status)| status.restart_recommended())?;
+        Some(format!("a restart is recommended for {sick}"))
     }
 
     async fn run(&self, command: Command, engine: Arc<Engine>) -> Result {

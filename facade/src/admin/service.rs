@@ -1,4 +1,4 @@
-//! Starts and stops the admin listener and the access log with their server.
+//! Starts and stops the admin listener.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
@@ -13,21 +13,19 @@ use parking_lot::Mutex;
 use super::Admin;
 use super::guard::Guard;
 use super::routes::Api;
-use super::sampler::Sampler;
-use crate::request::Observer;
-use crate::runtime::{AdminHooks, Engine, InheritedSockets};
-use crate::telemetry::Telemetry;
-use crate::{AccessLog, Limits, Outcome, ServerError, SocketOptions};
+use crate::monitoring::Sampler;
+use crate::runtime::{Engine, InheritedSockets};
+use crate::{Limits, Metrics, Outcome, ServerError, SocketOptions};
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_BODY_SIZE: u64 = 16 * 1024;
 const WAITING_CHANGES: usize = 16;
+const WAITING_SCRAPES: usize = 16;
 /// How long the last answers get to leave.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub(crate) struct AdminService {
-    /// `None` if nothing would read it.
-    telemetry: Option<Arc<Telemetry>>,
     admin: Option<AdminListener>,
 }
 
@@ -48,24 +46,13 @@ enum State {
 
 impl AdminService {
     /// Does all that can fail.
-    pub(crate) fn prepare(
-        admin: Option<&Admin>,
-        access_log: Option<&AccessLog>,
-        sockets: &InheritedSockets,
-    ) -> Result<Self, ServerError> {
-        if admin.is_none() && access_log.is_none() {
-            return Ok(Self { telemetry: None, admin: None });
-        }
-        let telemetry = Arc::new(Telemetry::start(access_log)?);
-        let admin =
-            admin.map(|admin| AdminListener::bind(admin, &telemetry, sockets)).transpose()?;
-        Ok(Self { telemetry: Some(telemetry), admin })
+    pub(crate) fn bind(settings: &Admin, metrics: Metrics, sampler: Arc<Sampler>, sockets: &InheritedSockets) -> Result<Self, ServerError> {
+        Ok(Self { admin: Some(AdminListener::bind(settings, metrics, sampler, sockets)?) })
     }
 
     pub(crate) fn open(&self, engine: &Arc<Engine>) {
         let Some(admin) = &self.admin else { return };
         admin.api.engine.get_or_init(|| Arc::downgrade(engine));
-        admin.api.sampler.follow(engine);
         let mut state = admin.state.lock();
         if let State::Bound(reactor, port, service) = std::mem::replace(&mut *state, State::Closed)
         {
@@ -81,10 +68,6 @@ impl AdminService {
 
     pub(crate) fn token(&self) -> Option<&str> {
         self.admin.as_ref().map(|admin| admin.api.guard.token())
-    }
-
-    pub(super) fn reopen_access_log(&self) {
-        self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.reopen());
     }
 }
 
@@ -107,12 +90,9 @@ impl AdminService {
     }
 }
 
-impl AdminHooks for AdminService {
-    fn observer(&self) -> Option<Arc<dyn Observer>> {
-        self.telemetry.clone().map(|it| it as _)
-    }
-
-    fn prepare_renewal(&self) -> Result<Box<dyn FnOnce() + '_>, ServerError> {
+impl AdminService {
+    /// Reads the certificate again, and returns what puts it to use.
+    pub(crate) fn prepare_renewal(&self) -> Result<Box<dyn FnOnce() + '_>, ServerError> {
         let service = self.admin.as_ref().map(|admin| service(&admin.api)).transpose()?;
         Ok(Box::new(move || {
             if let Some((admin, service)) = self.admin.as_ref().zip(service)
@@ -123,8 +103,8 @@ impl AdminHooks for AdminService {
         }))
     }
 
-    fn close(&self, outcome: &Outcome) {
-        self.telemetry.iter().flat_map(|it| &it.access_log).for_each(|log| log.close());
+    /// Tells the outcome to whoever asked for the shutdown, and stops.
+    pub(crate) fn close(&self, outcome: &Outcome) {
         let Some(admin) = &self.admin else { return };
         admin.api.shutdown_waiters.tell(outcome);
         let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
@@ -136,14 +116,13 @@ impl AdminHooks for AdminService {
         }
         admin.api.changes.shutdown();
         admin.api.traces.shutdown();
-        admin.api.sampler.stop();
     }
 }
 
 impl AdminListener {
     fn bind(
         settings: &Admin,
-        telemetry: &Arc<Telemetry>,
+        metrics: Metrics, sampler: Arc<Sampler>,
         sockets: &InheritedSockets,
     ) -> Result<Self, ServerError> {
         // The threads are there from the start, because an incident may leave none to be had.
@@ -154,8 +133,9 @@ impl AdminListener {
         let api = Arc::new(Api {
             guard: Guard::new(settings).map_err(|cause| failure(settings, cause))?,
             settings: settings.clone(),
-            telemetry: Arc::clone(telemetry),
-            sampler: Sampler::start().map_err(|cause| failure(settings, cause))?,
+            own_metrics: metrics.has_sources().then(|| one_thread("admin-metrics", WAITING_SCRAPES)).transpose()?,
+metrics,
+sampler,
             changes: one_thread("admin-change", WAITING_CHANGES)?,
             traces: one_thread("admin-trace", MAX_CONNECTIONS)?,
             engine: OnceLock::new(),

@@ -7,6 +7,7 @@ mod app;
 mod connector;
 mod host;
 mod listener;
+mod registered;
 mod rules;
 
 use std::fmt;
@@ -36,8 +37,10 @@ pub struct ServerBuilder {
     pub(crate) settings: Settings,
     #[cfg(feature = "admin")]
     pub(crate) admin: Option<crate::Admin>,
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "access-log")]
     pub(crate) access_log: Option<crate::AccessLog>,
+    #[cfg(feature = "metrics")]
+    pub(crate) metrics: Option<crate::Metrics>,
     #[cfg(feature = "upgrade")]
     pub(crate) upgrades: Option<std::sync::Arc<crate::Upgrades>>,
 }
@@ -52,6 +55,7 @@ impl ServerBuilder {
             grace: Duration::from_secs(25),
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
+registrations: Vec::new(),
             shows_query_values: false,
             error_hook: None,
             traces_requests: false,
@@ -62,8 +66,10 @@ impl ServerBuilder {
             settings,
             #[cfg(feature = "admin")]
             admin: None,
-            #[cfg(feature = "admin")]
+            #[cfg(feature = "access-log")]
             access_log: None,
+#[cfg(feature = "metrics")]
+metrics: None,
             #[cfg(feature = "upgrade")]
             upgrades: None,
         }
@@ -108,8 +114,15 @@ impl ServerBuilder {
         self
     }
 
+    /// Keeps metrics, and logs each incident. An admin listener does both without this.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(mut self, metrics: crate::Metrics) -> Self {
+        self.metrics = Some(metrics);
+        self
+    }
+
     /// Writes a line for each request.
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "access-log")]
     pub fn access_log(mut self, log: crate::AccessLog) -> Self {
         self.access_log = Some(log);
         self

@@ -8,7 +8,7 @@ mod held;
 mod refusal;
 mod routes;
 mod shares;
-#[cfg(feature = "proxy")]
+#[cfg(any(feature = "proxy", feature = "metrics"))]
 mod slot;
 mod watch;
 
@@ -35,7 +35,7 @@ use parking_lot::Mutex;
 pub(crate) use refusal::Refusal;
 pub(crate) use routes::PoolRoutes;
 pub(crate) use shares::{DescriptorLease, PoolShares, ServerShares};
-#[cfg(feature = "proxy")]
+#[cfg(any(feature = "proxy", feature = "metrics"))]
 pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;
@@ -75,7 +75,7 @@ pub(crate) struct Bulkhead {
     pub(crate) upstream_log: LogThrottle,
     #[cfg(feature = "proxy")]
     pub(crate) proxy_state: TypedSlot,
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "metrics")]
     pub(crate) telemetry_state: TypedSlot,
 }
 
@@ -99,7 +99,7 @@ pub(crate) struct Counters {
 
 /// A pool's workers and queue at one moment. A place that has no thread counts as a worker.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "admin"), allow(dead_code, reason = "the admin shows it"))]
+#[cfg_attr(not(feature = "metrics"), allow(dead_code, reason = "the metrics show it"))]
 pub(crate) struct Usage {
     pub(crate) idle: usize,
     pub(crate) active: usize,
@@ -143,7 +143,7 @@ impl Bulkhead {
             upstream_log: LogThrottle::new(),
             #[cfg(feature = "proxy")]
             proxy_state: TypedSlot::default(),
-            #[cfg(feature = "admin")]
+            #[cfg(feature = "metrics")]
             telemetry_state: TypedSlot::default(),
         })
     }

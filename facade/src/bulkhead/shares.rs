@@ -81,7 +81,7 @@ impl PoolShares {
         })
     }
 
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "metrics")]
     pub(crate) fn descriptors_held(&self) -> usize {
         self.descriptors.held()
     }

@@ -24,7 +24,7 @@ static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash_o
 pub(crate) struct RequestMeta {
     pub(crate) id: RequestId,
     pub(crate) method: Method,
-    #[cfg_attr(not(feature = "admin"), expect(dead_code, reason = "only the access log has it"))]
+    #[cfg_attr(not(feature = "access-log"), expect(dead_code, reason = "only the access log has it"))]
     pub(crate) version: Version,
     pub(crate) peer: Peer,
     pub(crate) client: Client,
@@ -59,7 +59,7 @@ impl RequestMeta {
         self.fields.text(0)
     }
 
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "access-log")]
     pub(crate) fn referer_and_user_agent(&self) -> [Option<&[u8]>; 2] {
         [1, 2].map(|index| Some(self.fields.bytes(index)).filter(|it| !it.is_empty()))
     }

@@ -41,11 +41,11 @@ mod worker;
 
 pub use in_flight::CutOff;
 pub(crate) use listener::{ListenerDispatcher, ListenerSettings};
-#[cfg(feature = "admin")]
+#[cfg(feature = "access-log")]
 pub(crate) use meta::RequestId;
 pub(crate) use meta::RequestMeta;
 pub(crate) use mounted::{Context, Exchange, Mounted, SelectorHandler, WorkerHandler};
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 pub(crate) use observer::Timing;
 pub(crate) use observer::{Finished, Observer};
 pub(crate) use reply::{Reply, WakeSelector};

@@ -1,5 +1,5 @@
 //! What the engine tells of each request to whoever keeps metrics or a log.
-#![cfg_attr(not(feature = "admin"), expect(dead_code, reason = "nothing observes"))]
+#![cfg_attr(not(feature = "admin"), allow(dead_code, reason = "each observer reads a part"))]
 
 use std::time::{Duration, Instant};
 

@@ -70,7 +70,7 @@ impl Engine {
         self.alerts.commit(sinks);
         self.shared.shares.memory.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
         self.shared.well_known.store(well_known);
-        #[cfg(feature = "admin")]
+        #[cfg(feature = "xml")]
         self.shared.has_configured_logs.store(
             self.access_logs.configure(&spec.access_logs),
             std::sync::atomic::Ordering::Relaxed,

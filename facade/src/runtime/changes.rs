@@ -74,6 +74,9 @@ impl Engine {
         size: RangeInclusive<usize>,
         max_queue: Option<Option<usize>>,
     ) -> ChangeResult {
+        if let Some(registered) = self.registered.iter().find(|it| it.id == pool) {
+            return registered.resize(size, max_queue);
+        }
         let queue = match max_queue {
             Some(Some(places)) => format!(", max-queue {places}"),
             Some(None) => ", max-queue unbounded".into(),

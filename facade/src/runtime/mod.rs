@@ -12,6 +12,7 @@ mod handlers;
 mod listeners;
 mod pools;
 mod protocols;
+mod registered;
 mod retirement;
 mod settings;
 mod shutdown;
@@ -39,6 +40,7 @@ use handlers::HandlerRegistry;
 pub(crate) use listeners::RunningListener;
 use parking_lot::Mutex;
 pub(crate) use pools::Bulkheads;
+pub(crate) use registered::{Part, Registered, Registration};
 use retirement::Retirement;
 #[cfg(feature = "xml")]
 pub(crate) use settings::SpecSource;
@@ -46,7 +48,7 @@ pub(crate) use settings::{AdminHooks, Settings};
 pub use shutdown::Outcome;
 use shutdown::Shutdown;
 pub(crate) use sockets::InheritedSockets;
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 pub(crate) use threads::threads_of;
 pub use threads::{RunningRequest, ThreadInfo};
 pub(crate) use upgrade::UpgradeHooks;
@@ -77,6 +79,8 @@ pub(crate) struct Engine {
     pub(crate) settings: Settings,
     pub(crate) shared: Arc<Shared>,
     pub(crate) running: ArcSwap<Running>,
+    /// The program's own pools and layers.
+    pub(crate) registered: Vec<Registered>,
     pub(crate) retirement: Retirement,
     pub(crate) shutdown: Shutdown,
     admin: Option<Arc<dyn AdminHooks>>,
@@ -84,7 +88,7 @@ pub(crate) struct Engine {
     pub(crate) changes: Mutex<Vec<String>>,
     /// Held throughout a change. Readers need not take it.
     changing: Mutex<()>,
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "xml")]
     pub(crate) access_logs: Arc<crate::telemetry::ConfiguredLogs>,
     handlers: HandlerRegistry,
     alerts: Alerts,
@@ -105,17 +109,19 @@ impl Engine {
         let reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
         let reactor = reactor.start().map_err(ServerError::server)?;
         let observer = admin.as_ref().and_then(|admin| admin.observer());
-        #[cfg(feature = "admin")]
+        #[cfg(feature = "xml")]
         let access_logs = Arc::new(crate::telemetry::ConfiguredLogs::new(
             observer.as_ref().is_some_and(|it| it.logs_requests()),
         ));
         let mut shared = Shared::new(reactor.handle().clone(), observer);
-        #[cfg(feature = "admin")]
+        #[cfg(feature = "xml")]
         shared.configured_logs.replace(Arc::clone(&access_logs) as _);
         shared.shows_query_values = settings.shows_query_values;
         shared.error_hook = settings.error_hook.clone();
         shared.traces_requests = settings.traces_requests;
+        let alerts = Alerts::start(&settings)?;
         let engine = Arc::new(Self {
+registered: Registered::start_all(&settings, &alerts.watchdog, reactor.handle())?,
             shared: Arc::new(shared),
             admin,
             running: ArcSwap::from_pointee(Running {
@@ -126,10 +132,10 @@ impl Engine {
             shutdown: Shutdown::default(),
             changes: Mutex::default(),
             changing: Mutex::default(),
-            #[cfg(feature = "admin")]
+            #[cfg(feature = "xml")]
             access_logs,
             handlers: HandlerRegistry::default(),
-            alerts: Alerts::start(&settings)?,
+            alerts,
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
             settings,

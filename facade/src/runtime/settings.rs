@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     pub(crate) grace: Duration,
     pub(crate) shutdown_delay: Duration,
     pub(crate) sinks: Vec<SharedSink>,
+    pub(crate) registrations: Vec<super::Registration>,
     pub(crate) shows_query_values: bool,
     pub(crate) error_hook: Option<ErrorHook>,
     pub(crate) traces_requests: bool,

@@ -163,7 +163,7 @@ impl Engine {
         }
         drop(self.reactor.lock().take());
 
-        #[cfg(feature = "admin")]
+        #[cfg(feature = "xml")]
         self.access_logs.configure(&[]);
         let outcome = log_outcome(cut_off);
         if let Some(admin) = &self.admin {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cofferdam_pool::{RunningTask, Worker};
 
-use super::Engine;
+use super::{Engine, Registered};
 use crate::ServerError;
 use crate::bulkhead::{Bulkhead, HeldPlace, Interrupt};
 use crate::request::RequestState;
@@ -55,13 +55,14 @@ impl Engine {
     pub(crate) fn threads(&self) -> Vec<ThreadInfo> {
         let mut threads: Vec<_> =
             self.every_bulkhead().iter().flat_map(|it| threads_of(it)).collect();
+        threads.extend(self.registered.iter().flat_map(Registered::threads));
         threads.sort_by_key(|it| Reverse(it.request.as_ref().map(|it| (it.blocked, it.age))));
         threads
     }
 
     pub(crate) fn interrupt(&self, request_id: &str) -> Result<(), ServerError> {
         let has_id = |state: &RequestState| state.meta.id.to_string() == request_id;
-        if !self.every_bulkhead().iter().any(|bulkhead| interrupt_in(bulkhead, has_id)) {
+        if !self.every_bulkhead().iter().any(|bulkhead| interrupt_in(bulkhead, has_id)) && !self.registered.iter().any(|pool| pool.interrupt(request_id)) {
             return Err(ServerError::unknown("running request", request_id));
         }
         tracing::info!("interrupting request {request_id}");

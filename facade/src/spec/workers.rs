@@ -101,7 +101,7 @@ impl Workers {
         Self { fence_by: Some(FenceBy::Query(name.into())), ..self }
     }
 
-    pub(super) fn validate(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self) -> Result<(), String> {
         if matches!(&self.fence_by, Some(FenceBy::Query(name)) if name.is_empty()) {
             return Err("fence-by names no query parameter".into());
         }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cofferdam_monitor::journal::Health;
@@ -11,6 +10,7 @@ use prometheus::TextEncoder;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::{PoolSnapshot, Telemetry};
+#[cfg(feature = "proxy")]
 use crate::builtin::proxy::{Proxies, ProxyUsage, UpstreamView};
 use crate::bulkhead::Bulkhead;
 use crate::request::Shared;
@@ -21,8 +21,11 @@ type Labels<'a> = &'a [(&'a str, &'a str)];
 pub(crate) struct ServerView<'a> {
     pub(crate) shared: &'a Shared,
     pub(crate) is_ready: bool,
+    pub(crate) in_flight: usize,
     pub(crate) listeners: Vec<ListenerView<'a>>,
     pub(crate) bulkheads: &'a BTreeMap<String, Arc<Bulkhead>>,
+    /// The program's own pools and layers, each with its number of fenced routes.
+    pub(crate) registered: Vec<(PoolSnapshot, usize)>,
 }
 
 pub(crate) struct ListenerView<'a> {
@@ -50,8 +53,15 @@ pub(crate) fn scrape(server: &ServerView<'_>, telemetry: &Telemetry) -> promethe
         page.workers(&snapshot);
         page.requests(&snapshot);
         page.shares(bulkhead);
+#[cfg(feature = "proxy")]
         page.upstreams(bulkhead);
     }
+    for (snapshot, fenced_routes) in &server.registered {
+        page.workers(snapshot);
+        page.requests(snapshot);
+        page.fences(&snapshot.id, *fenced_routes);
+    }
+#[cfg(feature = "proxy")]
     for upstream in Proxies::of(server.shared).views() {
         page.upstream(&upstream);
     }
@@ -66,7 +76,7 @@ impl Page {
         let shared = server.shared;
         let ready = server.is_ready.into();
         self.gauge("ready", "0 once a shutdown has begun.", &[], ready);
-        let in_flight = shared.in_flight.load(Relaxed);
+        let in_flight = server.in_flight;
         self.gauge("requests_in_flight", "Requests that are not yet answered.", &[], in_flight);
         self.gauge(
             "buffered_bytes",
@@ -83,6 +93,7 @@ impl Page {
             let labels = &[("selector", &*index.to_string())];
             self.measure("selector_lag_seconds", help, labels, lag.as_secs_f64());
         }
+#[cfg(feature = "access-log")]
         if let Some(log) = &telemetry.access_log {
             let help = "Lines that could not be written.";
             self.counter("access_log_dropped_lines_total", help, &[], log.dropped());
@@ -133,10 +144,14 @@ impl Page {
         self.gauge("pool_buffered_bytes", help, pool, shares.memory.used());
         let help = "Files and upstream sockets that the pool has open.";
         self.gauge("pool_descriptors", help, pool, shares.descriptors_held());
-        let help = "Routes that are fenced off.";
-        self.gauge("pool_fenced_routes", help, pool, bulkhead.admission.stats().fenced);
+        self.fences(bulkhead.id(), bulkhead.admission.stats().fenced);
     }
 
+    fn fences(&mut self, pool: &str, count: usize) {
+        self.gauge("pool_fenced_routes", "Routes that are fenced off.", &[("pool", pool)], count);
+    }
+
+#[cfg(feature = "proxy")]
     fn upstreams(&mut self, bulkhead: &Bulkhead) {
         let Some(usage) = ProxyUsage::of(bulkhead) else { return };
         let pool = ("pool", bulkhead.id());
@@ -150,6 +165,7 @@ impl Page {
         self.measure("pool_spooled_bytes", help, &[pool], usage.spooled_bytes as f64);
     }
 
+#[cfg(feature = "proxy")]
     fn upstream(&mut self, it: &UpstreamView) {
         let upstream = ("upstream", it.address.as_str());
         let help = "0 while it is down, stalled, draining or removed.";

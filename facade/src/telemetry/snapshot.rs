@@ -11,28 +11,28 @@ use serde_json::json;
 use super::{Outcomes, Traffic};
 use crate::bulkhead::{Bulkhead, Refusal};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct PoolSnapshot {
-    pub(super) id: String,
+    pub(crate) id: String,
     #[serde(serialize_with = "label")]
     pub(crate) health: Health,
-    pub(super) min: usize,
+    pub(crate) min: usize,
     pub(crate) max: usize,
-    pub(super) max_queue: Option<usize>,
-    pub(super) idle: usize,
+    pub(crate) max_queue: Option<usize>,
+    pub(crate) idle: usize,
     /// Without the blocked ones.
     pub(crate) busy: usize,
     pub(crate) blocked: usize,
     pub(crate) replacements: usize,
     pub(crate) queued: usize,
-    watched: bool,
-    pub(super) restart_recommended: bool,
-    pub(super) answers: BTreeMap<&'static str, u64>,
-    pub(super) rejections: BTreeMap<&'static str, u64>,
-    pub(super) panics: u64,
-    pub(super) upstream_failures: u64,
+    pub(crate) watched: bool,
+    pub(crate) restart_recommended: bool,
+    pub(crate) answers: BTreeMap<&'static str, u64>,
+    pub(crate) rejections: BTreeMap<&'static str, u64>,
+    pub(crate) panics: u64,
+    pub(crate) upstream_failures: u64,
     #[serde(serialize_with = "summarise")]
-    pub(super) queue_wait: Histogram,
+    pub(crate) queue_wait: Histogram,
     #[serde(serialize_with = "summarise")]
     pub(crate) service_time: Histogram,
 }
@@ -64,7 +64,10 @@ impl PoolSnapshot {
             answers: Traffic::of(bulkhead).answers.by_class().into(),
             rejections: rejections.collect(),
             panics: stats.panicked,
-            upstream_failures: counters.upstream_failures.load(Relaxed),
+            upstream_failures: cfg_select! {
+                feature = "proxy" => counters.upstream_failures.load(Relaxed),
+                _ => 0,
+            },
             queue_wait: counters.queue_wait.snapshot(),
             service_time: counters.service_time.snapshot(),
         }

@@ -21,7 +21,7 @@ const QUICK: Duration = Duration::from_millis(250);
 
 /// Counts answers by the class of their status.
 #[derive(Default)]
-pub(super) struct Answers([AtomicU64; 5]);
+pub(crate) struct Answers([AtomicU64; 5]);
 
 impl Answers {
     pub(super) fn count(&self, status: Option<StatusCode>) {

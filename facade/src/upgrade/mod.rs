@@ -120,7 +120,7 @@ impl Upgrades {
 
     fn launch(&self, builder: ServerBuilder) -> Result<Server, ServerError> {
         let server = Server::launch(builder, true)?;
-        self.admin.get_or_init(|| Arc::downgrade(&server.admin));
+        self.admin.get_or_init(|| Arc::downgrade(&server.monitoring.admin));
         self.sockets.close_unused();
         Ok(server)
     }

@@ -18,6 +18,7 @@ function showOverview(overview) {
   poolList.show(overview.pools);
   changeList.show(overview.changes);
   showConnections(overview.connections);
+  part("#explain").closest("section")?.toggleAttribute("hidden", !overview.connections.length);
   stackList.root.dataset["empty"] = overview.takes_stack_traces ? "No worker is blocked or slow. A proxied request has no worker." : "Stack traces are off.";
   refreshStacks(overview.has_slow_workers);
 }

@@ -18,7 +18,7 @@ const requestList = new List("requests", {
   describe: ({ state, method, url, pool, activity, age_ms, interrupted }) => ({
     badge: state,
     tone: state === "blocked" ? "bad" : "",
-    title: `${method} ${url.slice(url.indexOf("/"))}`,
+    title: `${method} ${method === "TASK" ? url : url.slice(url.indexOf("/"))}`,
     detail: facts(interrupted && "Asked to stop; still running", duration(age_ms / 1000), activity, pool),
   }),
   actions: {

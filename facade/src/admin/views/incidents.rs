@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Query;
 use crate::ServerError;
-use crate::admin::sampler::Sampler;
+use crate::monitoring::Sampler;
 
 pub(in crate::admin) fn incidents(sampler: &Sampler, query: &Query) -> Value {
     let is_wanted =

@@ -7,8 +7,6 @@ mod routes;
 mod running;
 mod threads;
 
-use std::sync::atomic::Ordering::Relaxed;
-
 pub(super) use incidents::{history, incidents};
 pub(super) use overview::overview;
 pub(super) use query::Query;
@@ -21,26 +19,8 @@ pub(super) use threads::{stacks, threads};
 use super::routes::Api;
 use crate::builtin::proxy::{Proxies, UpstreamView};
 use crate::runtime::{Engine, threads_of};
-use crate::telemetry::{ListenerView, PoolSnapshot, ServerView, Telemetry, advise, scrape};
+use crate::telemetry::{PoolSnapshot, advise};
 use crate::{Explanation, ServerError};
-
-/// Returns the page at `/metrics`.
-pub(super) fn metrics(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
-    let running = engine.running.load();
-    let listeners = running.spec.connections.iter().zip(&running.connections);
-    let listeners = listeners.map(|(spec, listener)| ListenerView {
-        name: &spec.name,
-        connections: listener.count(),
-        connection_limit: engine.connection_limit(spec),
-    });
-    let server = ServerView {
-        shared: &engine.shared,
-        is_ready: !engine.shutdown.has_begun(),
-        listeners: listeners.collect(),
-        bulkheads: &running.bulkheads,
-    };
-    scrape(&server, telemetry)
-}
 
 pub(super) fn status(engine: &Engine, api: &Api) -> Value {
     let running = engine.running.load();
@@ -66,7 +46,7 @@ pub(super) fn status(engine: &Engine, api: &Api) -> Value {
         "pid": std::process::id(),
         "ready": !engine.shutdown.has_begun(),
         "uptime_seconds": api.started.elapsed().as_secs(),
-        "in_flight": engine.shared.in_flight.load(Relaxed),
+        "in_flight": engine.in_flight_anywhere(),
         "connections": connections.collect::<Value>(),
         "hosts": hosts.map(|it| json!({ "name": it.name, "host_names": it.host_names })).collect::<Value>(),
         "applications": applications.collect::<Value>(),
@@ -122,7 +102,11 @@ pub(super) fn pools(engine: &Engine) -> Value {
             uris: pool.uris,
         },
     });
-    json!({ "pools": pools.collect::<Vec<_>>() })
+    let registered = engine.registered.iter().map(|it| PlacedPool {
+        snapshot: it.snapshot(),
+        place: Place { level: it.level, host: None, application: None, uris: &[] },
+    });
+    json!({ "pools": pools.chain(registered).collect::<Vec<_>>() })
 }
 
 pub(super) fn advice(engine: &Engine, query: &Query) -> Value {

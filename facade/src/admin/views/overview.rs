@@ -1,7 +1,6 @@
 //! All that the dashboard shows, in one answer. Each list is one page, so its size is bounded.
 
 use std::cmp::Reverse;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cofferdam_monitor::journal::{Health, History, Journal, Point};
@@ -12,7 +11,7 @@ use super::threads::slow_thread_id;
 use super::{Query, running};
 use crate::admin::routes::Api;
 use crate::builtin::proxy::UpstreamView;
-use crate::runtime::{Engine, Running, host_name};
+use crate::runtime::{Engine, Registered, Running, host_name};
 use crate::spec::PoolSpec;
 use crate::telemetry::PoolSnapshot;
 
@@ -35,11 +34,12 @@ pub(in crate::admin) fn overview(engine: &Engine, api: &Api, query: &Query) -> V
     upstreams.retain(|it| query.matches(&[&it.address]));
     upstreams.sort_by_key(|upstream| upstream.state == "up");
 
-    let pools: Vec<_> = running.spec.pools().map(|spec| Pool::of(spec, &running)).collect();
+    let own = running.spec.pools().map(|spec| Pool::of(&spec, &running));
+    let pools: Vec<_> = own.chain(engine.registered.iter().map(Pool::registered)).collect();
     let mut trouble: Vec<_> = pools.iter().filter(|it| it.health() != Health::Well).collect();
     trouble.sort_by_key(|pool| Reverse(pool.health()));
     let listed: Vec<_> =
-        pools.iter().filter(|it| query.matches(&[&it.spec.id, &it.serves()])).collect();
+        pools.iter().filter(|it| query.matches(&[&it.snapshot.id, &it.serves])).collect();
     let changes = changes(engine);
 
     let journal = api.sampler.journal();
@@ -53,11 +53,11 @@ pub(in crate::admin) fn overview(engine: &Engine, api: &Api, query: &Query) -> V
         "version": env!("CARGO_PKG_VERSION"),
         "ready": !engine.shutdown.has_begun(),
         "uptime_seconds": uptime,
-        "in_flight": engine.shared.in_flight.load(Relaxed),
+        "in_flight": engine.in_flight_anywhere(),
         "buttons": api.settings.buttons.iter().map(|it| it.label.as_str()).collect::<Value>(),
         "connections": connections.map(|it| it.name.as_str()).collect::<Value>(),
         "span_seconds": span,
-        "learns_routes": pools.iter().any(|pool| pool.spec.workers.auto_fence),
+        "learns_routes": pools.iter().any(|pool| pool.learns_routes),
         "has_upstreams": has_upstreams,
         "down_upstream": down_upstream,
         "has_slow_workers": threads.iter().any(|thread| slow_thread_id(thread).is_some()),
@@ -99,23 +99,30 @@ fn changes(engine: &Engine) -> Vec<String> {
     lines
 }
 
-struct Pool<'a> {
-    spec: PoolSpec<'a>,
+struct Pool {
     snapshot: PoolSnapshot,
+    /// Says which requests it takes.
+    serves: String,
+    learns_routes: bool,
 }
 
-impl<'a> Pool<'a> {
-    fn of(spec: PoolSpec<'a>, running: &Running) -> Self {
-        Self { snapshot: PoolSnapshot::of(&running.bulkheads[&spec.id]), spec }
+impl Pool {
+    fn of(spec: &PoolSpec<'_>, running: &Running) -> Self {
+        let snapshot = PoolSnapshot::of(&running.bulkheads[&spec.id]);
+        Self { snapshot, serves: Self::serves(spec), learns_routes: spec.workers.auto_fence }
+    }
+
+    fn registered(pool: &Registered) -> Self {
+        let serves = format!("a {} of the program", pool.level);
+        Self { snapshot: pool.snapshot(), serves, learns_routes: pool.is_layer() }
     }
 
     fn health(&self) -> Health {
         self.snapshot.health
     }
 
-    /// Says which requests it takes.
-    fn serves(&self) -> String {
-        match (self.spec.application, self.spec.host, self.spec.uris) {
+    fn serves(spec: &PoolSpec<'_>) -> String {
+        match (spec.application, spec.host, spec.uris) {
             (Some(application), _, []) => format!("the rest of {application}"),
             (Some(_), _, [uri]) => format!("serves {uri}"),
             (Some(_), _, [uri, others @ ..]) => format!("serves {uri} and {} more", others.len()),
@@ -126,10 +133,10 @@ impl<'a> Pool<'a> {
 
     /// With a `span`, it has the series for the charts.
     fn describe(&self, journal: &Journal, now: Duration, span: Option<u32>) -> Value {
-        let history = journal.history(&self.spec.id);
-        let open = journal.incidents().filter(|it| it.ended.is_none() && it.pool == self.spec.id);
+        let history = journal.history(&self.snapshot.id);
+        let open = journal.incidents().filter(|it| it.ended.is_none() && it.pool == self.snapshot.id);
         let mut answer = json!(self.snapshot);
-        answer["serves"] = self.serves().into();
+        answer["serves"] = self.serves.as_str().into();
         answer["recent"] = history.and_then(History::latest).as_ref().map(figures).into();
         answer["incident"] = open.max_by_key(|it| it.kind).map(|it| in_brief(it, now)).into();
         answer["history"] = history.zip(span).map(|(it, span)| charts(it, now, span)).into();

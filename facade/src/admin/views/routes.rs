@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Instant;
 
+use cofferdam_pool::admission::RouteStats;
 use serde::Serialize;
 
 use crate::runtime::Engine;
@@ -19,6 +20,21 @@ pub(in crate::admin) struct RouteView {
     usual_ms: Option<f64>,
 }
 
+impl RouteView {
+    fn new(pool: &str, route: String, stats: &RouteStats) -> Self {
+        Self {
+            pool: pool.to_owned(),
+            route,
+            fenced: stats.fenced,
+            running: stats.running,
+            queued: stats.queued,
+            refused: stats.refused,
+            usual_places: (stats.usual_places * 100.0).round() / 100.0,
+            usual_ms: stats.usual_time.map(|time| time.as_micros() as f64 / 1000.0),
+        }
+    }
+}
+
 /// Returns the fenced routes, and then the others, those that usually hold most places first.
 pub(in crate::admin) fn routes(engine: &Engine) -> Vec<RouteView> {
     let mut routes = Vec::new();
@@ -28,16 +44,12 @@ pub(in crate::admin) fn routes(engine: &Engine) -> Vec<RouteView> {
         }
         for stats in bulkhead.admission.routes(Instant::now()) {
             let Some(route) = bulkhead.route_name(stats.route) else { continue };
-            routes.push(RouteView {
-                pool: bulkhead.id().to_owned(),
-                route,
-                fenced: stats.fenced,
-                running: stats.running,
-                queued: stats.queued,
-                refused: stats.refused,
-                usual_places: (stats.usual_places * 100.0).round() / 100.0,
-                usual_ms: stats.usual_time.map(|time| time.as_micros() as f64 / 1000.0),
-            });
+            routes.push(RouteView::new(bulkhead.id(), route, &stats));
+        }
+    }
+    for layer in &engine.registered {
+        for (route, stats) in layer.routes() {
+            routes.push(RouteView::new(&layer.id, route.to_string(), &stats));
         }
     }
     // Whole places, so that small changes do not shuffle the list.

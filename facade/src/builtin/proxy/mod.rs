@@ -37,7 +37,7 @@ mod sticky;
 mod transfer;
 mod tunnel;
 mod upstream;
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 mod view;
 mod wrapped;
 
@@ -48,10 +48,10 @@ pub(crate) use forwarder::Forwarder;
 #[cfg(feature = "upgrade")]
 pub(crate) use inherited_slot::InheritedSlot;
 use parking_lot::Mutex;
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 pub(crate) use pool::ProxyUsage;
 pub(crate) use registry::Proxies;
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 pub(crate) use view::UpstreamView;
 
 use crate::handler::{Error, Handler, Request, Responder, Result};

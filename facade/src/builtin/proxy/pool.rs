@@ -100,7 +100,7 @@ impl PoolUpstreams {
 }
 
 /// What a pool's proxies hold.
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 #[derive(Default)]
 pub(crate) struct ProxyUsage {
     pub(crate) leased: usize,
@@ -109,7 +109,7 @@ pub(crate) struct ProxyUsage {
     pub(crate) spooled_bytes: u64,
 }
 
-#[cfg(feature = "admin")]
+#[cfg(feature = "metrics")]
 impl ProxyUsage {
     /// Returns `None` if the pool has proxied nothing.
     pub(crate) fn of(bulkhead: &Bulkhead) -> Option<Self> {

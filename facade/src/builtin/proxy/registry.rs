@@ -114,7 +114,7 @@ impl Proxies {
     }
 
     /// Returns the upstreams in the order of their names.
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "metrics")]
     pub(super) fn upstreams(&self) -> Vec<Arc<UpstreamState>> {
         let registry = self.registry.lock();
         let all = registry.by_name.values().filter_map(Weak::upgrade);

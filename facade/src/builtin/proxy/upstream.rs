@@ -133,7 +133,7 @@ impl UpstreamState {
     }
 
     /// Returns the ids of its pools, and how many of its own clients wait for a place in them.
-    #[cfg(feature = "admin")]
+    #[cfg(feature = "metrics")]
     pub(super) fn pools_and_waiting_clients(&self) -> (Vec<String>, usize) {
         let pools = self.pools.lock();
         let waiting = pools.by_id.values().map(|share| share.places.stats().queued).sum();

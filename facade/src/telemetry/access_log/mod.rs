@@ -1,5 +1,6 @@
 //! The access log. A selector formats each line, and a thread of the log's own writes them.
 
+#[cfg(feature = "xml")]
 mod configured;
 mod line;
 mod writer;
@@ -7,6 +8,7 @@ mod writer;
 use std::cell::RefCell;
 use std::path::PathBuf;
 
+#[cfg(feature = "xml")]
 pub(crate) use configured::ConfiguredLogs;
 pub(super) use line::Line;
 use writer::Writer;
@@ -34,7 +36,7 @@ impl AccessLog {
         Self { path: path.into(), json: true }
     }
 
-    pub(super) fn open(&self) -> Result<OpenLog, ServerError> {
+    pub(crate) fn open(&self) -> Result<OpenLog, ServerError> {
         let failure = |cause| ServerError::part("access log", &self.path.to_string_lossy(), cause);
         Ok(OpenLog { writer: Writer::start(self.path.clone()).map_err(failure)?, json: self.json })
     }

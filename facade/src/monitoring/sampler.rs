@@ -10,15 +10,16 @@ use std::{io, thread};
 use cofferdam_monitor::journal::{Fence, Journal, Reading, RequestSample};
 use parking_lot::{Mutex, MutexGuard};
 
+#[cfg(feature = "proxy")]
 use crate::builtin::proxy::Proxies;
 use crate::bulkhead::Bulkhead;
-use crate::runtime::{Engine, threads_of};
+use crate::runtime::{Engine, ThreadInfo, threads_of};
 use crate::telemetry::{Outcomes, PoolSnapshot};
 
 /// How many of a pool's running requests are shown as examples.
 const SAMPLES: usize = 3;
 
-pub(super) struct Sampler {
+pub(crate) struct Sampler {
     journal: Mutex<Journal>,
     /// Unset until the server has started.
     engine: OnceLock<Weak<Engine>>,
@@ -61,25 +62,36 @@ impl Sampler {
     }
 
     /// The time since the Unix epoch. Setting the system's clock does not move it.
-    pub(super) fn now(&self) -> Duration {
+    pub(crate) fn now(&self) -> Duration {
         self.started_since_epoch + self.started.elapsed()
     }
 
-    pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
+    pub(crate) fn journal(&self) -> MutexGuard<'_, Journal> {
         self.journal.lock()
     }
 
     fn sample(&self) {
         let Some(engine) = self.engine.get().and_then(Weak::upgrade) else { return };
         let now = self.now();
+        #[cfg(feature = "proxy")]
         let mut down = Proxies::of(&engine.shared).views();
+        #[cfg(feature = "proxy")]
         down.retain(|upstream| upstream.state == "down");
         for bulkhead in engine.running.load_full().bulkheads.values() {
-            let own = down.iter().filter(|it| it.pools.iter().any(|pool| pool == bulkhead.id()));
-            let down_upstreams = own.map(|upstream| upstream.address.clone()).collect();
-            let reading = Reading { down_upstreams, ..read(bulkhead) };
+            let reading = read(bulkhead);
+            #[cfg(feature = "proxy")]
+            let reading = {
+                let own = down.iter().filter(|it| it.pools.iter().any(|pool| pool == bulkhead.id()));
+                let down_upstreams = own.map(|upstream| upstream.address.clone()).collect();
+                Reading { down_upstreams, ..reading }
+            };
             let health = self.journal().record(now, bulkhead.id(), &reading);
             *Outcomes::of(bulkhead).health.lock() = health;
+        }
+        for pool in &engine.registered {
+            let reading = with_state(pool.take_counts(), &pool.snapshot(), || pool.threads());
+            let health = self.journal().record(now, &pool.id, &reading);
+            pool.set_health(health);
         }
         let changed = self.journal().finish_round(now);
         for incident in changed {
@@ -94,7 +106,6 @@ impl Sampler {
 fn read(bulkhead: &Bulkhead) -> Reading {
     let pool = PoolSnapshot::of(bulkhead);
     let (counts, fence_refusals) = Outcomes::of(bulkhead).take(pool.service_time.count());
-    let (places, running) = (pool.max + pool.replacements, pool.busy + pool.blocked);
     let mut fences = Vec::new();
     if bulkhead.admission.stats().fenced > 0 {
         for route in bulkhead.admission.routes(Instant::now()).iter().filter(|it| it.fenced) {
@@ -105,14 +116,19 @@ fn read(bulkhead: &Bulkhead) -> Reading {
             });
         }
     }
-    let is_pressed = running >= places || pool.blocked > 0 || !fences.is_empty();
+    with_state(Reading { fences, ..counts }, &pool, || threads_of(bulkhead))
+}
+
+/// Adds the pool's state now to its `counts` and fences.
+fn with_state(counts: Reading, pool: &PoolSnapshot, threads: impl FnOnce() -> Vec<ThreadInfo>) -> Reading {
+    let (places, running) = (pool.max + pool.replacements, pool.busy + pool.blocked);
+    let is_pressed = running >= places || pool.blocked > 0 || !counts.fences.is_empty();
     let mut reading = Reading {
         places,
         running,
         blocked: pool.blocked,
         queued: pool.queued,
-        fences,
-        oldest_requests: if is_pressed { oldest_requests(bulkhead) } else { Vec::new() },
+        oldest_requests: if is_pressed { oldest_requests(threads()) } else { Vec::new() },
         ..counts
     };
     forget_vague_routes(&mut reading);
@@ -129,9 +145,9 @@ fn forget_vague_routes(reading: &mut Reading) {
 }
 
 /// If any request is blocked, the others are not suspects.
-fn oldest_requests(bulkhead: &Bulkhead) -> Vec<RequestSample> {
+fn oldest_requests(threads: Vec<ThreadInfo>) -> Vec<RequestSample> {
     let mut requests: Vec<_> =
-        threads_of(bulkhead).into_iter().filter_map(|it| it.request).collect();
+        threads.into_iter().filter_map(|it| it.request).collect();
     if requests.iter().any(|request| request.blocked) {
         requests.retain(|request| request.blocked);
     }

@@ -11,7 +11,18 @@ use imports::{Crate, ItemPath};
 
 /// From the top down. A module may use those of its own layer and of the layers below.
 const LAYERS: [&[&str]; 9] = [
-    &["admin", "builder", "explain", "monitoring", "server", "signals", "tcp", "testing", "upgrade", "xml"],
+    &[
+        "admin",
+        "builder",
+        "explain",
+        "monitoring",
+        "server",
+        "signals",
+        "tcp",
+        "testing",
+        "upgrade",
+        "xml",
+    ],
     &["runtime"],
     &["telemetry", "webhook"],
     &["builtin"],

@@ -18,8 +18,8 @@ use super::guard::Guard;
 use super::service::ShutdownWaiters;
 use super::views::Query;
 use super::{Admin, dashboard, views};
-use crate::runtime::Engine;
 use crate::monitoring::Sampler;
+use crate::runtime::Engine;
 use crate::{Error, Metrics, Outcome, ServerError};
 
 type Result<T = Response<Body>> = std::result::Result<T, Error>;
@@ -74,7 +74,9 @@ impl Api {
                     engine.shutdown.has_begun() && engine.shutdown.successor().is_none();
                 return Ok(probe(is_leaving.then(|| "shutting down".into())));
             }
-            "/metrics" if only_looks => return Ok(typed(Metrics::CONTENT_TYPE, self.scrape().await)),
+            "/metrics" if only_looks => {
+                return Ok(typed(Metrics::CONTENT_TYPE, self.scrape().await));
+            }
             "/" if only_looks => return dashboard::page(admitted),
             _ => admitted?,
         }

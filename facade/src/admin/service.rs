@@ -46,7 +46,12 @@ enum State {
 
 impl AdminService {
     /// Does all that can fail.
-    pub(crate) fn bind(settings: &Admin, metrics: Metrics, sampler: Arc<Sampler>, sockets: &InheritedSockets) -> Result<Self, ServerError> {
+    pub(crate) fn bind(
+        settings: &Admin,
+        metrics: Metrics,
+        sampler: Arc<Sampler>,
+        sockets: &InheritedSockets,
+    ) -> Result<Self, ServerError> {
         Ok(Self { admin: Some(AdminListener::bind(settings, metrics, sampler, sockets)?) })
     }
 
@@ -122,7 +127,8 @@ impl AdminService {
 impl AdminListener {
     fn bind(
         settings: &Admin,
-        metrics: Metrics, sampler: Arc<Sampler>,
+        metrics: Metrics,
+        sampler: Arc<Sampler>,
         sockets: &InheritedSockets,
     ) -> Result<Self, ServerError> {
         // The threads are there from the start, because an incident may leave none to be had.
@@ -133,9 +139,12 @@ impl AdminListener {
         let api = Arc::new(Api {
             guard: Guard::new(settings).map_err(|cause| failure(settings, cause))?,
             settings: settings.clone(),
-            own_metrics: metrics.has_sources().then(|| one_thread("admin-metrics", WAITING_SCRAPES)).transpose()?,
-metrics,
-sampler,
+            own_metrics: metrics
+                .has_sources()
+                .then(|| one_thread("admin-metrics", WAITING_SCRAPES))
+                .transpose()?,
+            metrics,
+            sampler,
             changes: one_thread("admin-change", WAITING_CHANGES)?,
             traces: one_thread("admin-trace", MAX_CONNECTIONS)?,
             engine: OnceLock::new(),

@@ -55,7 +55,7 @@ impl ServerBuilder {
             grace: Duration::from_secs(25),
             shutdown_delay: Duration::ZERO,
             sinks: Vec::new(),
-registrations: Vec::new(),
+            registrations: Vec::new(),
             shows_query_values: false,
             error_hook: None,
             traces_requests: false,
@@ -68,8 +68,8 @@ registrations: Vec::new(),
             admin: None,
             #[cfg(feature = "access-log")]
             access_log: None,
-#[cfg(feature = "metrics")]
-metrics: None,
+            #[cfg(feature = "metrics")]
+            metrics: None,
             #[cfg(feature = "upgrade")]
             upgrades: None,
         }

@@ -31,7 +31,10 @@ pub(crate) struct Monitoring {
 impl Monitoring {
     /// Does all that can fail. Without sockets, there is no admin listener.
     #[cfg_attr(not(feature = "admin"), expect(unused_variables, reason = "nothing listens"))]
-    pub(crate) fn prepare(builder: &ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
+    pub(crate) fn prepare(
+        builder: &ServerBuilder,
+        uses_sockets: bool,
+    ) -> Result<Self, ServerError> {
         let telemetry = Arc::new(Telemetry {
             #[cfg(feature = "access-log")]
             access_log: builder.access_log.as_ref().map(crate::AccessLog::open).transpose()?,

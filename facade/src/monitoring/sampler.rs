@@ -81,7 +81,8 @@ impl Sampler {
             let reading = read(bulkhead);
             #[cfg(feature = "proxy")]
             let reading = {
-                let own = down.iter().filter(|it| it.pools.iter().any(|pool| pool == bulkhead.id()));
+                let own =
+                    down.iter().filter(|it| it.pools.iter().any(|pool| pool == bulkhead.id()));
                 let down_upstreams = own.map(|upstream| upstream.address.clone()).collect();
                 Reading { down_upstreams, ..reading }
             };
@@ -120,7 +121,11 @@ fn read(bulkhead: &Bulkhead) -> Reading {
 }
 
 /// Adds the pool's state now to its `counts` and fences.
-fn with_state(counts: Reading, pool: &PoolSnapshot, threads: impl FnOnce() -> Vec<ThreadInfo>) -> Reading {
+fn with_state(
+    counts: Reading,
+    pool: &PoolSnapshot,
+    threads: impl FnOnce() -> Vec<ThreadInfo>,
+) -> Reading {
     let (places, running) = (pool.max + pool.replacements, pool.busy + pool.blocked);
     let is_pressed = running >= places || pool.blocked > 0 || !counts.fences.is_empty();
     let mut reading = Reading {
@@ -146,8 +151,7 @@ fn forget_vague_routes(reading: &mut Reading) {
 
 /// If any request is blocked, the others are not suspects.
 fn oldest_requests(threads: Vec<ThreadInfo>) -> Vec<RequestSample> {
-    let mut requests: Vec<_> =
-        threads.into_iter().filter_map(|it| it.request).collect();
+    let mut requests: Vec<_> = threads.into_iter().filter_map(|it| it.request).collect();
     if requests.iter().any(|request| request.blocked) {
         requests.retain(|request| request.blocked);
     }

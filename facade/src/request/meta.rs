@@ -24,7 +24,10 @@ static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash_o
 pub(crate) struct RequestMeta {
     pub(crate) id: RequestId,
     pub(crate) method: Method,
-    #[cfg_attr(not(feature = "access-log"), expect(dead_code, reason = "only the access log has it"))]
+    #[cfg_attr(
+        not(feature = "access-log"),
+        expect(dead_code, reason = "only the access log has it")
+    )]
     pub(crate) version: Version,
     pub(crate) peer: Peer,
     pub(crate) client: Client,

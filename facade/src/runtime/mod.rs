@@ -121,7 +121,7 @@ impl Engine {
         shared.traces_requests = settings.traces_requests;
         let alerts = Alerts::start(&settings)?;
         let engine = Arc::new(Self {
-registered: Registered::start_all(&settings, &alerts.watchdog, reactor.handle())?,
+            registered: Registered::start_all(&settings, &alerts.watchdog, reactor.handle())?,
             shared: Arc::new(shared),
             admin,
             running: ArcSwap::from_pointee(Running {

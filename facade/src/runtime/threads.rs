@@ -62,7 +62,9 @@ impl Engine {
 
     pub(crate) fn interrupt(&self, request_id: &str) -> Result<(), ServerError> {
         let has_id = |state: &RequestState| state.meta.id.to_string() == request_id;
-        if !self.every_bulkhead().iter().any(|bulkhead| interrupt_in(bulkhead, has_id)) && !self.registered.iter().any(|pool| pool.interrupt(request_id)) {
+        if !self.every_bulkhead().iter().any(|bulkhead| interrupt_in(bulkhead, has_id))
+            && !self.registered.iter().any(|pool| pool.interrupt(request_id))
+        {
             return Err(ServerError::unknown("running request", request_id));
         }
         tracing::info!("interrupting request {request_id}");

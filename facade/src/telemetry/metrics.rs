@@ -53,7 +53,7 @@ pub(crate) fn scrape(server: &ServerView<'_>, telemetry: &Telemetry) -> promethe
         page.workers(&snapshot);
         page.requests(&snapshot);
         page.shares(bulkhead);
-#[cfg(feature = "proxy")]
+        #[cfg(feature = "proxy")]
         page.upstreams(bulkhead);
     }
     for (snapshot, fenced_routes) in &server.registered {
@@ -61,7 +61,7 @@ pub(crate) fn scrape(server: &ServerView<'_>, telemetry: &Telemetry) -> promethe
         page.requests(snapshot);
         page.fences(&snapshot.id, *fenced_routes);
     }
-#[cfg(feature = "proxy")]
+    #[cfg(feature = "proxy")]
     for upstream in Proxies::of(server.shared).views() {
         page.upstream(&upstream);
     }
@@ -93,7 +93,7 @@ impl Page {
             let labels = &[("selector", &*index.to_string())];
             self.measure("selector_lag_seconds", help, labels, lag.as_secs_f64());
         }
-#[cfg(feature = "access-log")]
+        #[cfg(feature = "access-log")]
         if let Some(log) = &telemetry.access_log {
             let help = "Lines that could not be written.";
             self.counter("access_log_dropped_lines_total", help, &[], log.dropped());
@@ -151,7 +151,7 @@ impl Page {
         self.gauge("pool_fenced_routes", "Routes that are fenced off.", &[("pool", pool)], count);
     }
 
-#[cfg(feature = "proxy")]
+    #[cfg(feature = "proxy")]
     fn upstreams(&mut self, bulkhead: &Bulkhead) {
         let Some(usage) = ProxyUsage::of(bulkhead) else { return };
         let pool = ("pool", bulkhead.id());
@@ -165,7 +165,7 @@ impl Page {
         self.measure("pool_spooled_bytes", help, &[pool], usage.spooled_bytes as f64);
     }
 
-#[cfg(feature = "proxy")]
+    #[cfg(feature = "proxy")]
     fn upstream(&mut self, it: &UpstreamView) {
         let upstream = ("upstream", it.address.as_str());
         let help = "0 while it is down, stalled, draining or removed.";

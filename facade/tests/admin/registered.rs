@@ -52,11 +52,13 @@ fn a_pool_is_watched_shown_interrupted_and_resized_but_never_shut_down() {
 
 #[test]
 fn the_watchdog_reports_and_ends_a_layers_hung_request() {
-    let layer = BulkheadLayer::new(4, |it| Some(it.extensions.get::<MatchedPath>()?.as_str().into()));
+    let layer =
+        BulkheadLayer::new(4, |it| Some(it.extensions.get::<MatchedPath>()?.as_str().into()));
     let hang = axum::routing::get(std::future::pending::<()>);
     let app = axum::Router::new().route("/reports/{year}", hang).layer(layer.clone());
     let (sender, alerts) = mpsc::channel();
-    let server = with_admin().alerts(move |alert: &Alert| Ok(sender.send(alert.body().to_owned())?));
+    let server =
+        with_admin().alerts(move |alert: &Alert| Ok(sender.send(alert.body().to_owned())?));
     let server = server.register_layer("api", &layer, Policy::new(SOON).interrupt(true));
     let server = server.start().unwrap();
 

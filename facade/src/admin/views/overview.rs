@@ -134,7 +134,8 @@ impl Pool {
     /// With a `span`, it has the series for the charts.
     fn describe(&self, journal: &Journal, now: Duration, span: Option<u32>) -> Value {
         let history = journal.history(&self.snapshot.id);
-        let open = journal.incidents().filter(|it| it.ended.is_none() && it.pool == self.snapshot.id);
+        let open =
+            journal.incidents().filter(|it| it.ended.is_none() && it.pool == self.snapshot.id);
         let mut answer = json!(self.snapshot);
         answer["serves"] = self.serves.as_str().into();
         answer["recent"] = history.and_then(History::latest).as_ref().map(figures).into();

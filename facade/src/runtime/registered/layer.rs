@@ -38,7 +38,8 @@ impl WatchedLayer {
         alerts: AlertSender,
     ) -> Arc<Self> {
         let shows_query_values = settings.shows_query_values;
-        let watched = Arc::new(Self { id: id.into(), monitor: layer.monitor(), shows_query_values });
+        let watched =
+            Arc::new(Self { id: id.into(), monitor: layer.monitor(), shows_query_values });
         let weak = Arc::downgrade(&watched);
         reactor.spawn(|| report_fences(weak, alerts));
         watched
@@ -47,7 +48,8 @@ impl WatchedLayer {
     /// Returns the path and the query, escaped to ASCII and cut to a readable length.
     fn url(&self, line: &RequestLine) -> String {
         let target = line.uri.path_and_query().map_or("/", |it| it.as_str());
-        let url = if self.shows_query_values { target.into() } else { mask_query(target).to_string() };
+        let url =
+            if self.shows_query_values { target.into() } else { mask_query(target).to_string() };
         url.bytes().take(LONGEST_URL).flat_map(u8::escape_ascii).map(char::from).collect()
     }
 
@@ -143,7 +145,8 @@ impl Source for WatchedLayer {
             busy: stats.running,
             queued: stats.queued,
             answers: ["1xx", "2xx", "3xx", "4xx", "5xx"].into_iter().zip(totals.answers).collect(),
-            rejections: [("full", full), ("queue_wait", waited_too_long), ("fenced", fenced)].into(),
+            rejections: [("full", full), ("queue_wait", waited_too_long), ("fenced", fenced)]
+                .into(),
             panics: panicked,
             queue_wait: totals.queue_wait,
             service_time: totals.service_time,

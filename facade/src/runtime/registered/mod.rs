@@ -40,8 +40,11 @@ trait Source: Watched {
     fn threads(&self, blocked: &[u64]) -> Vec<ThreadInfo>;
 
     /// With no `queue` the queue stays as it is, and `Some(None)` lifts its limit.
-    fn resize(&self, size: RangeInclusive<usize>, queue: Option<Option<usize>>)
-    -> Result<(), Cause>;
+    fn resize(
+        &self,
+        size: RangeInclusive<usize>,
+        queue: Option<Option<usize>>,
+    ) -> Result<(), Cause>;
 
     fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
         Vec::new()
@@ -68,7 +71,10 @@ pub(crate) struct Registered {
 }
 
 impl Registered {
-    #[cfg_attr(not(feature = "layer"), expect(unused_variables, reason = "only layers have fences"))]
+    #[cfg_attr(
+        not(feature = "layer"),
+        expect(unused_variables, reason = "only layers have fences")
+    )]
     pub(super) fn start_all(
         settings: &Settings,
         watchdog: &Watchdog,

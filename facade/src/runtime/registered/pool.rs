@@ -83,7 +83,8 @@ impl Source for Pool {
 
 fn describe_task(task: &RunningTask, blocked: &[u64]) -> RunningRequest {
     let subject = task.subject().map_or_else(|| "with no subject".into(), |it| it.to_string());
-    let subject = subject.chars().take(LONGEST_SUBJECT).collect::<String>().escape_debug().to_string();
+    let subject =
+        subject.chars().take(LONGEST_SUBJECT).collect::<String>().escape_debug().to_string();
     RunningRequest {
         id: task.id().to_string(),
         method: Method::from_bytes(b"TASK").expect("it is a token"),

@@ -8,6 +8,7 @@ mod differential;
 mod django;
 mod getting_started;
 mod grpc;
+mod haproxy;
 mod message;
 mod spool;
 mod upstreams;

@@ -1,7 +1,10 @@
 //! TLS on the link, and on the gateway's public port.
 
+use std::io::Read;
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
@@ -53,4 +56,27 @@ fn the_public_port_takes_tls() {
     curl.arg("--cacert").arg(identity).arg(format!("https://{}/shop/hello", gateway.public));
     let output = curl.output().expect("curl is installed");
     assert!(output.stdout.ends_with(b"Hello, World!"), "{output:?}");
+}
+
+#[test]
+fn a_handshake_that_hangs_does_not_hold_up_a_shutdown() {
+    let silent_gateway = TcpListener::bind(ANY_PORT).unwrap();
+    let keys = Site::empty();
+    let connector = format!(
+        "<{WEBTOB}><name>front</name><secret>s</secret>{TWO_WORKERS}
+           <ssl><ca-file>{}</ca-file></ssl>
+           <network-address><ip-address>127.0.0.1</ip-address><port>{}</port></network-address>
+         </{WEBTOB}>",
+        keys.identity("roots.pem", "127.0.0.1").display(),
+        silent_gateway.local_addr().unwrap().port()
+    );
+    let site = shop(&connector);
+    let mut engine = site.serve(&[]);
+    let (mut link, _) = silent_gateway.accept().unwrap();
+    link.read_exact(&mut [0]).unwrap();
+    let began = Instant::now();
+    engine.signal(Signal::TERM);
+    assert_eq!(engine.exit_code(), Some(0));
+    // The handshake's own limit is 5 s.
+    assert!(began.elapsed() < Duration::from_secs(4), "{:?}", began.elapsed());
 }

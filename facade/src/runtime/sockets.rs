@@ -84,3 +84,28 @@ impl InheritedSockets {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_systemds_bare_port_stands_for_every_ipv4_address() {
+        let old_listener = Some(("web".to_owned(), "[::]:80".to_owned()));
+        for (bound, listener, wanted, expected) in [
+            ("[::]:80", None, "0.0.0.0:80", true),
+            ("[::]:80", None, "0.0.0.0:81", false),
+            ("[::]:80", None, "127.0.0.1:80", false),
+            ("[::1]:80", None, "0.0.0.0:80", false),
+            ("[::]:80", old_listener, "0.0.0.0:80", false),
+        ] {
+            let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+            let inherited = InheritedSocket { socket, bound: bound.parse().unwrap(), listener };
+            assert_eq!(
+                inherited.is_bare_port_for(wanted.parse().unwrap()),
+                expected,
+                "{bound} {wanted}"
+            );
+        }
+    }
+}

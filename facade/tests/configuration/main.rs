@@ -16,6 +16,7 @@ mod rules;
 mod smtp;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrade;
 
 use support::PATIENCE;
 

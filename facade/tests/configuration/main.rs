@@ -2,6 +2,7 @@
 
 mod check;
 mod compression;
+mod edge;
 mod fronts;
 mod handlers;
 #[path = "../../../connector/tests/ajp/httpd.rs"]

@@ -14,7 +14,7 @@ fn the_new_process_has_the_sockets_the_token_the_pid_file_and_the_access_log() {
     let options = ["--access-log=access.log", "--shutdown-delay=1h"];
     let mut service = Service::serve(Site::with_pool(POOL), &options);
     let address = service.first.address("http1");
-    let mut slow = Client::asking(address, "/demo/sleep?ms=1500");
+    let mut slow = Client::asking(address, "/demo/sleep?ms=3000");
     eventually("it is in flight", || service.admin(&["status"])["in_flight"] == 1);
 
     let new = service.upgrade();

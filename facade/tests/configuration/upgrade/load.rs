@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use super::httpd::Httpd;
 use super::places::Application;
 use super::{Service, edit, install, install_binary};
+use crate::httpd::Httpd;
 use crate::support::{Client, Site, eventually};
 
 const ORDER: &str = "/shop/order";

@@ -3,8 +3,6 @@
 mod failures;
 mod format;
 mod handover;
-#[path = "../../../../connector/tests/ajp/httpd.rs"]
-mod httpd;
 mod load;
 mod places;
 mod systemd;

@@ -1,11 +1,7 @@
 //! The flags of `cofferdam proxy`, as configuration files.
 
-use std::fmt::Display;
-use std::path::Path;
-
-use anyhow::{Context, ensure};
-
 use super::Args;
+use super::xml_text::{Lines, escape, escape_path};
 
 pub(super) const DOMAIN: &str = "domain.xml";
 pub(super) const LISTENER: &str = "http1";
@@ -21,13 +17,6 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     let queue_wait = args.response_timeout.as_millis();
     let blocked_after = queue_wait / 2;
 
-    let mut tls = Lines::new(10);
-    if let (Some(cert), Some(key)) = (&args.cert, &args.key) {
-        tls.add("<ssl>");
-        tls.add(format!("  <certificate-file>{}</certificate-file>", escape_path(cert)?));
-        tls.add(format!("  <key-file>{}</key-file>", escape_path(key)?));
-        tls.add("</ssl>");
-    }
     let mut spool = Lines::new(8);
     if let Some(dir) = &args.spool_dir {
         spool.add(format!("<spool-dir>{}</spool-dir>", escape_path(dir)?));
@@ -39,7 +28,9 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     for range in &args.trusted_proxies {
         trusted.add(format!("<trusted-proxies>{}</trusted-proxies>", escape(range)?));
     }
-    let (tls, spool, trusted) = (tls.text, spool.text, trusted.text);
+    let (spool, trusted) = (spool.text, trusted.text);
+    let (tls, hosts) = (args.edge.listener_tls()?, args.edge.hosts_and_well_known()?);
+    let (redirect_port, redirect) = args.edge.redirect_to(port)?;
 
     Ok(format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -53,7 +44,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
           <name>web</name>
           <listen-address>{address}</listen-address>
           <listen-port>{port}</listen-port>{tls}
-        </listener>
+        </listener>{redirect_port}
       </listeners>
       <web-engine>{spool}
         <web-connections>
@@ -73,8 +64,8 @@ fn domain(args: &Args) -> anyhow::Result<String> {
                 <max-thread-active-time>{blocked_after}</max-thread-active-time>
               </thread-state-notify>
             </thread-pool>
-          </http-listener>
-        </web-connections>
+          </http-listener>{redirect}
+        </web-connections>{hosts}
       </web-engine>
     </server>
   </servers>
@@ -126,30 +117,4 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
 </jeus-web-dd>
 "#
     ))
-}
-
-/// Any number of indented lines, to follow the end of a line in a template.
-struct Lines {
-    indent: usize,
-    text: String,
-}
-
-impl Lines {
-    fn new(indent: usize) -> Self {
-        Self { indent, text: String::new() }
-    }
-
-    fn add(&mut self, line: impl Display) {
-        self.text += &format!("\n{}{line}", " ".repeat(self.indent));
-    }
-}
-
-/// Keeps `text` from being read as markup, or as a variable of the environment.
-fn escape(text: &str) -> anyhow::Result<String> {
-    ensure!(!text.contains(char::is_control), "{text:?} has a control character");
-    Ok(text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace("${", "$${"))
-}
-
-fn escape_path(path: &Path) -> anyhow::Result<String> {
-    escape(path.to_str().with_context(|| format!("the path {path:?} is not UTF-8"))?)
 }

@@ -4,12 +4,14 @@
 //! both ways run the same server.
 
 mod addresses;
+mod edge;
 mod files;
+mod paths;
+mod xml_text;
 
-use std::fs;
 use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -17,6 +19,7 @@ use addresses::Upstream;
 use anyhow::{Context, bail};
 use cofferdam::Server;
 use cofferdam_config::Loader;
+use paths::{folder, readable_file};
 
 use crate::{demo, init, serve};
 
@@ -31,12 +34,6 @@ pub(crate) struct Args {
     /// Where to listen. 0.0.0.0:PORT is every interface
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = addresses::listen)]
     listen: SocketAddr,
-    /// Require TLS, with this PEM certificate chain. SIGHUP reads it again
-    #[arg(long, value_name = "FILE", requires = "key", value_parser = readable_file)]
-    cert: Option<PathBuf>,
-    /// The PEM private key of --cert
-    #[arg(long, value_name = "FILE", requires = "cert", value_parser = readable_file)]
-    key: Option<PathBuf>,
     /// Believe the Forwarded and X-Forwarded-* headers of these addresses or CIDR ranges
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     trusted_proxies: Vec<String>,
@@ -70,6 +67,8 @@ pub(crate) struct Args {
     /// Save this server in DIR as files to edit, and do not run it
     #[arg(long, value_name = "DIR")]
     write: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Facing the internet")]
+    edge: edge::Args,
     #[command(flatten, next_help_heading = "As for serve")]
     options: serve::Options,
 }
@@ -81,8 +80,12 @@ impl Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(upstream) = args.upstreams.iter().find(|upstream| upstream.is_at(args.listen)) {
-        bail!("the upstream {upstream} is where the proxy would listen; choose another --listen");
+    let own = [("--listen", Some(args.listen)), ("--redirect-from", args.edge.redirect_from)];
+    for (flag, address) in own {
+        let is_there = |upstream: &&Upstream| address.is_some_and(|it| upstream.is_at(it));
+        if let Some(upstream) = args.upstreams.iter().find(is_there) {
+            bail!("the upstream {upstream} is where the proxy would listen; choose another {flag}");
+        }
     }
     let files = files::generate(&args)?;
     let loader = Loader::new().in_memory(in_memory(&args, &files));
@@ -111,19 +114,23 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Adds an empty stand-in for each path that the files name, since the loader asks whether it
 /// exists. The flags' parsers have checked that, and the server uses the real ones.
 fn in_memory(args: &Args, files: &[(&str, String)]) -> Vec<(PathBuf, String)> {
-    let pem_files = [&args.cert, &args.key, &args.ca_file].into_iter().flatten().cloned();
-    let stand_ins = pem_files.chain(args.spool_dir.as_ref().map(|dir| dir.join("file")));
+    let pem_files = args.edge.pem_files().chain(args.ca_file.clone());
+    let folders = [&args.spool_dir, &args.edge.well_known_root].into_iter().flatten();
+    let stand_ins = pem_files.chain(folders.map(|dir| dir.join("file")));
     let generated = files.iter().map(|(name, text)| (name.into(), text.clone()));
     generated.chain(stand_ins.map(|path| (path, String::new()))).collect()
 }
 
 fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
     let address = server.address(files::LISTENER).context("the proxy has no listener")?;
-    let scheme = if args.cert.is_some() { "https" } else { "http" };
+    let scheme = if args.edge.cert.is_some() { "https" } else { "http" };
     let mut out = io::stdout();
     writeln!(out, "Listening on {scheme}://{address}, in front of:")?;
     for upstream in &args.upstreams {
         writeln!(out, "  {upstream} (workers: {})", args.workers)?;
+    }
+    if let Some(address) = server.address(edge::REDIRECT_LISTENER) {
+        writeln!(out, "http://{address} redirects to it.")?;
     }
     writeln!(out, "Requests wait here until a worker is free.")?;
     writeln!(out, "A route that hangs is kept from taking every worker, and is logged.")?;
@@ -131,18 +138,6 @@ fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
         writeln!(out, "Uploads are received whole first, and slow downloads are spooled to disk.")?;
     }
     Ok(writeln!(out, "Add `--write DIR` to save this server as files. Ctrl-C stops it.\n")?)
-}
-
-fn folder(text: &str) -> io::Result<PathBuf> {
-    if !fs::metadata(text)?.is_dir() {
-        return Err(io::ErrorKind::NotADirectory.into());
-    }
-    path::absolute(text)
-}
-
-fn readable_file(text: &str) -> io::Result<PathBuf> {
-    fs::read(text)?;
-    path::absolute(text)
 }
 
 fn timeout(text: &str) -> anyhow::Result<Duration> {

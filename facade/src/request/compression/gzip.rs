@@ -166,3 +166,31 @@ impl http_body::Body for Gzip {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_lite::future::{block_on, poll_once};
+
+    use super::*;
+    use crate::Workers;
+    use crate::bulkhead::ServerShares;
+
+    #[test]
+    fn a_pool_whose_compressors_are_busy_delays_only_itself() {
+        let shares = ServerShares::new();
+        let [busy, other] = ["busy", "other"]
+            .map(|id| Arc::new(Bulkhead::start(id, &Workers::new(0..=1), None, &shares).unwrap()));
+        let occupy = |_| {
+            let (release, released) = std::sync::mpsc::channel::<()>();
+            busy.compressors().execute(move || _ = released.recv()).unwrap();
+            release
+        };
+        let cores = std::thread::available_parallelism().unwrap().get();
+        let _occupied: Vec<_> = (0..cores).map(occupy).collect();
+
+        let mut waiting = stream("text".into(), Arc::clone(&busy));
+        assert!(block_on(poll_once(waiting.chunk())).is_none(), "the selector must not compress");
+        assert!(block_on(whole("text".into(), &other)).unwrap().starts_with(&HEADER));
+        assert!(block_on(poll_once(waiting.chunk())).is_none());
+    }
+}

@@ -73,6 +73,8 @@ impl Metrics {
         let registered = engine.registered.iter().map(|it| (it.snapshot(), it.fenced_routes()));
         let server = ServerView {
             shared: &engine.shared,
+            #[cfg(feature = "xml")]
+            configured_logs: &engine.access_logs,
             is_ready: !engine.shutdown.has_begun(),
             in_flight: engine.in_flight_anywhere(),
             listeners: listeners.collect(),

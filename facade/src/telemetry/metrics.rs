@@ -20,6 +20,8 @@ type Labels<'a> = &'a [(&'a str, &'a str)];
 /// The running server, as a scrape sees it.
 pub(crate) struct ServerView<'a> {
     pub(crate) shared: &'a Shared,
+    #[cfg(feature = "xml")]
+    pub(crate) configured_logs: &'a super::ConfiguredLogs,
     pub(crate) is_ready: bool,
     pub(crate) in_flight: usize,
     pub(crate) listeners: Vec<ListenerView<'a>>,
@@ -94,9 +96,14 @@ impl Page {
             self.measure("selector_lag_seconds", help, labels, lag.as_secs_f64());
         }
         #[cfg(feature = "access-log")]
-        if let Some(log) = &telemetry.access_log {
+        let dropped = telemetry.access_log.as_ref().map(|log| log.dropped());
+        #[cfg(feature = "xml")]
+        let dropped =
+            dropped.into_iter().chain(server.configured_logs.dropped()).reduce(|a, b| a + b);
+        #[cfg(feature = "access-log")]
+        if let Some(dropped) = dropped {
             let help = "Lines that could not be written.";
-            self.counter("access_log_dropped_lines_total", help, &[], log.dropped());
+            self.counter("access_log_dropped_lines_total", help, &[], dropped);
         }
     }
 

@@ -26,7 +26,7 @@ pub(crate) struct Fronts {
     pub(crate) httpd: Httpd,
     pub(crate) server: Server,
     pub(crate) pages: Pages,
-    upstream: Server,
+    pub(crate) upstream: Server,
 }
 
 /// Text that compresses, but not to nothing.

@@ -86,6 +86,19 @@ fn the_flag_takes_the_place_of_the_engines_log() {
     assert!(!site.path("file.log").exists());
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn lines_that_a_full_disk_loses_are_in_the_metrics() {
+    let site = Site::empty();
+    let server = Site::http_server("<min>1</min><max>1</max>");
+    let engine = format!("<web-engine>{}", log_to("/dev/full", ""));
+    site.write_domain(&server.replace("<web-engine>", &engine), &[]);
+    let process = site.serve(&["--admin", "127.0.0.1:0"]);
+    get(process.address("http1"), "/");
+    let metrics = || get(process.address("admin"), "/metrics").body;
+    eventually("it is counted", || metrics().contains("access_log_dropped_lines_total 1\n"));
+}
+
 #[test]
 fn mail_logs_in_with_sender_id_and_goes_on_if_no_login_is_offered() {
     // With STARTTLS on offer and unused, aiosmtpd offers no login.

@@ -197,6 +197,10 @@ fn every_response_has_the_headers_and_the_engines_errors_have_the_page() {
             );
         }
     }
+    fronts.upstream.remove_listener("web").unwrap();
+    eventually("the upstream has gone", || fronts.status(Wire::Http1, HANDLERS[1], &[]) >= 502);
+    assert_eq!(fronts.fetch(Wire::Http2, HANDLERS[1], &[]).1, b"<h1>Changed</h1>");
+    fronts.upstream.reload().unwrap();
     fronts.reload("", "", "");
     let (reply, body) = fronts.fetch(Wire::Http1, "/nowhere", &[]);
     assert!(reply.header("x-frame-options").is_none() && body.starts_with(b"404"));

@@ -43,6 +43,16 @@ impl ConfiguredLogs {
         !new.is_empty()
     }
 
+    /// Returns the lines that the open logs have lost, or `None` if there is no log.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn dropped(&self) -> Option<u64> {
+        let logs = self.logs.load();
+        // Several hosts may share one file.
+        let distinct: std::collections::HashMap<_, _> =
+            logs.iter().map(|(_, log)| (Arc::as_ptr(log), log.dropped())).collect();
+        distinct.into_values().reduce(|a, b| a + b)
+    }
+
     pub(crate) fn reopen(&self) {
         for (_, log) in self.logs.load().iter() {
             log.reopen();

@@ -14,7 +14,7 @@ mod sleep_flag;
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use connection_pool::{Admission, Bounds, ConnectionId, ConnectionPool, Ticket};
+use connection_pool::{Assignment, ConnectionId, ConnectionPool, PoolLimits, WaiterId};
 use flag::Flag;
 use loom::future::block_on;
 use loom::sync::atomic::{self, AtomicUsize, Ordering::Relaxed};
@@ -40,25 +40,29 @@ type Pool = Arc<ConnectionPool<&'static str, Call>>;
 
 /// A pool of one connection, which is busy.
 fn busy_pool() -> (Pool, ConnectionId) {
-    let pool =
-        ConnectionPool::new(Bounds { total: 1, per_route: 1, waiters: 8, dial_singly: false });
-    let Admission::Open(opening) = pool.admit("a", Call::default(), None) else { panic!() };
+    let pool = ConnectionPool::new(PoolLimits {
+        total: 1,
+        per_route: 1,
+        waiters: 8,
+        one_dial_at_a_time: false,
+    });
+    let Assignment::Open(opening) = pool.admit("a", Call::default(), None) else { panic!() };
     assert!(pool.offer(opening.entry, 1, None).is_empty());
     (pool.into(), opening.entry)
 }
 
-fn enqueue(pool: &Pool, route: &'static str) -> (Call, Ticket) {
+fn enqueue(pool: &Pool, route: &'static str) -> (Call, WaiterId) {
     let call = Call::default();
-    let Admission::Queued(ticket) = pool.admit(route, call.clone(), None) else { panic!() };
-    (call, ticket)
+    let Assignment::Queued(waiter) = pool.admit(route, call.clone(), None) else { panic!() };
+    (call, waiter)
 }
 
-/// Cancels the call on one thread and watches its ticket on another, which tells if it got the call.
-fn cancel_and_watch(pool: &Pool, call: Call, ticket: Ticket) -> thread::JoinHandle<bool> {
+/// Cancels the call on one thread and watches its waiter on another, which tells if it got the call.
+fn cancel_and_watch(pool: &Pool, call: Call, waiter: WaiterId) -> thread::JoinHandle<bool> {
     let pool = pool.clone();
     thread::spawn(move || call.set());
     thread::spawn(move || {
-        block_on(poll_fn(|cx| pool.poll_queued(ticket, cx, |call| call.poll(cx)))).is_some()
+        block_on(poll_fn(|cx| pool.poll_queued(waiter, cx, |call| call.poll(cx)))).is_some()
     })
 }
 
@@ -70,8 +74,8 @@ fn leased_and_pending(pool: &Pool) -> (usize, usize) {
 fn a_call_cancelled_as_it_is_granted_ends_once_and_leaks_no_lease() {
     loom::model(|| {
         let (pool, entry) = busy_pool();
-        let (call, ticket) = enqueue(&pool, "a");
-        let watcher = cancel_and_watch(&pool, call, ticket);
+        let (call, waiter) = enqueue(&pool, "a");
+        let watcher = cancel_and_watch(&pool, call, waiter);
         pool.release(entry, true);
         pool.close();
         let granted = block_on(poll_fn(|cx| pool.poll_next(entry, cx)));
@@ -89,9 +93,9 @@ fn a_call_cancelled_as_it_is_granted_ends_once_and_leaks_no_lease() {
 fn a_place_that_a_cancelled_call_misses_goes_to_the_next() {
     loom::model(|| {
         let (pool, entry) = busy_pool();
-        let (call, ticket) = enqueue(&pool, "b");
+        let (call, waiter) = enqueue(&pool, "b");
         enqueue(&pool, "c");
-        let watcher = cancel_and_watch(&pool, call, ticket);
+        let watcher = cancel_and_watch(&pool, call, waiter);
         pool.release(entry, true);
         assert!(block_on(poll_fn(|cx| pool.poll_next(entry, cx))).is_none());
         let routes: Vec<_> = pool.remove(entry).1.iter().map(|opening| opening.route).collect();
@@ -110,10 +114,10 @@ fn a_call_that_meets_a_closing_connection_is_not_lost() {
         pool.retire(entry);
         let (untaken, openings) = pool.remove(entry);
         let expected = match caller.join().unwrap() {
-            Admission::Granted => (1, 0),
-            Admission::Queued(_) => (0, 1),
-            Admission::Open(_) => (0, 0),
-            Admission::Refused(_) => panic!("there was room to wait"),
+            Assignment::Granted => (1, 0),
+            Assignment::Queued(_) => (0, 1),
+            Assignment::Open(_) => (0, 0),
+            Assignment::Refused(_) => panic!("there was room to wait"),
         };
         assert_eq!((untaken.len(), openings.len()), expected);
     });

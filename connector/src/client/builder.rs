@@ -1,4 +1,4 @@
-//! The client's settings.
+//! Builds a client.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -7,60 +7,11 @@ use std::{fmt, io};
 
 use http::response;
 
-use super::connection_pool::Bounds;
 use super::dispatch::Shared;
-use super::strategy::{self, Attempt};
-use super::{Client, Owner};
-use crate::net::resolver::{Lookup, system_lookup};
+use super::settings::{HttpVersion, Settings};
+use super::strategy::Attempt;
+use super::{Client, connection};
 use crate::reactor::{Handle, Reactor, SocketOptions};
-
-/// Which version of HTTP the client speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum HttpVersion {
-    /// HTTP/2 if a TLS server agrees to it, and otherwise HTTP/1.1.
-    #[default]
-    Negotiate,
-    /// HTTP/1.1 only.
-    Http1,
-    /// HTTP/2 only; without TLS, by prior knowledge.
-    #[cfg(feature = "http2")]
-    Http2,
-}
-
-impl HttpVersion {
-    pub(super) fn forces_http2(self) -> bool {
-        !matches!(self, Self::Negotiate | Self::Http1)
-    }
-}
-
-type ByResponse<T> = Arc<dyn Fn(&response::Parts) -> T + Send + Sync>;
-type Retry = Arc<dyn Fn(&Attempt<'_>) -> Option<Duration> + Send + Sync>;
-
-#[derive(Clone)]
-pub(super) struct Settings {
-    pub(super) bounds: Bounds,
-    pub(super) lease_timeout: Duration,
-    pub(super) connect_timeout: Duration,
-    pub(super) response_timeout: Duration,
-    pub(super) read_timeout: Duration,
-    pub(super) total_timeout: Option<Duration>,
-    pub(super) abandon_hold: Duration,
-    pub(super) idle_timeout: Duration,
-    pub(super) max_age: Duration,
-    pub(super) max_body_size: u64,
-    pub(super) max_decoded_size: Option<u64>,
-    pub(super) whole_bodies: bool,
-    pub(super) max_redirects: u32,
-    pub(super) version: HttpVersion,
-    pub(super) socket: SocketOptions,
-    pub(super) retry: Option<Retry>,
-    pub(super) keep_alive: ByResponse<Option<Duration>>,
-    pub(super) reuse: ByResponse<bool>,
-    pub(super) lookup: Lookup,
-    #[cfg(feature = "tls")]
-    pub(super) tls: Option<crate::ClientTls>,
-}
 
 /// Settings of a [`Client`]. For any time, `Duration::MAX` means no limit.
 #[derive(Clone, Default)]
@@ -70,31 +21,10 @@ pub struct ClientBuilder {
     reactor: Option<Handle>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            bounds: Bounds { total: 200, per_route: 200, waiters: 10_000, dial_singly: false },
-            lease_timeout: Duration::from_secs(5),
-            connect_timeout: Duration::from_secs(3),
-            response_timeout: Duration::from_secs(5),
-            read_timeout: Duration::from_secs(2),
-            total_timeout: None,
-            abandon_hold: Duration::ZERO,
-            idle_timeout: Duration::from_secs(30),
-            max_age: Duration::MAX,
-            max_body_size: 256 << 20,
-            max_decoded_size: None,
-            whole_bodies: false,
-            max_redirects: 0,
-            version: HttpVersion::default(),
-            socket: SocketOptions::default(),
-            retry: Some(Arc::new(strategy::retry(1, Duration::from_secs(1)))),
-            keep_alive: Arc::new(strategy::keep_alive),
-            reuse: Arc::new(|_| true),
-            lookup: system_lookup(),
-            #[cfg(feature = "tls")]
-            tls: None,
-        }
+impl Client {
+    /// Starts from the defaults.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
     }
 }
 
@@ -107,19 +37,19 @@ impl ClientBuilder {
 
     /// Limits the connections in all, to at least one. Default: 200.
     pub fn max_connections(mut self, count: usize) -> Self {
-        self.settings.bounds.total = count.max(1);
+        self.settings.limits.total = count.max(1);
         self
     }
 
     /// Limits the connections to one scheme, host and port, to at least one. Default: 200.
     pub fn max_connections_per_route(mut self, count: usize) -> Self {
-        self.settings.bounds.per_route = count.max(1);
+        self.settings.limits.per_route = count.max(1);
         self
     }
 
     /// Limits the calls that wait for a connection. Default: 10,000.
     pub fn max_waiters(mut self, count: usize) -> Self {
-        self.settings.bounds.waiters = count;
+        self.settings.limits.waiters = count;
         self
     }
 
@@ -202,7 +132,7 @@ impl ClientBuilder {
     /// Sets the version of HTTP.
     pub fn version(mut self, version: HttpVersion) -> Self {
         self.settings.version = version;
-        self.settings.bounds.dial_singly = version.forces_http2();
+        self.settings.limits.one_dial_at_a_time = version.forces_http2();
         self
     }
 
@@ -220,7 +150,8 @@ impl ClientBuilder {
     }
 
     /// Decides after each attempt whether to make another, and after what delay. It is not asked if
-    /// a streamed body is spent. Default: [`strategy::retry`], once after 1 s.
+    /// a streamed body has been sent.
+    /// Default: [`strategy::retry`](super::strategy::retry), once after 1 s.
     pub fn retry(
         mut self,
         strategy: impl Fn(&Attempt<'_>) -> Option<Duration> + Send + Sync + 'static,
@@ -236,7 +167,8 @@ impl ClientBuilder {
     }
 
     /// Decides from a response how long its connection may idle, within
-    /// [`idle_timeout`](Self::idle_timeout). Default: [`strategy::keep_alive`].
+    /// [`idle_timeout`](Self::idle_timeout).
+    /// Default: [`strategy::keep_alive`](super::strategy::keep_alive).
     pub fn keep_alive(
         mut self,
         strategy: impl Fn(&response::Parts) -> Option<Duration> + Send + Sync + 'static,
@@ -255,7 +187,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Turns a host name and port into addresses, for each new connection. It may block, for it
+    /// Turns a host name and port into addresses, for each new connection. It may block, because it
     /// runs on a thread of its own. Default: the system's resolver.
     pub fn resolver(
         mut self,
@@ -274,12 +206,12 @@ impl ClientBuilder {
                 (own.handle().clone(), Some(own))
             }
         };
-        Ok(Client(Arc::new(Owner(Shared::new(self.settings, handle, own)))))
+        Ok(Client::new(Shared::new(self.settings, handle, own, connection::spawn)))
     }
 }
 
 impl fmt::Debug for ClientBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientBuilder").field("pool", &self.settings.bounds).finish_non_exhaustive()
+        f.debug_struct("ClientBuilder").field("pool", &self.settings.limits).finish_non_exhaustive()
     }
 }

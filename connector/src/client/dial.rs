@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use super::builder::Settings;
 use super::route::Route;
+use super::settings::Settings;
 use super::{Error, ErrorKind, HttpVersion};
 use crate::net::Stream;
 use crate::net::resolver::Resolver;

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::builder::Settings;
-use super::connection_pool::{Admission, ConnectionPool, Opening, Ticket};
+use super::connection_pool::{Assignment, ConnectPermit, ConnectionPool, WaiterId};
 use super::dial::Dialler;
 use super::job::Job;
 use super::route::Route;
+use super::settings::Settings;
 use super::tasks::Tasks;
-use super::{Error, ErrorKind, connection};
+use super::{Error, ErrorKind};
 use crate::reactor::{Handle, Reactor, after, now};
+
+type SpawnConnection = fn(&Arc<Shared>, ConnectPermit<Route, Box<Job>>);
 
 /// What a client shares with its tasks.
 pub(super) struct Shared {
@@ -20,18 +22,25 @@ pub(super) struct Shared {
     pub(super) pool: ConnectionPool<Route, Box<Job>>,
     pub(super) tasks: Tasks,
     pub(super) dialler: Dialler,
+    spawn_connection: SpawnConnection,
     closed: AtomicBool,
     /// Held here, so that it runs until the last task has ended.
     _own_reactor: Option<Reactor>,
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings, reactor: Handle, own: Option<Reactor>) -> Arc<Self> {
+    pub(super) fn new(
+        settings: Settings,
+        reactor: Handle,
+        own: Option<Reactor>,
+        spawn_connection: SpawnConnection,
+    ) -> Arc<Self> {
         Arc::new(Self {
-            pool: ConnectionPool::new(settings.bounds),
+            pool: ConnectionPool::new(settings.limits),
             tasks: Tasks::new(reactor),
             dialler: Dialler::new(&settings),
             settings,
+            spawn_connection,
             closed: AtomicBool::new(false),
             _own_reactor: own,
         })
@@ -58,19 +67,18 @@ impl Shared {
             Err(error) => return self.refuse(job, error),
         };
         match self.pool.admit(route, job, self.tasks.reactor.current()) {
-            Admission::Granted => {}
-            Admission::Open(opening) => self.open(opening),
-            Admission::Queued(ticket) => {
-                let queued = Queued { shared: Arc::clone(self), ticket };
+            Assignment::Granted => {}
+            Assignment::Open(permit) => self.open(permit),
+            Assignment::Queued(waiter) => {
+                let queued = Queued { shared: Arc::clone(self), waiter };
                 self.tasks.spawn(move || queued.watch());
             }
-            Admission::Refused(job) => self.refuse(job, Error::new(ErrorKind::PoolFull)),
+            Assignment::Refused(job) => self.refuse(job, Error::new(ErrorKind::PoolFull)),
         }
     }
 
-    pub(super) fn open(self: &Arc<Self>, opening: Opening<Route, Box<Job>>) {
-        let shared = Arc::clone(self);
-        self.tasks.spawn(move || connection::run(shared, opening));
+    pub(super) fn open(self: &Arc<Self>, permit: ConnectPermit<Route, Box<Job>>) {
+        (self.spawn_connection)(self, permit);
     }
 
     /// Fails in a task, so that a callback which sends again does not recurse.
@@ -83,10 +91,10 @@ impl Shared {
     }
 }
 
-/// Times a job that waits for a connection, and ends it if dropped.
+/// Enforces the lease timeout of a queued job. Dropping it takes the job out of the queue.
 struct Queued {
     shared: Arc<Shared>,
-    ticket: Ticket,
+    waiter: WaiterId,
 }
 
 impl Queued {
@@ -94,7 +102,7 @@ impl Queued {
         let deadline = after(now(), self.shared.settings.lease_timeout);
         let withdrawn = poll_fn(|cx| {
             let give_up = |job: &Job| job.poll_ended_by(cx, deadline, ErrorKind::LeaseTimeout);
-            self.shared.pool.poll_queued(self.ticket, cx, |job| give_up(job))
+            self.shared.pool.poll_queued(self.waiter, cx, |job| give_up(job))
         });
         if let Some((mut job, error)) = withdrawn.await {
             job.fail(error);
@@ -104,6 +112,6 @@ impl Queued {
 
 impl Drop for Queued {
     fn drop(&mut self) {
-        self.shared.pool.withdraw(self.ticket);
+        self.shared.pool.withdraw(self.waiter);
     }
 }

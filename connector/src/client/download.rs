@@ -12,11 +12,11 @@ use http::response;
 use http_body::Body as _;
 use hyper::body::Incoming;
 
-use super::builder::Settings;
 use super::decode::{Decoded, Decoder};
 use super::error::find_cause;
-use super::exchange::Transport;
 use super::job::Job;
+use super::settings::Settings;
+use super::transport::Transport;
 use super::{Error, ErrorKind};
 use crate::reactor::{after, now};
 use crate::{BUFFERED_BODY, BodySender};
@@ -57,9 +57,9 @@ impl Download {
         self.source.size_hint().exact().filter(|_| self.decoder.is_none())
     }
 
-    /// Returns what goes out with the head: all of a short body, and of another what has arrived.
+    /// Returns the bytes to deliver with the head: a short body whole, or else what has arrived.
     /// There is no wait for a body that is not `wanted`.
-    pub(super) async fn gather(
+    pub(super) async fn read_start(
         &mut self,
         transport: &mut impl Transport,
         job: &Job,
@@ -73,7 +73,7 @@ impl Download {
             let next = if whole || short {
                 self.next(transport, job).await
             } else {
-                let Some(next) = self.at_hand(transport).await else { break };
+                let Some(next) = self.next_if_ready(transport).await else { break };
                 next
             };
             match next? {
@@ -89,25 +89,25 @@ impl Download {
     }
 
     /// Passes on the rest, as fast as it is read.
-    pub(super) async fn pump(
+    pub(super) async fn stream_rest(
         &mut self,
         transport: &mut impl Transport,
         job: &Job,
         sender: &mut BodySender,
     ) -> Result<(), Error> {
-        let unwanted = || Error::new(ErrorKind::Cancelled);
+        let cancelled = || Error::new(ErrorKind::Cancelled);
         loop {
             let dropped = async {
                 sender.closed().await;
-                Err(unwanted())
+                Err(cancelled())
             };
             let Some(chunk) = self.next(transport, job).or(dropped).await? else { return Ok(()) };
-            let sent = async { sender.send(chunk).await.map_err(|_| unwanted()) };
+            let sent = async { sender.send(chunk).await.map_err(|_| cancelled()) };
             poll_fn(|cx| job.poll_ended(cx).map(Err)).or(sent).await?;
         }
     }
 
-    async fn at_hand(&mut self, transport: &mut impl Transport) -> Option<Chunk> {
+    async fn next_if_ready(&mut self, transport: &mut impl Transport) -> Option<Chunk> {
         futures_lite::future::poll_once(poll_fn(|cx| self.poll_chunk(transport, cx))).await
     }
 
@@ -137,7 +137,9 @@ impl Download {
                     Decoded::End => self.ended = true,
                     Decoded::NeedsInput => {
                         let input = ready!(self.poll_raw(transport, cx))?;
-                        self.decoder.iter_mut().for_each(|decoder| decoder.feed(input.clone()));
+                        if let Some(decoder) = &mut self.decoder {
+                            decoder.feed(input);
+                        }
                     }
                 },
             }

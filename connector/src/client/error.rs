@@ -144,7 +144,10 @@ pub(super) fn find_cause<T: StdError + 'static>(error: &hyper::Error) -> Option<
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kind.fmt(f)?;
-        self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+        match &self.cause {
+            Some(cause) => write!(f, ": {cause}"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -2,17 +2,18 @@
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Duration;
 
 use http::{Request, Response, StatusCode, response};
 use hyper::body::Incoming;
 use hyper::client::conn::TrySendError;
 
-use super::connection::Lease;
 use super::download::Download;
 use super::job::Job;
+use super::lease::Lease;
 use super::retry::{self, NextAttempt};
+use super::transport::Transport;
 use super::upload::{Upload, UploadWatch};
 use super::{Error, ErrorKind};
 use crate::reactor::{after, timeout};
@@ -22,24 +23,6 @@ use crate::{Body, BodyError};
 pub(super) const MAX_HEAD_SIZE: usize = 64 * 1024;
 
 pub(crate) type Sent = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
-
-/// A connection, as one exchange sees it.
-pub(super) trait Transport {
-    /// Polls something of hyper's, and whatever else must run for it to become ready.
-    fn drive<T>(
-        &mut self,
-        cx: &mut Context<'_>,
-        poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
-    ) -> Poll<T>;
-
-    /// Whether the protocol lets another exchange follow, if this one ends now.
-    fn survives(&mut self) -> impl Future<Output = bool>;
-
-    /// Whether the server has said that it did not act on the request.
-    fn was_declined(&self, _: &hyper::Error) -> bool {
-        false
-    }
-}
 
 /// The server agreed to another protocol. The connection is no longer the pool's.
 pub(super) struct Switched(pub(super) Box<Job>, pub(super) response::Parts);
@@ -61,7 +44,7 @@ impl<L: Transport> Exchange<'_, L> {
             self.job.fail(error);
             return None;
         }
-        let (upload, watch) = Upload::new(self.job.lend_body());
+        let (upload, watch) = Upload::new(self.job.body_for_attempt());
         let sent_before = std::mem::replace(&mut self.job.sent, true);
         let mut sending = pin!(send(self.transport, &mut self.job, upload));
         match self.await_head(sending.as_mut(), &watch).await {
@@ -69,7 +52,7 @@ impl<L: Transport> Exchange<'_, L> {
                 return Some(Switched(self.job, response.into_parts().0));
             }
             Ok(Ok(response)) => self.receive(response).await,
-            Ok(Err(failure)) => self.recover(failure, &watch, sent_before),
+            Ok(Err(failure)) => self.handle_send_error(failure, &watch, sent_before),
             Err(error) => Box::pin(self.abandon(sending, error)).await,
         }
         None
@@ -93,10 +76,10 @@ impl<L: Transport> Exchange<'_, L> {
     /// The caller gave up, but the server may still be at work.
     async fn abandon(mut self, mut sending: Pin<&mut impl Future<Output = Sent>>, error: Error) {
         let settings = &self.lease.pooled.shared.settings;
-        // After silence, nothing shows that the connection still works.
-        let trusted = error.kind() == ErrorKind::Cancelled;
+        // After a timeout the connection may be dead, so it is reused only after a cancel.
+        let may_reuse = error.kind() == ErrorKind::Cancelled;
         if settings.abandon_hold.is_zero() {
-            self.release(trusted.then_some(settings.idle_timeout)).await;
+            self.release(may_reuse.then_some(settings.idle_timeout)).await;
             return retry::after_failure(&self.lease.pooled.shared, self.job, error, true);
         }
         self.job.fail(error);
@@ -110,7 +93,7 @@ impl<L: Transport> Exchange<'_, L> {
         self.release(answered.then_some(settings.idle_timeout)).await;
     }
 
-    fn recover(
+    fn handle_send_error(
         mut self,
         mut failure: TrySendError<Request<Upload>>,
         watch: &UploadWatch,
@@ -138,7 +121,7 @@ impl<L: Transport> Exchange<'_, L> {
             return retry::redispatch(shared, self.job, error);
         }
         if error.kind() == ErrorKind::ConnectionLost {
-            self.lease.pooled.distrust_route();
+            self.lease.pooled.retire_idle_on_route();
         }
         retry::after_failure(shared, self.job, error, true);
     }
@@ -151,8 +134,9 @@ impl<L: Transport> Exchange<'_, L> {
         });
         let next_attempt = NextAttempt::to_response(&self.job, &head, settings);
         let mut download = Download::new(&mut head, source, settings);
-        let beginning = download.gather(self.transport, &self.job, next_attempt.is_none()).await;
-        match (next_attempt, beginning) {
+        let first_bytes =
+            download.read_start(self.transport, &self.job, next_attempt.is_none()).await;
+        match (next_attempt, first_bytes) {
             (Some(next_attempt), _) => {
                 self.release(keep_alive).await;
                 next_attempt.start(shared, self.job);
@@ -166,10 +150,11 @@ impl<L: Transport> Exchange<'_, L> {
                 self.release(keep_alive).await;
                 self.job.complete(Response::from_parts(head, whole.into()));
             }
-            (None, Ok(beginning)) => {
+            (None, Ok(first_bytes)) => {
                 let (mut sender, rest) = Body::pipe(download.remaining());
-                self.job.complete(Response::from_parts(head, rest.preceded_by(beginning)));
-                let outcome = Box::pin(download.pump(self.transport, &self.job, &mut sender)).await;
+                self.job.complete(Response::from_parts(head, rest.preceded_by(first_bytes)));
+                let outcome =
+                    Box::pin(download.stream_rest(self.transport, &self.job, &mut sender)).await;
                 let stalled = outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::ReadTimeout);
                 self.release(keep_alive.filter(|_| !stalled)).await;
                 match outcome {
@@ -181,7 +166,7 @@ impl<L: Transport> Exchange<'_, L> {
     }
 
     async fn release(&mut self, keep_alive: Option<Duration>) {
-        let survives = keep_alive.is_some() && self.transport.survives().await;
-        self.lease.release(keep_alive.filter(|_| survives));
+        let is_reusable = keep_alive.is_some() && self.transport.is_reusable().await;
+        self.lease.release(keep_alive.filter(|_| is_reusable));
     }
 }

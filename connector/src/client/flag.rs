@@ -19,7 +19,9 @@ impl Flag {
         state.is_set = true;
         let watcher = state.watcher.take();
         drop(state);
-        watcher.into_iter().for_each(Waker::wake);
+        if let Some(watcher) = watcher {
+            watcher.wake();
+        }
     }
 
     /// Replaces the previous watcher, so only the task that holds a call may watch it.

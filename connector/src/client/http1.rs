@@ -9,9 +9,10 @@ use http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
 use http::{Request, Uri};
 use hyper::client::conn::http1::{Builder, Connection, Parts, SendRequest};
 
-use super::connection::{Lease, PooledConnection};
-use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched, Transport};
+use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched};
 use super::job::Job;
+use super::lease::{Lease, PooledConnection};
+use super::transport::Transport;
 use super::upload::Upload;
 use super::{Error, ErrorKind, tunnel};
 use crate::BUFFERED_BODY;
@@ -21,7 +22,7 @@ struct Http1 {
     sender: SendRequest<Upload>,
     running: Option<Connection<BufferedStream, Upload>>,
     /// What is left once hyper is done with the connection.
-    remains: Option<Parts<BufferedStream>>,
+    parts: Option<Parts<BufferedStream>>,
     /// Whether a retry or redirect may need the request's headers again.
     keeps_headers: bool,
 }
@@ -38,7 +39,7 @@ pub(super) async fn serve(pooled: PooledConnection, stream: Stream, mut first: B
     };
     let settings = &pooled.shared.settings;
     let keeps_headers = settings.retry.is_some() || settings.max_redirects > 0;
-    let mut transport = Http1 { sender, running: Some(running), remains: None, keeps_headers };
+    let mut transport = Http1 { sender, running: Some(running), parts: None, keeps_headers };
     pooled.offer(1);
     let mut next = Some(first);
     while let Some(job) = next {
@@ -76,7 +77,7 @@ impl Http1 {
     /// Lets hyper read and write. Its errors reach the exchange through the response or its body.
     fn run(&mut self, cx: &mut Context<'_>) {
         if self.running.as_mut().is_some_and(|it| it.poll_without_shutdown(cx).is_ready()) {
-            self.remains = self.running.take().map(Connection::into_parts);
+            self.parts = self.running.take().map(Connection::into_parts);
         }
     }
 
@@ -100,7 +101,7 @@ impl Http1 {
             Poll::Ready(())
         })
         .await;
-        let Some(Parts { io: wire, read_buf, .. }) = self.remains else {
+        let Some(Parts { io: wire, read_buf, .. }) = self.parts else {
             let cause = "it switched protocols before the request's end";
             return job.fail(Error::new(ErrorKind::Protocol).because(cause));
         };
@@ -119,7 +120,7 @@ impl Transport for Http1 {
         poll(&mut Context::from_waker(Waker::noop()))
     }
 
-    fn survives(&mut self) -> impl Future<Output = bool> {
+    fn is_reusable(&mut self) -> impl Future<Output = bool> {
         poll_fn(|cx| {
             if !self.sender.is_ready() {
                 self.run(cx);

@@ -11,10 +11,11 @@ use http::uri::Authority;
 use http::{Request, Uri};
 use hyper::client::conn::http2::{Builder, Connection, SendRequest};
 
-use super::connection::{Lease, PooledConnection};
 use super::error::find_cause;
-use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched, Transport};
+use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched};
 use super::job::Job;
+use super::lease::{Lease, PooledConnection};
+use super::transport::Transport;
 use super::upload::Upload;
 use super::{Error, ErrorKind, retry};
 use crate::net::{BufferedStream, MinRate, Stream};
@@ -70,11 +71,11 @@ pub(super) async fn serve(pooled: PooledConnection, stream: Stream, first: Box<J
     let pooled = Rc::new(pooled);
     let task = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let start = |job| {
-        let (own_handle, mut transport, task) =
+        let (connection_of_task, mut transport, task) =
             (Rc::clone(&pooled), Http2(sender.clone()), task.clone());
         pooled.shared.tasks.spawn_here(async move {
             let exchange =
-                Exchange { lease: Lease::new(&own_handle), transport: &mut transport, job };
+                Exchange { lease: Lease::new(&connection_of_task), transport: &mut transport, job };
             if let Some(Switched(mut job, _)) = exchange.run(Http2::send).await {
                 job.fail(Error::new(ErrorKind::Protocol).because("HTTP/2 has no status 101"));
             }
@@ -98,7 +99,7 @@ pub(super) async fn serve(pooled: PooledConnection, stream: Stream, first: Box<J
         if pooled.is_idle() { Poll::Ready(()) } else { Poll::Pending }
     })
     .await;
-    pooled.pass_on_untaken();
+    pooled.redispatch_unstarted();
 }
 
 struct Http2(SendRequest<Upload>);
@@ -127,7 +128,7 @@ impl Transport for Http2 {
         poll(cx)
     }
 
-    async fn survives(&mut self) -> bool {
+    async fn is_reusable(&mut self) -> bool {
         !self.0.is_closed()
     }
 

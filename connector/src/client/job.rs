@@ -1,4 +1,4 @@
-//! The client's end of a call, which moves to whichever task works on it.
+//! A call's request and reply, which move to the task that is working on the call.
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,8 +9,8 @@ use std::time::Instant;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderValue, RANGE};
 use http::{Method, Request, Response, request};
 
-use super::builder::Settings;
 use super::call::Signals;
+use super::settings::Settings;
 use super::{CallHandle, Error, ErrorKind, Outcome};
 use crate::Body;
 use crate::reactor::{after, poll_deadline};
@@ -20,14 +20,14 @@ type Reply = Box<dyn FnOnce(Outcome) + Send>;
 /// It replies exactly once: if nothing else has, when it is dropped.
 pub(super) struct Job {
     pub(super) head: request::Parts,
-    /// `None` once a streamed body is spent.
+    /// `None` once a streamed body has been handed to a connection.
     pub(super) body: Option<Body>,
     pub(super) deadline: Option<Instant>,
     /// Whether a server may have acted on any attempt so far.
     pub(super) sent: bool,
     pub(super) retries: u32,
     pub(super) redirects: u32,
-    /// How often a connection that was ending turned it away.
+    /// How often a closing connection has refused it before the server acted on it.
     pub(super) redispatches: u32,
     signals: Arc<Signals>,
     reply: Option<Reply>,
@@ -81,7 +81,7 @@ impl Job {
     }
 
     /// Returns the body for one attempt. One that is in memory stays for the next.
-    pub(super) fn lend_body(&mut self) -> Body {
+    pub(super) fn body_for_attempt(&mut self) -> Body {
         let copy = self.body.as_ref().and_then(Body::as_bytes).cloned();
         copy.map(Body::from).or_else(|| self.body.take()).unwrap_or_default()
     }

@@ -34,6 +34,8 @@
 //   Client -> dispatch -> connection_pool -> connection -> http1 or http2 -> exchange -> download
 //                ^                                                              |
 //                +--------------------- retry (or redirect) --------------------+
+//
+// Imports do not follow that loop: `dispatch` starts a connection through a function pointer.
 
 mod builder;
 mod call;
@@ -50,26 +52,25 @@ mod http1;
 #[cfg(feature = "http2")]
 pub(crate) mod http2;
 mod job;
+mod lease;
 mod redirect;
 mod retry;
 mod route;
+mod send;
+mod settings;
 pub mod strategy;
 mod tasks;
+mod transport;
 mod tunnel;
 mod upload;
 
-use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
-
-pub use builder::{ClientBuilder, HttpVersion};
+pub use builder::ClientBuilder;
 pub use call::{Call, CallHandle, Outcome};
 pub use connection_pool::PoolStats;
 pub(crate) use dial::Dialler;
-use dispatch::Shared;
 pub use error::{Error, ErrorKind};
-use http::{Request, Uri};
-use job::Job;
+pub use send::Client;
+pub use settings::HttpVersion;
 // The loom model compiles `connection_pool` and `flag` over a mutex of its own.
 use parking_lot::Mutex;
 pub(crate) use route::Route;
@@ -85,76 +86,3 @@ pub(crate) use {
 pub use crate::ClientTls;
 #[doc(no_inline)]
 pub use crate::{Body, BodyError, BodySender};
-
-/// Sends requests over its own pool of connections. Clones share the pool.
-///
-/// When the last clone is dropped, calls in flight still finish.
-#[derive(Clone)]
-pub struct Client(Arc<Owner>);
-
-struct Owner(Arc<Shared>);
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.0.begin_close();
-    }
-}
-
-impl Client {
-    /// Starts from the defaults.
-    pub fn builder() -> ClientBuilder {
-        ClientBuilder::default()
-    }
-
-    /// Starts a `GET` of `url`.
-    pub fn get(&self, url: impl AsRef<str>) -> Call {
-        match url.as_ref().parse::<Uri>() {
-            Ok(url) => {
-                let mut request = Request::new(Body::empty());
-                *request.uri_mut() = url;
-                self.send(request)
-            }
-            Err(cause) => Call::failed(Error::new(ErrorKind::InvalidRequest).because(cause)),
-        }
-    }
-
-    /// Starts `request`, whose URI must be absolute. It never blocks.
-    pub fn send(&self, request: Request<impl Into<Body>>) -> Call {
-        Call::start(|reply| self.send_with(request, reply))
-    }
-
-    /// Starts `request`, and calls `callback` exactly once with how it ended.
-    ///
-    /// The callback runs on a selector, so it must not block. A panic in it is logged.
-    pub fn send_with(
-        &self,
-        request: Request<impl Into<Body>>,
-        callback: impl FnOnce(Outcome) + Send + 'static,
-    ) -> CallHandle {
-        let shared = &self.0.0;
-        let job = Job::new(request.map(Into::into), Box::new(callback), &shared.settings);
-        let handle = job.handle();
-        shared.accept(job);
-        handle
-    }
-
-    /// Returns the state of the pool.
-    pub fn stats(&self) -> PoolStats {
-        self.0.0.pool.stats()
-    }
-
-    /// Refuses new calls, and blocks until those in flight have ended and every connection is closed.
-    ///
-    /// What is left after `grace` fails with [`ErrorKind::Closed`]. Returns whether nothing was.
-    /// Never call it on a selector.
-    pub fn close(&self, grace: Duration) -> bool {
-        self.0.0.begin_close();
-        self.0.0.tasks.end_within(grace)
-    }
-}
-
-impl fmt::Debug for Client {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Client").field(&self.stats()).finish()
-    }
-}

@@ -23,7 +23,7 @@ fn refused(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error 
 }
 
 impl Redirect {
-    /// Returns `None` if the response is the caller's, as when a spent body would have to go again.
+    /// Returns `None` if it is not to be followed, as when a streamed body would have to be resent.
     pub(super) fn of(job: &Job, head: &response::Parts, limit: u32) -> Option<Result<Self, Error>> {
         let becomes_get = match head.status.as_u16() {
             _ if limit == 0 => return None,
@@ -56,13 +56,17 @@ impl Redirect {
             let flagged = headers.iter().filter(|(_, value)| value.is_sensitive());
             let mut private: Vec<_> = flagged.map(|(name, _)| name.clone()).collect();
             private.extend([AUTHORIZATION, COOKIE, HOST, PROXY_AUTHORIZATION]);
-            private.iter().for_each(|name| drop(headers.remove(name)));
+            for name in private {
+                headers.remove(name);
+            }
         }
         if self.becomes_get {
             (job.head.method, job.body) = (Method::GET, Some(Body::empty()));
             let framing = [CONTENT_LENGTH, TRANSFER_ENCODING];
             let content = [CONTENT_ENCODING, CONTENT_LANGUAGE, CONTENT_LOCATION, CONTENT_TYPE];
-            framing.iter().chain(&content).for_each(|name| drop(headers.remove(name)));
+            for name in framing.iter().chain(&content) {
+                headers.remove(name);
+            }
         }
     }
 }

@@ -8,10 +8,10 @@ use futures_lite::FutureExt;
 use http::response;
 
 use super::Error;
-use super::builder::Settings;
 use super::dispatch::Shared;
 use super::job::Job;
 use super::redirect::Redirect;
+use super::settings::Settings;
 use super::strategy::Attempt;
 use crate::reactor::{after, now, sleep};
 
@@ -58,7 +58,8 @@ pub(super) fn after_failure(shared: &Arc<Shared>, mut job: Box<Job>, error: Erro
     }
 }
 
-/// The connection was ending and the server has not acted, so another takes the job at no cost.
+/// Moves a job from a closing connection to another. The server has not acted on it, so this does
+/// not count as a retry.
 pub(super) fn redispatch(shared: &Arc<Shared>, mut job: Box<Job>, error: Error) {
     job.redispatches += 1;
     if job.redispatches <= MAX_REDISPATCHES && job.body.is_some() {

@@ -38,16 +38,16 @@ impl Tasks {
         if self.reactor.current().is_some() {
             return self.spawn_here(make());
         }
-        let entry = self.enrol();
+        let entry = self.register();
         self.reactor.spawn(move || entry.run(make()));
     }
 
     pub(super) fn spawn_here(&self, task: impl Future<Output = ()> + 'static) {
-        spawn_local(self.enrol().run(task));
+        spawn_local(self.register().run(task));
     }
 
     /// Waits for every task, dropping those that outlast `grace`. Returns whether none did.
-    pub(super) fn end_within(&self, grace: Duration) -> bool {
+    pub(super) fn wait_or_abort(&self, grace: Duration) -> bool {
         let TaskSet { wakers, emptied, aborted } = &*self.set;
         let (mut wakers, deadline) = (wakers.lock(), after(Instant::now(), grace));
         emptied.wait_while_until(&mut wakers, |wakers| !wakers.is_empty(), deadline);
@@ -58,7 +58,7 @@ impl Tasks {
         in_time
     }
 
-    fn enrol(&self) -> Entry {
+    fn register(&self) -> Entry {
         Entry { slot: self.set.wakers.lock().insert(None), set: Arc::clone(&self.set) }
     }
 }

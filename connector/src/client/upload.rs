@@ -15,8 +15,8 @@ use crate::{Body, BodyError};
 #[derive(Default)]
 struct Progress {
     last_taken: Cell<Option<Instant>>,
-    /// Whether the wait is for the body's source, which is no fault of the server.
-    starved: Cell<bool>,
+    /// Whether it waits for the body's source. That time does not count against the server.
+    waits_for_source: Cell<bool>,
     failure: Cell<Option<BodyError>>,
 }
 
@@ -38,10 +38,10 @@ impl Upload {
 }
 
 impl UploadWatch {
-    /// Returns since when it has been the server's turn.
+    /// Returns when the wait for the server began.
     pub(crate) fn waiting_since(&self) -> Instant {
         match &self.progress {
-            Some(progress) if progress.starved.get() => now(),
+            Some(progress) if progress.waits_for_source.get() => now(),
             Some(progress) => progress.last_taken.get().unwrap_or(self.began),
             None => self.began,
         }
@@ -50,7 +50,7 @@ impl UploadWatch {
     /// Returns whether the wait is for the body's source.
     #[cfg(feature = "http2")]
     pub(crate) fn awaits_body(&self) -> bool {
-        self.progress.as_ref().is_some_and(|progress| progress.starved.get())
+        self.progress.as_ref().is_some_and(|progress| progress.waits_for_source.get())
     }
 
     pub(crate) fn take_failure(&self) -> Option<BodyError> {
@@ -68,7 +68,7 @@ impl http_body::Body for Upload {
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let frame = Pin::new(&mut self.body).poll_frame(cx);
         if let Some(progress) = &self.progress {
-            progress.starved.set(frame.is_pending());
+            progress.waits_for_source.set(frame.is_pending());
             progress.last_taken.set(Some(now()));
             if let Poll::Ready(Some(Err(failure))) = &frame {
                 progress.failure.set(Some(failure.clone()));

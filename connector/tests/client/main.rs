@@ -7,7 +7,7 @@ mod mock;
 #[cfg(all(feature = "tls", feature = "http2"))]
 mod nginx;
 mod pool;
-mod sequels;
+mod retries;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,10 +1,10 @@
-//! No file of the connector's server uses itself through other files.
+//! No file of the connector's client or server uses itself through other files.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::imports::{Crate, ItemPath};
 
-const FOLDERS: &[&str] = &["server"];
+const FOLDERS: &[&str] = &["client", "server"];
 
 /// Returns the shortest chain of imports that leads from `start` back to it.
 fn circle_through(files: &Crate, start: &ItemPath) -> Option<String> {

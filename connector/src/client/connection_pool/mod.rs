@@ -5,22 +5,15 @@
 
 mod state;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 use slab::Slab;
+pub(super) use state::{ConnectPermit, ConnectionId, PoolLimits, WaiterId};
+use state::{ConnectionEntry, PoolState};
 
 use super::Mutex;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Bounds {
-    pub(super) total: usize,
-    pub(super) per_route: usize,
-    pub(super) waiters: usize,
-    /// Whether a connection that is being made is expected to carry its route's other calls too.
-    pub(super) dial_singly: bool,
-}
 
 /// The state of a client's pool at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,109 +29,57 @@ pub struct PoolStats {
     pub dialled: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct ConnectionId(usize);
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Ticket {
-    route_id: usize,
-    number: u64,
-}
-
-/// Permission to make a connection, with the call that it is for.
-pub(super) struct Opening<R, C> {
-    pub(super) entry: ConnectionId,
-    pub(super) route: R,
-    pub(super) call: C,
-}
-
-pub(super) enum Admission<R, C> {
+pub(super) enum Assignment<R, C> {
     /// The call is in the inbox of a connection.
     Granted,
-    Open(Opening<R, C>),
-    Queued(Ticket),
+    Open(ConnectPermit<R, C>),
+    Queued(WaiterId),
     Refused(C),
-}
-
-/// One connection.
-struct ConnectionEntry<C> {
-    route_id: usize,
-    selector: Option<usize>,
-    /// Calls that it can carry at once. `None` until it is connected.
-    capacity: Option<usize>,
-    /// Calls that it carries, with those in `inbox`.
-    busy: usize,
-    /// Whether it is among its route's `spare`.
-    listed: bool,
-    retired: bool,
-    inbox: VecDeque<C>,
-    task: Option<Waker>,
-}
-
-/// One route.
-struct RouteEntry<R, C> {
-    route: R,
-    entries: usize,
-    dialling: usize,
-    /// Connections with room, the last used last, so that a surplus stays idle and expires.
-    spare: Vec<usize>,
-    /// By ticket number, each with the task that times it.
-    queue: BTreeMap<u64, (C, Option<Waker>)>,
-}
-
-struct PoolState<R, C> {
-    bounds: Bounds,
-    entries: Slab<ConnectionEntry<C>>,
-    routes: Slab<RouteEntry<R, C>>,
-    ids_by_route: HashMap<R, usize>,
-    pending: usize,
-    tickets: u64,
-    dialled: u64,
-    closing: bool,
 }
 
 pub(super) struct ConnectionPool<R, C>(Mutex<PoolState<R, C>>);
 
 impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
-    pub(super) fn new(bounds: Bounds) -> Self {
-        let (entries, routes, ids_by_route) = Default::default();
-        let (pending, tickets, dialled, closing) = Default::default();
+    pub(super) fn new(limits: PoolLimits) -> Self {
         Self(Mutex::new(PoolState {
-            bounds,
-            entries,
-            routes,
-            ids_by_route,
-            pending,
-            tickets,
-            dialled,
-            closing,
+            limits,
+            entries: Slab::new(),
+            routes: Slab::new(),
+            ids_by_route: HashMap::new(),
+            pending: 0,
+            last_waiter: 0,
+            dialled: 0,
+            closing: false,
         }))
     }
 
-    /// Finds `call` a connection or a turn in the queue. A caller on a `selector` gets a connection there, if the bounds allow.
-    pub(super) fn admit(&self, route: R, call: C, selector: Option<usize>) -> Admission<R, C> {
+    /// Finds `call` a connection or a turn in the queue. A caller on a `selector` gets a
+    /// connection there, if the bounds allow.
+    pub(super) fn admit(&self, route: R, call: C, selector: Option<usize>) -> Assignment<R, C> {
         let mut state = self.0.lock();
         let route_id = state.route_id(route);
         let may_open = state.may_open(route_id) && !state.is_full();
-        if let Some(entry) = state.choose_spare(route_id, selector, may_open) {
+        if let Some(entry) = state.choose_available(route_id, selector, may_open) {
             let task = state.grant(entry, call).cloned();
             drop(state);
-            task.into_iter().for_each(Waker::wake);
-            return Admission::Granted;
+            if let Some(task) = task {
+                task.wake();
+            }
+            return Assignment::Granted;
         }
         if may_open {
-            return Admission::Open(state.open(route_id, call));
+            return Assignment::Open(state.open(route_id, call));
         }
         let makes_room = state.may_open(route_id) && state.evict_one();
-        if state.pending >= state.bounds.waiters && !makes_room {
+        if state.pending >= state.limits.waiters && !makes_room {
             state.prune(route_id);
-            return Admission::Refused(call);
+            return Assignment::Refused(call);
         }
-        state.tickets += 1;
+        state.last_waiter += 1;
         state.pending += 1;
-        let number = state.tickets;
+        let number = state.last_waiter;
         state.routes[route_id].queue.insert(number, (call, None));
-        Admission::Queued(Ticket { route_id, number })
+        Assignment::Queued(WaiterId { route_id, number })
     }
 
     /// Ready when the call has left its queue: with `None` if it was granted a connection, or with
@@ -147,23 +88,22 @@ impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
     /// `give_up` runs under the lock, so it cannot displace the waker of a connection that has the call.
     pub(super) fn poll_queued<E>(
         &self,
-        ticket: Ticket,
+        waiter: WaiterId,
         cx: &Context<'_>,
         give_up: impl FnOnce(&C) -> Poll<E>,
     ) -> Poll<Option<(C, E)>> {
         let mut state = self.0.lock();
-        let route_id = state.routes.get_mut(ticket.route_id);
-        let Some((call, timer)) =
-            route_id.and_then(|route_id| route_id.queue.get_mut(&ticket.number))
+        let route = state.routes.get_mut(waiter.route_id);
+        let Some((call, timer)) = route.and_then(|route| route.queue.get_mut(&waiter.number))
         else {
             return Poll::Ready(None);
         };
         *timer = Some(cx.waker().clone());
-        give_up(call).map(|reason| Some((state.withdraw(ticket)?, reason)))
+        give_up(call).map(|reason| Some((state.withdraw(waiter)?, reason)))
     }
 
-    pub(super) fn withdraw(&self, ticket: Ticket) -> Option<C> {
-        self.0.lock().withdraw(ticket)
+    pub(super) fn withdraw(&self, waiter: WaiterId) -> Option<C> {
+        self.0.lock().withdraw(waiter)
     }
 
     /// Records that a connection on `selector` can carry `capacity` calls at once.
@@ -172,7 +112,7 @@ impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
         ConnectionId(entry): ConnectionId,
         capacity: usize,
         selector: Option<usize>,
-    ) -> Vec<Opening<R, C>> {
+    ) -> Vec<ConnectPermit<R, C>> {
         let mut state = self.0.lock();
         let route_id = state.entries[entry].route_id;
         state.entries[entry].selector = selector;
@@ -180,10 +120,10 @@ impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
             state.routes[route_id].dialling -= 1;
         }
         state.fill(entry);
-        if state.bounds.dial_singly && state.is_full() && state.next_to_open().is_some() {
+        if state.limits.one_dial_at_a_time && state.is_full() && state.next_to_open().is_some() {
             state.evict_one();
         }
-        state.openings()
+        state.permits()
     }
 
     /// Ready with a connection's next call, or with `None` once it will get no more.
@@ -219,7 +159,7 @@ impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
     }
 
     /// Retires the idle connections on the route of `entry`.
-    pub(super) fn retire_idle_beside(&self, ConnectionId(entry): ConnectionId) {
+    pub(super) fn retire_idle_on_route(&self, ConnectionId(entry): ConnectionId) {
         let mut state = self.0.lock();
         let route_id = state.entries[entry].route_id;
         state.retire_idle(|entry| entry.route_id == route_id);
@@ -229,14 +169,14 @@ impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
     pub(super) fn remove(
         &self,
         ConnectionId(entry): ConnectionId,
-    ) -> (VecDeque<C>, Vec<Opening<R, C>>) {
+    ) -> (VecDeque<C>, Vec<ConnectPermit<R, C>>) {
         let mut state = self.0.lock();
-        state.set_listed(entry, false);
+        state.set_available(entry, false);
         let ConnectionEntry { route_id, capacity, inbox, .. } = state.entries.remove(entry);
         state.routes[route_id].entries -= 1;
         state.routes[route_id].dialling -= usize::from(capacity.is_none());
         state.prune(route_id);
-        (inbox, state.openings())
+        (inbox, state.permits())
     }
 
     /// From now on, no connection stays idle.

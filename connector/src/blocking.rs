@@ -22,6 +22,13 @@ pub enum WaitingOn {
 /// Told of each wait that is about to block. What it returns is dropped when the wait ends.
 pub type Supervisor = fn(WaitingOn, Abort) -> Box<dyn Any>;
 
+/// Lets an interrupt end the wait of any pool's task. On other threads it does nothing.
+#[cfg(feature = "pool")]
+const DEFAULT_SUPERVISOR: Option<Supervisor> =
+    Some(|_, abort| Box::new(cofferdam_pool::task::on_interrupt(move || abort.abort())));
+#[cfg(not(feature = "pool"))]
+const DEFAULT_SUPERVISOR: Option<Supervisor> = None;
+
 thread_local! {
     static SUPERVISOR: Cell<Option<Supervisor>> = const { Cell::new(None) };
 }
@@ -78,8 +85,8 @@ pub fn wait_until<F: Future>(
         return Ok(Some(output));
     }
     let sleeper = Arc::new(Sleeper { thread: thread::current(), aborted: AtomicBool::new(false) });
-    let _supervision =
-        SUPERVISOR.get().map(|supervisor| supervisor(on, Abort(Arc::clone(&sleeper))));
+    let supervisor = SUPERVISOR.get().or(DEFAULT_SUPERVISOR);
+    let _supervision = supervisor.map(|supervisor| supervisor(on, Abort(Arc::clone(&sleeper))));
     let waker = Waker::from(Arc::clone(&sleeper));
     while !sleeper.aborted.load(Ordering::Acquire) {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {

@@ -212,6 +212,12 @@ macro_rules! body_from {
 }
 body_from!(Bytes, Vec<u8>, String, &'static str, &'static [u8]);
 
+impl From<()> for Body {
+    fn from((): ()) -> Self {
+        Self::empty()
+    }
+}
+
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Body").field("length", &self.length()).finish_non_exhaustive()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use http::response;
+use http::{HeaderMap, response};
 
 use super::dispatch::Shared;
 use super::settings::{HttpVersion, Settings};
@@ -126,6 +126,12 @@ impl ClientBuilder {
     /// Follows up to `count` redirects a call. Default: zero, which returns them as responses.
     pub fn max_redirects(mut self, count: u32) -> Self {
         self.settings.max_redirects = count;
+        self
+    }
+
+    /// Adds these headers to each request that has none of the same name.
+    pub fn default_headers(mut self, headers: HeaderMap) -> Self {
+        self.settings.default_headers.extend(headers);
         self
     }
 

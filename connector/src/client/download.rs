@@ -4,7 +4,6 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use futures_lite::FutureExt;
@@ -26,7 +25,6 @@ type Chunk = Result<Option<Bytes>, Error>;
 pub(super) struct Download {
     source: Incoming,
     decoder: Option<Decoder>,
-    read_timeout: Duration,
     whole: bool,
     limit: u64,
     received: u64,
@@ -41,7 +39,6 @@ impl Download {
         Self {
             decoder: decoded_limit.and_then(|limit| Decoder::for_response(head, limit)),
             source,
-            read_timeout: settings.read_timeout,
             whole: settings.whole_bodies,
             limit: settings.max_body_size,
             received: 0,
@@ -120,7 +117,7 @@ impl Download {
             if self.received != last.0 {
                 last = (self.received, now());
             }
-            job.poll_ended_by(cx, after(last.1, self.read_timeout), ErrorKind::ReadTimeout).map(Err)
+            job.poll_ended_by(cx, after(last.1, job.read_timeout), ErrorKind::ReadTimeout).map(Err)
         })
     }
 

@@ -49,7 +49,7 @@ pub enum ErrorKind {
     BodyTooLarge,
     /// The response's body, once decoded, is over its limit.
     DecodedTooLarge,
-    /// The response's body is not in the encoding that it names.
+    /// The response's body is not in the encoding that it names, or is not the JSON that was wanted.
     Decode,
     /// There were too many redirects, or one that cannot be followed.
     Redirect,

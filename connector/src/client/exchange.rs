@@ -63,7 +63,7 @@ impl<L: Transport> Exchange<'_, L> {
         mut sending: Pin<&mut impl Future<Output = Sent>>,
         watch: &UploadWatch,
     ) -> impl Future<Output = Result<Sent, Error>> {
-        let limit = self.lease.pooled.shared.settings.response_timeout;
+        let limit = self.job.response_timeout;
         poll_fn(move |cx| {
             if let Poll::Ready(sent) = self.transport.drive(cx, |cx| sending.as_mut().poll(cx)) {
                 return Poll::Ready(Ok(sent));

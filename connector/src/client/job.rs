@@ -4,7 +4,7 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderValue, RANGE};
 use http::{Method, Request, Response, request};
@@ -17,12 +17,18 @@ use crate::reactor::{after, poll_deadline};
 
 type Reply = Box<dyn FnOnce(Outcome) + Send>;
 
+/// A request's own timeout, among its extensions.
+#[derive(Clone, Copy)]
+pub(super) struct Timeout(pub(super) Duration);
+
 /// It replies exactly once: if nothing else has, when it is dropped.
 pub(super) struct Job {
     pub(super) head: request::Parts,
     /// `None` once a streamed body has been handed to a connection.
     pub(super) body: Option<Body>,
     pub(super) deadline: Option<Instant>,
+    pub(super) response_timeout: Duration,
+    pub(super) read_timeout: Duration,
     /// Whether a server may have acted on any attempt so far.
     pub(super) sent: bool,
     pub(super) retries: u32,
@@ -36,6 +42,13 @@ pub(super) struct Job {
 impl Job {
     pub(super) fn new(request: Request<Body>, reply: Reply, settings: &Settings) -> Box<Self> {
         let (mut head, body) = request.into_parts();
+        for name in settings.default_headers.keys() {
+            if !head.headers.contains_key(name) {
+                for value in settings.default_headers.get_all(name) {
+                    head.headers.append(name, value.clone());
+                }
+            }
+        }
         // A range of a compressed body cannot be decoded.
         if settings.max_decoded_size.is_some() && !head.headers.contains_key(RANGE) {
             let codings = HeaderValue::from_static("gzip, deflate");
@@ -46,10 +59,15 @@ impl Job {
         {
             head.headers.entry(CONTENT_LENGTH).or_insert(HeaderValue::from_static("0"));
         }
+        let own_timeout = head.extensions.get().map(|&Timeout(limit)| limit);
         Box::new(Self {
             head,
             body: Some(body),
-            deadline: settings.total_timeout.map(|limit| after(Instant::now(), limit)),
+            deadline: own_timeout
+                .or(settings.total_timeout)
+                .map(|limit| after(Instant::now(), limit)),
+            response_timeout: own_timeout.map_or(settings.response_timeout, |_| Duration::MAX),
+            read_timeout: own_timeout.map_or(settings.read_timeout, |_| Duration::MAX),
             sent: false,
             retries: 0,
             redirects: 0,

@@ -52,8 +52,11 @@ mod http1;
 #[cfg(feature = "http2")]
 pub(crate) mod http2;
 mod job;
+#[cfg(feature = "json")]
+mod json;
 mod lease;
 mod redirect;
+mod request;
 mod retry;
 mod route;
 mod send;
@@ -69,6 +72,7 @@ pub use call::{Call, CallHandle, Outcome};
 pub use connection_pool::PoolStats;
 pub(crate) use dial::Dialler;
 pub use error::{Error, ErrorKind};
+pub use request::RequestBuilder;
 pub use send::Client;
 pub use settings::HttpVersion;
 // The loom model compiles `connection_pool` and `flag` over a mutex of its own.

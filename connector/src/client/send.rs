@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Request, Uri};
+use http::Request;
 
 use super::dispatch::Shared;
 use super::job::Job;
-use super::{Call, CallHandle, Error, ErrorKind, Outcome, PoolStats};
+use super::{Call, CallHandle, Outcome, PoolStats};
 use crate::Body;
 
 /// Sends requests over its own pool of connections. Clones share the pool.
@@ -29,18 +29,6 @@ impl Drop for Owner {
 impl Client {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         Self(Arc::new(Owner(shared)))
-    }
-
-    /// Starts a `GET` of `url`.
-    pub fn get(&self, url: impl AsRef<str>) -> Call {
-        match url.as_ref().parse::<Uri>() {
-            Ok(url) => {
-                let mut request = Request::new(Body::empty());
-                *request.uri_mut() = url;
-                self.send(request)
-            }
-            Err(cause) => Call::failed(Error::new(ErrorKind::InvalidRequest).because(cause)),
-        }
     }
 
     /// Starts `request`, whose URI must be absolute. It never blocks.
@@ -70,7 +58,7 @@ impl Client {
 
     /// Refuses new calls, and blocks until those in flight have ended and every connection is closed.
     ///
-    /// What is left after `grace` fails with [`ErrorKind::Closed`]. Returns whether nothing was.
+    /// What is left after `grace` fails with [`Closed`](super::ErrorKind::Closed). Returns whether nothing was.
     /// Never call it on a selector.
     pub fn close(&self, grace: Duration) -> bool {
         self.0.0.begin_close();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::response;
+use http::{HeaderMap, response};
 
 use super::connection_pool::PoolLimits;
 use super::strategy::{self, Attempt};
@@ -48,6 +48,7 @@ pub(super) struct Settings {
     pub(super) max_decoded_size: Option<u64>,
     pub(super) whole_bodies: bool,
     pub(super) max_redirects: u32,
+    pub(super) default_headers: HeaderMap,
     pub(super) version: HttpVersion,
     pub(super) socket: SocketOptions,
     pub(super) retry: Option<Retry>,
@@ -79,6 +80,7 @@ impl Default for Settings {
             max_decoded_size: None,
             whole_bodies: false,
             max_redirects: 0,
+            default_headers: HeaderMap::new(),
             version: HttpVersion::default(),
             socket: SocketOptions::default(),
             retry: Some(Arc::new(strategy::retry(1, Duration::from_secs(1)))),

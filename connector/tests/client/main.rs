@@ -7,6 +7,7 @@ mod mock;
 #[cfg(all(feature = "tls", feature = "http2"))]
 mod nginx;
 mod pool;
+mod requests;
 mod retries;
 #[path = "../support/mod.rs"]
 mod support;

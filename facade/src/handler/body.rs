@@ -73,7 +73,7 @@ impl Body {
     }
 
     /// Returns a body that a selector can poll. One that middleware made of a reader is read first.
-    #[cfg(any(feature = "proxy", feature = "tower"))]
+    #[cfg(any(feature = "client", feature = "tower"))]
     pub(crate) fn into_wire(mut self) -> Result<WireBody> {
         const LONGEST_READ: u64 = 16 << 20;
         match self.0 {
@@ -118,6 +118,19 @@ macro_rules! body_from {
     )*};
 }
 body_from!(Bytes, Vec<u8>, String, &'static str, &'static [u8], WireBody);
+
+/// Lets a handler pass its request's body to the client, which streams it. A body that was made
+/// [from a reader](Body::from_reader) is read here, up to 16 MiB; if that fails, so does the call.
+#[cfg(feature = "client")]
+impl From<Body> for WireBody {
+    fn from(body: Body) -> Self {
+        body.into_wire().unwrap_or_else(|error| {
+            let (sender, failed) = Self::pipe(None);
+            sender.fail(BodyError::failed(io::Error::other(error.to_string())));
+            failed
+        })
+    }
+}
 
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

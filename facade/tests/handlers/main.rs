@@ -1,5 +1,7 @@
 //! The handler API: errors, streams, uploads, suspension and interrupts.
 
+#[cfg(feature = "client")]
+mod client;
 mod compiler;
 mod errors;
 mod events;

@@ -70,7 +70,9 @@ enum Suite {
     Scarce,
     /// Threads and memory for 5,000 waiting requests, and for a million junk URLs
     Waiting,
-    /// Automatic fences in front of Django and Tomcat, beside nginx and HAProxy
+    /// What the tower layer costs axum; with `--only cofferdam`, a registered layer
+    LayerCost,
+    /// Automatic fences in front of Django and Tomcat, beside nginx and HAProxy, and in axum
     Fence,
     /// The AJP listener's CPU against Tomcat's, behind Apache httpd
     Ajp,
@@ -166,6 +168,7 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Connections => suites::files::connections(lab),
         Suite::Scarce => suites::scarce::run(lab),
         Suite::Waiting => suites::waiting::run(lab),
+        Suite::LayerCost => suites::cost::layer(lab),
         Suite::Fence => suites::fence::run(lab),
         Suite::Ajp => suites::ajp::run(lab),
         Suite::Client => suites::client::run(lab),

@@ -154,6 +154,16 @@ impl<'a> Launcher<'a> {
         Server::start(Peer::Axum, &mut axum, TempDir::new()?, address)
     }
 
+    /// axum with a pool of database connections, behind one of the layers of `axum-layer-peer`.
+    pub(crate) fn axum_behind(&self, layer: &str) -> Result<Server> {
+        let mut axum =
+            self.build("axum-layer-peer", "--package rust-peers --bin axum-layer-peer")?;
+        self.describe_crate("axum", &format!("async handlers, {WORKERS} database connections"))?;
+        let address = free_address()?;
+        axum.args([&address.port().to_string(), &WORKERS.to_string(), layer]);
+        Server::start(Peer::Axum, &mut axum, TempDir::new()?, address)
+    }
+
     /// gunicorn's default workers, which take one request each.
     pub(crate) fn django(&self, workers: u32) -> Result<Server> {
         let programs = target_dir().join("applications/venv/bin");
@@ -206,9 +216,14 @@ impl<'a> Launcher<'a> {
     pub(crate) fn rust_peer(&self, name: &str, settings: &str) -> Result<Command> {
         let command = self
             .build(&format!("{name}-peer"), &format!("--package rust-peers --bin {name}-peer"))?;
+        self.describe_crate(name, settings)?;
+        Ok(command)
+    }
+
+    fn describe_crate(&self, name: &str, settings: &str) -> Result<()> {
         let id = output(cargo().args(["pkgid", name]))?;
         self.describe(name, id.trim().rsplit('@').next().unwrap_or_default(), settings);
-        Ok(command)
+        Ok(())
     }
 
     /// The command of `file` in cargo's output folder, built on first use with `arguments`.

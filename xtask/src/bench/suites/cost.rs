@@ -116,6 +116,22 @@ fn fences_on(lab: &Lab, what: &str, domain: impl Fn() -> Domain) -> Result<()> {
     learned.map(drop)
 }
 
+/// What the tower layer costs axum on a route that does nothing. `--only cofferdam` measures a
+/// layer that is registered with a server, and so also keeps metrics.
+pub(crate) fn layer(lab: &Lab) -> Result<()> {
+    let layer = if lab.options.wants("axum") { "bulkhead" } else { "registered" };
+    let start = |layer| lab.warmed(lab.launcher.axum_behind(layer)?);
+    let servers = [start("none")?, start(layer)?];
+    let pairs = Pairs::measure(lab, "the layer", &servers, |server| Load::HELLO.run(server, 1))?;
+    pairs
+        .print("The tower layer on a route that does nothing", ["axum", &format!("axum, {layer}")]);
+    let mut targets = Targets::new();
+    let cost = 100.0 * (1.0 - pairs.ratios(|run| run.rate).median());
+    targets.check("Share of axum's rate that the layer costs", cost, Under(3.0), "%");
+    targets.print();
+    Ok(())
+}
+
 /// The runs of two servers, in pairs that followed each other.
 struct Pairs(Vec<Vec<Run>>);
 

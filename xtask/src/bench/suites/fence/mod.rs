@@ -3,6 +3,7 @@
 //! The applications sleep rather than compute. So every proxy has an application of its own, and
 //! all of them get the same schedule of requests at the same time.
 
+mod axum;
 mod chart;
 mod tables;
 mod traffic;
@@ -115,9 +116,16 @@ fn start(lab: &Lab, application: Application) -> Result<Server> {
 }
 
 pub(crate) fn run(lab: &Lab) -> Result<()> {
-    if !lab.options.wants("cofferdam") {
-        return Ok(());
+    if lab.options.wants("cofferdam") {
+        run_proxies(lab)?;
     }
+    if lab.options.wants("axum") {
+        axum::run(lab)?;
+    }
+    Ok(())
+}
+
+fn run_proxies(lab: &Lab) -> Result<()> {
     let workloads = match &lab.options.workload[..] {
         [] if lab.options.quick => &QUICK,
         [] => Workload::value_variants(),
@@ -154,6 +162,15 @@ fn run_workload(
             proxies.push((application, lab.launcher.proxy(peer, upstream)?));
         }
     }
+    play_workload(lab, proxies, workload)
+}
+
+/// Returns a trial for each proxy, in their order.
+fn play_workload(
+    lab: &Lab,
+    proxies: Vec<(Application, Server)>,
+    workload: Workload,
+) -> Result<Vec<Trial>> {
     progress(workload.title());
     let phases = workload.phases(lab.options.quick);
     let start = Instant::now() + LEAD_TIME;

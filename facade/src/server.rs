@@ -16,6 +16,7 @@ use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerErro
 pub struct Server {
     pub(crate) engine: Arc<Engine>,
     #[cfg(any(feature = "metrics", feature = "access-log"))]
+    #[cfg_attr(not(feature = "access-log"), expect(dead_code, reason = "the engine runs it"))]
     pub(crate) monitoring: Arc<crate::monitoring::Monitoring>,
 }
 

@@ -16,7 +16,7 @@ macro_rules! refusals {
         impl Refusal {
             pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
 
-            #[cfg(feature = "metrics")]
+            #[cfg(any(feature = "metrics", feature = "access-log"))]
             pub(crate) fn label(self) -> &'static str {
                 [$($label),*][self as usize]
             }

@@ -9,7 +9,7 @@ use crate::JoinError;
 use crate::error::contain;
 use crate::runner::Runner;
 
-/// Room for a closure inside its queue entry. With this much, a slot of the queue is 64 bytes.
+/// Room for a closure inside its queue entry. With this much, an entry is 56 bytes.
 type InlineSpace = [usize; 5];
 
 /// An entry of the queue.

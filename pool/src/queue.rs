@@ -1,78 +1,109 @@
 //! The jobs that wait for a worker, oldest first.
+//!
+//! Producers add to one list and workers take from another, each under its own short lock. A worker
+//! that finds its list empty swaps the two. So the sides seldom meet, and the memory is reused.
+//!
+//! The lock-free queues are slower here. A linked one frees its blocks after each burst, and the
+//! next burst pays for the page faults. In a ring, a worker spins for a whole time slice on the slot
+//! of a producer that was preempted.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
 
 use crate::job::{Job, Tracked};
+use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{Fifo, Mutex};
 
 /// How far cancelled entries may outnumber live tasks before they are swept out.
 const SWEEP_SLACK: u64 = if cfg!(loom) { 0 } else { 64 };
+/// A list that has drained keeps room for at most this many jobs.
+const KEPT_CAPACITY: usize = 65_536;
 
-/// A `Fifo` cannot remove from its middle, so a cancelled job stays in it as an empty entry. A
-/// sweep drops those entries and moves the rest to `swept`, which is served first.
+#[derive(Default)]
 pub(crate) struct JobQueue {
-    fresh: Fifo<Job>,
-    swept: Mutex<VecDeque<Job>>,
-    has_swept: AtomicBool,
+    /// The older jobs. It is locked before `back`.
+    front: CachePadded<Mutex<VecDeque<Job>>>,
+    back: CachePadded<Mutex<VecDeque<Job>>>,
+    has_jobs: CachePadded<Flags>,
     cancels_since_sweep: CachePadded<AtomicU64>,
 }
 
-impl JobQueue {
-    pub(crate) fn new() -> Self {
-        Self {
-            fresh: Fifo::new(),
-            swept: Mutex::default(),
-            has_swept: AtomicBool::new(false),
-            cancels_since_sweep: CachePadded::default(),
-        }
-    }
+/// Which lists have jobs, so that an idle worker can look without a lock. Each flag is written
+/// under the lock of its list.
+#[derive(Default)]
+struct Flags {
+    front: AtomicBool,
+    back: AtomicBool,
+}
 
+impl JobQueue {
+    // Inlined, like its callers, because each further call would copy the job once more.
     #[inline(always)]
     pub(crate) fn push(&self, job: Job) {
-        self.fresh.push(job);
+        let mut back = self.back.lock();
+        back.push_back(job);
+        if back.len() == 1 {
+            self.has_jobs.back.store(true, Release);
+        }
     }
 
     #[inline(always)]
     pub(crate) fn pop(&self) -> Option<Job> {
-        if self.has_swept.load(Acquire) { self.pop_under_lock() } else { self.fresh.pop() }
+        if self.is_empty() {
+            return None;
+        }
+        let mut front = self.front.lock();
+        if front.is_empty() {
+            self.swap_with_back(&mut front);
+        }
+        let job = front.pop_front();
+        if front.is_empty() {
+            self.mark_drained(&mut front);
+        }
+        job
     }
 
-    /// Like `pop`, but cannot miss a job that a sweep is moving.
-    #[cold]
-    pub(crate) fn pop_under_lock(&self) -> Option<Job> {
-        let mut swept = self.swept.lock();
-        let oldest = swept.pop_front();
-        self.has_swept.store(!swept.is_empty(), Release);
-        oldest.or_else(|| self.fresh.pop())
-    }
-
-    /// A sweep raises its flag before it takes a job, so reading in this order misses none.
+    /// Q1 raises the front's flag before it lowers the back's, so this order misses no job.
     pub(crate) fn is_empty(&self) -> bool {
-        self.fresh.is_empty() && !self.has_swept.load(Acquire)
+        !self.has_jobs.back.load(Acquire) && !self.has_jobs.front.load(Acquire)
     }
 
-    /// Notes a cancel, and returns whether it led to a sweep. There is one only after as many
-    /// cancels as there are live tasks, so each cancel pays a constant share of it.
-    pub(crate) fn note_cancel(&self, load: u64) -> bool {
-        let due = self.cancels_since_sweep.fetch_add(1, Relaxed) + 1 >= load + SWEEP_SLACK;
-        if due {
+    /// A cancelled job stays in the queue as an empty entry. They are swept out after as many
+    /// cancels as there are live tasks, so each cancel pays a constant share of the sweep.
+    pub(crate) fn note_cancel(&self, load: u64) {
+        if self.cancels_since_sweep.fetch_add(1, Relaxed) + 1 >= load + SWEEP_SLACK {
             self.cancels_since_sweep.store(0, Relaxed);
             self.sweep();
         }
-        due
     }
 
     fn sweep(&self) {
-        let mut swept = self.swept.lock();
-        self.has_swept.store(true, Release);
-        swept.extend((0..self.fresh.len()).map_while(|_| self.fresh.pop()));
-        swept.retain(|job| job.tracked().is_none_or(Tracked::is_waiting));
-        self.has_swept.store(!swept.is_empty(), Release);
+        let (mut front, mut newer) = (self.front.lock(), VecDeque::new());
+        self.swap_with_back(&mut newer);
+        front.append(&mut newer);
+        front.retain(|job| job.tracked().is_none_or(Tracked::is_waiting));
+        if front.is_empty() {
+            self.mark_drained(&mut front);
+        }
+    }
+
+    /// Q1. Takes the back's jobs in exchange for an empty list. The caller holds the front's lock.
+    fn swap_with_back(&self, empty: &mut VecDeque<Job>) {
+        let mut back = self.back.lock();
+        mem::swap(empty, &mut back);
+        self.has_jobs.front.store(true, Release);
+        self.has_jobs.back.store(false, Release);
+    }
+
+    fn mark_drained(&self, front: &mut VecDeque<Job>) {
+        self.has_jobs.front.store(false, Release);
+        // The next jobs then start at the first slot, which is likely to be in the cache.
+        front.clear();
+        front.shrink_to(KEPT_CAPACITY);
     }
 }
 
@@ -80,6 +111,7 @@ impl JobQueue {
 mod tests {
     use std::sync::mpsc;
 
+    use super::*;
     use crate::{Pool, Queue};
 
     #[test]
@@ -91,7 +123,18 @@ mod tests {
         let queue = &pool.shared().queue;
         for _ in 0..10_000 {
             assert!(pool.submit(|| ()).unwrap().cancel());
-            assert!(queue.fresh.len() + queue.swept.lock().len() < 100);
+            assert!(queue.front.lock().len() + queue.back.lock().len() < 100);
         }
+    }
+
+    #[test]
+    fn the_memory_of_a_long_backlog_is_freed_once_it_has_drained() {
+        let queue = JobQueue::default();
+        for _ in 0..4 * KEPT_CAPACITY {
+            queue.push(Job::plain(|| (), None));
+        }
+        assert_eq!(std::iter::from_fn(|| queue.pop()).count(), 4 * KEPT_CAPACITY);
+        assert!(queue.is_empty());
+        assert_eq!(queue.front.lock().capacity() + queue.back.lock().capacity(), KEPT_CAPACITY);
     }
 }

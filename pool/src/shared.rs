@@ -47,7 +47,7 @@ impl Shared {
             settings,
             limits,
             capacity: Capacity::default(),
-            queue: JobQueue::new(),
+            queue: JobQueue::default(),
             idle: Idle::default(),
             worker_set: CachePadded::new(Mutex::new(WorkerSet::new(sizes))),
             surplus: AtomicBool::new(false),
@@ -96,14 +96,12 @@ impl Shared {
     /// Gives back the permit of a task that was cancelled in the queue.
     pub(crate) fn cancel(&self) {
         self.withdraw();
-        if self.queue.note_cancel(self.capacity.counts().load) {
-            self.idle.announce_job();
-        }
+        self.queue.note_cancel(self.capacity.counts().load);
     }
 
     /// Takes the oldest task that has not started out of the pool.
     pub(crate) fn evict_oldest(&self) -> Option<Job> {
-        let mut jobs = std::iter::from_fn(|| self.queue.pop_under_lock());
+        let mut jobs = std::iter::from_fn(|| self.queue.pop());
         let job = jobs.find(|job| job.tracked().is_none_or(Tracked::give_up_permit))?;
         self.withdraw();
         Some(job)

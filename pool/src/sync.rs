@@ -7,8 +7,6 @@ use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 use std::time::Instant;
 
-#[cfg(not(loom))]
-mod fifo;
 #[cfg(loom)]
 mod model;
 #[cfg(loom)]
@@ -19,8 +17,7 @@ mod real;
 use real as chosen;
 
 pub(crate) use chosen::{
-    Fifo, MutexGuard, Standby, atomic, may_spin, spawn, thread_local, yield_after_lost_race,
-    yield_now,
+    MutexGuard, Standby, atomic, may_spin, spawn, thread_local, yield_after_lost_race, yield_now,
 };
 
 /// A mutex that ignores poison: no critical section leaves its data half changed.

@@ -1,14 +1,11 @@
 //! The primitives under loom.
 
-use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
 use loom::sync::Condvar;
-use loom::sync::atomic::AtomicUsize;
-use loom::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 pub(crate) use loom::sync::{Mutex, MutexGuard, atomic};
 pub(crate) use loom::thread::yield_now;
@@ -78,47 +75,5 @@ impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         *self.raised.lock().unwrap() = true;
         self.changed.notify_one();
-    }
-}
-
-/// Stands in for the queue in `fifo.rs`, whose atomics loom does not see.
-///
-/// It promises only acquire and release, so that a reader may find it empty after a push. The
-/// items are behind a std mutex, which loom does not see and which therefore orders nothing.
-pub(crate) struct Fifo<T> {
-    items: std::sync::Mutex<VecDeque<T>>,
-    pushed: AtomicUsize,
-    popped: AtomicUsize,
-}
-
-impl<T> Fifo<T> {
-    pub(crate) fn new() -> Self {
-        Self { items: Default::default(), pushed: AtomicUsize::new(0), popped: AtomicUsize::new(0) }
-    }
-
-    pub(crate) fn push(&self, item: T) {
-        // loom switches threads only before an atomic access, so these two lines are one step.
-        self.pushed.fetch_add(1, Release);
-        self.items.lock().unwrap().push_back(item);
-    }
-
-    pub(crate) fn pop(&self) -> Option<T> {
-        let mut popped = self.popped.load(Acquire);
-        while popped < self.pushed.load(Acquire) {
-            match self.popped.compare_exchange(popped, popped + 1, AcqRel, Acquire) {
-                Ok(_) => return self.items.lock().unwrap().pop_front(),
-                Err(now) => popped = now,
-            }
-        }
-        None
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        let popped = self.popped.load(Acquire);
-        self.pushed.load(Acquire) - popped
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 }

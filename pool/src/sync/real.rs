@@ -10,8 +10,6 @@ pub(crate) use std::sync::{Mutex, MutexGuard, atomic};
 pub(crate) use std::thread::yield_now;
 pub(crate) use std::thread_local;
 
-pub(crate) use super::fifo::Fifo;
-
 /// Starts a detached thread and returns its name.
 pub(crate) fn spawn(
     thread: thread::Builder,

@@ -22,8 +22,9 @@ fn a_small_closure_is_queued_with_no_allocation() {
         eventually("the queue is empty", || pool.queued() == 0);
         counts.count_total
     };
-    assert_ne!(burst(), 0, "the first burst grows the queue");
-    assert_eq!([burst(), burst(), burst()], [0; 3]);
+    // Each of its two lists grows once.
+    let later = Vec::from_iter((0..10).map(|_| burst()));
+    assert!(later.iter().filter(|count| **count > 0).count() <= 3, "{later:?}");
     assert_eq!(measure(|| pool.execute(move || assert_eq!(large, [7; 8])).unwrap()).count_total, 1);
 }
 

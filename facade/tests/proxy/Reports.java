@@ -2,8 +2,9 @@ import jakarta.servlet.http.HttpServlet;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
-import java.util.concurrent.Semaphore;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.catalina.LifecycleException;
 import org.apache.catalina.startup.Tomcat;
 
@@ -11,7 +12,8 @@ import org.apache.catalina.startup.Tomcat;
 public final class Reports extends HttpServlet {
     private static final long serialVersionUID = 1;
     private final AtomicInteger inReports = new AtomicInteger();
-    private final Semaphore resumed = new Semaphore(0);
+    private final transient AtomicReference<CountDownLatch> resumed =
+            new AtomicReference<>(new CountDownLatch(1));
 
     public static void main(String[] arguments) throws LifecycleException, InterruptedException {
         Tomcat tomcat = new Tomcat();
@@ -33,7 +35,8 @@ public final class Reports extends HttpServlet {
             return;
         }
         if (path.equals("/resume")) {
-            resumed.release(inReports.get());
+            // A new latch for later reports, so that they hang again.
+            resumed.getAndSet(new CountDownLatch(1)).countDown();
         }
         response.getWriter().print(inReports.get());
     }
@@ -46,8 +49,16 @@ public final class Reports extends HttpServlet {
                 response.flushBuffer();
             }
         } finally {
-            resumed.acquireUninterruptibly();
+            awaitResume();
             inReports.decrementAndGet();
+        }
+    }
+
+    private void awaitResume() {
+        try {
+            resumed.get().await();
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
         }
     }
 }

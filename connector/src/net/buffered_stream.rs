@@ -12,9 +12,10 @@ use futures_lite::{AsyncRead, AsyncWrite};
 use hyper::rt::ReadBufCursor;
 
 use super::{MinRate, Stream};
+use crate::BUFFERED_BODY;
 use crate::reactor::Readiness;
 
-const SCRATCH_SIZE: usize = 64 * 1024;
+const SCRATCH_SIZE: usize = 2 * BUFFERED_BODY;
 
 thread_local! {
     /// Reads land here first, so that a quiet connection needs no buffer of its own.
@@ -31,7 +32,7 @@ pub(crate) struct BufferedStream {
 
 impl BufferedStream {
     pub(crate) fn new(stream: Stream, write_rate: MinRate) -> Self {
-        Self { stream, input: BytesMut::new(), read_size: SCRATCH_SIZE, write_rate }
+        Self { stream, input: BytesMut::new(), read_size: BUFFERED_BODY, write_rate }
     }
 
     /// Bounds how far `input` runs ahead of its reader.
@@ -45,8 +46,17 @@ impl BufferedStream {
 
     /// Appends to `input` and returns how much. Zero is the end of the stream.
     pub(crate) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        self.poll_fill_up_to(cx, self.read_size)
+    }
+
+    /// Like [`poll_fill`](Self::poll_fill), with a read size of its own.
+    pub(crate) fn poll_fill_up_to(
+        &mut self,
+        cx: &mut Context<'_>,
+        most: usize,
+    ) -> Poll<io::Result<usize>> {
         SCRATCH.with_borrow_mut(|scratch| {
-            let scratch = &mut scratch[..self.read_size];
+            let scratch = &mut scratch[..most.min(SCRATCH_SIZE)];
             let count = ready!(Pin::new(&mut self.stream).poll_read(cx, scratch))?;
             self.input.extend_from_slice(&scratch[..count]);
             Poll::Ready(Ok(count))

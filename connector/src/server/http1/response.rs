@@ -100,7 +100,7 @@ impl http_body::Body for ResponseBody {
         if let Some(failure) = failure.take() {
             return Poll::Ready(Some(Err(failure)));
         }
-        match ready!(body.poll_frame_of(cx, BUFFERED_BODY)) {
+        match ready!(body.poll_frame_of(cx, 2 * BUFFERED_BODY)) {
             Some(Ok(frame)) => {
                 let size = frame.data_ref().map_or(0, Bytes::len);
                 let mut exchange = session.exchange.borrow_mut();

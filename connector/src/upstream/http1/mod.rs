@@ -21,7 +21,7 @@ use response_body::Decoder;
 use super::call::{Protocol, Upgraded};
 use super::{Error, ErrorKind};
 use crate::net::{BufferedStream, MinRate, Stream};
-use crate::{Body, BodyError};
+use crate::{BUFFERED_BODY, Body, BodyError};
 
 /// After a response longer than this, the read buffer is freed and not kept for the next.
 const KEPT_BUFFER: usize = 2048;
@@ -148,7 +148,9 @@ impl Http1Call {
         let wire = &mut self.connection.wire;
         // Letting go of the last slice lets the buffer be used again.
         wire.input.extend_from_slice(&std::mem::take(&mut self.input));
-        let count = ready!(wire.poll_fill(cx))?;
+        // A response that the first read takes whole needs no spool and no task.
+        let most = if self.received == 0 { 2 * BUFFERED_BODY } else { BUFFERED_BODY };
+        let count = ready!(wire.poll_fill_up_to(cx, most))?;
         self.received = self.received.saturating_add(count);
         self.input = wire.input.split().freeze();
         Poll::Ready(Ok(count > 0))

@@ -52,6 +52,12 @@ async fn gather(transfer: &mut Transfer) -> Result<(Bytes, bool), Stop> {
             Some(transfer.chunk().await)
         } else if first.len() + joined.len() < BUFFERED_BODY {
             poll_once(transfer.chunk()).await
+        } else if transfer.call.remaining() == Some(0)
+            && joined.is_empty()
+            && let Some(charged) = transfer.lease.state.route.bulkhead.shares.memory.hold(&first)
+        {
+            first = charged;
+            poll_once(transfer.chunk()).await
         } else {
             None
         };
@@ -83,7 +89,7 @@ async fn stream(mut transfer: TransferGuard, mut sender: SpoolSender, beginning:
         Ok(last) => {
             // The places first: a client that has its last byte may ask again at once.
             let trailers = complete(transfer);
-            if sender.send(&last).await.is_ok() {
+            if sender.send(last).await.is_ok() {
                 sender.finish(trailers);
             }
         }
@@ -102,7 +108,7 @@ async fn pump(
 ) -> Result<Bytes, Stop> {
     loop {
         if transfer.call.remaining() != Some(0) {
-            send(transfer, sender, &std::mem::take(&mut chunk)).await?;
+            send(transfer, sender, std::mem::take(&mut chunk)).await?;
         }
         let client_gone = async {
             sender.closed().await;
@@ -116,7 +122,7 @@ async fn pump(
 }
 
 /// It waits only while the disk catches up, or if the spool is full.
-async fn send(transfer: &mut Transfer, sender: &mut SpoolSender, bytes: &[u8]) -> Result<(), Stop> {
+async fn send(transfer: &mut Transfer, sender: &mut SpoolSender, bytes: Bytes) -> Result<(), Stop> {
     let mut sending = pin!(async { sender.send(bytes).await.map_err(|_| Stop::ClientGone) });
     if let Some(sent) = poll_once(&mut sending).await {
         return sent;

@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::time::Instant;
 
+use bytes::Bytes;
 use cofferdam_connector::reactor::{Reactor, sleep};
 use cofferdam_connector::{BUFFERED_BODY, Body};
 use futures_lite::future::{block_on, or, zip};
@@ -108,7 +109,7 @@ async fn relay(fixture: &Fixture, length: usize, may_read: impl Fn() -> bool) {
         while !rest.is_empty() {
             let most = if random.bool() { 100 } else { 200_000 };
             let chunk = rest.split_off(..random.usize(..most).min(rest.len())).unwrap();
-            sender.send(chunk).await.unwrap();
+            sender.send(Bytes::copy_from_slice(chunk)).await.unwrap();
         }
         sender.finish(Some(trailers()));
     };
@@ -125,7 +126,7 @@ fn a_response_ends_at_the_upstream_before_its_client_reads_any() {
     Fixture::new(64 * MIB).run(|fixture| async move {
         let sent = content(8 * MIB);
         let (mut sender, mut body) = fixture.spool.pipe(Some(sent.len() as u64));
-        sender.send(&sent).await.unwrap();
+        sender.send(sent.clone().into()).await.unwrap();
         sender.finish(None);
         assert!(fixture.memory.used() <= 2 * BUFFERED_BODY);
         assert!(fixture.spool.held() >= (8 * MIB - BUFFERED_BODY) as u64);
@@ -138,7 +139,7 @@ fn a_response_ends_at_the_upstream_before_its_client_reads_any() {
 fn a_client_that_keeps_up_gets_each_piece_at_once_with_no_file() {
     Fixture::new(64 * MIB).run(|fixture| async move {
         let (mut sender, mut body) = fixture.spool.pipe(None);
-        sender.send(b"event").await.unwrap();
+        sender.send("event".into()).await.unwrap();
         assert_eq!(body.chunk().await.unwrap().unwrap(), "event");
         relay(&fixture, MIB, || true).await;
         assert_eq!(fixture.files_asked_for.load(Relaxed), 0);
@@ -173,7 +174,7 @@ fn a_response_loses_nothing_without_space_a_descriptor_a_disk_or_memory() {
 fn space_is_freed_while_the_client_reads() {
     Fixture::new(64 * MIB).run(|fixture| async move {
         let (mut sender, mut body) = fixture.spool.pipe(None);
-        sender.send(&content(8 * MIB)).await.unwrap();
+        sender.send(content(8 * MIB).into()).await.unwrap();
         let mut read = 0;
         while read < 6 * MIB {
             read += body.chunk().await.unwrap().unwrap().len();
@@ -186,11 +187,11 @@ fn space_is_freed_while_the_client_reads() {
 fn a_client_that_leaves_frees_its_file_and_stops_the_sender() {
     Fixture::new(64 * MIB).run(|fixture| async move {
         let (mut sender, body) = fixture.spool.pipe(None);
-        sender.send(&content(MIB)).await.unwrap();
+        sender.send(content(MIB).into()).await.unwrap();
         drop(body);
         sender.closed().await;
         until(|| fixture.spool.held() == 0 && fixture.memory.used() == 0).await;
-        assert!(matches!(sender.send(b"more").await, Err(BodyError::Closed)));
+        assert!(matches!(sender.send("more".into()).await, Err(BodyError::Closed)));
     });
 }
 
@@ -201,7 +202,7 @@ fn a_response_that_breaks_off_never_looks_whole() {
             [drop, |sender| sender.fail(BodyError::TooSlow), |sender| sender.finish(None)];
         for end in endings {
             let (mut sender, mut body) = fixture.spool.pipe(Some(2 * MIB as u64));
-            sender.send(&content(MIB)).await.unwrap();
+            sender.send(content(MIB).into()).await.unwrap();
             end(sender);
             assert!(read_all(&mut body).await.is_err());
             assert_eq!(body.length(), Some(MIB as u64));
@@ -213,11 +214,12 @@ fn a_response_that_breaks_off_never_looks_whole() {
 fn a_huge_response_leaves_room_for_another_and_for_an_upload() {
     Fixture::new(16 * MIB).run(|fixture| async move {
         let (mut huge, _unread) = fixture.spool.pipe(None);
-        let sending = async { panic!("it fitted: {:?}", huge.send(&content(17 * MIB)).await) };
+        let sending =
+            async { panic!("it fitted: {:?}", huge.send(content(17 * MIB).into()).await) };
         or(sending, async {
             until(|| fixture.spool.held() >= 6 * MIB as u64).await;
             let (mut sender, _unread) = fixture.spool.pipe(None);
-            sender.send(&content(2 * MIB)).await.unwrap();
+            sender.send(content(2 * MIB).into()).await.unwrap();
             fixture.upload(&content(4 * MIB), true).await.unwrap();
         })
         .await;

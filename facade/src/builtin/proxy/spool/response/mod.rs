@@ -81,7 +81,7 @@ pub(crate) struct SpoolSender {
 
 impl SpoolSender {
     /// Adds `bytes`, or fails because the client has gone. It must run on a selector.
-    pub(crate) async fn send(&mut self, mut bytes: &[u8]) -> Result<(), BodyError> {
+    pub(crate) async fn send(&mut self, mut bytes: Bytes) -> Result<(), BodyError> {
         while self.add_to_memory(&mut bytes)? {
             self.make_room().await;
         }
@@ -109,13 +109,13 @@ impl SpoolSender {
     }
 
     /// Moves what fits out of `bytes`, and returns whether any are left.
-    fn add_to_memory(&mut self, bytes: &mut &[u8]) -> Result<bool, BodyError> {
+    fn add_to_memory(&mut self, bytes: &mut Bytes) -> Result<bool, BodyError> {
         let mut queue = self.queue.lock();
         if queue.client_gone {
             return Err(BodyError::Closed);
         }
         let offered = bytes.len();
-        queue.memory.fill(bytes);
+        queue.memory.take_from(bytes);
         if queue.file.is_none() {
             let earned = Duration::from_secs_f64((offered - bytes.len()) as f64 / FAST_CLIENT);
             self.delay_left = MAX_DELAY.min(self.delay_left + earned);

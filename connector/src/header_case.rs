@@ -1,5 +1,6 @@
 //! The spelling of header names in an HTTP/1 head, which a `HeaderMap` does not keep.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 /// The names of one head that are not in Title-Case. It travels in the message's extensions.
@@ -25,13 +26,12 @@ impl HeaderCase {
     /// Respells the names in an encoded head. What follows the head is left alone.
     pub(crate) fn apply(&self, head: &mut [u8]) {
         let mut spellings: Vec<_> = self.names.split(|byte| *byte == b':').collect();
-        spellings.sort_by(|a, b| lower_case(a).cmp(lower_case(b)));
+        spellings.sort_unstable_by(|a, b| compare(a, b));
         let mut position = 0;
         while let Some(name) = next_name(head, position) {
             position = name.end;
             let name = &mut head[name];
-            if let Ok(found) = spellings.binary_search_by(|it| lower_case(it).cmp(lower_case(name)))
-            {
+            if let Ok(found) = spellings.binary_search_by(|it| compare(it, name)) {
                 name.copy_from_slice(spellings[found]);
             }
         }
@@ -45,21 +45,29 @@ fn next_name(head: &[u8], position: usize) -> Option<Range<usize>> {
     (head[end] == b':').then_some(start..end)
 }
 
-fn lower_case(name: &[u8]) -> impl Iterator<Item = u8> {
-    name.iter().map(u8::to_ascii_lowercase)
+/// An order that ignores letter case. The length comes first, since that is quick and mostly decides.
+fn compare(a: &[u8], b: &[u8]) -> Ordering {
+    let lower = u8::to_ascii_lowercase;
+    a.len().cmp(&b.len()).then_with(|| a.iter().map(lower).cmp(b.iter().map(lower)))
 }
 
 fn is_title_case(name: &[u8]) -> bool {
-    title_case(name).eq(name.iter().copied())
+    let is_right = |before: u8, byte: u8| match before {
+        b'-' => !byte.is_ascii_lowercase(),
+        _ => !byte.is_ascii_uppercase(),
+    };
+    name.first().is_none_or(|first| is_right(b'-', *first))
+        && name.windows(2).all(|pair| is_right(pair[0], pair[1]))
 }
 
-/// Spells `name` with a capital at its start and after each hyphen.
-pub(crate) fn title_case(name: &[u8]) -> impl Iterator<Item = u8> {
-    let mut starts_word = true;
-    name.iter().map(move |byte| {
-        let capital = std::mem::replace(&mut starts_word, *byte == b'-');
-        if capital { byte.to_ascii_uppercase() } else { byte.to_ascii_lowercase() }
-    })
+/// Gives a lower-case `name` a capital at its start and after each hyphen.
+#[cfg(feature = "client")]
+pub(crate) fn make_title_case(name: &mut [u8]) {
+    for word in name.split_mut(|byte| *byte == b'-') {
+        if let Some(first) = word.first_mut() {
+            first.make_ascii_uppercase();
+        }
+    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::uri::{Authority, PathAndQuery};
 use http::{HeaderMap, HeaderName, Method, request};
 
-use crate::header_case::{HeaderCase, title_case};
+use crate::header_case::{HeaderCase, make_title_case};
 use crate::net::BufferedStream;
 use crate::reactor::now;
 use crate::{BUFFERED_BODY, Body, BodyError};
@@ -201,7 +201,9 @@ fn encode_head(head: &request::Parts, host: &Authority, length: Option<u64>, out
 }
 
 fn encode_field(name: &HeaderName, value: &[u8], out: &mut Vec<u8>) {
-    out.extend(title_case(name.as_str().as_bytes()));
+    let start = out.len();
+    out.extend_from_slice(name.as_str().as_bytes());
+    make_title_case(&mut out[start..]);
     out.extend_from_slice(b": ");
     out.extend_from_slice(value);
     out.extend_from_slice(b"\r\n");

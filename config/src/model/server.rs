@@ -16,6 +16,8 @@ pub struct Server {
     pub applications: Vec<Application>,
     /// `<io-threads>`: how many selector threads to run.
     pub io_threads: Option<usize>,
+    /// `<spin-micros>`: how long an idle selector or worker looks for work before it sleeps.
+    pub spin: Option<std::time::Duration>,
     /// `<buffer-budget>`: the bytes that all buffered bodies share.
     pub buffer_budget: Option<usize>,
     /// `<spool-dir>`: the folder for the proxy's temporary files.

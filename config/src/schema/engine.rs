@@ -1,6 +1,7 @@
 //! `<web-engine>`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::listener::Listeners;
 use super::{access_log, address, connection, host, response};
@@ -8,11 +9,12 @@ use crate::files::Kind;
 use crate::read::{Node, Purpose, Unknown, Value};
 use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
-const SETTINGS: [&str; 13] = [
+const SETTINGS: [&str; 14] = [
     "web-connections",
     "virtual-host",
     "blocked-url-patterns",
     "io-threads",
+    "spin-micros",
     "buffer-budget",
     "spool-dir",
     "spool-limit",
@@ -42,6 +44,10 @@ pub(super) fn read<'a>(
         hosts: host::read_all(engine, &log_folder),
         applications: Vec::new(),
         io_threads: engine.get("io-threads").and_then(|it| it.integer(1..=1024)),
+        spin: engine
+            .get("spin-micros")
+            .and_then(|it| it.integer(0..=1000))
+            .map(Duration::from_micros),
         buffer_budget: engine.get("buffer-budget").and_then(|it| it.bytes(65536..=i64::MAX)),
         spool_dir: engine.get("spool-dir").and_then(folder),
         well_known_root: engine.get("well-known-root").and_then(folder),

@@ -119,9 +119,11 @@ fn every_limit_is_read() {
         <head-timeout>5</head-timeout><stall-timeout>6</stall-timeout>
         <min-data-rate>0</min-data-rate><max-concurrent-streams>8</max-concurrent-streams>
         <trusted-proxies>10.0.0.0/8, ::1,</trusted-proxies>";
-    let engine = "<io-threads>2</io-threads><buffer-budget>70000</buffer-budget>
+    let engine =
+        "<io-threads>2</io-threads><spin-micros>7</spin-micros><buffer-budget>70000</buffer-budget>
         <alert-webhook>https://chat.example/hook?token=a&amp;b</alert-webhook>";
     let server = Domain { http, engine, ..PLAIN }.model();
+    assert_eq!(server.spin, Some(std::time::Duration::from_micros(7)));
     assert_eq!((server.io_threads, server.buffer_budget), (Some(2), Some(70000)));
     assert_eq!(server.alert_webhook.unwrap().expose(), "https://chat.example/hook?token=a&b");
 

@@ -205,6 +205,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Sets how long an idle selector or worker looks for work before it sleeps. Zero saves
+    /// processor time under a CPU quota, and costs latency. Default: 50 µs.
+    pub fn spin(mut self, spin: Duration) -> Self {
+        self.settings.own.spin = Some(spin);
+        self
+    }
+
     /// Sets the bytes that all buffered bodies may hold together. Default: 64 MiB.
     pub fn buffer_budget(mut self, bytes: usize) -> Self {
         self.settings.own.buffer_budget = Some(bytes);

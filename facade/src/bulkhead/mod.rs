@@ -111,11 +111,15 @@ impl Bulkhead {
     pub(crate) fn start(
         id: &str,
         workers: &Workers,
+        spin: Option<Duration>,
         replaces: Option<&Self>,
         resources: &ServerShares,
     ) -> Result<Self, ServerError> {
         let failed = |cause| ServerError::part("pool", id, cause);
-        let pool = workers.pool_builder(id).prestart(true);
+        let mut pool = workers.pool_builder(id).prestart(true);
+        if let Some(spin) = spin {
+            pool = pool.spin(spin);
+        }
         let pool = pool.on_thread_start(|| blocking::supervise(watch::supervise_wait));
         let background = Pool::builder("interrupt").workers(0..=16).queue(Queue::Unbounded);
         let background = background.growth(Growth::ThreadsFirst).keep_alive(Duration::from_secs(1));

@@ -38,6 +38,9 @@ impl Engine {
         if spec.io_threads != self.running.load().spec.io_threads {
             return Err(ServerError::server("io-threads can change only with a restart"));
         }
+        if spec.spin != self.running.load().spec.spin {
+            return Err(ServerError::server("spin-micros can change only with a restart"));
+        }
         spec.validate().first()
     }
 
@@ -111,6 +114,7 @@ fn prepare_bulkheads(
             replaced => Arc::new(Bulkhead::start(
                 &pool.id,
                 pool.workers,
+                spec.spin,
                 replaced.map(Arc::as_ref),
                 shares,
             )?),

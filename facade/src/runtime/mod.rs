@@ -106,7 +106,10 @@ impl Engine {
     ) -> Result<Arc<Self>, ServerError> {
         // The workers need the other half: on two busy cores, a second selector only gets in the way.
         let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
-        let reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
+        let mut reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
+        if let Some(spin) = spec.spin {
+            reactor = reactor.spin(spin);
+        }
         let reactor = reactor.start().map_err(ServerError::server)?;
         let observer = admin.as_ref().and_then(|admin| admin.observer());
         #[cfg(feature = "xml")]
@@ -125,7 +128,11 @@ impl Engine {
             shared: Arc::new(shared),
             admin,
             running: ArcSwap::from_pointee(Running {
-                spec: ServerSpec { io_threads: spec.io_threads, ..ServerSpec::default() },
+                spec: ServerSpec {
+                    io_threads: spec.io_threads,
+                    spin: spec.spin,
+                    ..ServerSpec::default()
+                },
                 ..Running::default()
             }),
             retirement: Retirement::new(settings.grace),

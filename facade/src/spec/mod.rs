@@ -83,6 +83,7 @@ pub(crate) struct ServerSpec {
     /// The folder whose `.well-known` is served for every host.
     pub(crate) well_known_root: Option<PathBuf>,
     pub(crate) io_threads: Option<usize>,
+    pub(crate) spin: Option<std::time::Duration>,
     #[cfg(feature = "xml")]
     pub(crate) mail: Option<MailSpec>,
     #[cfg(feature = "xml")]

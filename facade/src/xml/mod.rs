@@ -98,6 +98,7 @@ impl Domain {
         add_response_rules(&mut spec.responses, model);
         spec.access_logs.extend(model.access_log.as_ref().map(|it| access_log(it, None)));
         spec.io_threads = spec.io_threads.or(model.io_threads);
+        spec.spin = spec.spin.or(model.spin);
         spec.buffer_budget = spec.buffer_budget.or(model.buffer_budget);
         spec.spool_dir = spec.spool_dir.take().or_else(|| model.spool_dir.clone());
         spec.well_known_root =

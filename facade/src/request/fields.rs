@@ -15,10 +15,16 @@ pub(super) struct Fields<const N: usize> {
 
 impl<const N: usize> Fields<N> {
     pub(super) fn new(fields: [&[u8]; N]) -> Self {
-        let mut bytes = SmallVec::with_capacity(fields.iter().map(|field| field.len()).sum());
+        let length: usize = fields.iter().map(|field| field.len()).sum();
+        // SmallVec's `extend_from_slice` is several times slower than a copy into place.
+        let (mut bytes, mut end) = (SmallVec::from_buf([0; INLINE]), 0);
+        if length > INLINE {
+            bytes = vec![0; length].into();
+        }
         let ends = fields.map(|field| {
-            bytes.extend_from_slice(field);
-            bytes.len()
+            bytes[end..][..field.len()].copy_from_slice(field);
+            end += field.len();
+            end
         });
         Self { bytes, ends }
     }

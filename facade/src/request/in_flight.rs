@@ -78,12 +78,13 @@ impl DeliveryObserver for RequestState {
             && timing.service.is_some()
             && status.is_none_or(|status| status == StatusCode::GATEWAY_TIMEOUT);
         route.bulkhead.with_routes(|routes| {
-            let (method, fence_by) = (self.meta.method.as_str(), route.fence_by_value());
+            let (method, path, fence_by) =
+                (self.meta.method.as_str(), route.path(), route.fence_by_value());
             if !may_hang {
-                routes.learner.release(route.key.into(), method, route.path(), fence_by);
+                routes.learner.release(route.key.into(), method, path, fence_by);
             }
             if let (Some(status), None) = (status, refusal) {
-                routes.learner.observe(method, route.path(), fence_by, status.as_u16(), now());
+                routes.learner.observe(method, path, fence_by, status.as_u16(), now());
             }
         });
         route.leave();

@@ -12,6 +12,7 @@ use http::header::{REFERER, USER_AGENT};
 use http::request::Parts;
 use http::{HeaderMap, Method, Version};
 use ipnet::IpNet;
+use smallvec::SmallVec;
 
 use super::client::{Client, values};
 use super::fields::Fields;
@@ -79,6 +80,15 @@ impl RequestId {
         Self::Own(NEXT_ID.fetch_add(1, Relaxed))
     }
 
+    /// Returns it as it is shown, at less cost than `Display`.
+    pub(crate) fn text(&self) -> SmallVec<[u8; 16]> {
+        let digit = |number: u64, at| b"0123456789abcdef"[(number >> (60 - 4 * at)) as usize & 15];
+        match self {
+            Self::Own(number) => SmallVec::from_buf(std::array::from_fn(|at| digit(*number, at))),
+            Self::Given(id) => SmallVec::from_slice(id.as_bytes()),
+        }
+    }
+
     fn given(headers: &HeaderMap) -> Option<Self> {
         let id = values(headers, "x-request-id").next()?;
         let is_plain = id.bytes().all(|byte| byte.is_ascii_graphic());
@@ -88,9 +98,6 @@ impl RequestId {
 
 impl fmt::Display for RequestId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Own(number) => write!(f, "{number:016x}"),
-            Self::Given(id) => f.write_str(id),
-        }
+        f.write_str(&String::from_utf8_lossy(&self.text()))
     }
 }

@@ -15,6 +15,8 @@
 //!
 //! `dispatch` takes these steps in order.
 
+#[cfg(any(feature = "access-log", feature = "proxy"))]
+mod address_text;
 mod backlog;
 mod client;
 #[cfg(feature = "compression")]
@@ -39,6 +41,8 @@ mod successor;
 mod well_known;
 mod worker;
 
+#[cfg(any(feature = "access-log", feature = "proxy"))]
+pub(crate) use address_text::address_text;
 pub use in_flight::CutOff;
 pub(crate) use listener::{ListenerDispatcher, ListenerSettings};
 #[cfg(feature = "access-log")]

@@ -3,7 +3,6 @@
 //! Frameworks differ in which of the two they prefer, and in which element of a list they read.
 //! So the two always agree, and only one element of `Forwarded` has the host and the scheme.
 
-use std::fmt::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 
 use bytes::BytesMut;
@@ -11,7 +10,7 @@ use http::HeaderMap;
 use http::header::{FORWARDED, HeaderName, HeaderValue};
 
 use super::headers::members;
-use crate::request::RequestMeta;
+use crate::request::{RequestMeta, address_text};
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -33,11 +32,11 @@ pub(super) fn add(headers: &mut HeaderMap, host: Option<HeaderValue>, meta: &Req
         let peer = meta.peer.remote.ip().to_canonical();
         text.node(Some(peer)).origin(host.as_ref().map(HeaderValue::as_bytes), scheme);
         headers.insert(FORWARDED, text.finish());
-        headers.insert(X_FORWARDED_FOR, text.add(format_args!("{peer}")).finish());
+        headers.insert(X_FORWARDED_FOR, text.address(peer).finish());
         headers.insert(X_FORWARDED_PROTO, HeaderValue::from_static(scheme));
         add_host(headers, host, meta, &mut text);
     }
-    headers.insert(X_REQUEST_ID, text.add(format_args!("{}", meta.id)).finish());
+    headers.insert(X_REQUEST_ID, text.bytes(&meta.id.text()).finish());
 }
 
 fn add_to_reported(
@@ -61,9 +60,9 @@ fn add_to_reported(
         text.bytes(member).bytes(b", ");
     }
     if text.0.is_empty() && client.to_canonical() != peer {
-        text.add(format_args!("{client}, "));
+        text.address(client).bytes(b", ");
     }
-    headers.insert(X_FORWARDED_FOR, text.add(format_args!("{peer}")).finish());
+    headers.insert(X_FORWARDED_FOR, text.address(peer).finish());
 
     let mut hops = members(headers, X_FORWARDED_FOR).map(parse_address);
     text.node(hops.next().flatten()).origin(host_with_port(headers).as_deref(), scheme);
@@ -128,16 +127,15 @@ impl Text {
         self
     }
 
-    fn add(&mut self, text: fmt::Arguments<'_>) -> &mut Self {
-        self.0.write_fmt(text).expect("the buffer grows");
-        self
+    fn address(&mut self, address: IpAddr) -> &mut Self {
+        self.bytes(&address_text(address))
     }
 
     /// RFC 7239, section 6.
     fn node(&mut self, address: Option<IpAddr>) -> &mut Self {
         match address {
-            Some(IpAddr::V4(address)) => self.add(format_args!("for={address}")),
-            Some(IpAddr::V6(address)) => self.add(format_args!("for=\"[{address}]\"")),
+            Some(address) if address.is_ipv4() => self.bytes(b"for=").address(address),
+            Some(address) => self.bytes(b"for=\"[").address(address).bytes(b"]\""),
             None => self.bytes(b"for=unknown"),
         }
     }

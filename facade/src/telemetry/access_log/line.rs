@@ -1,18 +1,18 @@
 //! One line of the access log, in either form. Nothing that a client sent can end a field or a line.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cofferdam_connector::server::RefusedRequest;
 use http::{StatusCode, Version};
 use serde::{Serialize, Serializer};
 use time::UtcDateTime;
 
-use crate::request::{Finished, RequestId};
+use crate::request::{Finished, RequestId, address_text};
 
 /// What nginx logs for a client that left before there was an answer.
 const CLIENT_LEFT: u16 = 499;
@@ -115,39 +115,37 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub(super) fn combined(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        write!(out, "{} - ", self.client)?;
+    pub(super) fn combined(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&address_text(self.client));
+        out.extend_from_slice(b" - ");
         let user = RawText::or_dash(self.user.unwrap_or_default().as_bytes());
-        escape(out, user.0, |byte| byte != b' ')?;
-        let time = UtcDateTime::from(self.time);
-        let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.as_hms());
-        write!(out, " [{day:02}/{month:.3}/{year}:{hour:02}:{minute:02}:{second:02} +0000] \"")?;
+        escape(out, user.0, |byte| byte != b' ');
+        timestamp(out, self.time);
+        out.extend_from_slice(b" \"");
         for (word, end) in [(self.method, b' '), (self.target, b' '), (self.protocol, b'"')] {
-            escape(out, word.0, |_| true)?;
+            escape(out, word.0, |_| true);
             out.push(end);
         }
-        write!(out, " {} {}", self.status, self.bytes)?;
-        quoted(out, " ", self.referer.map(|it| it.0))?;
-        quoted(out, " ", self.user_agent.map(|it| it.0))?;
-        quoted(out, " pool=", self.pool.map(str::as_bytes))?;
-        let (waited, took) = (self.queue_wait_us, self.duration_us);
-        write!(out, " queue_wait_us={waited} duration_us={took} request_id=")?;
-        match self.request_id {
-            RequestId::Given(id) => escape(out, id.as_bytes(), |_| true)?,
-            own => write!(out, "{own}")?,
-        }
+        number(out, " ", self.status.into());
+        number(out, " ", self.bytes);
+        quoted(out, " ", self.referer.map(|it| it.0));
+        quoted(out, " ", self.user_agent.map(|it| it.0));
+        quoted(out, " pool=", self.pool.map(str::as_bytes));
+        number(out, " queue_wait_us=", self.queue_wait_us);
+        number(out, " duration_us=", self.duration_us);
+        out.extend_from_slice(b" request_id=");
+        escape(out, &self.request_id.text(), |_| true);
         for (label, value) in
             [(" upstream=", self.upstream.as_deref()), (" refused=", self.refused)]
         {
             if let Some(value) = value {
-                quoted(out, label, Some(value.as_bytes()))?;
+                quoted(out, label, Some(value.as_bytes()));
             }
         }
-        Ok(())
     }
 
-    pub(super) fn json(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        Ok(serde_json::to_writer(out, self)?)
+    pub(super) fn json(&self, out: &mut Vec<u8>) {
+        serde_json::to_writer(out, self).expect("memory takes any write");
     }
 }
 
@@ -163,27 +161,51 @@ fn micros(duration: Duration) -> u64 {
     duration.as_micros() as u64
 }
 
-fn quoted(out: &mut Vec<u8>, label: &str, text: Option<&[u8]>) -> io::Result<()> {
+/// Formats the time once for each second.
+fn timestamp(out: &mut Vec<u8>, time: SystemTime) {
+    thread_local!(static LAST: RefCell<(u64, String)> = const { RefCell::new((0, String::new())) });
+    let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    LAST.with_borrow_mut(|last| {
+        if last.0 != seconds || last.1.is_empty() {
+            let time = UtcDateTime::from(time);
+            let ((year, month, day), (hour, minute, second)) =
+                (time.to_calendar_date(), time.as_hms());
+            let text =
+                format!(" [{day:02}/{month:.3}/{year}:{hour:02}:{minute:02}:{second:02} +0000]");
+            *last = (seconds, text);
+        }
+        out.extend_from_slice(last.1.as_bytes());
+    });
+}
+
+fn number(out: &mut Vec<u8>, label: &str, value: u64) {
+    out.extend_from_slice(label.as_bytes());
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+fn quoted(out: &mut Vec<u8>, label: &str, text: Option<&[u8]>) {
     out.extend_from_slice(label.as_bytes());
     out.push(b'"');
-    escape(out, text.unwrap_or(b"-"), |_| true)?;
-    out.write_all(b"\"")
+    escape(out, text.unwrap_or(b"-"), |_| true);
+    out.push(b'"');
 }
 
 /// Writes `\xHH`, as nginx does, for all but printable ASCII that is `allowed` and quotes nothing.
-fn escape(out: &mut Vec<u8>, text: &[u8], allowed: impl Fn(u8) -> bool) -> io::Result<()> {
+fn escape(out: &mut Vec<u8>, text: &[u8], allowed: impl Fn(u8) -> bool) {
     let is_plain =
-        |&byte: &u8| matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte) && allowed(byte);
-    for run in text.split_inclusive(|byte| !is_plain(byte)) {
-        match run.split_last() {
-            Some((last, plain)) if !is_plain(last) => {
-                out.extend_from_slice(plain);
-                write!(out, "\\x{last:02X}")?;
-            }
-            _ => out.extend_from_slice(run),
+        |byte: u8| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\' && allowed(byte);
+    // With no early exit, the compiler checks many bytes at a time.
+    if text.iter().fold(true, |all, byte| all & is_plain(*byte)) {
+        return out.extend_from_slice(text);
+    }
+    for &byte in text {
+        if is_plain(byte) {
+            out.push(byte);
+        } else {
+            let digit = |value: u8| b"0123456789ABCDEF"[usize::from(value)];
+            out.extend([b'\\', b'x', digit(byte >> 4), digit(byte & 15)]);
         }
     }
-    Ok(())
 }
 
 fn as_text<S: Serializer>(value: &impl Display, to: S) -> Result<S::Ok, S::Error> {

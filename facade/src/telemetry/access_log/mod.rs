@@ -5,7 +5,6 @@ mod configured;
 mod line;
 mod writer;
 
-use std::cell::RefCell;
 use std::path::PathBuf;
 
 #[cfg(feature = "xml")]
@@ -49,14 +48,7 @@ pub(crate) struct OpenLog {
 
 impl OpenLog {
     pub(super) fn record(&self, line: &Line<'_>) {
-        thread_local!(static TEXT: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
-        TEXT.with_borrow_mut(|text| {
-            text.clear();
-            let written = if self.json { line.json(text) } else { line.combined(text) };
-            written.expect("memory takes any write");
-            text.push(b'\n');
-            self.writer.append(text);
-        });
+        self.writer.append(|text| if self.json { line.json(text) } else { line.combined(text) });
     }
 
     pub(super) fn dropped(&self) -> u64 {

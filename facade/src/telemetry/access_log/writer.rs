@@ -4,12 +4,16 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use std::{mem, thread};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex};
 
-/// Bytes that may wait to be written.
+/// Each selector appends to a buffer of its own, unless there are more selectors than this.
+const BUFFERS: usize = 16;
+/// Bytes that may wait in one buffer.
 const BACKLOG: usize = 4 << 20;
 /// How long lines gather before a write.
 const GATHER: Duration = Duration::from_millis(20);
@@ -20,13 +24,14 @@ pub(super) struct Writer(Arc<LogQueue>);
 
 #[derive(Default)]
 struct LogQueue {
+    buffers: [CachePadded<Mutex<Vec<u8>>>; BUFFERS],
     pending: Mutex<Pending>,
     changed: Condvar,
 }
 
 #[derive(Default)]
 struct Pending {
-    lines: Vec<u8>,
+    has_lines: bool,
     dropped: u64,
     reopen: bool,
     closing: bool,
@@ -42,16 +47,23 @@ impl Writer {
         Ok(writer)
     }
 
-    pub(super) fn append(&self, line: &[u8]) {
-        let mut pending = self.0.pending.lock();
-        if pending.lines.len() + line.len() > BACKLOG {
-            pending.dropped += 1;
-            return;
+    /// Has `write` add one line, with no line end.
+    pub(super) fn append(&self, write: impl FnOnce(&mut Vec<u8>)) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static OWN: usize = THREADS.fetch_add(1, Relaxed) % BUFFERS);
+        let mut lines = self.0.buffers[OWN.with(|own| *own)].lock();
+        let waiting = lines.len();
+        if waiting < BACKLOG {
+            write(&mut lines);
+            lines.push(b'\n');
         }
-        if pending.lines.is_empty() {
+        drop(lines);
+        if waiting >= BACKLOG {
+            self.0.pending.lock().dropped += 1;
+        } else if waiting == 0 {
+            self.0.pending.lock().has_lines = true;
             self.0.changed.notify_all();
         }
-        pending.lines.extend_from_slice(line);
     }
 
     pub(super) fn dropped(&self) -> u64 {
@@ -83,17 +95,19 @@ impl LogQueue {
         let (mut lines, mut closing) = (Vec::new(), false);
         while !closing {
             let mut pending = self.pending.lock();
-            self.changed
-                .wait_while(&mut pending, |it| it.lines.is_empty() && !it.reopen && !it.closing);
+            self.changed.wait_while(&mut pending, |it| !it.has_lines && !it.reopen && !it.closing);
             self.changed.wait_while_for(&mut pending, |it| !it.reopen && !it.closing, GATHER);
-            mem::swap(&mut lines, &mut pending.lines);
+            pending.has_lines = false;
             let reopen = mem::take(&mut pending.reopen);
             closing = pending.closing;
             drop(pending);
 
-            let lost = output.write(&lines);
-            self.pending.lock().dropped += lost;
-            lines.clear();
+            for buffer in self.buffers.iter().filter(|it| !it.lock().is_empty()) {
+                mem::swap(&mut lines, &mut buffer.lock());
+                let lost = output.write(&lines);
+                self.pending.lock().dropped += lost;
+                lines.clear();
+            }
             if reopen {
                 output.reopen();
             }

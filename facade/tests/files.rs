@@ -2,10 +2,13 @@
 
 mod support;
 
+use std::fs;
 use std::os::unix::fs::symlink;
 
-use cofferdam::{App, Listener, Server, TestServer, Workers, http};
-use support::{Client, Site, get};
+use cofferdam::{
+    App, Files, Handler, Listener, Request, Responder, Server, TestServer, Workers, http, reply,
+};
+use support::{Client, Gate, Site, get};
 
 fn serving(site: &Site) -> TestServer {
     Server::builder().app(App::new("app", "/app").files(site.path("www"))).test().unwrap()
@@ -158,4 +161,70 @@ fn a_missing_folder_fails_the_start() {
             .starts_with("application `app`: cannot serve the folder /no/such/folder: "),
         "{error}"
     );
+}
+
+/// Serves `www` with one worker, which `/block` keeps busy.
+fn serving_with_one_worker(site: &Site, gate: &Gate) -> Server {
+    let app = App::new("app", "/")
+        .handler("/block", gate.clone())
+        .handler("/mounted", Files::new(site.path("www")))
+        .handler("/guarded", {
+            let files = Files::new(site.path("www"));
+            move |request: Request, responder: Responder| match request.uri().query() {
+                Some("key") => files.handle(request, responder),
+                _ => responder.send(reply::status(http::StatusCode::FORBIDDEN)),
+            }
+        })
+        .files(site.path("www"));
+    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=1).queue(0));
+    Server::builder().listener(listener).app(app).start().unwrap()
+}
+
+#[test]
+fn a_cached_file_needs_no_worker_and_any_change_to_it_shows_at_once() {
+    let site = Site::empty();
+    let names = ["kept", "rewritten", "replaced", "removed", "linked"];
+    for name in names {
+        site.write(format!("one/{name}"), "old");
+    }
+    site.write("two/kept", "new");
+    site.write("secret", "key");
+    symlink("one", site.path("www")).unwrap();
+    // A file is cached only once its times can no longer hide a change.
+    std::thread::sleep(std::time::Duration::from_millis(3100));
+    let gate = Gate::default();
+    let server = serving_with_one_worker(&site, &gate);
+    let address = server.address("web").unwrap();
+    for path in names.into_iter().chain(["mounted/kept", "guarded/kept?key"]) {
+        assert_eq!(get(address, &format!("/{path}")).body, "old");
+    }
+    assert_eq!(get(address, "/guarded/kept").status, 403);
+
+    let mut blocked = Client::connect(address);
+    blocked.send("GET /block HTTP/1.1\r\nHost: a\r\n\r\n");
+    gate.await_entered(1);
+    assert_eq!(["/kept", "/mounted/kept"].map(|path| get(address, path).body), ["old"; 2]);
+    assert_eq!(get(address, "/unknown").status, 503);
+    let ask = |line: String| {
+        Client::connect(address)
+            .send(format!("GET /kept HTTP/1.1\r\nHost: a\r\n{line}\r\n\r\n"))
+            .reply()
+    };
+    let part = ask("Range: bytes=1-".into());
+    assert_eq!((part.status, &*part.body), (206, "ld"));
+    assert_eq!(ask(format!("If-None-Match: {}", part.header("etag").unwrap())).status, 304);
+    gate.open();
+    assert_eq!(blocked.reply().status, 200);
+
+    site.write("one/rewritten", "new");
+    fs::rename(site.write("one/next", "new"), site.path("one/replaced")).unwrap();
+    for name in ["one/removed", "one/linked"] {
+        fs::remove_file(site.path(name)).unwrap();
+    }
+    symlink("../secret", site.path("one/linked")).unwrap();
+    assert_eq!(["/rewritten", "/replaced"].map(|path| get(address, path).body), ["new"; 2]);
+    assert_eq!(["/removed", "/linked"].map(|path| get(address, path).status), [404; 2]);
+    fs::remove_file(site.path("www")).unwrap();
+    symlink("two", site.path("www")).unwrap();
+    assert_eq!(get(address, "/kept").body, "new");
 }

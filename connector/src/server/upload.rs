@@ -20,6 +20,7 @@ use crate::{BUFFERED_BODY, Body, BodyError, Budget};
 type Source = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BodyError>>>;
 
 /// A request body that has not been asked for. Dropping it refuses the body.
+#[derive(Default)]
 pub struct Upload(Option<Box<BodyReceiver>>);
 
 struct BodyReceiver {

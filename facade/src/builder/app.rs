@@ -126,7 +126,7 @@ impl fmt::Debug for Mount {
     }
 }
 
-/// A `Proxy` and a `TowerService` are told apart, so that the runtime runs them with no worker.
+/// The built-in handlers are told apart, so that the runtime can run them with no worker.
 pub(crate) fn handler_spec(handler: impl Handler) -> HandlerSpec {
     #[cfg(feature = "proxy")]
     {
@@ -144,6 +144,10 @@ pub(crate) fn handler_spec(handler: impl Handler) -> HandlerSpec {
             return HandlerSpec::Service(ByAddress(Arc::new(service.clone())));
         }
     }
-    let handler: Arc<dyn Handler> = Arc::new(handler);
+    let handler = Arc::new(handler);
+    if (&*handler as &dyn std::any::Any).is::<crate::Files>() {
+        return HandlerSpec::Custom(ByAddress(handler));
+    }
+    let handler: Arc<dyn Handler> = handler;
     HandlerSpec::Custom(ByAddress(Arc::new(handler)))
 }

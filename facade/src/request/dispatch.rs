@@ -113,17 +113,17 @@ impl ListenerDispatcher {
         let state =
             spare::allocate(RequestState { meta, route, listener: self, generation, progress });
         let in_flight = InFlightGuard::new(&state);
-        let exchange = Exchange { head, upload, hangup, connection, state };
+        let mut exchange = Exchange { head, upload, hangup, connection, state };
         #[cfg(feature = "compression")]
         if let Some(compression) = compression {
             return Box::pin(async move {
-                let mut answer = in_flight.answer(serve(exchange).await);
+                let mut answer = in_flight.answer(serve(&mut exchange).await);
                 compression.apply(&mut answer.response).await;
                 answer
             });
         }
         Box::pin(async move {
-            let answer = serve(exchange).await;
+            let answer = serve(&mut exchange).await;
             in_flight.answer(answer)
         })
     }
@@ -153,7 +153,8 @@ impl ListenerDispatcher {
     }
 }
 
-async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
+/// The steps borrow `exchange`, because each future that owned it would hold two more copies.
+async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
     let leases = streams::lease(&exchange.state, &exchange.connection).await?;
     exchange.state.progress.lock().leases = leases;
     if backlog::is_long(&exchange.state) {
@@ -165,9 +166,10 @@ async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
     run(exchange).await
 }
 
-async fn run(exchange: Exchange) -> Result<Answer, Refusal> {
-    match exchange.state.route.mounted.on_selector.clone() {
-        Some(handler) => Ok(handler.serve(exchange).await),
-        None => worker::serve(exchange).await,
-    }
+async fn run(exchange: &mut Exchange) -> Result<Answer, Refusal> {
+    let Some(handler) = exchange.state.route.mounted.on_selector.clone() else {
+        return worker::serve(exchange).await;
+    };
+    let serving = handler.serve(exchange.take());
+    Ok(serving.await)
 }

@@ -58,3 +58,4 @@ pub(crate) use shared::{ErrorHook, Shared};
 pub(crate) use state::RequestState;
 pub(crate) use successor::Successor;
 pub(crate) use well_known::WellKnown;
+pub(crate) use worker::serve_on_worker;

@@ -1,5 +1,6 @@
 //! A handler as requests know it.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -31,6 +32,23 @@ pub(crate) struct Exchange {
     pub(crate) hangup: Hangup,
     pub(crate) connection: ConnectionScope,
     pub(crate) state: Arc<RequestState>,
+}
+
+impl Exchange {
+    /// Takes the head and the body, for a future that outlives this borrow.
+    pub(super) fn take(&mut self) -> Self {
+        Self {
+            head: take_head(&mut self.head),
+            upload: mem::take(&mut self.upload),
+            hangup: self.hangup.clone(),
+            connection: self.connection.clone(),
+            state: Arc::clone(&self.state),
+        }
+    }
+}
+
+pub(super) fn take_head(head: &mut Parts) -> Parts {
+    mem::replace(head, http::Request::new(()).into_parts().0)
 }
 
 /// What a request keeps of the version of the application that it was routed to.
@@ -77,6 +95,10 @@ impl Mounted {
             in_flight: AtomicUsize::new(0),
             submitted: AtomicUsize::new(0),
         }
+    }
+
+    pub(crate) fn is_on_selector(&self) -> bool {
+        self.on_selector.is_some()
     }
 
     pub(crate) fn is_unused(&self) -> bool {

@@ -3,6 +3,7 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -55,6 +56,23 @@ impl RequestState {
                 }
             }
         }
+    }
+
+    /// Counts a request that its selector answers from memory, as if it had a place for no time.
+    ///
+    /// Returns false while the pool is full: a stuck pool must not seem to be finishing work.
+    pub(crate) fn serve_without_place(&self) -> bool {
+        let bulkhead = &self.route.bulkhead;
+        let is_full = bulkhead.queued() > 0
+            && bulkhead.usage().active >= *bulkhead.settings.load().size.end();
+        if is_full || self.route.mounted.expired.load(Relaxed) {
+            return false;
+        }
+        bulkhead.counters.queue_wait.record(0);
+        bulkhead.counters.service_time.record(0);
+        let mut progress = self.progress.lock();
+        (progress.started, progress.returned) = (Some(now()), Some(now()));
+        true
     }
 
     /// Called on a worker: the place stays taken after the handler returns, for [`admit`](Self::admit).

@@ -1,6 +1,7 @@
 //! Runs a request on a worker of its pool, and waits on the selector for the reply.
 
 use std::future::poll_fn;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::{Context, Poll};
@@ -14,18 +15,24 @@ use cofferdam_pool::{Handle, task};
 use futures_lite::FutureExt;
 use http::request::Parts;
 
+use super::mounted::take_head;
 use super::reply::{Stage, wake_selector};
 use super::{Exchange, Reply, RequestState, place};
 use crate::bulkhead::Refusal;
 
+/// For a [`SelectorHandler`](super::SelectorHandler) that leaves a request to its worker handler.
+pub(crate) async fn serve_on_worker(mut exchange: Exchange) -> Answer {
+    serve(&mut exchange).await.unwrap_or_else(|refusal| exchange.state.refuse(refusal))
+}
+
 /// Dropping the future withdraws a request that is still queued.
-pub(super) async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
-    let Exchange { head, upload, mut hangup, connection, state } = exchange;
-    let mut body = Body::empty();
+pub(super) async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
+    let Exchange { head, upload, hangup, connection, state } = exchange;
+    let (state, mut body) = (&*state, Body::empty());
     if !upload.is_empty() {
         state.check()?;
         // Boxed, so that the future of a request with no body stays small.
-        match Box::pin(upload.receive(state.route.mounted.max_body_size)).await {
+        match Box::pin(mem::take(upload).receive(state.route.mounted.max_body_size)).await {
             Ok(received) => body = received,
             Err(error) => return Ok(state.refuse_body(&error)),
         }
@@ -33,22 +40,22 @@ pub(super) async fn serve(exchange: Exchange) -> Result<Answer, Refusal> {
     let (bulkhead, queued_at) = (&state.route.bulkhead, now());
     let client = state.count_client()?;
     let place = match bulkhead.uses_admission() {
-        true => Some(place::enter(bulkhead, state.route.key, &mut hangup).await?),
+        true => Some(place::enter(bulkhead, state.route.key, hangup).await?),
         false => None,
     };
     if client.is_some() || place.is_some() {
         let mut progress = state.progress.lock();
         (progress.client, progress.place) = (client, place);
     }
-    let task = Submitted::new(&state, queued_at);
+    let (task, head) = (Submitted::new(state, queued_at), take_head(head));
     let handle = (bulkhead.pool.submit(move || task.run(head, body)))
         .map_err(|rejected| Refusal::from(rejected.into_cause()))?;
     let queue_deadline = queued_at.checked_add(bulkhead.settings.load().max_queue_wait);
-    let mut waiting = Waiting { state: &state, handle, queue_deadline, replied: false };
-    let reply = poll_fn(|cx| waiting.poll_reply(cx, &mut hangup)).await?;
+    let mut waiting = Waiting { state, handle, queue_deadline, replied: false };
+    let reply = poll_fn(|cx| waiting.poll_reply(cx, hangup)).await?;
     Ok(match reply.continuation {
-        Some(continuation) => continuation(hangup, connection).await,
-        None => into_answer(reply, &state, hangup),
+        Some(continuation) => continuation(hangup.clone(), connection.clone()).await,
+        None => into_answer(reply, state, hangup),
     })
 }
 
@@ -101,11 +108,12 @@ impl Drop for Waiting<'_> {
     }
 }
 
-fn into_answer(reply: Reply, state: &Arc<RequestState>, hangup: Hangup) -> Answer {
+fn into_answer(reply: Reply, state: &Arc<RequestState>, hangup: &Hangup) -> Answer {
     let mut answer = Answer::from(reply.response);
     if reply.streamed {
         // A stream that has nothing to write would otherwise never learn that its client has gone.
         let ((delivered, on_delivered), state) = (oneshot::channel(), Arc::clone(state));
+        let hangup = hangup.clone();
         answer = answer.on_delivery(move |_| _ = delivered.send(()));
         spawn_local(async { on_delivered.await.unwrap_or_default() }.or(async move {
             hangup.await;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::builtin::files::CachedFiles;
 use crate::request::{SelectorHandler, Shared};
 use crate::spec::HandlerSpec;
 use crate::{Error, Files, Handler};
@@ -18,9 +19,10 @@ const STOP_WAIT: Duration = Duration::from_secs(5);
 /// Returns the user's handler, or makes the built-in one that `spec` describes.
 pub(super) fn instantiate(spec: &HandlerSpec) -> Arc<dyn Handler> {
     match spec {
-        HandlerSpec::Custom(any) => {
-            Arc::clone(any.0.downcast_ref().expect("the builders store an `Arc<dyn Handler>`"))
-        }
+        HandlerSpec::Custom(any) => match Arc::clone(&any.0).downcast::<Files>() {
+            Ok(files) => files,
+            Err(any) => Arc::clone(any.downcast_ref().expect("it is an `Arc<dyn Handler>`")),
+        },
         #[cfg(feature = "tower")]
         HandlerSpec::Service(service) => tower_service(service),
         HandlerSpec::Folder(folder, denied) => Arc::new(Files::denying(folder, denied.clone())),
@@ -44,7 +46,11 @@ pub(super) fn selector_handler(
     if let HandlerSpec::Service(service) = spec {
         return Ok(Some(tower_service(service)));
     }
-    Ok(None)
+    Ok(match spec {
+        HandlerSpec::Folder(..) => Some(Arc::new(CachedFiles)),
+        HandlerSpec::Custom(any) if any.0.is::<Files>() => Some(Arc::new(CachedFiles)),
+        _ => None,
+    })
 }
 
 #[cfg(feature = "tower")]

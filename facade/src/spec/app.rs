@@ -37,7 +37,7 @@ pub(crate) struct MountSpec {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum HandlerSpec {
-    /// A user's handler. It holds an `Arc<dyn Handler>`, a type that this layer cannot name.
+    /// A user's handler. It holds `Files` or an `Arc<dyn Handler>`, types that this layer cannot name.
     Custom(ByAddress<dyn Any + Send + Sync>),
     /// It holds a `TowerService`, which needs no thread.
     #[cfg(feature = "tower")]

@@ -2,48 +2,88 @@
 
 use std::fs::Metadata;
 use std::ops::Range;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use headers::{
-    ETag, HeaderMapExt, IfMatch, IfModifiedSince, IfNoneMatch, IfRange, IfUnmodifiedSince,
-    LastModified,
+    AcceptRanges, ContentLength, ContentRange, ETag, HeaderMapExt, IfMatch, IfModifiedSince,
+    IfNoneMatch, IfRange, IfUnmodifiedSince, LastModified,
 };
-use http::header::{IF_RANGE, RANGE};
-use http::{HeaderMap, Method, StatusCode};
+use http::header::{CONTENT_TYPE, HeaderValue, IF_RANGE, RANGE, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderMap, Method, Response, StatusCode};
 use http_range::{HttpRange, HttpRangeParseError};
 
-use crate::{Error, Request, Result};
+use crate::{Error, Result};
 
 /// What to send of a file.
-pub(super) enum Verdict {
+enum Verdict {
     Whole,
     Part(Range<u64>),
     Nothing(StatusCode),
 }
 
-/// What tells one state of a file from another.
+/// One state of a file.
+#[derive(Clone)]
 pub(super) struct Version {
-    pub(super) length: u64,
+    length: u64,
     modified: SystemTime,
     tag: ETag,
+    /// The headers of a response with the whole file.
+    headers: HeaderMap,
 }
 
 impl Version {
-    pub(super) fn of(file: &Metadata) -> Result<Self> {
+    /// The media type comes from the `name`.
+    pub(super) fn of(file: &Metadata, name: &Path) -> Result<Self> {
         let age = file.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
         let tag = format!("\"{:x}-{:x}\"", file.len(), age.as_nanos());
         let tag = tag.parse().map_err(|_| Error::internal("hexadecimal digits are a valid tag"))?;
         // Last-Modified may not lie in the future.
-        Ok(Self { length: file.len(), modified: (UNIX_EPOCH + age).min(SystemTime::now()), tag })
+        let modified = (UNIX_EPOCH + age).min(SystemTime::now());
+        let mut headers = validators(&tag, modified);
+        let media_type = mime_guess::from_path(name).first_or_octet_stream();
+        headers.insert(CONTENT_TYPE, media_type.as_ref().try_into()?);
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.typed_insert(AcceptRanges::bytes());
+        headers.typed_insert(ContentLength(file.len()));
+        Ok(Self { length: file.len(), modified, tag, headers })
     }
 
-    pub(super) fn describe(&self, headers: &mut HeaderMap) {
-        headers.typed_insert(self.tag.clone());
-        headers.typed_insert(LastModified::from(self.modified));
+    /// Returns the head of the response, and the part of the file that is its body.
+    pub(super) fn respond(
+        &self,
+        method: &Method,
+        request: &HeaderMap,
+    ) -> (Response<()>, Option<Range<u64>>) {
+        let mut response = Response::new(());
+        let range = match self.judge(method, request) {
+            Verdict::Whole => {
+                *response.headers_mut() = self.headers.clone();
+                0..self.length
+            }
+            Verdict::Part(range) => {
+                *response.status_mut() = StatusCode::PARTIAL_CONTENT;
+                let headers = response.headers_mut();
+                *headers = self.headers.clone();
+                headers.typed_insert(ContentLength(range.end - range.start));
+                let part = ContentRange::bytes(range.clone(), self.length);
+                headers.typed_insert(part.expect("the range is not empty, and within the file"));
+                range
+            }
+            Verdict::Nothing(status) => {
+                *response.status_mut() = status;
+                let headers = response.headers_mut();
+                *headers = validators(&self.tag, self.modified);
+                if status == StatusCode::RANGE_NOT_SATISFIABLE {
+                    headers.typed_insert(ContentRange::unsatisfied_bytes(self.length));
+                }
+                return (response, None);
+            }
+        };
+        (response, (method == Method::GET).then_some(range))
     }
 
-    pub(super) fn judge(&self, request: &Request) -> Verdict {
-        let headers = request.headers();
+    fn judge(&self, method: &Method, headers: &HeaderMap) -> Verdict {
         let unchanged = headers.typed_get::<IfMatch>().map(|it| it.precondition_passes(&self.tag));
         let unchanged = unchanged.or_else(|| {
             Some(headers.typed_get::<IfUnmodifiedSince>()?.precondition_passes(self.modified))
@@ -55,7 +95,7 @@ impl Version {
         match (unchanged, changed) {
             (Some(false), _) => Verdict::Nothing(StatusCode::PRECONDITION_FAILED),
             (_, Some(false)) => Verdict::Nothing(StatusCode::NOT_MODIFIED),
-            _ if request.method() == Method::GET => self.range(headers),
+            _ if method == Method::GET => self.range(headers),
             _ => Verdict::Whole,
         }
     }
@@ -78,4 +118,11 @@ impl Version {
             _ => Verdict::Whole,
         }
     }
+}
+
+fn validators(tag: &ETag, modified: SystemTime) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.typed_insert(tag.clone());
+    headers.typed_insert(LastModified::from(modified));
+    headers
 }

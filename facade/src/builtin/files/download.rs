@@ -10,10 +10,11 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, Budget};
+use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, Budget, Charge};
 use cofferdam_pool::{Growth, Handle, Pool, Queue};
 use http_body::{Frame, SizeHint};
 
+use super::nowait;
 use crate::bulkhead::{DescriptorLease, PoolShares};
 
 const SMALL_CHUNK: usize = 4 * 1024;
@@ -48,36 +49,65 @@ impl Downloads {
             return Ok(Some(read_next(&file, &range, BUFFERED_BODY)?.into()));
         }
         Ok(shares.take_descriptor().map(|lease| {
-            let file = Arc::new(OpenFile { file, memory: shares.memory.clone(), _lease: lease });
-            Body::wrap(Download { pool: self.0.clone(), file, range, reading: None })
+            let (pool, memory) = (self.0.clone(), shares.memory.clone());
+            let file = Arc::new(OpenFile { file: Some(file), pool, memory, _lease: lease });
+            Body::wrap(Download { file, range, reading: None })
         }))
     }
 }
 
 struct OpenFile {
-    file: File,
+    /// `None` only while it is dropped.
+    file: Option<File>,
+    pool: Pool,
     memory: Budget,
     _lease: DescriptorLease,
 }
 
+impl Drop for OpenFile {
+    /// The last close of a deleted file frees its blocks, which waits for the disk.
+    fn drop(&mut self) {
+        if let Some(file) = self.file.take_if(|file| nowait::is_deleted(file) == Some(true)) {
+            _ = self.pool.execute(move || drop(file));
+        }
+    }
+}
+
 impl OpenFile {
-    /// A pool that has used up its share of the memory goes on in small chunks.
+    fn file(&self) -> &File {
+        self.file.as_ref().expect("it is not being dropped")
+    }
+
     fn read_next(&self, range: &Range<u64>) -> io::Result<Bytes> {
+        let (charge, size) = self.reserve();
+        Ok(charge.attach(read_next(self.file(), range, size)?))
+    }
+
+    /// Like `read_next`, if that needs no wait for the disk.
+    fn read_from_page_cache(&self, range: &Range<u64>) -> Option<Bytes> {
+        let (charge, size) = self.reserve();
+        let mut chunk = vec![0; (range.end - range.start).min(size as u64) as usize];
+        let count = nowait::read_at(self.file(), &mut chunk, range.start)?;
+        chunk.truncate(count);
+        Some(charge.attach(chunk.into()))
+    }
+
+    /// A pool that has used up its share of the memory goes on in small chunks.
+    fn reserve(&self) -> (Charge, usize) {
         let mut charge = self.memory.charge();
         let size = if charge.grow(BUFFERED_BODY) { BUFFERED_BODY } else { SMALL_CHUNK };
-        Ok(charge.attach(read_next(&self.file, range, size)?))
+        (charge, size)
     }
 }
 
 /// A file that shrinks while it is sent is an error, which aborts the response.
-fn read_next(file: &File, range: &Range<u64>, most: usize) -> io::Result<Bytes> {
+pub(super) fn read_next(file: &File, range: &Range<u64>, most: usize) -> io::Result<Bytes> {
     let mut chunk = vec![0; (range.end - range.start).min(most as u64) as usize];
     file.read_exact_at(&mut chunk, range.start)?;
     Ok(chunk.into())
 }
 
 struct Download {
-    pool: Pool,
     file: Arc<OpenFile>,
     /// What is still to be sent.
     range: Range<u64>,
@@ -105,11 +135,17 @@ impl http_body::Body for Download {
         if this.range.is_empty() {
             return Poll::Ready(None);
         }
+        if this.reading.is_none()
+            && let Some(chunk) = this.file.read_from_page_cache(&this.range)
+        {
+            this.range.start += chunk.len() as u64;
+            return Poll::Ready(Some(Ok(Frame::data(chunk))));
+        }
         let reading = match &mut this.reading {
             Some(reading) => reading,
             none => {
                 let (file, range) = (Arc::clone(&this.file), this.range.clone());
-                let submitted = this.pool.submit(move || file.read_next(&range));
+                let submitted = this.file.pool.submit(move || file.read_next(&range));
                 none.insert(submitted.map_err(|rejected| BodyError::failed(rejected.into_cause()))?)
             }
         };
@@ -143,7 +179,9 @@ mod tests {
         });
         let server = ServerShares::new();
         server.divide_descriptors(0);
-        let (file, shares) = (tempfile::tempfile().unwrap(), server.join());
+        // It has a name and no content, so it is neither closed nor read without a thread.
+        let (named, shares) = (tempfile::NamedTempFile::new().unwrap(), server.join());
+        let file = named.reopen().unwrap();
         let mut body = downloads.body(file, 0..1 << 20, &shares).unwrap().unwrap();
         assert!(block_on(poll_once(body.chunk())).is_none());
         assert_eq!(downloads.0.queued(), 1);

@@ -1,17 +1,20 @@
 //! Static files: which ones may be served, and how.
 
+mod cache;
 mod conditions;
 mod download;
+mod nowait;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub(crate) use cache::CachedFiles;
+use cofferdam_connector::Body as WireBody;
 use cofferdam_router::CanonicalPath;
-use conditions::{Verdict, Version};
+use conditions::Version;
 use download::Downloads;
-use headers::{AcceptRanges, ContentLength, ContentRange, HeaderMapExt};
-use http::header::{CONTENT_TYPE, HeaderValue, LOCATION, X_CONTENT_TYPE_OPTIONS};
+use http::header::LOCATION;
 use http::{Method, StatusCode};
 
 use crate::bulkhead::Refusal;
@@ -111,44 +114,27 @@ impl Files {
             ErrorKind::PermissionDenied | ErrorKind::NotFound => not_found(),
             _ => error.into(),
         })?;
-        let version = Version::of(&file.metadata()?)?;
-        let mut response = reply::status(StatusCode::OK);
-        version.describe(response.headers_mut());
-        let range = match version.judge(request) {
-            Verdict::Whole => 0..version.length,
-            Verdict::Part(range) => {
-                *response.status_mut() = StatusCode::PARTIAL_CONTENT;
-                response
-                    .headers_mut()
-                    .typed_insert(ContentRange::bytes(range.clone(), version.length)?);
-                range
+        let (metadata, state) = (file.metadata()?, &request.info().0);
+        let version = Version::of(&metadata, named)?;
+        // A cached second choice would hide an `index.html` that appears later.
+        let content = match named.ends_with(INDEX_PAGES[1]) {
+            true => None,
+            false => cache::insert(state, self.folder.join(named), &file, &metadata, &version)?,
+        };
+        let (response, range) = version.respond(request.method(), request.headers());
+        let body = match (range, content) {
+            (None, _) => Some(WireBody::empty()),
+            (Some(range), Some(content)) => {
+                Some(content.slice(range.start as usize..range.end as usize).into())
             }
-            Verdict::Nothing(status) => {
-                *response.status_mut() = status;
-                if status == StatusCode::RANGE_NOT_SATISFIABLE {
-                    response
-                        .headers_mut()
-                        .typed_insert(ContentRange::unsatisfied_bytes(version.length));
-                }
-                return Ok(response);
+            (Some(range), None) => {
+                self.downloads.body(file, range, &state.route.bulkhead.shares)?
             }
         };
-        let headers = response.headers_mut();
-        headers.insert(
-            CONTENT_TYPE,
-            mime_guess::from_path(named).first_or_octet_stream().as_ref().try_into()?,
-        );
-        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        headers.typed_insert(AcceptRanges::bytes());
-        headers.typed_insert(ContentLength(range.end - range.start));
-        if request.method() == Method::GET {
-            let state = &request.info().0;
-            match self.downloads.body(file, range, &state.route.bulkhead.shares)? {
-                Some(body) => *response.body_mut() = body.into(),
-                None => response = state.refuse(Refusal::NoDescriptor).response.map(Body::from),
-            }
-        }
-        Ok(response)
+        Ok(match body {
+            Some(body) => response.map(|()| body.into()),
+            None => state.refuse(Refusal::NoDescriptor).response.map(Body::from),
+        })
     }
 }
 

@@ -1,0 +1,136 @@
+//! Keeps small files in memory, so that a selector can serve them with no worker.
+//!
+//! A worker has already judged that the path may be served. Each request then checks that the path
+//! still leads to the same, unchanged file, so a change shows at once.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use bytes::Bytes;
+use cofferdam_connector::Budget;
+use cofferdam_connector::reactor::{LocalFuture, now};
+use cofferdam_connector::server::Answer;
+use http::Method;
+use parking_lot::RwLock;
+
+use super::conditions::Version;
+use super::download::read_next;
+use super::nowait::{self, Identity};
+use crate::request::{Exchange, Mounted, RequestState, SelectorHandler, serve_on_worker};
+
+const LARGEST_FILE: u64 = 128 * 1024;
+/// What an entry costs beside its content and its two paths.
+const ENTRY_OVERHEAD: usize = 1024;
+/// A write through a memory map, or from another host, may not show in a file's times at once.
+const LIFETIME: Duration = Duration::from_secs(10);
+/// File times can be this coarse, so a newer file could change again and keep its identity.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+
+/// For all folders together. A file stays counted for as long as a slow client holds its bytes.
+static MEMORY: LazyLock<Budget> = LazyLock::new(|| Budget::new(16 << 20));
+static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
+
+#[derive(Default)]
+struct Cache {
+    /// By the address of the mount, and then by the request's path.
+    mounts: HashMap<usize, HashMap<Box<str>, Arc<Entry>>>,
+    next_sweep: Option<Instant>,
+}
+
+struct Entry {
+    /// With its links unresolved, so that moving a link is noticed.
+    path: CString,
+    identity: Identity,
+    version: Version,
+    content: Bytes,
+    expiry: Instant,
+    /// Keeps the mount's address from being used again.
+    _mount: Weak<Mounted>,
+}
+
+/// Serves a folder's cached files, and hands every other request to its handler.
+pub(crate) struct CachedFiles;
+
+impl SelectorHandler for CachedFiles {
+    fn serve(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer> {
+        match answer(&exchange) {
+            Some(answer) => Box::pin(std::future::ready(answer)),
+            None => Box::pin(serve_on_worker(exchange)),
+        }
+    }
+}
+
+fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<Answer> {
+    if !matches!(head.method, Method::GET | Method::HEAD) || !upload.is_empty() {
+        return None;
+    }
+    let entry = Arc::clone(CACHE.try_read()?.mounts.get(&key(state))?.get(state.route.path())?);
+    let is_current = now() < entry.expiry && nowait::identity(&entry.path) == Some(entry.identity);
+    if !is_current || !state.serve_without_place() {
+        return None;
+    }
+    let (response, range) = entry.version.respond(&head.method, &head.headers);
+    let content = range.map(|it| entry.content.slice(it.start as usize..it.end as usize));
+    Some(response.map(|()| content.unwrap_or_default().into()).into())
+}
+
+/// Called on a worker, with a file that may be served. Returns its content if it is now cached.
+pub(super) fn insert(
+    state: &RequestState,
+    path: PathBuf,
+    file: &File,
+    metadata: &Metadata,
+    version: &Version,
+) -> io::Result<Option<Bytes>> {
+    let changed = UNIX_EPOCH + Duration::from_secs(metadata.ctime().max(0).cast_unsigned() + 1);
+    let is_settled = changed.max(metadata.modified()?) + SETTLING_TIME <= SystemTime::now();
+    if !state.route.mounted.is_on_selector() || metadata.len() > LARGEST_FILE || !is_settled {
+        return Ok(None);
+    }
+    let (path, identity) =
+        (CString::new(path.into_os_string().into_vec())?, Identity::of(metadata));
+    sweep();
+    let mut charge = MEMORY.charge();
+    let size = metadata.len() as usize + path.count_bytes() + state.route.path().len();
+    // The second test fails where the system cannot check a file without waiting.
+    if !charge.grow(size + ENTRY_OVERHEAD) || nowait::identity(&path) != Some(identity) {
+        return Ok(None);
+    }
+    let content = charge.attach(read_next(file, &(0..metadata.len()), usize::MAX)?);
+    let entry = Entry {
+        path,
+        identity,
+        version: version.clone(),
+        content: content.clone(),
+        expiry: Instant::now() + LIFETIME,
+        _mount: Arc::downgrade(&state.route.mounted),
+    };
+    let mut cache = CACHE.write();
+    cache.mounts.entry(key(state)).or_default().insert(state.route.path().into(), entry.into());
+    Ok(Some(content))
+}
+
+/// Drops expired entries, at most once a second.
+fn sweep() {
+    let now = Instant::now();
+    if CACHE.read().next_sweep.is_some_and(|next| now < next) {
+        return;
+    }
+    let mut cache = CACHE.write();
+    cache.next_sweep = Some(now + Duration::from_secs(1));
+    cache.mounts.retain(|_, entries| {
+        entries.retain(|_, entry| now < entry.expiry);
+        !entries.is_empty()
+    });
+}
+
+fn key(state: &RequestState) -> usize {
+    Arc::as_ptr(&state.route.mounted).addr()
+}

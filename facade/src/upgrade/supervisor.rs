@@ -34,7 +34,8 @@ pub(super) fn check_process_may_end() -> Result<(), &'static str> {
 /// Says which process serves now. Only the process that served until now calls it, since systemd
 /// listens to no other.
 pub(super) fn announce(pid: u32, pid_file: Option<&Path>) -> Result<(), ServerError> {
-    if let Err(error) = sd_notify::notify(false, &[NotifyState::MainPid(pid), NotifyState::Ready]) {
+    let state = if pid == process::id() { NotifyState::Ready } else { NotifyState::MainPid(pid) };
+    if let Err(error) = sd_notify::notify(false, &[state]) {
         tracing::warn!(%error, "cannot tell systemd which process serves");
     }
     let Some(path) = pid_file else { return Ok(()) };

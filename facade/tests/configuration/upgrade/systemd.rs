@@ -41,14 +41,14 @@ fn a_socket_from_systemd_serves_through_an_upgrade_and_systemd_learns_the_new_pr
         &["serve", "domain.xml"],
     );
     assert_eq!(early.join().unwrap(), 200);
-    assert_eq!(notification(), format!("MAINPID={}\nREADY=1\n", service.first.id()));
+    assert_eq!(notification(), "READY=1\n");
 
     install(&service.site, "#!/bin/sh\nexit 1");
     service.fail_to_upgrade();
     install_binary(&service.site);
     for _ in 0..2 {
         let new = service.upgrade();
-        assert_eq!(notification(), format!("MAINPID={new}\nREADY=1\n"));
+        assert_eq!(notification(), format!("MAINPID={new}\n"));
     }
     service.await_stopped(2);
     assert_eq!(get(address, HELLO).status, 200);

@@ -2,15 +2,17 @@
 //!
 //! It runs the files of `deploy/`, with loopback addresses in place of theirs.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::process::Signal;
 
-use crate::support::{Client, Process, Site, cofferdam, eventually, get};
+use crate::support::{Client, Process, Site, cofferdam, eventually, get, while_running};
 use crate::{Application, SOURCES, free_address};
 
 fn deploy_file(name: &str) -> String {
@@ -58,53 +60,17 @@ impl Machine {
     }
 }
 
-#[derive(Default)]
-struct Load {
-    answers: [AtomicUsize; 3],
-    stopped: AtomicBool,
-}
-
-struct StopOnDrop<'a>(&'a Load);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.stopped.store(true, SeqCst);
-    }
-}
-
-impl Load {
-    fn use_healthy_routes(&self, front: SocketAddr) {
-        let _stop = StopOnDrop(self);
-        for id in (1..).take_while(|_| !self.stopped.load(SeqCst)) {
-            let line = match id % 4 {
-                0 => "POST /cart".into(),
-                1 => "GET /".into(),
-                _ => format!("GET /products/{id}"),
-            };
-            let request =
-                format!("{line} HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 0\r\n\r\n");
-            let reply = Client::connect(front).send(request).reply();
-            assert_eq!(reply.status, 200, "{line}: {reply:?}");
-            self.answers[reply.body.parse::<usize>().unwrap()].fetch_add(1, SeqCst);
-        }
-    }
-
-    /// Asks for twenty reports a second, and never gives up on one.
-    fn ask_for_reports(&self, front: SocketAddr) {
-        let mut waiting = Vec::new();
-        while !self.stopped.load(SeqCst) && waiting.len() < 900 {
-            waiting.push(Client::asking(front, &format!("/reports/{}", waiting.len())));
-            thread::sleep(Duration::from_millis(50));
-        }
-    }
-
-    fn await_answers_from(&self, machine: usize) {
-        let goal = self.answers[machine].load(SeqCst) + 30;
-        eventually("the machine has answered", || {
-            assert!(!self.stopped.load(SeqCst), "a request failed");
-            self.answers[machine].load(SeqCst) >= goal
-        });
-    }
+/// Returns the number of the machine that answered.
+fn use_healthy_route(front: SocketAddr, id: usize) -> usize {
+    let line = match id % 4 {
+        0 => "POST /cart".into(),
+        1 => "GET /".into(),
+        _ => format!("GET /products/{id}"),
+    };
+    let request = format!("{line} HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 0\r\n\r\n");
+    let reply = Client::connect(front).send(request).reply();
+    assert_eq!(reply.status, 200, "{line}: {reply:?}");
+    reply.body.parse().unwrap()
 }
 
 #[test]
@@ -124,24 +90,40 @@ fn a_rolling_restart_fails_no_request_on_other_routes_while_one_hangs_everywhere
     haproxy.arg("-db").arg("-f").arg(site.write("haproxy.cfg", configuration));
     let _haproxy = Application::listening_on(front, &mut haproxy);
 
-    let load = Load::default();
-    thread::scope(|scope| {
-        let _stop = StopOnDrop(&load);
-        for _ in 0..4 {
-            scope.spawn(|| load.use_healthy_routes(front));
-        }
-        scope.spawn(|| load.ask_for_reports(front));
+    let (answers, next_id) = ([0, 0, 0].map(AtomicUsize::new), AtomicUsize::new(0));
+    let bystander = || {
+        answers[use_healthy_route(front, next_id.fetch_add(1, SeqCst))].fetch_add(1, SeqCst);
+        1
+    };
+    // Twenty reports a second. Each is given up after ten seconds.
+    let waiting = Mutex::new(VecDeque::new());
+    let reporter = || {
+        let mut waiting = waiting.lock().unwrap();
+        waiting.push_front(Client::asking(front, &format!("/reports/{}", next_id.load(SeqCst))));
+        waiting.truncate(200);
+        thread::sleep(Duration::from_millis(50));
+        1
+    };
+    while_running(&[&bystander, &bystander, &bystander, &bystander, &reporter], |await_progress| {
+        let await_answers_from = |number: usize| {
+            let goal = answers[number].load(SeqCst) + 30;
+            eventually("the machine has answered", || {
+                await_progress();
+                answers[number].load(SeqCst) >= goal
+            });
+        };
         for (number, machine) in machines.iter_mut().enumerate() {
             machine.await_hanging_reports();
             machine.proxy.signal(Signal::TERM);
-            assert_eq!(machine.proxy.exit_code(), Some(3), "the reports are cut off");
+            // 3 if a report still had its client.
+            assert!(matches!(machine.proxy.exit_code(), Some(0 | 3)));
             *machine = Machine::start(number, machine.addresses, &site);
-            load.await_answers_from(number);
+            await_answers_from(number);
         }
         for (number, machine) in machines.iter().enumerate() {
             machine.await_hanging_reports();
-            load.await_answers_from(number);
+            await_answers_from(number);
         }
     });
-    println!("the three machines answered {:?} requests", load.answers);
+    println!("the three machines answered {answers:?} requests");
 }

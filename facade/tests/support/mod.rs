@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod client;
+mod clients;
 mod gate;
 mod load;
 mod process;
@@ -10,6 +11,7 @@ mod site;
 use std::time::{Duration, Instant};
 
 pub(crate) use client::{Client, Reply, get};
+pub(crate) use clients::while_running;
 pub(crate) use gate::Gate;
 pub(crate) use load::restart_in_turn_under_load;
 pub(crate) use process::{Process, cofferdam};

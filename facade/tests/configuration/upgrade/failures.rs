@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use rustix::process::{Pid, Signal, test_kill_process};
 
 use super::{HELLO, POOL, PROGRAM, Service, edit, install, install_binary, install_slow_starter};
-use crate::support::{Client, Process, Site, cofferdam, eventually, get};
+use crate::support::{Client, Process, Site, cofferdam, eventually, get, while_running};
 
 fn has_ended(pid: &str) -> bool {
     test_kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap()).is_err()
@@ -115,18 +115,15 @@ fn a_connector_that_cannot_register_fails_the_upgrade_and_one_that_can_leaves_no
     let (service, front) = (Service::serve(site, &[]), gateway.address("gateway"));
     eventually("the engine has registered", || get(front, HELLO).status == 200);
 
-    super::load::while_running(
-        &[&|| super::load::post_once(front, "/demo/echo")],
-        |await_progress| {
-            edit(&service.site, "domain.xml", "<secret>right", "<secret>wrong");
-            assert!(service.fail_to_upgrade().contains("`front`: it cannot register"));
-            edit(&service.site, "domain.xml", "<secret>wrong", "<secret>right");
-            for _ in 0..3 {
-                service.upgrade();
-                await_progress();
-            }
-            service.await_stopped(4);
+    while_running(&[&|| super::load::post_once(front, "/demo/echo")], |await_progress| {
+        edit(&service.site, "domain.xml", "<secret>right", "<secret>wrong");
+        assert!(service.fail_to_upgrade().contains("`front`: it cannot register"));
+        edit(&service.site, "domain.xml", "<secret>wrong", "<secret>right");
+        for _ in 0..3 {
+            service.upgrade();
             await_progress();
-        },
-    );
+        }
+        service.await_stopped(4);
+        await_progress();
+    });
 }

@@ -11,8 +11,8 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::Service;
-use super::load::{post_once, while_running};
-use crate::support::{Client, Site, eventually, get};
+use super::load::post_once;
+use crate::support::{Client, Site, eventually, get, while_running};
 
 /// Echoes a body after 2 ms, and notes how many requests it had at once. `/hang` waits for `release`.
 pub(super) struct Application {

@@ -112,7 +112,7 @@ fn init_writes_the_demo_and_overwrites_nothing() {
 
 #[test]
 fn a_wrong_file_gives_every_mistake_and_binds_nothing() {
-    let ratio = "<max-thread-active-time>1</max-thread-active-time><notify-threshold-ratio>1</notify-threshold-ratio>";
+    let ratio = "<max-thread-active-time>1</max-thread-active-time><restart-threshold-ratio>1</restart-threshold-ratio>";
     let site = Site::with_pool(&format!(
         "<min>9</min><max>2</max><thread-state-notify>{ratio}</thread-state-notify>"
     ));

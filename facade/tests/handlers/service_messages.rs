@@ -149,8 +149,12 @@ fn axums_websockets_hold_no_place_close_cleanly_and_end_with_a_drain() {
             }
         }
     }
-    let rig =
-        rig(Router::new().route("/", route(async |it: WebSocketUpgrade| it.on_upgrade(echo))));
+    let accept = async |upgrade: WebSocketUpgrade| {
+        // Long enough for the listener to drop its codec.
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        upgrade.on_upgrade(echo)
+    };
+    let rig = rig(Router::new().route("/", route(accept)));
     let url = |path| format!("ws://{}{path}", rig.address);
     let [mut closed, mut drained] = [(); 2].map(|()| {
         let (mut socket, _) = tungstenite::connect(url("/")).unwrap();

@@ -164,6 +164,21 @@ fn a_future_that_blocks_its_thread_keeps_its_place_after_an_interrupt() {
 }
 
 #[test]
+fn a_body_that_is_always_ready_can_be_interrupted() {
+    let busy = stream::repeat_with(|| {
+        thread::sleep(Duration::from_millis(2));
+        io::Result::Ok("x".repeat(10_000))
+    });
+    let router = Router::new().fallback(async move || Body::from_stream(busy));
+    let rig = Rig::start(router, Workers::new(0..=1));
+    let mut client = Client::asking(rig.address, "/");
+    client.head().unwrap();
+    rig.server.interrupt(&rig.running()[0].id).unwrap();
+    let chunks = (0..2000).take_while(|_| client.chunk().is_ok()).count();
+    assert!(chunks < 2000);
+}
+
+#[test]
 fn a_shutdown_lets_requests_finish() {
     let hang = Hang::default();
     let rig = Rig::start(hang.router(), Workers::new(0..=4));

@@ -10,7 +10,7 @@ use cofferdam_connector::blocking::{self, WaitingOn};
 use cofferdam_connector::{BUFFERED_BODY, Body as WireBody, BodyError, BodySender};
 use cofferdam_pool::admission::Ending;
 use futures_lite::FutureExt;
-use futures_lite::future::poll_once;
+use futures_lite::future::{poll_once, yield_now};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
@@ -189,6 +189,8 @@ impl Stream {
                 }
                 let _client_gone = sender.send(piece).await;
             }
+            // A body that is always ready would keep its thread, and could not be aborted.
+            yield_now().await;
             let client_gone = async {
                 sender.closed().await;
                 None

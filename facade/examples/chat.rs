@@ -70,10 +70,15 @@ fn the_chat_goes_on_while_a_search_hangs_and_is_interrupted() {
     let runtime = Runtime::new().unwrap();
     let server = start(runtime.handle().clone(), "127.0.0.1:0").unwrap();
     let address = server.address("web").unwrap();
-    let mut search = std::net::TcpStream::connect(address).unwrap();
+    let connect = || {
+        let stream = std::net::TcpStream::connect(address).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        stream
+    };
+    let mut search = connect();
     search.write_all(b"GET /chat/search HTTP/1.0\r\n\r\n").unwrap();
 
-    let (mut socket, _) = tungstenite::connect(format!("ws://{address}/chat/room")).unwrap();
+    let (mut socket, _) = tungstenite::client("ws://localhost/chat/room", connect()).unwrap();
     socket.send("hello".into()).unwrap();
     assert_eq!(socket.read().unwrap(), "hello".into());
     assert!(std::io::read_to_string(search).unwrap().contains("503 Service Unavailable"));

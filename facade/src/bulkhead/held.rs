@@ -225,6 +225,20 @@ impl PlaceGuard {
         }
     }
 
+    /// Gives back the place of a future that was dropped. If it had been hanging, the fence is told:
+    /// otherwise clients that time out would keep a hung route looking alive.
+    #[cfg(feature = "tower")]
+    pub(crate) fn abandon(self) {
+        // One that has only just stopped waiting for its client says nothing about its route.
+        const SHORTEST_HANG: Duration = Duration::from_millis(100);
+        let busy_since = self.held.state.lock().busy_since;
+        if busy_since.is_some_and(|since| now() - since >= SHORTEST_HANG)
+            && let Some(Registration { place, .. }) = self.unregister(None)
+        {
+            place.abandon(now());
+        }
+    }
+
     fn unregister(&self, ending: Option<Ending>) -> Option<Registration> {
         let mut state = self.held.state.lock();
         let (registration, mirror) = (state.registration.take()?, state.mirror.take());

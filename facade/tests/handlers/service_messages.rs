@@ -155,9 +155,8 @@ fn axums_websockets_hold_no_place_close_cleanly_and_end_with_a_drain() {
         upgrade.on_upgrade(echo)
     };
     let rig = rig(Router::new().route("/", route(accept)));
-    let url = |path| format!("ws://{}{path}", rig.address);
     let [mut closed, mut drained] = [(); 2].map(|()| {
-        let (mut socket, _) = tungstenite::connect(url("/")).unwrap();
+        let mut socket = crate::upgrades::websocket(rig.address);
         assert_eq!(socket.read().unwrap(), "welcome".into());
         for length in [1, 3 << 20] {
             socket.send(vec![7; length].into()).unwrap();
@@ -165,7 +164,7 @@ fn axums_websockets_hold_no_place_close_cleanly_and_end_with_a_drain() {
         }
         socket
     });
-    let refused = tungstenite::connect(url("/missing")).unwrap_err();
+    let refused = tungstenite::connect(format!("ws://{}/missing", rig.address)).unwrap_err();
     assert!(matches!(refused, tungstenite::Error::Http(response) if response.status() == 404));
     closed.close(None).unwrap();
     assert!(closed.read().unwrap().is_close());

@@ -1,5 +1,6 @@
 //! A service's requests are bounded, fenced, watched, dropped and drained by their pool.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
@@ -112,6 +113,21 @@ fn a_hung_route_is_fenced_off_from_the_rest_of_its_pool() {
     assert!(refused.body.contains("fenced off"), "{refused:?}");
     assert!(hang.0.receiver_count() < 8);
     assert_eq!(get(rig.address, "/quick").status, 200);
+}
+
+#[test]
+fn a_hung_route_is_fenced_even_if_its_clients_keep_timing_out() {
+    let rig = Rig::start(Hang::default().router(), Workers::new(0..=16).auto_fence(true));
+    let mut clients = VecDeque::new();
+    eventually("the route is fenced off", || {
+        clients.push_back(Client::asking(rig.address, "/hang/1"));
+        thread::sleep(Duration::from_millis(20));
+        let Some(mut oldest) = (clients.len() > 40).then(|| clients.pop_front()).flatten() else {
+            return false;
+        };
+        oldest.0.get_ref().set_nonblocking(true).unwrap();
+        oldest.try_reply().is_ok_and(|reply| reply.body.contains("fenced off"))
+    });
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A blocking handler takes over its connection.
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
-use std::net::{Shutdown, SocketAddr};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -26,6 +26,10 @@ fn upgraded(address: SocketAddr, early_bytes: &str) -> Client {
     client
 }
 
+pub(crate) fn websocket(address: SocketAddr) -> WebSocket<TcpStream> {
+    tungstenite::client("ws://localhost/", Client::connect(address).0.into_inner()).unwrap().0
+}
+
 #[test]
 fn a_websocket_library_runs_on_the_connection() {
     let routes = Routes::new().get("/", |request| {
@@ -44,7 +48,7 @@ fn a_websocket_library_runs_on_the_connection() {
     let routes = routes.layer(tower_http::compression::CompressionLayer::new());
     let (_server, address) = serve(routes);
     assert_eq!(get(address, "/").status, 400);
-    let (mut socket, _) = tungstenite::connect(format!("ws://{address}/")).unwrap();
+    let mut socket = websocket(address);
     for text in ["hello".into(), "x".repeat(1 << 20)] {
         socket.send(text.clone().into()).unwrap();
         assert!(socket.read().unwrap() == text.into());

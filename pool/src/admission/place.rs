@@ -51,7 +51,8 @@ impl Place {
 #[cfg(feature = "tower")]
 impl Place {
     /// Frees the place of a request that was dropped. If it looked hung, it counts as expired.
-    pub(crate) fn abandon(mut self, now: Instant) {
+    #[doc(hidden)]
+    pub fn abandon(mut self, now: Instant) {
         if let Some(grant) = self.grant.take() {
             self.admission.update_at(now, |state| state.abandon(grant));
         }

@@ -44,6 +44,8 @@ pub(super) struct ReleaseOnDrop(pub(super) SharedPlace);
 
 impl Drop for ReleaseOnDrop {
     fn drop(&mut self) {
-        self.0.take();
+        if let Some(place) = self.0.take() {
+            place.abandon();
+        }
     }
 }

@@ -11,9 +11,15 @@ pub(super) const SHARED: usize = 0;
 
 const MAX_ROUTES: usize = 8192;
 
+/// The tower layer looks a route up for requests that cost only microseconds.
+#[cfg(feature = "tower")]
+type HashState = foldhash::fast::RandomState;
+#[cfg(not(feature = "tower"))]
+type HashState = std::hash::RandomState;
+
 pub(super) struct RouteTable {
     entries: Vec<Entry>,
-    by_number: HashMap<u64, usize>,
+    by_number: HashMap<u64, usize, HashState>,
     vacant: Vec<usize>,
     total: Demand,
 }
@@ -29,7 +35,7 @@ impl RouteTable {
     pub(super) fn new() -> Self {
         Self {
             entries: vec![Entry::default()],
-            by_number: HashMap::new(),
+            by_number: HashMap::default(),
             vacant: Vec::new(),
             total: Demand::default(),
         }

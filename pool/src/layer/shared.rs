@@ -1,9 +1,10 @@
 //! What the clones of one layer share: the places, their limits, and the records for a monitor.
 
-use std::hash::{BuildHasher, Hasher, RandomState};
+use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::fast::RandomState;
 use http::Method;
 
 use super::records::Records;
@@ -50,7 +51,7 @@ impl Shared {
             admission: Admission::new(limits.settings()),
             limits: Mutex::new(limits),
             records: Records::default(),
-            hasher: RandomState::new(),
+            hasher: RandomState::default(),
         }
     }
 

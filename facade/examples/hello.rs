@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cofferdam::{App, Listener, RequestExt, Routes, Server, Workers, reply, task};
 
-fn main() -> Result<(), cofferdam::ServerError> {
+fn app() -> App {
     let routes = Routes::new()
         .get("/hello/{name}", |request| {
             Ok(reply::text(format!("Hello, {}!", request.param::<String>("name")?)))
@@ -13,12 +13,22 @@ fn main() -> Result<(), cofferdam::ServerError> {
             task::sleep(Duration::from_secs(30))?;
             Ok(reply::text("done at last"))
         });
-    let app = App::new("shop", "/").handler("/", routes).group(
+    App::new("shop", "/").handler("/", routes).group(
         "reports",
         ["/report"],
         Workers::new(1..=4).queue(8),
-    );
+    )
+}
+
+fn main() -> Result<(), cofferdam::ServerError> {
     let web = Listener::http("web", "127.0.0.1:8080", Workers::new(4..=32));
-    Server::builder().listener(web).app(app).start()?.run_until_signal()?;
+    Server::builder().listener(web).app(app()).start()?.run_until_signal()?;
     Ok(())
+}
+
+#[test]
+fn it_greets_and_gives_reports_their_own_pool() {
+    let server = Server::builder().app(app()).test().unwrap();
+    assert_eq!(server.get("/hello/Ada").unwrap().body(), "Hello, Ada!");
+    assert_eq!(server.explain("/report", None).unwrap().pool(), "context/shop/reports");
 }

@@ -2,7 +2,7 @@
 //! `orders_axum.rs` is the same service in axum.
 //!
 //! ```text
-//! ORDERS_TOKEN=secret cargo run --example orders
+//! ORDERS_TOKEN=secret cargo run --example orders --features form,tower
 //! curl -H 'Authorization: Bearer secret' -d 'user=7&item=tea&cents=450' localhost:8080/api/orders
 //! ```
 

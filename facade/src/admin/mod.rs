@@ -1,7 +1,7 @@
 //! The admin listener: probes, metrics, the API and the dashboard.
 //!
-//! It has a selector of its own, so it answers whatever the pools do. What only looks is answered
-//! there. A change may wait on a disk or a handler, so it goes to another thread.
+//! It has a selector of its own, so it answers whatever the pools do. A request that only reads is
+//! answered there. A change may wait on a disk or a handler, so it goes to another thread.
 
 mod actions;
 mod commands;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use async_lock::OnceCell;
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::{LocalFuture, timeout};
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Upload};
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 use super::actions::Action;
 use super::commands::Command;
 use super::guard::Guard;
-use super::service::ShutdownWaiters;
 use super::views::Query;
 use super::{Admin, dashboard, views};
 use crate::monitoring::Sampler;
@@ -38,7 +38,7 @@ pub(super) struct Api {
     pub(super) traces: Pool,
     /// Set before the first request.
     pub(super) engine: OnceLock<Weak<Engine>>,
-    pub(super) shutdown_waiters: ShutdownWaiters,
+    pub(super) shutdown_outcome: OnceCell<Outcome>,
     pub(super) started: Instant,
 }
 
@@ -63,28 +63,28 @@ impl Api {
         let Inbound { head, upload, peer, .. } = request;
         let engine = self.engine.get().and_then(Weak::upgrade);
         let engine = engine.ok_or_else(|| refused(ServerError::Stopping))?;
-        let (path, only_looks) =
+        let (path, is_read_only) =
             (head.uri.path(), matches!(head.method, Method::GET | Method::HEAD));
         let admitted = self.guard.admit(&head.headers, &peer);
         match path {
-            "/healthz" if only_looks => return Ok(probe(self.health_problem(&engine))),
-            "/readyz" if only_looks => {
+            "/healthz" if is_read_only => return Ok(probe(self.health_problem(&engine))),
+            "/readyz" if is_read_only => {
                 // After an upgrade the server is ready, though this process drains.
                 let is_leaving =
                     engine.shutdown.has_begun() && engine.shutdown.successor().is_none();
                 return Ok(probe(is_leaving.then(|| "shutting down".into())));
             }
-            "/metrics" if only_looks => {
+            "/metrics" if is_read_only => {
                 return Ok(typed(Metrics::CONTENT_TYPE, self.scrape().await));
             }
-            "/" if only_looks => return dashboard::page(admitted),
+            "/" if is_read_only => return dashboard::page(admitted),
             _ => admitted?,
         }
         let name = path.strip_prefix("/api/").unwrap_or_default();
         let unknown =
             || Error::new(StatusCode::NOT_FOUND, format!("there is no {} {path}", head.method));
         match name {
-            _ if only_looks => {
+            _ if is_read_only => {
                 let query = Query::parse(head.uri.query());
                 self.view(name, query, engine).await?.ok_or_else(unknown)
             }
@@ -165,13 +165,12 @@ impl Api {
     }
 
     async fn shut_down(&self, engine: Arc<Engine>) -> Result {
-        let outcome = self.shutdown_waiters.listen();
         engine.begin_shutdown(|engine| {
             // The shutdown closes this selector, and so cannot run on it.
             self.changes.set_queue(Queue::Unbounded);
             _ = self.changes.execute(move || engine.shut_down());
         });
-        reply(&match outcome.await? {
+        reply(&match self.shutdown_outcome.wait().await {
             Outcome::Idle => json!({ "outcome": "Idle", "cut_off": [] }),
             Outcome::RequestsActive(requests) => {
                 let cut_off: Value = requests.iter().map(ToString::to_string).collect();

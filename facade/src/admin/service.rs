@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use async_lock::OnceCell;
 use cofferdam_connector::ServerTls;
 use cofferdam_connector::reactor::Reactor;
 use cofferdam_connector::server::{Http, Listener, Port, Service};
@@ -21,8 +22,8 @@ const MAX_CONNECTIONS: usize = 128;
 const MAX_BODY_SIZE: u64 = 16 * 1024;
 const WAITING_CHANGES: usize = 16;
 const WAITING_SCRAPES: usize = 16;
-/// How long the last answers get to leave.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long a close waits for the last answers to be sent.
+const LAST_ANSWERS_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct AdminService {
@@ -89,7 +90,7 @@ impl AdminService {
     pub(crate) fn stop_accepting(&self) {
         let Some(mut state) = self.admin.as_ref().map(|admin| admin.state.lock()) else { return };
         if let State::Serving(reactor, listener) = std::mem::replace(&mut *state, State::Closed) {
-            listener.connections().keep_idle_until(Instant::now() + LAST_WORDS);
+            listener.connections().keep_idle_until(Instant::now() + LAST_ANSWERS_TIMEOUT);
             *state = State::Draining(reactor, listener.close());
         }
     }
@@ -111,12 +112,16 @@ impl AdminService {
     /// Tells the outcome to whoever asked for the shutdown, and stops.
     pub(crate) fn close(&self, outcome: &Outcome) {
         let Some(admin) = &self.admin else { return };
-        admin.api.shutdown_waiters.tell(outcome);
+        let _already_set = admin.api.shutdown_outcome.set_blocking(outcome.clone());
         let state = std::mem::replace(&mut *admin.state.lock(), State::Closed);
         match state {
-            State::Serving(_reactor, listener) => _ = listener.close().wait_closed(LAST_WORDS),
+            State::Serving(_reactor, listener) => {
+                _ = listener.close().wait_closed(LAST_ANSWERS_TIMEOUT)
+            }
             #[cfg(feature = "upgrade")]
-            State::Draining(_reactor, connections) => _ = connections.wait_closed(LAST_WORDS),
+            State::Draining(_reactor, connections) => {
+                _ = connections.wait_closed(LAST_ANSWERS_TIMEOUT)
+            }
             _ => {}
         }
         admin.api.changes.shutdown();
@@ -148,7 +153,7 @@ impl AdminListener {
             changes: one_thread("admin-change", WAITING_CHANGES)?,
             traces: one_thread("admin-trace", MAX_CONNECTIONS)?,
             engine: OnceLock::new(),
-            shutdown_waiters: ShutdownWaiters::default(),
+            shutdown_outcome: OnceCell::new(),
             started: Instant::now(),
         });
         let service = service(&api)?;
@@ -177,25 +182,4 @@ fn failure(
     cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
 ) -> ServerError {
     ServerError::part("admin listener", &admin.address, cause)
-}
-
-/// The outcome of the shutdown, for requests that wait for it.
-#[derive(Default)]
-pub(super) struct ShutdownWaiters(Mutex<(Option<Outcome>, Vec<oneshot::Sender<Outcome>>)>);
-
-impl ShutdownWaiters {
-    pub(super) fn listen(&self) -> oneshot::Receiver<Outcome> {
-        let (sender, receiver) = oneshot::channel();
-        match &mut *self.0.lock() {
-            (Some(outcome), _) => _ = sender.send(outcome.clone()),
-            (None, waiting) => waiting.push(sender),
-        }
-        receiver
-    }
-
-    fn tell(&self, outcome: &Outcome) {
-        let (_, waiting) =
-            std::mem::replace(&mut *self.0.lock(), (Some(outcome.clone()), Vec::new()));
-        waiting.into_iter().for_each(|sender| _ = sender.send(outcome.clone()));
-    }
 }

@@ -14,10 +14,10 @@ pub(in crate::admin) fn incidents(sampler: &Sampler, query: &Query) -> Value {
     let is_wanted =
         |it: &&Incident| query.allows("id", &it.id.to_string()) && query.allows("pool", &it.pool);
     let incidents: Vec<_> = sampler.journal().incidents().filter(is_wanted).cloned().collect();
-    json!({ "incidents": incidents.iter().map(|it| in_full(it, sampler.now())).collect::<Value>() })
+    json!({ "incidents": incidents.iter().map(|it| details(it, sampler.now())).collect::<Value>() })
 }
 
-pub(super) fn in_brief(incident: &Incident, now: Duration) -> Value {
+pub(super) fn summary(incident: &Incident, now: Duration) -> Value {
     let peak = incident.peak;
     json!({
         "id": incident.id,
@@ -33,14 +33,14 @@ pub(super) fn in_brief(incident: &Incident, now: Duration) -> Value {
     })
 }
 
-fn in_full(incident: &Incident, now: Duration) -> Value {
+fn details(incident: &Incident, now: Duration) -> Value {
     let samples = incident.samples.iter().map(|it| {
         json!({ "request_id": it.id, "request": it.request, "upstream": it.upstream, "status": it.status })
     });
     let actions = incident.actions.iter();
     let actions =
         actions.map(|it| json!({ "at": timestamp(it.at), "description": it.description }));
-    let mut answer = in_brief(incident, now);
+    let mut answer = summary(incident, now);
     answer["samples"] = samples.collect();
     answer["actions"] = actions.collect();
     answer

@@ -6,7 +6,7 @@ use std::time::Duration;
 use cofferdam_monitor::journal::{Health, History, Journal, Point};
 use serde_json::{Value, json};
 
-use super::incidents::{figures, in_brief, mean_ms, per_second};
+use super::incidents::{figures, mean_ms, per_second, summary};
 use super::threads::slow_thread_id;
 use super::{Query, running};
 use crate::admin::routes::Api;
@@ -69,7 +69,7 @@ pub(in crate::admin) fn overview(engine: &Engine, api: &Api, query: &Query) -> V
         "pools": query.page("pools", PAGE_SIZE, &listed, |it| it.describe(&journal, now, Some(span))),
         "routes": query.page("routes", PAGE_SIZE, &routes, |route| json!(route)),
         "upstreams": query.page("upstreams", PAGE_SIZE, &upstreams, describe_upstream),
-        "incidents": query.page("incidents", PAGE_SIZE, &incidents, |it| in_brief(it, now)),
+        "incidents": query.page("incidents", PAGE_SIZE, &incidents, |it| summary(it, now)),
         "groups": groups,
         "requests": requests,
         "changes": query.page("changes", PAGE_SIZE, &changes, |change| json!(change)),
@@ -139,7 +139,7 @@ impl Pool {
         let mut answer = json!(self.snapshot);
         answer["serves"] = self.serves.as_str().into();
         answer["recent"] = history.and_then(History::latest).as_ref().map(figures).into();
-        answer["incident"] = open.max_by_key(|it| it.kind).map(|it| in_brief(it, now)).into();
+        answer["incident"] = open.max_by_key(|it| it.kind).map(|it| summary(it, now)).into();
         answer["history"] = history.zip(span).map(|(it, span)| charts(it, now, span)).into();
         answer
     }

@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use http::HeaderName;
+
 /// The names of one head that are not in Title-Case. It travels in the message's extensions.
 #[derive(Clone, Debug)]
 pub(crate) struct HeaderCase {
@@ -60,14 +62,18 @@ fn is_title_case(name: &[u8]) -> bool {
         && name.windows(2).all(|pair| is_right(pair[0], pair[1]))
 }
 
-/// Gives a lower-case `name` a capital at its start and after each hyphen.
-#[cfg(feature = "client")]
-pub(crate) fn make_title_case(name: &mut [u8]) {
-    for word in name.split_mut(|byte| *byte == b'-') {
+/// Writes one header line, with a capital at the name's start and after each hyphen.
+pub(crate) fn encode_field(name: &HeaderName, value: &[u8], out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend_from_slice(name.as_str().as_bytes());
+    for word in out[start..].split_mut(|byte| *byte == b'-') {
         if let Some(first) = word.first_mut() {
             first.make_ascii_uppercase();
         }
     }
+    out.extend_from_slice(b": ");
+    out.extend_from_slice(value);
+    out.extend_from_slice(b"\r\n");
 }
 
 #[cfg(test)]

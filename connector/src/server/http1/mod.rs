@@ -33,6 +33,7 @@ use state::Session;
 use super::connection::IdleEvent;
 use super::refusal::Refusal;
 use super::{Connection, Http, Protocol};
+use crate::header_case::encode_field;
 use crate::reactor::{LocalFuture, after, now};
 
 impl Protocol for Http {
@@ -178,7 +179,7 @@ async fn refuse(mut connection: Connection, http: &Http, refusal: Refusal) {
     )
     .into_bytes();
     for (name, value) in answer.response.headers() {
-        message.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
+        encode_field(name, value.as_bytes(), &mut message);
     }
     message.extend_from_slice(b"\r\n");
     if !request_line.starts_with(b"HEAD ") {

@@ -9,9 +9,9 @@ use bytes::{Buf, Bytes};
 use futures_lite::AsyncWrite;
 use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::uri::{Authority, PathAndQuery};
-use http::{HeaderMap, HeaderName, Method, request};
+use http::{HeaderMap, Method, request};
 
-use crate::header_case::{HeaderCase, make_title_case};
+use crate::header_case::{HeaderCase, encode_field};
 use crate::net::BufferedStream;
 use crate::reactor::now;
 use crate::{BUFFERED_BODY, Body, BodyError};
@@ -198,15 +198,6 @@ fn encode_head(head: &request::Parts, host: &Authority, length: Option<u64>, out
     if let Some(case) = head.extensions.get::<HeaderCase>() {
         case.apply(out);
     }
-}
-
-fn encode_field(name: &HeaderName, value: &[u8], out: &mut Vec<u8>) {
-    let start = out.len();
-    out.extend_from_slice(name.as_str().as_bytes());
-    make_title_case(&mut out[start..]);
-    out.extend_from_slice(b": ");
-    out.extend_from_slice(value);
-    out.extend_from_slice(b"\r\n");
 }
 
 fn encode_chunk(chunk: &[u8]) -> Bytes {

@@ -54,7 +54,6 @@ pub(super) struct Route {
     #[cfg(feature = "tower")]
     pub(super) name: Option<std::sync::Arc<str>>,
     /// Its requests that were dropped past their usual time, since it was last heard from.
-    #[cfg(feature = "tower")]
     pub(super) slow_drops: u32,
     pub(super) running: usize,
     pub(super) history: History,
@@ -125,10 +124,7 @@ impl Route {
 
     pub(super) fn hear(&mut self, now: f64) {
         self.last_heard = now;
-        #[cfg(feature = "tower")]
-        {
-            self.slow_drops = 0;
-        }
+        self.slow_drops = 0;
         self.expiries = None;
         self.fence.note_recovery();
     }
@@ -146,7 +142,7 @@ impl Route {
                 self.history.record(time);
             }
             (Some(Ending::Answered), false) => {
-                self.expiries = None;
+                (self.expiries, self.slow_drops) = (None, 0);
                 if self.fence.may_learn_from_late_answer(grant.started, now) {
                     let is_trusted = !grant.had_history && !self.fence.is_up();
                     let limit = if is_trusted { time } else { 2.0 * grant.late_limit };
@@ -164,7 +160,9 @@ impl Route {
     }
 
     fn note_expiry(&mut self, grant: &Grant, now: f64) {
-        let expiries = self.expiries.get_or_insert(Expiries { count: 0, probes: 0, last: now });
+        // The requests that were dropped before this one may still be at work too.
+        let count = self.slow_drops.saturating_sub(1) as usize;
+        let expiries = self.expiries.get_or_insert(Expiries { count, probes: 0, last: now });
         expiries.count += 1;
         expiries.probes += i32::from(grant.started > expiries.last);
         expiries.last = now;

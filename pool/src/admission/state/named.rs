@@ -36,7 +36,9 @@ impl State {
     /// says nothing about the route, and nor does a single one that leaves a slow request.
     pub(in crate::admission) fn abandon(&mut self, grant: Grant) {
         let (route, now) = (&mut self.routes[grant.index], self.now);
-        route.slow_drops = route.slow_drops.saturating_add(route.is_silent(now).into());
+        // A route that has never answered has no usual time, so each of its drops counts.
+        let is_slow = route.is_silent(now) || route.history.usual_time().is_none();
+        route.slow_drops = route.slow_drops.saturating_add(is_slow.into());
         let looks_hung = grant.is_late(now) || route.is_overdue(now) || route.slow_drops >= 2;
         self.end(grant, looks_hung.then_some(Ending::Expired));
     }

@@ -92,8 +92,18 @@ async fn clients_that_give_up_do_not_let_the_route_take_more_connections() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_do_they_if_the_route_hangs_before_it_has_ever_answered() {
+    for patience in [SECOND / 10, SECOND, 3 * SECOND] {
+        let app = app().layer(bulkhead(CONNECTIONS));
+        sleep(6 * SECOND).await;
+        assert_eq!(others_served(&app, patience).await, 1.0, "clients wait {patience:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_client_that_leaves_a_healthy_route_does_not_delay_the_next() {
     let app = app().layer(bulkhead(CONNECTIONS));
+    fetch(&app, "/orders/1").await;
     for _ in 0..20 {
         let leaving = send(&app, "GET", "/orders/1");
         sleep(Duration::from_millis(5)).await;

@@ -7,8 +7,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     // The other files are those that the seeds name.
     let names =
         ["domain.xml", "apps/shop/WEB-INF/jeus-web-dd.xml", "apps/plain/index.html", "a.pem"];
-    let descriptor =
-        include_bytes!("../../example/apps/shop/WEB-INF/jeus-web-dd.xml");
+    let descriptor = include_bytes!("../../example/apps/shop/WEB-INF/jeus-web-dd.xml");
     let loader = Loader::new().environment(|name| (name != "UNSET").then(|| "1".into()));
 
     let as_domain = loader.clone().in_memory(names.into_iter().zip([file, descriptor, b"", b"x"]));

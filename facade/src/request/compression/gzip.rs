@@ -178,8 +178,9 @@ mod tests {
     #[test]
     fn a_pool_whose_compressors_are_busy_delays_only_itself() {
         let shares = ServerShares::new();
-        let [busy, other] = ["busy", "other"]
-            .map(|id| Arc::new(Bulkhead::start(id, &Workers::new(0..=1), None, &shares).unwrap()));
+        let [busy, other] = ["busy", "other"].map(|id| {
+            Arc::new(Bulkhead::start(id, &Workers::new(0..=1), None, None, &shares).unwrap())
+        });
         let occupy = |_| {
             let (release, released) = std::sync::mpsc::channel::<()>();
             busy.compressors().execute(move || _ = released.recv()).unwrap();

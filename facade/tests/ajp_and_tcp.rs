@@ -133,7 +133,7 @@ fn bad_settings_fail_the_start_and_name_their_listener() {
     }
     let settings = "<framing>line</framing><dispatch-path>/a&lt;b</dispatch-path>";
     let site = shop(&[("tcp-listener", "tcp7", 0, settings)]);
-    assert!(site.serve(&[]).await_log("<dispatch-path>").contains("domain.xml:"));
+    assert!(site.serve(&[]).await_log("<dispatch-path>").contains("must escape"));
 }
 
 #[test]

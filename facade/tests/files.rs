@@ -130,7 +130,10 @@ fn conditions_and_ranges_follow_the_rfc() {
 fn a_slow_download_holds_no_worker() {
     let site = Site::empty();
     let text: String = (0..3_000_000).map(|number| format!("{number}\n")).collect();
-    site.write("long", &text);
+    // Its second half leaves the page cache, so that both ways of reading are used.
+    let long = fs::File::open(site.write("long", &text)).unwrap();
+    long.sync_all().unwrap();
+    rustix::fs::fadvise(&long, text.len() as u64 / 2, None, rustix::fs::Advice::DontNeed).unwrap();
     site.write("short", "short");
     let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=1).queue(0));
     let server = Server::builder()

@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit};
 
-use crate::server::{LARGE_FILE, Server, WORKERS};
+use crate::server::{LARGE_FILE, LARGE_FILE_SIZE, Server, WORKERS};
 use crate::support::{Client, cofferdam, eventually, get};
 
 const SPARE_DESCRIPTORS: usize = 10;
@@ -90,8 +90,10 @@ fn without_descriptors_a_file_is_an_error_and_not_missing() {
 fn without_threads_the_workers_that_exist_serve_and_the_pool_grows_later() {
     let server = short_of_threads();
     let threads = threads_after_a_burst(&server);
-    let download = Client::asking(server.address, LARGE_FILE).try_reply();
-    assert!(!download.is_ok_and(|reply| reply.status == 200), "no thread can have read it");
+    // Only what is in the page cache can be read with no thread. Otherwise the download breaks off.
+    if let Ok(download) = Client::asking(server.address, LARGE_FILE).try_reply() {
+        assert_eq!(download.body.len() as u64, LARGE_FILE_SIZE);
+    }
     server.assert_rests();
 
     limit(&server, Resource::As, None);

@@ -10,7 +10,7 @@ use crate::support::{Process, Site, cofferdam, eventually, get};
 pub(crate) const WORKERS: usize = 4;
 /// Far more than a socket's buffers hold.
 pub(crate) const LARGE_FILE: &str = "/files/large.bin";
-const LARGE_FILE_SIZE: u64 = 64 << 20;
+pub(crate) const LARGE_FILE_SIZE: u64 = 64 << 20;
 
 /// One small pool, the demo handler at `/demo`, and static files at `/files`.
 pub(crate) struct Server {

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 use std::net::SocketAddr;
+use std::thread;
+use std::time::Duration;
 
 use crate::support::{Client, eventually};
 use crate::{STUCK, Subject, http_server, site};
@@ -39,7 +41,12 @@ fn queued_uploads_take_about_the_memory_that_is_counted() {
     let subject = Subject::start(site(&http_server("")));
     let (web, stuck, before) =
         (subject.web(), format!("/app/sick0/{STUCK}"), subject.resident_bytes());
-    let clients: Vec<_> = (0..500).map(|_| posting(web, &stuck, BODY)).collect();
+    // Spaced out, because a connection keeps its read buffers for the first 100 ms of its wait.
+    let post = |_| {
+        thread::sleep(Duration::from_millis(1));
+        posting(web, &stuck, BODY)
+    };
+    let clients: Vec<_> = (0..500).map(post).collect();
     subject.await_settled(500);
     let (counted, grown) =
         (subject.metric(&["cofferdam_buffered_bytes"]), subject.resident_bytes() - before);

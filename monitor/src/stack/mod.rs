@@ -14,7 +14,7 @@
 mod platform;
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 /// The names of the functions, or why there are none.
@@ -64,6 +64,10 @@ impl Stack {
         groups
     }
 }
+
+// The unwinder's panics are caught, so the cell is never left poisoned.
+impl UnwindSafe for Stack {}
+impl RefUnwindSafe for Stack {}
 
 impl PartialEq for Stack {
     fn eq(&self, other: &Self) -> bool {

@@ -57,6 +57,8 @@ pub struct Connection {
     pub(crate) settings: Arc<ConnectionLimits>,
     pub(crate) peer: Peer,
     pub(crate) locals: Rc<Locals>,
+    /// Whether the peer is a gateway that says when it has read a long response.
+    pub(crate) peer_confirms: bool,
 }
 
 /// How a wait for the next message ended.
@@ -88,6 +90,7 @@ impl Connection {
             slot,
             settings,
             locals: Locals::new(peer.remote.ip()),
+            peer_confirms: false,
             peer,
         }
     }

@@ -10,7 +10,7 @@ use http::StatusCode;
 
 use super::codec::{Codec, INITIAL_BUFFER};
 use super::head;
-use super::state::{ReadLimit, Session, Stage};
+use super::state::{CONFIRMED_BODY, ReadLimit, Session, Stage};
 use crate::reactor::{now, poll_deadline};
 use crate::server::answer::UpgradeHandler;
 use crate::server::connection::SHED_AFTER;
@@ -158,6 +158,11 @@ impl Driver<'_> {
                 // The next request's head would hold on to the whole of a grown buffer.
                 if exchange.largest_read >= INITIAL_BUFFER {
                     *self.codec = None;
+                }
+                if exchange.reporter.delivery.bytes > CONFIRMED_BODY
+                    && self.session.connection.borrow().peer_confirms
+                {
+                    self.session.unconfirmed.set(Some(exchange.reporter));
                 }
                 None
             }

@@ -28,6 +28,8 @@ use exchange::Ending;
 use futures_lite::AsyncWriteExt;
 use head::{Head, HeadScanner};
 use http::StatusCode;
+#[cfg(feature = "reverse")]
+pub(crate) use state::CONFIRMED_BODY;
 use state::Session;
 
 use super::connection::IdleEvent;
@@ -109,7 +111,7 @@ async fn next_head(
             *codec = None;
         }
         match poll_fn(|cx| session.connection.borrow_mut().poll_idle(cx, &mut idle)).await {
-            IdleEvent::Bytes => {}
+            IdleEvent::Bytes => session.unconfirmed.set(None),
             IdleEvent::Quiet => {
                 permit = None;
                 continue;

@@ -18,6 +18,9 @@ use crate::reactor::LocalFuture;
 use crate::server::answer::{DeliveryReporter, UpgradeHandler};
 use crate::server::{Answer, Connection, Http};
 
+/// A gateway confirms each response whose body is longer than this.
+pub(crate) const CONFIRMED_BODY: u64 = 128 * 1024;
+
 /// What the loop shares with hyper's reader, writer and service.
 pub(super) struct Session {
     pub(super) connection: RefCell<Connection>,
@@ -29,6 +32,9 @@ pub(super) struct Session {
     pub(super) swept: Cell<bool>,
     /// Over a gateway link, an answer must say so whenever the connection may close after it.
     pub(super) is_link: bool,
+    /// A long response that the gateway has not read yet. It keeps the link busy until then, even
+    /// if the sockets' buffers have taken all of it, so its request must stay in flight.
+    pub(super) unconfirmed: Cell<Option<DeliveryReporter>>,
 }
 
 impl Session {
@@ -40,6 +46,7 @@ impl Session {
             answer: RefCell::default(),
             swept: Cell::new(false),
             is_link,
+            unconfirmed: Cell::new(None),
         })
     }
 

@@ -37,7 +37,7 @@ const EVICTED_GOAWAY_WAIT: Duration = Duration::from_millis(50);
 type Codec<'a> = h2::server::Connection<Io<'a>, Chunk>;
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {
-    let Connection { mut wire, slot, settings, peer, locals } = connection;
+    let Connection { mut wire, slot, settings, peer, locals, .. } = connection;
     let max_streams = settings.limits.max_concurrent_streams;
     let session = Rc::new(Session {
         dispatcher,

@@ -148,7 +148,8 @@ impl Dialer {
             if link.wire.fill().await? == 0 {
                 return Err(Failure::WrongProtocol);
             }
-            if let Some(length) = parse_registration_response(&link.wire.input)? {
+            if let Some((length, confirms)) = parse_registration_response(&link.wire.input)? {
+                link.peer_confirms = confirms;
                 link.wire.input.advance(length);
                 return Ok(link);
             }
@@ -156,8 +157,9 @@ impl Dialer {
     }
 }
 
-/// Returns the length of the gateway's `101` at the start of `input`, or `None` if more is needed.
-fn parse_registration_response(input: &[u8]) -> Result<Option<usize>, Failure> {
+/// Returns the length of the gateway's `101` at the start of `input`, and whether the gateway confirms
+/// long responses. `None` if more is needed.
+fn parse_registration_response(input: &[u8]) -> Result<Option<(usize, bool)>, Failure> {
     let mut headers = [httparse::EMPTY_HEADER; 32];
     let mut response = httparse::Response::new(&mut headers);
     let length = match response.parse(input) {
@@ -168,8 +170,9 @@ fn parse_registration_response(input: &[u8]) -> Result<Option<usize>, Failure> {
     let is_ours = |header: &httparse::Header<'_>| {
         header.name.eq_ignore_ascii_case("upgrade") && header.value == PROTOCOL.as_bytes()
     };
+    let confirms = response.headers.iter().any(|header| wire::CONFIRMS == header.name);
     match response.code.unwrap_or_default() {
-        101 if response.headers.iter().any(is_ours) => Ok(Some(length)),
+        101 if response.headers.iter().any(is_ours) => Ok(Some((length, confirms))),
         101 => Err(Failure::WrongProtocol),
         401 => Err(Failure::WrongSecret),
         status => Err(Failure::Refused(status)),
@@ -248,7 +251,7 @@ mod tests {
         let with_request = format!("{accepted}GET /");
         assert_eq!(
             parse_registration_response(with_request.as_bytes()).unwrap(),
-            Some(accepted.len())
+            Some((accepted.len(), false))
         );
         for (response, cause) in [
             ("HTTP/1.1 401 No\r\n\r\n", "refused the secret"),

@@ -11,6 +11,8 @@ use crate::server::Peer;
 
 pub(super) const PROTOCOL: &str = "cofferdam-reverse/1";
 pub(super) const REGISTRATION_ID: HeaderName = HeaderName::from_static("registration-id");
+/// In the gateway's `101`: it sends an empty line once it has read a long response to its end.
+pub(super) const CONFIRMS: HeaderName = HeaderName::from_static("cofferdam-confirms");
 pub(super) const PEER: HeaderName = HeaderName::from_static("cofferdam-peer");
 
 /// Asks the gateway to close an idle link. It has the form of an interim response, so that if it

@@ -6,6 +6,7 @@ use futures_lite::FutureExt;
 use hyper::client::conn::http1::{Builder, SendRequest};
 
 use super::lease::LinkLease;
+use super::link_io::LinkIo;
 use super::link_pool::LinkPool;
 use crate::server::Connection;
 use crate::{BUFFERED_BODY, Body};
@@ -31,14 +32,15 @@ pub(super) async fn carry(mut connection: Connection, link_pool: Arc<LinkPool>) 
         .writev(false)
         .max_headers(MAX_HEADERS);
     builder.max_buf_size(2 * BUFFERED_BODY);
-    let Ok((sender, mut driver)) = builder.handshake(&mut connection.wire).await else { return };
+    let io = LinkIo::new(&mut connection.wire);
+    let Ok((sender, mut driver)) = builder.handshake(&io).await else { return };
     let driven = std::future::poll_fn(|cx| driver.poll_without_shutdown(cx).map(drop));
-    driven.or(send_requests(sender, &link_pool)).await;
+    driven.or(send_requests(sender, &io, &link_pool)).await;
 }
 
-async fn send_requests(mut sender: SendRequest<Body>, link_pool: &LinkPool) {
+async fn send_requests(mut sender: SendRequest<Body>, io: &LinkIo<'_>, link_pool: &LinkPool) {
     let mut registration = link_pool.join();
-    while sender.ready().await.is_ok() {
+    while sender.ready().await.is_ok() && io.confirm().await.is_ok() {
         let (lease, request) = oneshot::channel();
         registration.offer(LinkLease(lease));
         if let Ok(request) = request.await {

@@ -3,6 +3,7 @@
 mod headers;
 mod lease;
 mod link;
+mod link_io;
 mod link_pool;
 mod registrar;
 mod relay;

@@ -10,7 +10,7 @@ use super::link;
 use super::link_pool::LinkPool;
 use crate::reactor::LocalFuture;
 use crate::server::reverse::Secret;
-use crate::server::reverse::wire::{PROTOCOL, REGISTRATION_ID};
+use crate::server::reverse::wire::{CONFIRMS, PROTOCOL, REGISTRATION_ID};
 use crate::server::{Answer, Dispatcher, Inbound, Limits};
 use crate::throttle::warn_throttled;
 use crate::{Body, LogThrottle};
@@ -54,6 +54,7 @@ impl Registrar {
         *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         response.headers_mut().insert(UPGRADE, HeaderValue::from_static(PROTOCOL));
+        response.headers_mut().insert(CONFIRMS, HeaderValue::from_static("1"));
         let link_pool = Arc::clone(&self.link_pool);
         Answer::from(response).on_upgrade(move |connection| {
             static THROTTLE: LogThrottle = LogThrottle::new();

@@ -131,12 +131,19 @@ pub(crate) struct Readiness {
     /// Ready once the peer has ended its side, though data may remain to be read.
     hangup: Direction,
     broken: Direction,
+    /// Called once, at the next event that says so.
+    pub(super) on_writable: Cell<Option<Box<dyn FnOnce()>>>,
 }
 
 impl Readiness {
     fn update(&self, event: &Event) {
         let broken = event.is_error() || event.is_write_closed();
         let hangup = broken || event.is_read_closed();
+        if event.is_writable()
+            && let Some(resume) = self.on_writable.take()
+        {
+            resume();
+        }
         for (direction, happened) in [
             (&self.read, hangup || event.is_readable()),
             (&self.write, broken || event.is_writable()),

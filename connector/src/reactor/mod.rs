@@ -4,6 +4,7 @@
 
 mod inbox;
 mod local;
+mod outbox;
 mod selector;
 mod sleep_flag;
 mod socket;

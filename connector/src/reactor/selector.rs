@@ -10,7 +10,7 @@ use std::{io, mem, thread};
 use slab::Slab;
 
 use super::inbox::{Inbox, Message, TaskWaker};
-use super::{LocalFuture, local, time};
+use super::{LocalFuture, local, outbox, time};
 
 /// A yield that takes this long has given a time slice to a busy neighbour, ahead of which a sleeping
 /// selector would have been woken. So spinning pauses.
@@ -162,6 +162,7 @@ impl Selector {
             }
             self.run_round();
         }
+        outbox::send_all();
         self.deferred.drain(..).for_each(local::schedule);
     }
 

@@ -1,7 +1,8 @@
 //! A TCP stream on a selector.
 
+use std::cell::Cell;
 use std::future::poll_fn;
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -13,6 +14,7 @@ use futures_lite::{AsyncRead, AsyncWrite};
 use mio::net::TcpStream;
 use socket2::{Domain, SockRef, Type};
 
+use super::outbox::Sender;
 use super::{Readiness, Registered};
 
 #[cfg(not(target_vendor = "apple"))]
@@ -91,9 +93,16 @@ impl SocketOptions {
 }
 
 /// A TCP stream that belongs to the selector on which it was made.
-pub struct Socket(Registered<TcpStream>);
+pub struct Socket {
+    sender: Rc<Sender>,
+    batches_writes: Cell<bool>,
+}
 
 impl Socket {
+    fn new(registered: Registered<TcpStream>) -> Self {
+        Self { sender: Sender::new(registered), batches_writes: Cell::new(false) }
+    }
+
     /// Connects to `address`. Wrap it in a [`timeout`](super::timeout).
     pub async fn connect(address: SocketAddr, options: &SocketOptions) -> io::Result<Self> {
         let socket = options.open(address, false)?;
@@ -104,7 +113,7 @@ impl Socket {
         let registered = Registered::new(TcpStream::from_std(socket.into()))?;
         let outcome = || registered.source.take_error()?.map_or(Ok(()), Err);
         poll_fn(|cx| registered.readiness.write.poll(cx, outcome)).await?;
-        Ok(Self(registered))
+        Ok(Self::new(registered))
     }
 
     /// Connects to a unix socket, which reads, writes and closes by the same calls as TCP.
@@ -119,16 +128,26 @@ impl Socket {
     pub(crate) fn accepted(stream: TcpStream) -> io::Result<Self> {
         let registered = Registered::new(stream)?;
         registered.readiness.write.set_ready(true);
-        Ok(Self(registered))
+        Ok(Self::new(registered))
     }
 
     /// Returns the address of this end.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.source.local_addr()
+        self.stream().local_addr()
+    }
+
+    fn stream(&self) -> &TcpStream {
+        &self.sender.socket.source
+    }
+
+    /// Lets short writes wait in the selector's outbox. Such a write cannot fail, and the socket
+    /// must be closed before it is dropped, or its last bytes may be lost.
+    pub(crate) fn batch_writes(&self, on: bool) {
+        self.batches_writes.set(on);
     }
 
     pub(crate) fn readiness(&self) -> &Rc<Readiness> {
-        &self.0.readiness
+        &self.sender.socket.readiness
     }
 
     /// Has the kernel probe a quiet peer, so that one that vanished is noticed within 30 s.
@@ -138,13 +157,13 @@ impl Socket {
             .with_time(Duration::from_secs(15))
             .with_interval(Duration::from_secs(5))
             .with_retries(3);
-        SockRef::from(&self.0.source).set_tcp_keepalive(&probes)
+        SockRef::from(self.stream()).set_tcp_keepalive(&probes)
     }
 
     /// Makes the coming close a reset, which the peer cannot take for the end of a message.
     pub(crate) fn reset_on_close(&self) {
         // It fails only if the connection has already gone.
-        let _ = SockRef::from(&self.0.source).set_linger(Some(Duration::ZERO));
+        let _ = SockRef::from(self.stream()).set_linger(Some(Duration::ZERO));
     }
 }
 
@@ -154,7 +173,7 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let (mut stream, readiness) = (&self.0.source, &self.0.readiness);
+        let (mut stream, readiness) = (self.stream(), self.readiness());
         let count = ready!(readiness.read.poll(cx, || stream.read(buffer)))?;
         // A short read emptied the socket, so asking again would waste a system call. But an end of
         // stream that came with the data raises no further event.
@@ -171,30 +190,52 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.0.readiness.write.poll(cx, || (&self.0.source).write(bytes))
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        slices: &[io::IoSlice<'_>],
+        slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        // Unlike `writev`, this raises no SIGPIPE, and skips the kernel's file layer.
-        let send = || SockRef::from(&self.0.source).send_vectored_with_flags(slices, NO_SIGNAL);
-        self.0.readiness.write.poll(cx, send)
+        self.readiness().write.poll(cx, || {
+            self.sender.flush()?;
+            if self.batches_writes.get()
+                && let Some(count) = self.sender.queue(slices)
+            {
+                return Ok(count);
+            }
+            match slices {
+                [bytes] => self.stream().write(bytes),
+                // Unlike `writev`, this raises no SIGPIPE, and skips the kernel's file layer.
+                _ => SockRef::from(self.stream()).send_vectored_with_flags(slices, NO_SIGNAL),
+            }
+        })
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if !self.sender.is_blocked() {
+            return Poll::Ready(Ok(()));
+        }
+        self.readiness().write.poll(cx, || self.sender.flush())
     }
 
-    fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(self.0.source.shutdown(Shutdown::Write))
+    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if !self.sender.is_flushed() {
+            ready!(self.readiness().write.poll(cx, || self.sender.flush()))?;
+        }
+        Poll::Ready(self.stream().shutdown(Shutdown::Write))
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        let _ = self.sender.flush();
     }
 }
 
 impl fmt::Debug for Socket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.source.fmt(f)
+        self.stream().fmt(f)
     }
 }

@@ -53,7 +53,12 @@ impl Connection {
     /// Starts a request whose URI is a path and query. The body sets the length that is announced.
     pub fn send(self, head: &request::Parts, body: Body) -> Call {
         let state = match self.protocol {
-            Protocol::Http1(connection) => State::Http1(Http1Call::new(connection, head, body)),
+            Protocol::Http1(connection) => {
+                // A batched write counts as sent even if it fails. These are repeated all the same.
+                let is_repeatable = head.method.is_idempotent() && body.as_bytes().is_some();
+                connection.batch_writes(self.reused && is_repeatable);
+                State::Http1(Http1Call::new(connection, head, body))
+            }
             #[cfg(feature = "http2")]
             Protocol::Http2(connection) => State::Http2(Http2Call::new(connection, head, body)),
         };

@@ -53,6 +53,7 @@ impl Protocol for Http {
 }
 
 fn serve(connection: Connection, http: Arc<Http>) -> impl Future<Output = ()> {
+    connection.wire.stream.socket().batch_writes(true);
     let session = Session::new(connection, http, false);
     async move {
         let ending = exchange_all(&session).await;
@@ -158,6 +159,7 @@ fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>>
 }
 
 async fn end(connection: Connection, http: Arc<Http>, ending: Ending) {
+    connection.wire.stream.socket().batch_writes(false);
     match ending {
         Ending::Idle => connection.finish(false).await,
         Ending::Close { still_sending } => connection.finish(still_sending).await,

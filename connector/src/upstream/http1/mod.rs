@@ -53,6 +53,10 @@ impl Http1 {
         self.wire.poll_fill(cx).is_pending() && !self.wire.readiness().has_hung_up()
     }
 
+    pub(super) fn batch_writes(&self, on: bool) {
+        self.wire.stream.socket().batch_writes(on);
+    }
+
     pub(super) fn poll_closed(&self, cx: &Context<'_>) -> Poll<()> {
         self.wire.readiness().poll_hangup(cx)
     }
@@ -189,6 +193,7 @@ impl Http1Call {
     }
 
     pub(super) fn into_upgraded(mut self) -> Option<Box<dyn Upgraded>> {
+        self.connection.batch_writes(false);
         self.connection.wire.input = BytesMut::from(&self.input[..]);
         self.writer.has_ended().then_some(self.connection as Box<dyn Upgraded>)
     }

@@ -27,6 +27,7 @@ use cofferdam_monitor::{Status, Watch};
 use cofferdam_pool::admission::{self, Admission};
 use cofferdam_pool::{Growth, Pool, Queue, Recorder};
 pub(crate) use connection_share::{ConnectionLease, ConnectionShare};
+use crossbeam_utils::CachePadded;
 use held::HeldPlaces;
 #[cfg(feature = "upgrade")]
 pub(crate) use held::PlaceMirror;
@@ -60,8 +61,8 @@ pub(crate) struct Bulkhead {
     fence_checks: Once,
     pub(crate) clients: Clients,
     /// Requests from routing until their last byte is out.
-    pub(crate) in_flight: AtomicUsize,
-    pub(crate) counters: Counters,
+    pub(crate) in_flight: CachePadded<AtomicUsize>,
+    pub(crate) counters: CachePadded<Counters>,
     /// How many requests had finished when `stalled_for` last saw that change, and when that was.
     last_progress: Mutex<Option<(u64, Instant)>>,
     watch: Mutex<Option<Watch>>,
@@ -134,8 +135,8 @@ impl Bulkhead {
             routes: ArcSwapOption::new(replaces.and_then(Self::routes)),
             fence_checks: Once::new(),
             clients: Clients::default(),
-            in_flight: AtomicUsize::new(0),
-            counters: Counters::default(),
+            in_flight: CachePadded::default(),
+            counters: CachePadded::default(),
             last_progress: Mutex::default(),
             watch: Mutex::default(),
             background: background.build().map_err(failed)?,

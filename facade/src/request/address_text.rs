@@ -6,11 +6,13 @@ use smallvec::SmallVec;
 
 pub(crate) fn address_text(address: IpAddr) -> SmallVec<[u8; 16]> {
     let IpAddr::V4(address) = address else { return address.to_string().into_bytes().into() };
-    let mut text = SmallVec::new();
+    let (mut text, mut length) = ([b'.'; 16], 0);
     for octet in address.octets() {
-        text.extend(itoa::Buffer::new().format(octet).bytes());
-        text.push(b'.');
+        for digit in itoa::Buffer::new().format(octet).bytes() {
+            text[length] = digit;
+            length += 1;
+        }
+        length += 1;
     }
-    text.pop();
-    text
+    SmallVec::from_buf_and_len(text, length - 1)
 }

@@ -9,6 +9,7 @@ use arc_swap::ArcSwapOption;
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::LocalFuture;
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
+use crossbeam_utils::CachePadded;
 use http::request::Parts;
 
 use super::RequestState;
@@ -72,9 +73,9 @@ pub(crate) struct Mounted {
     /// Set when the grace period of a replaced version is over. No request of it starts after that.
     pub(crate) expired: AtomicBool,
     /// Requests from routing until their last byte is out.
-    pub(crate) in_flight: AtomicUsize,
+    pub(crate) in_flight: CachePadded<AtomicUsize>,
     /// Requests from their submit until the handler returns, which can be after their last byte.
-    pub(super) submitted: AtomicUsize,
+    pub(super) submitted: CachePadded<AtomicUsize>,
 }
 
 impl Mounted {
@@ -92,8 +93,8 @@ impl Mounted {
             watched: spec.watched,
             is_lenient: spec.is_lenient(),
             expired: AtomicBool::new(false),
-            in_flight: AtomicUsize::new(0),
-            submitted: AtomicUsize::new(0),
+            in_flight: CachePadded::default(),
+            submitted: CachePadded::default(),
         }
     }
 

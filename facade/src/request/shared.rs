@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::Handle;
+use crossbeam_utils::CachePadded;
 use http::request::Parts;
 use parking_lot::Mutex;
 
@@ -34,7 +35,7 @@ pub(crate) struct Shared {
     pub(crate) shows_query_values: bool,
     pub(crate) error_hook: Option<ErrorHook>,
     pub(crate) traces_requests: bool,
-    pub(crate) in_flight: AtomicUsize,
+    pub(crate) in_flight: CachePadded<AtomicUsize>,
     pub(crate) draining: AtomicBool,
     /// `Some` while a shutdown closes connections by force.
     pub(crate) cut_off: Mutex<Option<Vec<CutOff>>>,
@@ -57,7 +58,7 @@ impl Shared {
             shows_query_values: false,
             error_hook: None,
             traces_requests: false,
-            in_flight: AtomicUsize::new(0),
+            in_flight: CachePadded::default(),
             draining: AtomicBool::new(false),
             cut_off: Mutex::new(None),
             #[cfg(feature = "proxy")]

@@ -1,10 +1,10 @@
 //! One pool's answers since its start, and its load over the last minute.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use http::StatusCode;
 use parking_lot::Mutex;
 

@@ -1,15 +1,17 @@
 //! Either end stops, and no request is lost.
 
-use std::net::TcpStream;
-use std::sync::Arc;
+use std::io::BufRead;
+use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use cofferdam_connector::server::{Inbound, Limits};
+use cofferdam_connector::server::reverse::Connector;
+use cofferdam_connector::server::{Answer, Inbound, Limits};
 
 use crate::support::{Client, PATIENCE, eventually, get, post, routes};
-use crate::{Front, MockGateway, read_head};
+use crate::{Engine, Front, MockGateway, any_port, read_head, secret};
 
 const ACCEPTED: &str = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: cofferdam-reverse/1\r\n\r\n";
 const GOODBYE: &str = "HTTP/1.1 199 Goodbye\r\n\r\n";
@@ -133,4 +135,40 @@ fn a_link_has_the_limits_of_a_listener_but_no_idle_timeout() {
     thread::sleep(Duration::from_millis(200));
     assert_eq!(link.send(get("/")).reply().status, 400, "a request must name its client");
     assert_eq!(link.send(forwarded_post("/echo")).reply().status, 413);
+}
+
+#[test]
+fn a_long_response_stays_in_flight_until_the_gateway_confirms_that_it_has_read_it() {
+    let gateway = MockGateway(TcpListener::bind(any_port()).unwrap());
+    let (report, delivered) = mpsc::channel();
+    let dispatcher = move |_: Inbound| {
+        let report = report.clone();
+        let answer = Answer::from(http::Response::new("x".repeat(200_000).into()));
+        async { answer.on_delivery(move |delivery| report.send(delivery.complete).unwrap()) }
+    };
+    let port = gateway.0.local_addr().unwrap().port();
+    let _engine = Engine::start(Connector::builder("127.0.0.1", port, secret()), dispatcher);
+    let (mut link, _) = gateway.accept();
+    link.send(ACCEPTED.replace("\r\n\r\n", "\r\nCofferdam-Confirms: 1\r\n\r\n"));
+    link.send("GET / HTTP/1.1\r\nHost: a\r\nCofferdam-Peer: 192.0.2.1:1 192.0.2.2:2 http\r\n\r\n");
+    assert_eq!(link.reply().body.len(), 200_000);
+    assert!(delivered.recv_timeout(Duration::from_millis(200)).is_err());
+    link.send("\r\n");
+    assert_eq!(delivered.recv_timeout(PATIENCE), Ok(true));
+}
+
+#[test]
+fn the_gateway_confirms_a_long_response_and_no_short_one() {
+    let front = Front::start();
+    let (mut link, mut client) = (front.link_by_hand(), front.connect());
+    for length in [10, 200_000] {
+        client.send(get("/"));
+        assert!(read_head(&mut link).starts_with("GET / "));
+        let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n");
+        link.send(head + &"x".repeat(length));
+        assert_eq!(client.reply().body.len(), length);
+    }
+    let mut line = String::new();
+    link.0.read_line(&mut line).unwrap();
+    assert_eq!(line, "\r\n");
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use cofferdam_router::RouteId;
 use foldhash::HashMap;
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -128,7 +129,12 @@ impl Window {
     pub(super) fn add(&mut self, state: &RequestState, service: Option<Duration>) -> RouteKey {
         let (route, load) = (&state.route, Load::of_one(service));
         let (app, is_quick) = (&route.mounted.app, service.is_some_and(|time| time < QUICK));
-        let key = RouteKey { route: route.key, app: Arc::as_ptr(app).addr(), is_quick };
+        let learned = service.filter(|_| !is_quick).and_then(|_| learned_since_arrival(state));
+        let key = RouteKey {
+            route: learned.unwrap_or(route.key),
+            app: Arc::as_ptr(app).addr(),
+            is_quick,
+        };
         let record = self.routes.entry(key).or_insert_with(|| RouteRecord {
             app: Arc::clone(app),
             handler_depth: route.path()[..route.handler_end].matches('/').count(),
@@ -138,6 +144,17 @@ impl Window {
         self.load += load;
         key
     }
+}
+
+/// Without this, a flood that queued before its route was learned would never get a name.
+fn learned_since_arrival(state: &RequestState) -> Option<u64> {
+    let (route, method) = (&state.route, state.meta.method.as_str());
+    if RouteId::from(route.key).is_learned() {
+        return None;
+    }
+    let present = (route.bulkhead)
+        .with_routes(|it| it.learner.peek(method, route.path(), route.fence_by_value()))?;
+    present.is_learned().then(|| present.into())
 }
 
 #[cfg(test)]

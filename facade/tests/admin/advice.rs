@@ -47,6 +47,21 @@ fn advice_names_the_prefix_that_turned_slow_and_its_service_group_frees_the_rest
     (0..50).for_each(|_| assert_eq!(client.ask("/demo/api/hello").reply().status, 200));
 }
 
+#[test]
+fn advice_names_a_flood_that_had_queued_before_its_route_was_learned() {
+    let site = Site::with_pool("<min>1</min><max>1</max>");
+    let base = "<base><name>all</name><min>8</min><max>8</max><max-queue>64</max-queue></base>";
+    let handler = "<handler><uri>/</uri><name>demo</name></handler>";
+    site.write_app("demo", &format!("<thread-pool>{base}</thread-pool>{handler}"));
+    let server = Operated::serve(&site, &[]);
+    (0..30).for_each(|_| assert_eq!(get(server.web, "/demo/hello").status, 200));
+    let ask = || Client::asking(server.web, "/demo/slow?ms=500");
+    let mut flood = [(); 48].map(|()| ask());
+    flood[..32].iter_mut().for_each(|client| assert_eq!(client.reply().status, 200));
+    let _later = [(); 32].map(|()| ask());
+    assert_eq!(server.view("advice")["advice"][1]["crowding"]["prefix"], "/slow");
+}
+
 /// An application with four workers, like `gunicorn -w 4`. Reports and exports hang.
 #[derive(Default)]
 struct Application {

@@ -28,12 +28,15 @@ pub struct IdleConnections(Arc<Shared>);
 struct Shared {
     closed: AtomicBool,
     count: AtomicUsize,
+    /// How often it has been cleared. A list that is older than the last time is dropped.
+    clears: AtomicUsize,
     reapers: Mutex<Vec<Waker>>,
 }
 
 /// One selector's connections, the most recently used last.
 struct List {
     shared: Arc<Shared>,
+    clears: usize,
     entries: RefCell<Vec<Entry>>,
     /// The reaper's waker and the time of its next round, once it has run.
     reaper: RefCell<Option<Waker>>,
@@ -104,6 +107,12 @@ impl IdleConnections {
         self.0.count.fetch_add(1, Relaxed);
     }
 
+    /// Has every selector close the connections that it keeps.
+    pub fn clear(&self) {
+        self.0.clears.fetch_add(1, Relaxed);
+        self.0.reapers.lock().iter().for_each(Waker::wake_by_ref);
+    }
+
     /// Returns how many connections are kept, on all selectors.
     pub fn count(&self) -> usize {
         self.0.count.load(Relaxed)
@@ -116,6 +125,7 @@ impl IdleConnections {
     fn start_list(&self) -> Rc<List> {
         let list = Rc::new(List {
             shared: Arc::clone(&self.0),
+            clears: self.0.clears.load(Relaxed),
             entries: RefCell::default(),
             reaper: RefCell::default(),
             next_round: now().into(),
@@ -148,7 +158,9 @@ impl List {
         entries.retain_mut(|entry| entry.poll_closed(cx).is_pending() && !entry.has_expired());
         self.shared.count.fetch_sub(before - entries.len(), Relaxed);
         let earliest = entries.iter().map(|entry| entry.expiry).min();
-        let Some(earliest) = earliest.filter(|_| !self.shared.closed.load(Relaxed)) else {
+        let is_wanted =
+            !self.shared.closed.load(Relaxed) && self.shared.clears.load(Relaxed) == self.clears;
+        let Some(earliest) = earliest.filter(|_| is_wanted) else {
             return Poll::Ready(());
         };
         self.next_round.set(earliest);

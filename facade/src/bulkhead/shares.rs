@@ -60,6 +60,8 @@ impl ServerShares {
             memory: self.join_memory(),
             descriptors: self.descriptors.join(),
             all_descriptors: self.all_descriptors.clone(),
+            #[cfg(feature = "proxy")]
+            proxy_state: super::TypedSlot::default(),
         })
     }
 }
@@ -70,6 +72,8 @@ pub(crate) struct PoolShares {
     pub(crate) memory: Budget,
     descriptors: Share,
     all_descriptors: Descriptors,
+    #[cfg(feature = "proxy")]
+    pub(crate) proxy_state: super::TypedSlot,
 }
 
 impl PoolShares {

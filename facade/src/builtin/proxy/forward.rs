@@ -9,7 +9,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::Body;
-use cofferdam_connector::reactor::now;
+use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
 use cofferdam_connector::upstream::{Connection, Error};
 use cofferdam_pool::admission::Ending;
@@ -32,6 +32,9 @@ use crate::request::{Exchange, RequestState};
 
 /// A reused connection that closes unanswered this soon was closed for being idle.
 const STALE_WITHIN: Duration = Duration::from_secs(1);
+/// A healthy pool that others have left few descriptors soon has a connection free again.
+const DESCRIPTOR_WAIT: Duration = Duration::from_secs(1);
+const DESCRIPTOR_POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 pub(super) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
     let Exchange { head, upload, hangup, connection, state, .. } = exchange;
@@ -285,17 +288,24 @@ impl Forwarding {
             None if self.signs_in => Owner::Nobody,
             _ => Owner::Pool,
         };
-        let kept = poll_fn(|cx| {
-            Poll::Ready(match owner {
-                Owner::Pool if may_reuse => member.idle.take(cx),
-                _ => own.take_if(|own| own.is_usable(cx)),
-            })
-        });
-        if let Some(connection) = kept.await {
-            return Ok(Ok((connection, owner)));
-        }
-        let descriptor = self.state.route.bulkhead.shares.take_descriptor();
-        let descriptor = descriptor.ok_or_else(|| self.state.refuse(Refusal::NoDescriptor))?;
+        let deadline = now() + DESCRIPTOR_WAIT;
+        let descriptor = loop {
+            let kept = poll_fn(|cx| {
+                Poll::Ready(match owner {
+                    Owner::Pool if may_reuse => member.idle.take(cx),
+                    _ => own.take_if(|own| own.is_usable(cx)),
+                })
+            });
+            if let Some(connection) = kept.await {
+                return Ok(Ok((connection, owner)));
+            }
+            match self.state.route.bulkhead.shares.take_descriptor() {
+                Some(descriptor) => break descriptor,
+                None if now() >= deadline => return Err(self.state.refuse(Refusal::NoDescriptor)),
+                None => PoolUpstreams::close_idle(&self.state.route.bulkhead),
+            }
+            sleep(DESCRIPTOR_POLL_INTERVAL).await;
+        };
         let _counted = Counted::new(&self.upstreams.connecting);
         Ok(member.backend.endpoint.connect(spec.connect_timeout).await.map(|mut connection| {
             connection.attach(Box::new(descriptor));

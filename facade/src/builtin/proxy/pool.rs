@@ -18,11 +18,13 @@ use crate::spec::ProxySpec;
 /// The clients of one upstream that may wait in a pool with no `max-queue`.
 const DEFAULT_QUEUE: usize = 1024;
 
+type ProxyList = Mutex<Vec<Weak<PoolUpstreams>>>;
+
 /// What a pool keeps for all of its proxies.
 #[derive(Default)]
 struct PoolState {
     spool: OnceLock<Spool>,
-    proxies: Mutex<Vec<Weak<PoolUpstreams>>>,
+    proxies: ProxyList,
 }
 
 /// The upstreams of one proxy, for one pool.
@@ -82,10 +84,20 @@ impl PoolUpstreams {
             leased: 0.into(),
             connecting: 0.into(),
         });
-        let mut known = state.proxies.lock();
-        known.retain(|proxy| proxy.strong_count() > 0);
-        known.push(Arc::downgrade(&upstreams));
+        for known in [&state.proxies, bulkhead.shares.proxy_state.get::<ProxyList>()] {
+            let mut known = known.lock();
+            known.retain(|proxy| proxy.strong_count() > 0);
+            known.push(Arc::downgrade(&upstreams));
+        }
         upstreams
+    }
+
+    /// Frees the descriptors of a pool's idle connections, in every proxy and version of it.
+    pub(super) fn close_idle(bulkhead: &Bulkhead) {
+        let known = bulkhead.shares.proxy_state.get::<ProxyList>().lock().clone();
+        for proxy in known.iter().filter_map(Weak::upgrade) {
+            proxy.members.iter().for_each(|member| member.idle.clear());
+        }
     }
 
     pub(super) fn settings(&self) -> PoolLimits {

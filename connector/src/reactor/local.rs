@@ -131,7 +131,7 @@ pub(crate) struct Readiness {
     /// Ready once the peer has ended its side, though data may remain to be read.
     hangup: Direction,
     broken: Direction,
-    /// Called once, at the next event that says so.
+    /// Called once, when the socket next becomes writable.
     pub(super) on_writable: Cell<Option<Box<dyn FnOnce()>>>,
 }
 

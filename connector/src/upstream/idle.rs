@@ -36,6 +36,7 @@ struct Shared {
 /// One selector's connections, the most recently used last.
 struct List {
     shared: Arc<Shared>,
+    /// `shared.clears` when this list was made.
     clears: usize,
     entries: RefCell<Vec<Entry>>,
     /// The reaper's waker and the time of its next round, once it has run.

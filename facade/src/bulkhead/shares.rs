@@ -72,6 +72,7 @@ pub(crate) struct PoolShares {
     pub(crate) memory: Budget,
     descriptors: Share,
     all_descriptors: Descriptors,
+    /// The proxies whose idle connections hold these descriptors, across redeploys.
     #[cfg(feature = "proxy")]
     pub(crate) proxy_state: super::TypedSlot,
 }

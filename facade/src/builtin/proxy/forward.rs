@@ -32,7 +32,7 @@ use crate::request::{Exchange, RequestState};
 
 /// A reused connection that closes unanswered this soon was closed for being idle.
 const STALE_WITHIN: Duration = Duration::from_secs(1);
-/// A healthy pool that others have left few descriptors soon has a connection free again.
+/// How long a request waits for a descriptor. A healthy pool frees one of its own well before that.
 const DESCRIPTOR_WAIT: Duration = Duration::from_secs(1);
 const DESCRIPTOR_POLL_INTERVAL: Duration = Duration::from_millis(5);
 

@@ -20,6 +20,7 @@
 //!
 //! [`Shares`] divides any other resource, such as connections or bytes, among several pools.
 
+mod ending;
 mod fence;
 mod history;
 #[cfg(feature = "tower")]
@@ -38,9 +39,10 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use ending::Ending;
 #[cfg(feature = "tower")]
 pub(crate) use named::{Named, NamedRoute};
-pub use place::{Ending, Place, Waiter};
+pub use place::{Place, Waiter};
 pub use report::{FenceChange, FenceEvent, Refusal, RouteStats, Stats};
 pub use settings::Settings;
 pub use shares::{Share, Shares};

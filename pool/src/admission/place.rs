@@ -6,19 +6,7 @@ use std::time::Instant;
 
 use super::route::Grant;
 use super::state::Turn;
-use super::{Admission, Refusal};
-
-/// How the work on a request ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ending {
-    /// It ended well. Only these requests teach what is usual for their route.
-    Answered,
-    /// It ended badly, as with a panic, a 5xx status or a closed connection.
-    Failed,
-    /// The caller stopped waiting for it, and the work may still be going on.
-    Expired,
-}
+use super::{Admission, Ending, Refusal};
 
 /// The right to have one request worked on. Dropping it frees the place and teaches nothing.
 #[must_use = "dropping a place frees it"]
@@ -36,7 +24,11 @@ impl Place {
     /// Frees the place, and says how its request ended.
     pub fn finish(mut self, ending: Ending, now: Instant) {
         if let Some(grant) = self.grant.take() {
-            self.admission.update_at(now, |state| state.end(grant, Some(ending)));
+            self.admission.update_at(now, |state| match ending {
+                Ending::NotFound => state.end_not_found(grant),
+                Ending::ClientLeft => state.end(grant, None),
+                _ => state.end(grant, Some(ending)),
+            });
         }
     }
 
@@ -55,13 +47,6 @@ impl Place {
     pub fn abandon(mut self, now: Instant) {
         if let Some(grant) = self.grant.take() {
             self.admission.update_at(now, |state| state.abandon(grant));
-        }
-    }
-
-    /// Frees the place of a request that the service has no handler for.
-    pub(crate) fn finish_not_found(mut self, now: Instant) {
-        if let Some(grant) = self.grant.take() {
-            self.admission.update_at(now, |state| state.end_not_found(grant));
         }
     }
 }

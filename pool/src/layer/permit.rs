@@ -4,8 +4,6 @@ use std::mem;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use http::StatusCode;
-
 use super::outcome::{Outcome, Protocol};
 use super::shared::now;
 use super::tracker::Tracker;
@@ -77,14 +75,11 @@ impl Permit {
         let now = now();
         if let Some(place) = self.place.take() {
             match outcome {
-                Outcome::Answered(StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => {
-                    place.finish_not_found(now);
-                }
-                Outcome::Answered(status) if status.as_u16() < 500 => {
-                    place.finish(Ending::Answered, now);
+                Outcome::Answered(status) => {
+                    place.finish(Ending::of(Some(status.as_u16()), false), now)
                 }
                 Outcome::Interrupted | Outcome::Abandoned => place.abandon(now),
-                _ => place.finish(Ending::Failed, now),
+                _ => place.finish(Ending::of(None, false), now),
             }
         }
         if let Some(tracker) = self.tracker.take() {

@@ -103,6 +103,17 @@ impl State {
         self.route_changed(grant.index);
     }
 
+    /// A route that has never given another answer is dropped, so that a scan of made-up paths
+    /// does not fill the table.
+    pub(super) fn end_not_found(&mut self, grant: Grant) {
+        let index = grant.index;
+        if self.routes[index].history.usual_time().is_some() {
+            return self.end(grant, Some(Ending::Answered));
+        }
+        self.end(grant, Some(Ending::Failed));
+        self.remove_if_unused(index);
+    }
+
     pub(super) fn progress(&mut self, grant: &Grant) {
         self.routes[grant.index].hear(self.now);
         self.route_changed(grant.index);

@@ -42,15 +42,4 @@ impl State {
         let looks_hung = grant.is_late(now) || route.is_overdue(now) || route.slow_drops >= 2;
         self.end(grant, looks_hung.then_some(Ending::Expired));
     }
-
-    /// A route that has never given another answer is dropped, so that a scan of made-up paths
-    /// does not fill the table.
-    pub(in crate::admission) fn end_not_found(&mut self, grant: Grant) {
-        let index = grant.index;
-        if self.routes[index].history.usual_time().is_some() {
-            return self.end(grant, Some(Ending::Answered));
-        }
-        self.end(grant, Some(Ending::Failed));
-        self.remove_if_unused(index);
-    }
 }

@@ -45,7 +45,7 @@ pub(crate) use named::{Named, NamedRoute};
 pub use place::{Place, Waiter};
 pub use report::{FenceChange, FenceEvent, Refusal, RouteStats, Stats};
 pub use settings::Settings;
-pub use shares::{Share, Shares};
+pub use shares::{Grow, Holder, Lease, Share, Shares};
 
 use crate::sync::Mutex;
 use state::State;

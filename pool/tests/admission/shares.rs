@@ -1,6 +1,7 @@
 //! Dividing a resource among members.
 
-use cofferdam_pool::admission::{Share, Shares};
+use cofferdam_pool::admission::{Holder, Lease, Share, Shares};
+use futures_lite::future::{block_on, poll_once};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -74,12 +75,63 @@ fn extreme_amounts_do_not_corrupt_the_counts() {
     let shares = Shares::new(10);
     let share = shares.join();
     assert!(!share.try_take(usize::MAX));
-    share.take_anyway(15);
+    let lease = share.lease(Holder::default());
+    lease.grow_anyway(15);
     assert!(share.try_take(0) && !share.try_take(1));
     share.give_back(usize::MAX);
+    assert_eq!(share.held(), 15, "only its lease gives those back");
+    lease.shrink(usize::MAX);
     assert_eq!((share.held(), shares.used()), (0, 0));
     shares.set_limit(usize::MAX);
     assert!(share.try_take(1 << 30));
+}
+
+fn lease_all(share: &Share, route: u64, client: u64) -> Lease {
+    let lease = share.lease(Holder { route, client });
+    while lease.try_grow(1) {}
+    lease
+}
+
+#[test]
+fn the_largest_holder_is_refused_first() {
+    let share = Shares::new(900).join();
+    let greedy = lease_all(&share, 1, 1);
+    assert_eq!(greedy.units(), 800);
+    // Each lease is dropped before the next is taken.
+    let room =
+        [(1, 2), (2, 1), (2, 2)].map(|(route, client)| lease_all(&share, route, client).units());
+    assert_eq!(room, [45, 45, 89]);
+}
+
+#[test]
+fn a_client_on_many_routes_and_a_route_with_many_clients_both_leave_room() {
+    for holder in [|it| Holder { route: it, client: 1 }, |it| Holder { route: 1, client: it }] {
+        let share = Shares::new(170).join();
+        let leases: Vec<_> = (2..500).filter_map(|it| share.try_lease_one(holder(it))).collect();
+        assert_eq!(leases.len(), 160);
+    }
+}
+
+#[test]
+fn a_client_limit_holds_for_each_client_alone() {
+    let share = Shares::new(usize::MAX).join();
+    share.shares().set_client_limit(Some(3));
+    assert_eq!([1, 2].map(|client| lease_all(&share, 0, client)).map(|it| it.units()), [3, 3]);
+}
+
+#[test]
+fn waiters_are_served_oldest_first_but_not_behind_a_larger_holder() {
+    let share = Shares::new(18).join();
+    let (_greedy, rest) = (lease_all(&share, 1, 1), lease_all(&share, 0, 0));
+    let wait = |it| Box::pin(share.lease_one(Holder { route: it, client: it }));
+    let mut waiters = [1, 3, 2].map(wait);
+    let mut poll = |index: usize| block_on(poll_once(&mut waiters[index]));
+    assert!((0..3).all(|index| poll(index).is_none()));
+    rest.shrink(1);
+    assert!(share.try_lease_one(Holder::default()).is_none(), "it was handed over");
+    assert!(poll(0).is_none() && poll(2).is_none());
+    drop(poll(1).unwrap());
+    assert!(poll(2).is_some() && poll(0).is_none());
 }
 
 proptest! {

@@ -1,11 +1,13 @@
 //! Models of admission and shares. A lost place or wake-up shows as a deadlock.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
 use cofferdam_pool::admission::{
-    Admission, Ending, Entry, Place, Refusal, Settings, Share, Shares, Waiter,
+    Admission, Ending, Entry, Holder, Place, Refusal, Settings, Shares, Waiter,
 };
 use loom::thread;
 
@@ -26,10 +28,15 @@ fn admit(admission: &Admission, route: u64, now: Instant) -> Result<Place, Refus
 }
 
 fn await_turn(mut waiter: Waiter, now: Instant) -> Result<Place, Refusal> {
+    block_on(poll_fn(|context| waiter.poll(context, now)))
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
     loop {
         let woken = Latch::default();
         let waker = Waker::from(Arc::new(woken.clone()));
-        match waiter.poll(&mut Context::from_waker(&waker), now) {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(outcome) => return outcome,
             Poll::Pending => woken.wait(),
         }
@@ -107,34 +114,36 @@ fn two_takes_against_the_last_of_a_reserve() {
 }
 
 #[test]
-fn giving_back_a_reserve_against_a_greedy_take() {
-    check(3, || {
-        let shares = Shares::new(8);
-        let [greedy, modest] = [(); 2].map(|()| Arc::new(shares.join()));
-        assert!(modest.try_take(1) && greedy.try_take(7));
-        let take = thread::spawn({
-            let greedy = Arc::clone(&greedy);
-            move || greedy.try_take(1)
+fn a_wait_for_a_share_against_new_room() {
+    for raises_limit in [false, true] {
+        check(3, move || {
+            let shares = Shares::new(1);
+            let (share, lease) = (shares.join(), Arc::new(shares.join().lease(Holder::default())));
+            assert!(lease.try_grow(1));
+            let held = Arc::clone(&lease);
+            let other =
+                thread::spawn(
+                    move || if raises_limit { shares.set_limit(2) } else { held.shrink(1) },
+                );
+            assert_eq!(block_on(share.lease_one(Holder::default())).units(), 1);
+            other.join().unwrap();
         });
-        modest.give_back(1);
-        assert!(modest.try_take(1));
-        assert!(!take.join().unwrap());
-    });
+    }
 }
 
 #[test]
-fn taking_against_giving_back_in_one_member() {
+fn leaving_a_shares_queue_against_a_grant() {
     check(3, || {
-        let shares = Shares::new(8);
-        let [greedy, busy] = [(); 2].map(|()| Arc::new(shares.join()));
-        let use_one = |share: &Share| {
-            assert!(share.try_take(1));
-            share.give_back(1);
-        };
-        let same = Arc::clone(&busy);
-        let other = thread::spawn(move || use_one(&same));
-        use_one(&busy);
-        other.join().unwrap();
-        assert!(!greedy.try_take(8) && greedy.try_take(7));
+        let share = Shares::new(1).join();
+        let held = share.try_lease_one(Holder::default());
+        let [mut leaver, mut next] = [(); 2].map(|()| Box::pin(share.lease_one(Holder::default())));
+        for waiter in [&mut leaver, &mut next] {
+            assert!(waiter.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        }
+        let release = thread::spawn(move || drop(held));
+        drop(leaver);
+        drop(block_on(next));
+        release.join().unwrap();
+        assert_eq!(share.held(), 0);
     });
 }

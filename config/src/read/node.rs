@@ -1,5 +1,7 @@
 //! An element that is being read.
 
+use std::io;
+
 use super::{Purpose, Reader, Value, environment};
 use crate::Secret;
 use crate::diagnostic::{Location, shorten};
@@ -12,8 +14,6 @@ pub(crate) struct Node<'a> {
     pub(super) element: &'a Element,
     /// Its parent's row in the table of JEUS's elements.
     pub(super) parent_row: Option<&'static Row>,
-    /// Whether a mistake in it is only a warning.
-    pub(super) is_lenient: bool,
 }
 
 impl<'a> Node<'a> {
@@ -25,24 +25,11 @@ impl<'a> Node<'a> {
         &self.element.location
     }
 
-    /// Makes each mistake in it a warning. Use it for every element that release 0.1.0 skipped,
-    /// because a file that started with that release must still start.
-    pub(crate) fn lenient(self) -> Self {
-        Self { is_lenient: true, ..self }
-    }
-
-    pub(crate) fn is_lenient(self) -> bool {
-        self.is_lenient
-    }
-
     pub(super) fn row(self) -> Option<&'static Row> {
         self.parent_row?.child(self.name())
     }
 
     pub(crate) fn error(self, cause: impl AsRef<str>, fix: impl AsRef<str>) {
-        if self.is_lenient {
-            return self.warn(format!("{}, so it is ignored", cause.as_ref()), fix);
-        }
         self.reader.error(self.location().diagnostic(cause, fix));
     }
 
@@ -59,6 +46,16 @@ impl<'a> Node<'a> {
         match self.reader.purpose.get() {
             Purpose::CheckFragment => self.warn(cause, format!("in a server, {}", fix.as_ref())),
             Purpose::Serve | Purpose::Check => self.error(cause, fix),
+        }
+    }
+
+    /// Reports a path that is not there. A check may be of files for another machine, so it warns.
+    pub(crate) fn report_missing_path(self, what: &str, error: &io::Error) {
+        let cause = format!("{what} is missing on this machine: {error}");
+        let fix = "create it or correct the path; a relative one starts at the folder of this file";
+        match self.reader.purpose.get() {
+            Purpose::Serve => self.error(cause, fix),
+            Purpose::Check | Purpose::CheckFragment => self.warn(cause, fix),
         }
     }
 

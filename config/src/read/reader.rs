@@ -68,7 +68,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn node(&'a self, element: &'a Element) -> Node<'a> {
-        Node { reader: self, element, parent_row: Some(&table::FILE), is_lenient: false }
+        Node { reader: self, element, parent_row: Some(&table::FILE) }
     }
 
     /// Returns the root element of a file that must exist.

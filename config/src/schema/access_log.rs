@@ -1,6 +1,6 @@
 //! `<access-log>`, of the engine or of a virtual host.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::AccessLog;
 use crate::read::{Node, Unknown, Value};
@@ -11,20 +11,19 @@ const COMBINED_FORMATS: [&str; 3] = ["default", "common", "combined"];
 
 /// The folder of a log that names no file.
 pub(super) fn folder(engine: Node<'_>, server: Option<Node<'_>>, name: &str) -> PathBuf {
-    let has_log =
-        engine.has("access-log") || engine.all("virtual-host").any(|it| it.has("access-log"));
-    let home = server.filter(|_| has_log).and_then(|it| it.lenient().get_if_filled("log-home"));
+    let home = server.and_then(|it| it.get_if_filled("log-home"));
     let default = || engine.location().file.with_file_name("logs").join(name);
     home.map_or_else(default, |home| home.path())
 }
 
-pub(super) fn read(parent: Node<'_>, folder: &Path) -> Option<AccessLog> {
-    let node = parent.lenient().child("access-log")?;
+/// `folder` is asked only if the log names no file, since `<log-home>` may use JEUS's variables.
+pub(super) fn read(parent: Node<'_>, folder: impl Fn() -> PathBuf) -> Option<AccessLog> {
+    let node = parent.child("access-log")?;
     if node.flag("enable") == Some(false) {
         return None;
     }
     node.check_children(&SETTINGS, Unknown::Warn);
-    let file = file_name(node).map_or_else(|| folder.join("access.log"), |name| name.path());
+    let file = file_name(node).map_or_else(|| folder().join("access.log"), |name| name.path());
     node.note(
         format!("requests are logged to `{}`, which is not rotated", file.display()),
         "rotate it with logrotate, or set <enable> to false",
@@ -43,7 +42,10 @@ pub(super) fn read(parent: Node<'_>, folder: &Path) -> Option<AccessLog> {
 fn file_name(log: Node<'_>) -> Option<Value<'_>> {
     let handlers = log.child("handler")?;
     handlers.check_children(&["file-handler"], Unknown::Warn);
-    let handler = handlers.child("file-handler")?;
+    let handler = handlers.all("file-handler").next()?;
+    for other in handlers.all("file-handler").skip(1) {
+        other.warn("only the first <file-handler> is written to", "remove this one");
+    }
     handler.check_children(&["file-name"], Unknown::Warn);
     handler.get_if_filled("file-name")
 }

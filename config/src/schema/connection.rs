@@ -158,7 +158,8 @@ fn limits(node: Node<'_>) -> Limits {
             .and_then(|it| it.bytes(1..=i64::MAX)),
         max_parameter_count: protection(node, "max-parameter-count")
             .and_then(|it| it.integer(1..=i64::MAX)),
-        postdata_read_timeout: (node.lenient().get_if_filled("postdata-read-timeout"))
+        postdata_read_timeout: node
+            .get_if_filled("postdata-read-timeout")
             .and_then(Value::warn_if_off)
             .and_then(|it| it.millis(1)),
     }

@@ -7,7 +7,7 @@ use crate::{DenyDownload, Handler, HandlerTarget};
 
 pub(super) fn read(descriptor: Node<'_>, handlers: &[Handler]) -> DenyDownload {
     let mut denied = DenyDownload::default();
-    for node in descriptor.lenient().all("deny-download").filter(|it| !it.is_blank()) {
+    for node in descriptor.all("deny-download").filter(|it| !it.is_blank()) {
         node.check_children(&["file", "extension", "directory"], Unknown::Warn);
         denied.files.extend(paths(node, "file"));
         denied.directories.extend(paths(node, "directory"));

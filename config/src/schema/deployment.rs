@@ -8,7 +8,7 @@ use super::target::{Servers, Targets, virtual_host};
 use super::{application, prefix};
 use crate::diagnostic::shorten;
 use crate::files::Kind;
-use crate::read::{Node, Purpose, Unique, Unknown, Value};
+use crate::read::{Node, Unique, Unknown, Value};
 use crate::{Application, Server};
 
 const SETTINGS: [&str; 10] = [
@@ -80,24 +80,16 @@ impl<'a> Deployments<'a> {
     pub(super) fn applications_of(&self, server: &Server) -> Vec<Application> {
         let hosts =
             server.hosts.iter().map(|host| host.name.as_str()).chain([DEFAULT_HOST]).collect();
-        let mut deployments = self.on(&server.name);
-        // Release 0.1.0 placed some applications elsewhere, so they must not clash with the others.
-        let is_corrected = |deployment: &Deployment<'_>, target: Option<Node<'_>>| {
-            target.is_some_and(Node::is_lenient) || deployment.node.has("options")
-        };
-        deployments.sort_by_key(|(deployment, target)| is_corrected(deployment, *target));
         let mut contexts = Unique::default();
         let mut applications = Vec::new();
-        for (deployment, target) in deployments {
+        for (deployment, target) in self.on(&server.name) {
             let Some(application) = deployment.application(target, &hosts) else { continue };
             let host = application.virtual_host.as_deref().unwrap_or(DEFAULT_HOST);
             let key = format!("{host}{}", prefix::key(&application.context_path));
             let path = shorten(&application.context_path);
             let what = format!("the context path `{path}` of application `{}`", application.id);
             let fix = "give one of the two another <context-path> or virtual host";
-            let node = deployment.node;
-            let node = if is_corrected(deployment, target) { node.lenient() } else { node };
-            if contexts.claim(&key, node, &what, fix) {
+            if contexts.claim(&key, deployment.node, &what, fix) {
                 applications.push(application);
             }
         }
@@ -118,11 +110,6 @@ impl Deployment<'_> {
         }
         let context_path = self.context_path();
         let host = target.map_or(Some(DEFAULT_HOST.to_owned()), |it| virtual_host(it, hosts));
-        if let Some(target) = target.filter(|it| host.is_none() && it.is_lenient()) {
-            let cause = format!("application `{}` has no host, so it is not deployed", self.id);
-            target.warn(cause, "correct its <virtual-host>");
-            return None;
-        }
         let folder = self.folder(&path?)?;
         let application =
             application::read(node.reader, node.location(), &folder, &self.id, context_path);
@@ -132,7 +119,7 @@ impl Deployment<'_> {
 
     /// JEUS 7 has it in `<options>`.
     fn context_path(&self) -> Option<String> {
-        let options = self.node.lenient().child("options");
+        let options = self.node.child("options");
         let in_options = options.and_then(|options| {
             options.check_children(&["context-path"], Unknown::Skip);
             options.get_if_filled("context-path")
@@ -147,15 +134,8 @@ impl Deployment<'_> {
             Ok(Kind::File) => return path.refuse("is a file", "name the application's folder"),
             Err(error) => error,
         };
-        let cause = format!(
-            "the folder `{}` of application `{}` is missing on this machine: {error}",
-            path.shown, self.id
-        );
-        let fix = "create it or correct <path>; a relative one starts at the folder of this file";
-        match reader.purpose.get() {
-            Purpose::Serve => path.node.error(cause, fix),
-            Purpose::Check | Purpose::CheckFragment => path.node.warn(cause, fix),
-        }
+        let what = format!("the folder `{}` of application `{}`", path.shown, self.id);
+        path.node.report_missing_path(&what, &error);
         None
     }
 }

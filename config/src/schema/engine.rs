@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::listener::Listeners;
 use super::{access_log, address, connection, host, response};
 use crate::files::Kind;
-use crate::read::{Node, Purpose, Unknown, Value};
+use crate::read::{Node, Unknown, Value};
 use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
 const SETTINGS: [&str; 14] = [
@@ -37,9 +37,9 @@ pub(super) fn read<'a>(
     let connections = engine.child("web-connections");
     let blocked = engine.child("blocked-url-patterns");
     let alert_webhook = engine.child("alert-webhook");
-    let log_folder = access_log::folder(engine, server, &name);
+    let log_folder = || access_log::folder(engine, server, &name);
     Server {
-        name,
+        name: name.clone(),
         connections: connections.map(|it| connection::read_all(it, listeners)).unwrap_or_default(),
         hosts: host::read_all(engine, &log_folder),
         applications: Vec::new(),
@@ -58,11 +58,10 @@ pub(super) fn read<'a>(
         smtp: None,
         response_headers: response::headers(engine),
         default_error_page: response::error_page(engine),
-        access_log: access_log::read(engine, &log_folder),
+        access_log: access_log::read(engine, log_folder),
     }
 }
 
-/// A check may be of files for another machine, so there a missing folder is only a warning.
 fn folder(value: Value<'_>) -> Option<PathBuf> {
     let reader = value.node.reader;
     let folder = reader.files().absolute(&value.path());
@@ -71,13 +70,9 @@ fn folder(value: Value<'_>) -> Option<PathBuf> {
         Ok(Kind::File) => return value.refuse("is a file", "name a folder"),
         Err(error) => error,
     };
-    let name = value.node.name();
-    let cause = format!("the <{name}> `{}` is missing on this machine: {error}", value.shown);
-    let fix = "create it or correct the path; a relative one starts at the folder of this file";
-    match reader.purpose.get() {
-        Purpose::Serve => value.node.error(cause, fix),
-        Purpose::Check | Purpose::CheckFragment => value.node.warn(cause, fix),
-    }
+    value
+        .node
+        .report_missing_path(&format!("the <{}> `{}`", value.node.name(), value.shown), &error);
     None
 }
 

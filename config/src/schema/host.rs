@@ -1,7 +1,7 @@
 //! `<virtual-host>`.
 
 use std::net::Ipv6Addr;
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::{access_log, address, pool, tls};
 use crate::read::{Node, Unique, Unknown, Value};
@@ -14,9 +14,9 @@ const FALLBACK: &str = "default-host-fallback";
 const SETTINGS: [&str; 6] =
     ["virtual-host-name", "host-name", "thread-pool", "ssl", "access-log", FALLBACK];
 
-pub(super) fn read_all(engine: Node<'_>, log_folder: &Path) -> Vec<VirtualHost> {
+pub(super) fn read_all(engine: Node<'_>, log_folder: &dyn Fn() -> PathBuf) -> Vec<VirtualHost> {
     let (mut names, mut host_names) = (Unique::default(), Unique::default());
-    let fallback = engine.lenient().flag(FALLBACK).unwrap_or(false);
+    let fallback = engine.flag(FALLBACK).unwrap_or(false);
     let mut hosts = Vec::new();
     for (index, node) in engine.all("virtual-host").enumerate() {
         node.check_children(&SETTINGS, Unknown::Skip);
@@ -25,8 +25,8 @@ pub(super) fn read_all(engine: Node<'_>, log_folder: &Path) -> Vec<VirtualHost> 
         });
         let name = name.unwrap_or_else(|| format!("virtual-host-{}", index + 1));
         hosts.extend(read(node, name, &mut host_names).map(|host| VirtualHost {
-            default_host_fallback: node.lenient().flag(FALLBACK).unwrap_or(fallback),
-            access_log: access_log::read(node, &log_folder.join(&host.name)),
+            default_host_fallback: node.flag(FALLBACK).unwrap_or(fallback),
+            access_log: access_log::read(node, || log_folder().join(&host.name)),
             ..host
         }));
     }

@@ -57,7 +57,7 @@ pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
     let address = address.and_then(|it| address::host_and_port(&it));
     let security = security(node);
     let ca_file = node.get("ca-file").and_then(tls::pem_file);
-    let login = login(node);
+    let login = login(node).or_else(|| sender_login(node));
     let from = node.require("from-address", "cofferdam@example.com").and_then(mailbox);
     node.expect("to-address", "ops@example.com");
     let mailboxes = |name| node.list(name).into_iter().filter_map(mailbox).collect();
@@ -68,8 +68,6 @@ pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
     if security == SmtpSecurity::None {
         refuse_plain_text(node, &host);
     }
-    let is_private = security != SmtpSecurity::None || address::is_loopback(&host);
-    let login = login.or_else(|| sender_login(node.lenient(), is_private));
     let port = port.unwrap_or(match security {
         SmtpSecurity::None => 25,
         SmtpSecurity::StartTls => 587,
@@ -95,8 +93,10 @@ fn security(node: Node<'_>) -> Option<SmtpSecurity> {
 /// Refuses the settings that make no sense without TLS.
 fn refuse_plain_text(node: Node<'_>, host: &str) {
     const FIX: &str = "set <security> to `starttls` or `tls`";
-    if let Some(username) = node.all("username").next().filter(|_| !address::is_loopback(host)) {
-        username.error("the login would send its password off this machine in plain text", FIX);
+    let username = node.all("username").chain(node.all("sender-id")).find(|it| !it.is_blank());
+    if let Some(username) = username.filter(|_| !address::is_loopback(host)) {
+        let fix = format!("{FIX}, or remove the login if the server needs none");
+        username.error("the login would send its password off this machine in plain text", fix);
     }
     if let Some(ca_file) = node.all("ca-file").next() {
         ca_file.error("<ca-file> is set, but mail would go in plain text", FIX);
@@ -124,25 +124,19 @@ fn login(node: Node<'_>) -> Option<Login> {
     Some(Login { username: node.require("username", "alerts")?.text, password: password? })
 }
 
-/// JEUS's own login. If it cannot be used, mail goes with none, as it did in release 0.1.0.
-fn sender_login(node: Node<'_>, is_private: bool) -> Option<Login> {
+/// JEUS's own login.
+fn sender_login(node: Node<'_>) -> Option<Login> {
     let id = node.get_if_filled("sender-id")?;
-    let ignore = |why: &str, fix: &str| {
-        id.node.warn(format!("mail goes with no login, because {why}"), fix);
-        None
+    let cause = match node.child("sender-password").filter(|it| !it.is_blank()) {
+        None => "<sender-id> has no <sender-password>",
+        Some(it) if is_encrypted(it.raw_text()) => {
+            "<sender-password> is encrypted with a key of JEUS's"
+        }
+        Some(password) => return Some(Login { password: password.secret()?, username: id.text }),
     };
-    const WRITE_IT: &str = "write <sender-password>${SMTP_PASSWORD}</sender-password>";
-    let Some(element) = node.child("sender-password").filter(|it| !it.is_blank()) else {
-        return ignore("<sender-id> has no <sender-password>", WRITE_IT);
-    };
-    if is_encrypted(element.raw_text()) {
-        return ignore("<sender-password> is encrypted with a key of JEUS's", WRITE_IT);
-    }
-    if !is_private {
-        let fix = "set <security> to `starttls` or `tls`";
-        return ignore("<sender-password> would leave this machine in plain text", fix);
-    }
-    Some(Login { password: element.secret()?, username: id.text })
+    let fix = "write <sender-password>${SMTP_PASSWORD}</sender-password>, or remove the login";
+    id.node.error(cause, fix);
+    None
 }
 
 /// JEUS writes such a password as `{ALGORITHM}ciphertext`.

@@ -1,5 +1,7 @@
 //! What is done to responses: `<response-header>`, `<default-error-page>` and `<compression>`.
 
+use std::io;
+
 use http::{HeaderName, HeaderValue};
 
 use crate::read::{Node, Unknown, Value};
@@ -18,7 +20,7 @@ const FRAMING_HEADERS: [&str; 8] = [
 
 pub(super) fn headers(engine: Node<'_>) -> Vec<(String, String)> {
     let mut headers = Vec::new();
-    for node in engine.lenient().all("response-header") {
+    for node in engine.all("response-header") {
         node.check_children(&["custom-header"], Unknown::Warn);
         for list in node.all("custom-header") {
             list.check_children(&["header-field"], Unknown::Warn);
@@ -47,16 +49,20 @@ fn header(field: Node<'_>) -> Option<(String, String)> {
 }
 
 pub(super) fn error_page(engine: Node<'_>) -> Option<Vec<u8>> {
-    let value = engine.lenient().get_if_filled("default-error-page")?;
-    match engine.reader.files().read(&value.existing_file()?) {
+    let value = engine.get_if_filled("default-error-page")?;
+    match engine.reader.files().read(&value.path()) {
         Ok(page) => Some(page),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            value.node.report_missing_path(&format!("the error page `{}`", value.shown), &error);
+            None
+        }
         Err(error) => value.refuse(&format!("cannot be read: {error}"), "check the file"),
     }
 }
 
 /// The media types that a web connection compresses.
 pub(super) fn compression(connection: Node<'_>) -> Vec<String> {
-    let Some(node) = connection.lenient().child("compression") else { return Vec::new() };
+    let Some(node) = connection.child("compression") else { return Vec::new() };
     if connection.name() == "tcp-listener" {
         node.warn("<compression> does nothing in a <tcp-listener>", "remove it");
         return Vec::new();

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | JEUS 7 | `targets/server`, `targets/cluster`, `targets/all-target` | `virtual-host/name` |
 //! | JEUS 8 | `target-server`, `target-cluster`, `target-all-servers` | `virtual-host` as text |
-//! | Release 0.1.0 | `target-server`, `target-cluster`, or none for every server | `virtual-host/name` |
+//! | Ours | `target-server`, `target-cluster`, or none for every server | `virtual-host/name` |
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,7 +29,7 @@ pub(super) struct Targets<'a> {
 impl<'a> Servers<'a> {
     pub(super) fn read(domain: Node<'a>, names: &[&str]) -> Self {
         let mut clusters = BTreeMap::new();
-        for cluster in domain.lenient().all("clusters").flat_map(|list| list.all("cluster")) {
+        for cluster in domain.all("clusters").flat_map(|list| list.all("cluster")) {
             cluster.check_children(&["name", "servers"], Unknown::Skip);
             let members = cluster.all("servers").flat_map(|list| list.all("server-name"));
             if let Some(name) = cluster.all("name").next() {
@@ -42,8 +42,8 @@ impl<'a> Servers<'a> {
     pub(super) fn targets_of(&self, deployment: Node<'a>, id: &str) -> Targets<'a> {
         let mut explicit: Vec<_> =
             deployment.all("target-server").chain(deployment.all("target-cluster")).collect();
-        let (lenient, mut targets) = (deployment.lenient(), Targets::default());
-        for list in lenient.all("targets") {
+        let mut targets = Targets::default();
+        for list in deployment.all("targets") {
             list.check_children(&["server", "cluster", "all-target"], Unknown::Warn);
             explicit.extend(list.all("server").chain(list.all("cluster")));
             if let Some(all) = list.child("all-target") {
@@ -51,10 +51,10 @@ impl<'a> Servers<'a> {
                 targets.others = Some(Some(all));
             }
         }
-        let all_servers = lenient.flag("target-all-servers");
+        let all_servers = deployment.flag("target-all-servers");
         if all_servers == Some(true) {
-            targets.others = Some(Some(lenient));
-        } else if let Some(host) = lenient.all("virtual-host").find(|it| !it.is_blank()) {
+            targets.others = Some(Some(deployment));
+        } else if let Some(host) = deployment.all("virtual-host").find(|it| !it.is_blank()) {
             let fix = "move it into a <target-server>, or set <target-all-servers> to true";
             host.warn("<virtual-host> is ignored here without <target-all-servers>", fix);
         }

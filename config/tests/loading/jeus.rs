@@ -1,4 +1,4 @@
-//! Elements that release 0.1.0 skipped, and the forms in which JEUS 7 and 8 write targets.
+//! The elements of JEUS 7 and 8, and the forms in which they write targets.
 
 use crate::support::*;
 
@@ -13,45 +13,54 @@ fn header(name: &str, value: &str) -> String {
 }
 
 #[test]
-fn a_mistake_in_what_used_to_be_skipped_is_only_a_warning() {
+fn wrong_values_are_refused() {
     for (engine, words) in [
-        (&*header("X Y", "1"), "is not a header's name, so it is ignored"),
+        (&*header("X Y", "1"), "is not a header's name"),
         (&header("Content-Length", "1"), "the server sets for each response"),
         (&header("X", "${UNSET}"), "which is not set"),
         (&header("X", ""), "<field-value> is empty"),
-        ("<default-error-page>/none.html</default-error-page>", "cannot be opened"),
         ("<default-host-fallback>yes</default-host-fallback>", "is not a boolean"),
         ("<access-log/><access-log/>", "more than once"),
-        ("<access-log><format>%h %t</format></access-log>", "in the combined format"),
         ("<access-log><ssl/></access-log>", "has no setting <ssl>"),
     ] {
-        Domain { engine, ..PLAIN }.warns(words);
+        Domain { engine, ..PLAIN }.refuses(words);
     }
     for (http, words) in [
         ("<postdata-read-timeout>30s</postdata-read-timeout>", "not a whole number"),
-        ("<postdata-read-timeout>0</postdata-read-timeout>", "cannot be switched off"),
         ("<compression/>", "has no <mime-type>"),
         ("<compression><mime-type>html</mime-type></compression>", "is not a media type"),
-        ("<allowed-server>any.test</allowed-server>", "so every peer may connect"),
     ] {
-        Domain { http, ..PLAIN }.warns(words);
-    }
-    for (descriptor, words) in [
-        ("<deny-download><files>/a</files></deny-download>", "change it to <file>"),
-        ("<deny-download><file>*.bak</file></deny-download>", "`*` is no wildcard"),
-        ("<deny-downloads/>", "change it to <deny-download>"),
-        (
-            "<deny-download><file>/a</file></deny-download>
-             <handler><uri>/</uri><proxy>http://127.0.0.1:1</proxy></handler>",
-            "not what a <proxy> serves",
-        ),
-    ] {
-        Domain { descriptor, ..PLAIN }.warns(words);
+        Domain { http, ..PLAIN }.refuses(words);
     }
 }
 
 #[test]
-fn a_sender_that_cannot_log_in_is_a_warning_that_quotes_no_password() {
+fn what_is_valid_in_jeus_and_harmless_here_is_a_warning() {
+    let two_files = "<access-log><handler><file-handler/><file-handler/></handler></access-log>";
+    Domain { engine: two_files, ..PLAIN }.warns("only the first <file-handler>");
+    let engine = "<access-log><format>%h %t</format></access-log>";
+    Domain { engine, ..PLAIN }.warns("in the combined format");
+    let http = "<postdata-read-timeout>0</postdata-read-timeout>";
+    Domain { http, ..PLAIN }.warns("cannot be switched off");
+}
+
+#[test]
+fn a_missing_error_page_stops_a_server_but_not_a_check() {
+    let domain = Domain { engine: "<default-error-page>/none.html</default-error-page>", ..PLAIN };
+    assert_only(&domain.check().warnings, "`/none.html` is missing on this machine");
+    assert!(domain.loader().load("etc/domain.xml", None).is_err());
+}
+
+#[test]
+fn log_home_is_read_only_for_a_log_that_names_no_file() {
+    let server = "<log-home>${JEUS_HOME}/logs</log-home>";
+    Domain { server, engine: "<access-log/>", ..PLAIN }.refuses("which is not set");
+    let engine = "<access-log><enable>false</enable></access-log>";
+    assert_eq!(Domain { server, engine, ..PLAIN }.model().access_log, None);
+}
+
+#[test]
+fn a_sender_that_cannot_log_in_is_an_error_that_quotes_no_password() {
     for (host, password, words) in [
         ("localhost", "{AES}hunter2", "is encrypted"),
         ("localhost", "", "has no <sender-password>"),
@@ -63,10 +72,9 @@ fn a_sender_that_cannot_log_in_is_a_warning_that_quotes_no_password() {
             <sender-id>a</sender-id><sender-password>{password}</sender-password>
             </smtp-handler></handler></system-logging>"
         );
-        let loaded = Domain { server: &server, ..PLAIN }.load();
-        assert_only(&loaded.warnings, words);
-        assert!(!format!("{loaded:?}").contains("hunter2"));
-        assert_eq!(loaded.model.smtp.unwrap().login, None);
+        let domain = Domain { server: &server, ..PLAIN };
+        domain.refuses(words);
+        assert!(!format!("{:?}", domain.check()).contains("hunter2"));
     }
 }
 
@@ -99,20 +107,18 @@ fn every_form_of_a_target_reaches_its_host() {
 }
 
 #[test]
-fn a_wrong_target_of_jeus_7_starts_and_exposes_nothing() {
+fn a_wrong_target_of_jeus_7_is_refused() {
     let nowhere = "<virtual-host><name>stor</name></virtual-host>";
     for (deployment, words) in [
         ("<targets><server><name>other</name></server></targets>", "is not a server"),
-        (&format!("<targets><all-target>{nowhere}</all-target></targets>"), "not deployed"),
+        (&format!("<targets><all-target>{nowhere}</all-target></targets>"), "not a virtual host"),
     ] {
-        let loaded = Domain { engine: HOST, deployment, ..PLAIN }.load();
-        assert_any(&loaded.warnings, words);
-        assert_eq!(loaded.model.applications, []);
+        Domain { engine: HOST, deployment, ..PLAIN }.refuses(words);
     }
     let deployments = "<deployed-application><id>b</id><path>static</path>
         <options><context-path>/shop</context-path></options></deployed-application>";
     Domain { deployments, ..PLAIN }
-        .warns("the context path `/shop` of application `b` is already used");
+        .refuses("the context path `/shop` of application `b` is already used");
 }
 
 #[test]

@@ -49,6 +49,20 @@ impl Files {
         }
     }
 
+    /// What a folder holds. One that cannot be listed holds nothing.
+    pub(crate) fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        match self {
+            Self::Disk => {
+                fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect()
+            }
+            Self::Memory(files) => {
+                let names =
+                    files.keys().filter_map(|it| it.strip_prefix(folder).ok()?.iter().next());
+                names.map(|name| folder.join(name)).collect()
+            }
+        }
+    }
+
     /// The form of a path that goes in the model: one that survives a change of directory.
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         match self {

@@ -1,6 +1,7 @@
 //! Turns bytes into a tree of elements that know their lines.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -27,6 +28,10 @@ pub(crate) struct Element {
     /// Its attributes that are in no namespace.
     pub(crate) attributes: Vec<(String, String)>,
     pub(crate) children: Vec<Element>,
+    /// Whether its attributes have been compared with those that it may have.
+    pub(crate) attributes_checked: Cell<bool>,
+    /// The name that it was reported to be a misspelling of.
+    pub(crate) meant: Cell<Option<&'static str>>,
 }
 
 impl Element {
@@ -38,6 +43,8 @@ impl Element {
             text: String::new(),
             attributes: Vec::new(),
             children: vec![self],
+            attributes_checked: Cell::default(),
+            meant: Cell::default(),
         }
     }
 }
@@ -62,6 +69,17 @@ pub(crate) fn find(file: &Path, bytes: &[u8], name: &str) -> Option<Location> {
     });
     let offset = found.flatten()?;
     Some(Source::new(file, &text).at(offset))
+}
+
+/// The name and place of the root element, even in a file that has a DTD or is malformed later on.
+pub(crate) fn root(file: &Path, bytes: &[u8]) -> Option<(String, Location)> {
+    let text = decode(bytes);
+    let (name, offset) =
+        Tokenizer::from(&*text).map_while(Result::ok).find_map(|token| match token {
+            Token::ElementStart { local, span, .. } => Some((local.to_string(), span.start())),
+            _ => None,
+        })?;
+    Some((name, Source::new(file, &text).at(offset)))
 }
 
 /// A byte order mark overrides the declaration. Malformed bytes become U+FFFD, which does no harm
@@ -261,6 +279,8 @@ impl<'a> Source<'a> {
                 .filter(|child| child.is_element())
                 .map(|child| self.element(child))
                 .collect(),
+            attributes_checked: Cell::default(),
+            meant: Cell::default(),
         }
     }
 }

@@ -76,8 +76,15 @@ impl Row {
         Self { sections, ..self }
     }
 
+    fn rows(&self) -> impl Iterator<Item = &'static Row> + use<> {
+        self.children.iter().chain(self.sections.iter().flat_map(|section| section.rows))
+    }
+
     pub(crate) fn child(&self, name: &str) -> Option<&'static Row> {
-        let shared = self.sections.iter().flat_map(|section| section.rows);
-        self.children.iter().chain(shared).find(|row| row.name == name)
+        self.rows().find(|row| row.name == name)
+    }
+
+    pub(crate) fn refused_children(&self) -> impl Iterator<Item = &'static str> {
+        self.rows().filter(|row| matches!(row.decision, Decision::Refused { .. })).map(|it| it.name)
     }
 }

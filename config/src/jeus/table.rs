@@ -54,10 +54,10 @@ pub(super) const SERVER: Section = Section { title: "`server`", rows: &[
     honoured("web-engine").holds(&[&ENGINE]),
     warning("use-web-engine", ("the server serves all the same, where JEUS would not", "do not start this server")).unless(&["true", "1"]),
     honoured("log-home"),
-    skipped("system-thread-pool"),
+    skipped("system-thread-pool"), skipped("ejb-engine"),
     honoured("system-logging").with(&[
         honoured("name"), skipped("level"), skipped("use-parent-handlers"), skipped("filter-class"), skipped("formatter-class"),
-        honoured("handler").with(&[honoured("smtp-handler").holds(&[&SMTP])]),
+        honoured("handler").with(&[honoured("smtp-handler").holds(&[&SMTP]), skipped("file-handler")]),
     ]),
 ]};
 

@@ -1,7 +1,5 @@
 //! The table against the schemas' elements, and the manual against the table.
 
-use std::fmt::Write;
-
 use super::table::*;
 use super::{Decision, Row, Section};
 
@@ -30,51 +28,40 @@ fn every_element_of_the_schemas_has_a_decision() {
     }
 }
 
-/// Adds each row as the manual names it, with the result that it gives.
-fn flatten(prefix: &str, rows: &[Row], found: &mut Vec<(String, String)>) {
+/// Adds each row that is not honoured, as the manual names it.
+fn flatten(prefix: &str, rows: &[Row], found: &mut Vec<(String, Decision)>) {
     for row in rows {
         let path = format!("{prefix}{}", row.name);
-        let result = match row.decision {
-            Decision::Honoured => "Honoured".to_owned(),
-            Decision::Skipped => "Skipped".to_owned(),
-            Decision::Warning { loss, .. } => format!("Warning: {loss}"),
-            Decision::Refused { reason, .. } => format!("**Refused**: {reason}"),
-        };
-        let is_honoured = |it: &Row| it.decision == Decision::Honoured && it.children.is_empty();
-        let is_whole = row.decision == Decision::Honoured && row.children.iter().all(is_honoured);
-        if is_whole || row.decision != Decision::Honoured {
+        if row.decision != Decision::Honoured {
             let unless = row.harmless.first().map(|value| format!(" (unless `{value}`)"));
-            found.push((format!("`{path}`{}", unless.unwrap_or_default()), result));
+            found.push((format!("`{path}`{}", unless.unwrap_or_default()), row.decision));
         }
-        if !is_whole {
-            flatten(&format!("{path}/"), row.children, found);
-        }
+        flatten(&format!("{path}/"), row.children, found);
     }
 }
 
 fn render(section: &Section) -> String {
     let mut rows = Vec::new();
     flatten("", section.rows, &mut rows);
-    let mut lines: Vec<(Vec<String>, String)> = Vec::new();
-    for (name, result) in rows {
-        match lines.iter_mut().find(|(_, known)| *known == result) {
-            Some((names, _)) => names.push(name),
-            None => lines.push((vec![name], result)),
+    let mut columns: [Vec<String>; 3] = Default::default();
+    while let Some(&(_, decision)) = rows.first() {
+        let names: Vec<_> = rows.extract_if(.., |it| it.1 == decision).map(|it| it.0).collect();
+        let names = names.join(", ");
+        match decision {
+            Decision::Warning { loss, .. } => columns[1].push(format!("{names}: {loss}")),
+            Decision::Refused { reason, .. } => columns[2].push(format!("{names}: {reason}")),
+            _ => columns[0].push(names),
         }
     }
-    let order = |result: &str| "HSW*".find(&result[..1]);
-    lines.sort_by_key(|(_, result)| order(result));
-    let mut text = String::new();
-    for (index, (names, result)) in lines.iter().enumerate() {
-        let title = if index == 0 { format!(" {}", section.title) } else { String::new() };
-        writeln!(text, "|{title} | {} | {result} |", names.join(", ")).unwrap();
+    if columns.iter().all(Vec::is_empty) {
+        return String::new();
     }
-    text
+    format!("| {} | {} |\n", section.title, columns.map(|it| it.join(".<br>")).join(" | "))
 }
 
 #[test]
 fn the_manual_shows_the_table() {
     let rows: String = SECTIONS.into_iter().map(render).collect();
-    let table = format!("| In | Elements | Result |\n|---|---|---|\n{rows}\n");
+    let table = format!("| In | Skipped | Warning | Refused |\n|---|---|---|---|\n{rows}\n");
     assert!(MANUAL.contains(&table), "docs/migrating.md must have this table:\n{table}");
 }

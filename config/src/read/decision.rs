@@ -16,6 +16,10 @@ impl<'a> Node<'a> {
                 for child in self.children() {
                     child.apply_decision();
                 }
+                // A template is a whole server that is not run.
+                if name != "server-templates" {
+                    self.refuse_protections_inside();
+                }
             }
             Decision::Warning { .. } if self.is_blank() || self.has_only(row.harmless) => {
                 self.skip()

@@ -14,7 +14,7 @@ mod value;
 
 pub(crate) use node::Node;
 pub(crate) use reader::{LocatedPool, LocatedProxy, Purpose, Reader};
-pub(crate) use spelling::{choose_from, summarize};
+pub(crate) use spelling::{choose_from, misspelt, summarize};
 pub(crate) use unique::Unique;
 pub(crate) use unknown::Unknown;
 pub(crate) use value::{Value, is_name};

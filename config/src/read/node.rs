@@ -8,6 +8,8 @@ use crate::diagnostic::{Location, shorten};
 use crate::jeus::Row;
 use crate::xml::Element;
 
+const JEUS_ATTRIBUTES: [&str; 2] = ["version", "schemaLocation"];
+
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     pub(crate) reader: &'a Reader<'a>,
@@ -103,9 +105,9 @@ impl<'a> Node<'a> {
         self.all(name).filter_map(Node::value).flat_map(|value| value.items()).collect()
     }
 
-    /// Reports a child that a server needs, if it is absent.
+    /// Reports a child that a server needs, unless it is there, or is reported as misspelt.
     pub(crate) fn expect(self, name: &'static str, example: &str) {
-        if !self.has(name) {
+        if !self.has(name) && !self.has_misspelt(name) {
             let fix = format!("add one, such as <{name}>{example}</{name}>");
             self.report_missing(format!("<{}> has no <{name}>", self.name()), fix);
         }
@@ -139,9 +141,14 @@ impl<'a> Node<'a> {
         Some(Value::new(self, self.expand(raw)?.trim(), raw))
     }
 
-    /// Refuses attributes other than `known`.
+    /// Refuses attributes other than `known`. Call it before the element's text or children are
+    /// read, or else it may have only JEUS's own.
     pub(crate) fn only_attributes(self, known: &[&str]) {
-        for (key, _) in self.element.attributes.iter().filter(|it| !known.contains(&&*it.0)) {
+        if self.element.attributes_checked.replace(true) {
+            return;
+        }
+        let keys = self.element.attributes.iter().map(|(key, _)| key.as_str());
+        for key in keys.filter(|key| !known.contains(key) && !JEUS_ATTRIBUTES.contains(key)) {
             let fix = match known {
                 [] => "write settings as child elements".to_owned(),
                 _ => format!("use `{}`", known.join("` or `")),
@@ -157,6 +164,7 @@ impl<'a> Node<'a> {
 
     fn text(self) -> Option<String> {
         let name = self.name();
+        self.only_attributes(&[]);
         if !self.element.children.is_empty() {
             self.error(format!("<{name}> holds elements"), "give it text only");
             return None;

@@ -71,13 +71,12 @@ impl<'a> Reader<'a> {
         Node { reader: self, element, parent_row: Some(&table::FILE) }
     }
 
-    /// Returns the root element of a file that must exist.
-    pub(crate) fn parse(&self, path: &Path) -> Option<Element> {
-        let bytes = self.files().read(path).map_err(|error| self.unreadable(path, &error)).ok()?;
-        self.parse_bytes(path, &bytes)
+    /// Reads a file that must exist.
+    pub(crate) fn read(&self, path: &Path) -> Option<Vec<u8>> {
+        self.files().read(path).map_err(|error| self.unreadable(path, &error)).ok()
     }
 
-    pub(crate) fn parse_bytes(&self, path: &Path, bytes: &[u8]) -> Option<Element> {
+    pub(crate) fn parse(&self, path: &Path, bytes: &[u8]) -> Option<Element> {
         xml::parse(path, bytes).map_err(|error| self.error(error)).ok()
     }
 

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::AccessLog;
-use crate::read::{Node, Unknown, Value};
+use crate::read::{Node, Unknown, Value, misspelt};
 
-const SETTINGS: [&str; 5] = ["enable", "format", "exclude-ext", "use-parent-handlers", "handler"];
+const SETTINGS: &[&str] = &["enable", "format", "exclude-ext", "use-parent-handlers", "handler"];
 /// A line in the combined format starts with all the fields of these.
 const COMBINED_FORMATS: [&str; 3] = ["default", "common", "combined"];
 
@@ -22,7 +22,7 @@ pub(super) fn read(parent: Node<'_>, folder: impl Fn() -> PathBuf) -> Option<Acc
     if node.flag("enable") == Some(false) {
         return None;
     }
-    node.check_children(&SETTINGS, Unknown::Warn);
+    node.check_children(SETTINGS, Unknown::Warn);
     let file = file_name(node).map_or_else(|| folder().join("access.log"), |name| name.path());
     node.note(
         format!("requests are logged to `{}`, which is not rotated", file.display()),
@@ -53,6 +53,12 @@ fn file_name(log: Node<'_>) -> Option<Value<'_>> {
 fn is_json(format: &Value<'_>) -> bool {
     let is = |name: &str| name.eq_ignore_ascii_case(&format.text);
     if !is("json") && !COMBINED_FORMATS.into_iter().any(is) {
+        if let Some(meant) =
+            misspelt(&format.text, COMBINED_FORMATS.into_iter().chain(["json"])).first()
+        {
+            format.refuse::<()>("is not a format", format!("change it to `{meant}`"));
+            return false;
+        }
         let cause =
             format!("<format> has `{}`, but lines are in the combined format", format.shown);
         format.node.warn(cause, "write `combined` or `json`");

@@ -6,10 +6,13 @@ use super::group::{self, Groups};
 use super::prefix::{self, Prefixes};
 use super::{deny_download, handler, pool};
 use crate::diagnostic::{Location, shorten};
-use crate::read::{Node, Reader, Unique, Unknown};
+use crate::read::{Node, Reader, Unique, Unknown, misspelt};
 use crate::{Application, DenyDownload, xml};
 
-pub(super) const POOLS: [&str; 2] = ["base", "service-group"];
+const DESCRIPTOR: &str = "jeus-web-dd.xml";
+pub(super) const SETTINGS: &[&str] =
+    &["context-path", "context-root", "thread-pool", "handler", "deny-download"];
+pub(super) const POOLS: &[&str] = &["base", "service-group"];
 
 /// Reads the application in `folder`, which is deployed at `location`.
 pub(super) fn read(
@@ -20,8 +23,8 @@ pub(super) fn read(
     context_path: Option<String>,
 ) -> Application {
     reader.record_part("application", id, location);
-    let path = folder.join("WEB-INF/jeus-web-dd.xml");
-    let root = reader.read_if_present(&path).and_then(|bytes| reader.parse_bytes(&path, &bytes));
+    let path = folder.join("WEB-INF").join(DESCRIPTOR);
+    let root = reader.read_if_present(&path).and_then(|bytes| reader.parse(&path, &bytes));
     let application = match root.as_ref().map(|root| reader.node(root)) {
         Some(root) if root.name() == "jeus-web-dd" => descriptor(root, id, context_path),
         Some(root) => {
@@ -29,7 +32,10 @@ pub(super) fn read(
             root.error(cause, "make it <jeus-web-dd>");
             without_descriptor(id, context_path)
         }
-        None => without_descriptor(id, context_path),
+        None => {
+            refuse_stray_descriptor(reader, folder, &path);
+            without_descriptor(id, context_path)
+        }
     };
     if let Err((problem, _)) = prefix::parse(&application.context_path) {
         let cause = format!("the id `{}` cannot be the context path: it {problem}", shorten(id));
@@ -41,10 +47,7 @@ pub(super) fn read(
 
 /// Reads `<jeus-web-dd>`. The result has no folder yet.
 pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>) -> Application {
-    root.check_children(
-        &["context-path", "context-root", "thread-pool", "handler", "deny-download"],
-        Unknown::Skip,
-    );
+    root.check_children(SETTINGS, Unknown::Skip);
     root.reader.record_part("application", id, root.location());
     for node in root.all("context-root") {
         node.warn("<context-root> is ignored in jeus-web-dd.xml", "change it to <context-path>");
@@ -57,8 +60,26 @@ pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>)
     let mut prefixes = Prefixes::new(&application.context_path);
     application.handlers =
         root.all("handler").filter_map(|node| handler::read(node, &mut prefixes)).collect();
-    application.deny_download = deny_download::read(root, &application.handlers);
+    application.deny_download = deny_download::read(root, &application);
     application
+}
+
+/// With its descriptor misnamed or misplaced, a folder would be served whole and with no pools.
+fn refuse_stray_descriptor(reader: &Reader<'_>, folder: &Path, expected: &Path) {
+    let is_like = |path: &PathBuf, name| {
+        path.file_name().is_some_and(|it| !misspelt(&it.to_string_lossy(), [name]).is_empty())
+    };
+    let top = reader.files().list(folder);
+    let inner =
+        top.iter().filter(|it| is_like(it, "WEB-INF")).flat_map(|it| reader.files().list(it));
+    let is_backup = |path: &PathBuf| path.to_string_lossy().ends_with('~');
+    for path in inner.chain(top.clone()).filter(|it| is_like(it, DESCRIPTOR)) {
+        if path != expected && !is_backup(&path) {
+            let cause = "this descriptor is not read, so the folder would be served without it";
+            let fix = format!("move it to `{}`", expected.display());
+            reader.error(Location::whole(&path).diagnostic(cause, fix));
+        }
+    }
 }
 
 fn without_descriptor(id: &str, context_path: Option<String>) -> Application {
@@ -75,7 +96,7 @@ fn without_descriptor(id: &str, context_path: Option<String>) -> Application {
 }
 
 fn read_pools(list: Node<'_>, application: &mut Application) {
-    list.check_children(&POOLS, Unknown::Refuse);
+    list.check_children(POOLS, Unknown::Refuse);
     let level = format!("context/{}", application.id);
     let mut names = Unique::default();
     if let Some(node) = list.child("base") {
@@ -86,10 +107,10 @@ fn read_pools(list: Node<'_>, application: &mut Application) {
     for node in list.all("service-group") {
         let name = pool_name(node, &mut names).unwrap_or_else(|| "?".to_owned());
         let owner = format!("service group `{name}`");
+        let pool = pool::read(node, &level, &name, group::SETTINGS, None);
         if !node.has("uri") {
             pool::missing::<()>(node, &owner, "uri", "/orders,/cart");
         }
-        let pool = pool::read(node, &level, &name, &group::SETTINGS, None);
         application.service_groups.extend(groups.read(node, owner, pool));
     }
 }

@@ -7,10 +7,10 @@ use crate::{
     Ajp13, Connection, ConnectionKind, Framing, Limits, Listener, Network, Pool, Secret, Tcp,
 };
 
-pub(super) const KINDS: [&str; 5] =
-    ["http-listener", "ajp13-listener", "tcp-listener", "webtob-connector", "tmax-connector"];
+pub(super) const KINDS: &[&str] =
+    &["http-listener", "ajp13-listener", "tcp-listener", "webtob-connector", "tmax-connector"];
 
-const COMMON: [&str; 15] = [
+pub(super) const COMMON: &[&str] = &[
     "name",
     "thread-pool",
     "trusted-proxies",
@@ -28,13 +28,18 @@ const COMMON: [&str; 15] = [
     "compression",
 ];
 
-const LISTENER: [&str; 3] = ["server-listener-ref", "server-access-control", "allowed-server"];
+pub(super) const LISTENER: &[&str] =
+    &["server-listener-ref", "server-access-control", "allowed-server"];
+
+pub(super) const HTTP: &[&str] = &["redirect-to-https"];
+pub(super) const AJP: &[&str] = &["secret", "secret-required", "packet-size"];
+pub(super) const TCP: &[&str] = &["framing", "dispatch-path", "max-frame-size"];
 
 /// The name of JEUS's own listener for its admin traffic.
 const ADMIN_HTTP: &str = "ADMIN-HTTP";
 
 pub(super) fn read_all<'a>(list: Node<'a>, listeners: &mut Listeners<'a>) -> Vec<Connection> {
-    list.check_children(&KINDS, Unknown::Skip);
+    list.check_children(KINDS, Unknown::Skip);
     let mut names = Unique::default();
     let mut connections = Vec::new();
     let all = || list.children().filter(|it| KINDS.contains(&it.name()));
@@ -93,12 +98,12 @@ fn read(node: Node<'_>, name: String, listeners: &mut Listeners<'_>) -> Option<C
 }
 
 /// Deals with the children that are neither common to all connections nor in `own`.
-pub(super) fn check_children(node: Node<'_>, own: &[&str]) {
-    node.check_children(&[&COMMON, own].concat(), Unknown::Warn);
+pub(super) fn check_children(node: Node<'_>, own: &[&'static str]) {
+    node.check_children(&[COMMON, own].concat(), Unknown::Warn);
 }
 
-fn check_listener_children(node: Node<'_>, own: &[&str]) {
-    check_children(node, &[&LISTENER, own].concat());
+fn check_listener_children(node: Node<'_>, own: &[&'static str]) {
+    check_children(node, &[LISTENER, own].concat());
 }
 
 /// The value of a protection that is on. JEUS switches one off with `false` or a number below 1.
@@ -109,8 +114,13 @@ fn protection<'a>(node: Node<'a>, name: &'static str) -> Option<Value<'a>> {
 fn allowed_servers(node: Node<'_>) -> Vec<Network> {
     let Some(control) = protection(node, "server-access-control") else {
         if let Some(unused) = node.all("allowed-server").find(|it| !it.is_blank()) {
-            let fix = "set <server-access-control> to true, or remove it";
-            unused.warn("<allowed-server> does nothing, so every peer may connect", fix);
+            let cause = "<allowed-server> does nothing, so every peer may connect";
+            // JEUS keeps the list in the file when its operator switches the control off.
+            if node.has("server-access-control") {
+                unused.warn(cause, "set <server-access-control> to true, or remove it");
+            } else if !node.has_misspelt("server-access-control") {
+                unused.error(cause, "add <server-access-control>true</server-access-control>");
+            }
         }
         return Vec::new();
     };
@@ -128,7 +138,7 @@ fn allowed_servers(node: Node<'_>) -> Vec<Network> {
 pub(super) fn own_pool(
     node: Node<'_>,
     name: &str,
-    extra: &[&str],
+    extra: &[&'static str],
     size: Option<usize>,
 ) -> Option<Pool> {
     let Some(pool) = node.child("thread-pool") else {
@@ -166,13 +176,13 @@ fn limits(node: Node<'_>) -> Limits {
 }
 
 fn http(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    check_listener_children(node, &["redirect-to-https"]);
+    check_listener_children(node, HTTP);
     let redirect_to_https = node.get("redirect-to-https").and_then(|it| it.integer(1..=65535));
     Some(ConnectionKind::Http(Listener { redirect_to_https, ..listeners.take(node)? }))
 }
 
 fn ajp13(node: Node<'_>, name: &str, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    check_listener_children(node, &["secret", "secret-required", "packet-size"]);
+    check_listener_children(node, AJP);
     let secret = ajp13_secret(node, name);
     let packet_size = node.get("packet-size").and_then(|it| it.bytes(8192..=65536));
     Some(ConnectionKind::Ajp13(Ajp13 { listener: listeners.take(node)?, secret, packet_size }))
@@ -195,7 +205,7 @@ fn ajp13_secret(node: Node<'_>, name: &str) -> Option<Secret> {
 }
 
 fn tcp(node: Node<'_>, listeners: &mut Listeners<'_>) -> Option<ConnectionKind> {
-    check_listener_children(node, &["framing", "dispatch-path", "max-frame-size"]);
+    check_listener_children(node, TCP);
     let framings = [("line", Framing::Line), ("length-prefix", Framing::LengthPrefix)];
     let framing = node.require("framing", "line").and_then(|it| it.keyword(&framings));
     let dispatch_path = node.require("dispatch-path", "/app/frames");

@@ -6,7 +6,7 @@ use crate::{ConnectionKind, Pool, Reverse};
 
 const MAX_CONNECTION_COUNT: i64 = 32_767;
 
-const SETTINGS: [&str; 9] = [
+pub(super) const SETTINGS: &[&str] = &[
     "registration-id",
     "network-address",
     "secret",
@@ -142,7 +142,7 @@ fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
 fn network_address(connector: Node<'_>) -> Option<(String, u16)> {
     let (node, host) = match connector.child("network-address") {
         Some(node) => {
-            node.check_children(&["ip-address", "port"], Unknown::Warn);
+            node.check_children(&["ip-address", "port"], Unknown::Refuse);
             (node, "ip-address")
         }
         None if is_tmax(connector) => (connector, "tmax-address"),
@@ -154,9 +154,8 @@ fn network_address(connector: Node<'_>) -> Option<(String, u16)> {
             return None;
         }
     };
-    // A misspelt address must not silently become the default.
-    let host = match node.has(host) || node.has_misspelt(host) {
-        true => node.require(host, "127.0.0.1").and_then(|it| address::host(&it)),
+    let host = match node.has(host) {
+        true => node.get(host).and_then(|it| address::host(&it)),
         false => Some("localhost".to_owned()),
     };
     let port = node.require("port", "9900").and_then(|it| it.integer(1..=65535));

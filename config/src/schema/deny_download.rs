@@ -1,18 +1,24 @@
 //! `<deny-download>`.
 
+use std::path::Path;
+
 use percent_encoding::percent_decode_str;
 
 use crate::read::{Node, Unknown, Value};
-use crate::{DenyDownload, Handler, HandlerTarget};
+use crate::{Application, DenyDownload, HandlerTarget};
 
-pub(super) fn read(descriptor: Node<'_>, handlers: &[Handler]) -> DenyDownload {
+/// The marks of globs, regular expressions, lists and URLs.
+const PATTERN_MARKS: [char; 11] = ['*', '?', '[', '{', '(', '|', '^', '$', ',', ';', ':'];
+
+pub(super) fn read(descriptor: Node<'_>, application: &Application) -> DenyDownload {
     let mut denied = DenyDownload::default();
-    for node in descriptor.all("deny-download").filter(|it| !it.is_blank()) {
-        node.check_children(&["file", "extension", "directory"], Unknown::Warn);
-        denied.files.extend(paths(node, "file"));
-        denied.directories.extend(paths(node, "directory"));
+    for node in descriptor.all("deny-download") {
+        node.check_children(&["file", "extension", "directory"], Unknown::Refuse);
+        denied.files.extend(paths(node, "file", &application.context_path));
+        denied.directories.extend(paths(node, "directory", &application.context_path));
         denied.extensions.extend(node.list("extension").iter().filter_map(extension));
-        if handlers.iter().any(|handler| matches!(handler.target, HandlerTarget::Proxy(_))) {
+        let mut targets = application.handlers.iter().map(|handler| &handler.target);
+        if !node.is_blank() && targets.any(|it| matches!(it, HandlerTarget::Proxy(_))) {
             node.warn(
                 "<deny-download> covers the application's folder, and not what a <proxy> serves",
                 "deny those paths in the upstream too, or in <blocked-url-patterns>",
@@ -23,15 +29,12 @@ pub(super) fn read(descriptor: Node<'_>, handlers: &[Handler]) -> DenyDownload {
 }
 
 /// A path with `%` escapes may have been meant either way, so both are denied.
-fn paths(node: Node<'_>, name: &'static str) -> Vec<String> {
+fn paths(node: Node<'_>, name: &'static str, context_path: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for value in node.all(name).filter_map(Node::value) {
         let path = value.text.strip_suffix("/*").filter(|_| name == "directory");
         let path = path.unwrap_or(&value.text);
-        if path.contains('*') {
-            let cause = format!("<{name}> has `{}`, in which `*` is no wildcard", value.shown);
-            value.node.warn(cause, "use <extension> or <directory>");
-        }
+        refuse_if_unmatched(&value, path, context_path);
         let decoded = percent_decode_str(path).decode_utf8_lossy();
         paths.extend((decoded != path).then(|| decoded.into_owned()));
         paths.push(path.to_owned());
@@ -39,10 +42,35 @@ fn paths(node: Node<'_>, name: &'static str) -> Vec<String> {
     paths
 }
 
+/// Refuses a path that was written as something else, unless a file really has that name.
+fn refuse_if_unmatched(value: &Value<'_>, path: &str, context_path: &str) -> Option<()> {
+    let files = value.node.reader.files();
+    let descriptor = files.absolute(&value.node.location().file);
+    let folder = descriptor.ancestors().nth(2).unwrap_or(Path::new(""));
+    let relative = Path::new(path.trim_start_matches('/'));
+    let exists = |path: &Path| files.kind(&folder.join(path)).is_ok();
+    let is_below = |prefix: &Path| {
+        let prefix = prefix.strip_prefix("/").unwrap_or(prefix);
+        prefix.file_name().is_some() && relative.starts_with(prefix) && !exists(prefix)
+    };
+    if path.contains(PATTERN_MARKS) && !exists(relative) {
+        let fix = "give one path, or use <extension> or <directory>; if a name really has \
+                   such a mark, percent-encode it";
+        return value.refuse("matches nothing, as it is not read as a pattern or a list", fix);
+    }
+    if is_below(Path::new(context_path)) || is_below(folder) {
+        let fix = "leave out the context path or the folder's own path";
+        return value.refuse("matches nothing, as paths start at the application's folder", fix);
+    }
+    None
+}
+
 fn extension(value: &Value<'_>) -> Option<String> {
     let extension = value.text.trim_start_matches(['*', '.']);
-    if extension.is_empty() || extension.contains(['/', '*']) {
-        return value.refuse("is not an extension", "write it like `.dat`");
+    let is_foreign = |c: char| PATTERN_MARKS.contains(&c) || "/\\".contains(c) || c.is_whitespace();
+    if extension.is_empty() || extension.contains(is_foreign) {
+        return value
+            .refuse("is not an extension", "write it like `.dat`, with commas between several");
     }
     Some(extension.to_owned())
 }

@@ -11,7 +11,7 @@ use crate::files::Kind;
 use crate::read::{Node, Unique, Unknown, Value};
 use crate::{Application, Server};
 
-const SETTINGS: [&str; 10] = [
+pub(super) const SETTINGS: &[&str] = &[
     "id",
     "path",
     "type",
@@ -48,7 +48,7 @@ impl<'a> Deployments<'a> {
         list.check_children(&["deployed-application"], Unknown::Skip);
         let mut ids = Unique::default();
         for node in list.all("deployed-application") {
-            node.check_children(&SETTINGS, Unknown::Skip);
+            node.check_children(SETTINGS, Unknown::Skip);
             let id = node.require("id", "shop").and_then(|value| {
                 value.name().filter(|id| ids.claim_name(id, value.node, "application id"))
             });

@@ -8,11 +8,15 @@ use crate::Server;
 use crate::diagnostic::shorten;
 use crate::read::{Node, Purpose, Unique, Unknown, choose_from, summarize};
 
+pub(super) const SETTINGS: &[&str] = &["servers", "deployed-applications", "clusters"];
+pub(super) const SERVER: &[&str] =
+    &["name", "listeners", "log-home", "system-logging", "web-engine"];
+
 type Named<'a> = (String, Node<'a>);
 
 /// Reads the server that is `wanted`. With none named, a check reads them all.
 pub(super) fn read(domain: Node<'_>, wanted: Option<&str>) -> Vec<Server> {
-    domain.check_children(&["servers", "deployed-applications", "clusters"], Unknown::Skip);
+    domain.check_children(SETTINGS, Unknown::Skip);
     let servers = servers(domain);
     let names: Vec<&str> = servers.iter().map(|(name, _)| name.as_str()).collect();
     let chosen = choose(domain, &servers, wanted);
@@ -81,10 +85,7 @@ fn has_web_connection(server: Node<'_>) -> bool {
 }
 
 fn server(node: Node<'_>, name: &str, deployments: &Deployments<'_>) -> Option<Server> {
-    node.check_children(
-        &["name", "listeners", "log-home", "system-logging", "web-engine"],
-        Unknown::Skip,
-    );
+    node.check_children(SERVER, Unknown::Skip);
     let mut listeners = Listeners::read(node);
     let web_engine = node.child("web-engine")?;
     let mut server = engine::read(web_engine, Some(node), name.to_owned(), &mut listeners);

@@ -9,7 +9,7 @@ use crate::files::Kind;
 use crate::read::{Node, Unknown, Value};
 use crate::{BlockedUrlPatterns, Secret, Server, WebhookFormat};
 
-const SETTINGS: [&str; 14] = [
+pub(super) const SETTINGS: &[&str] = &[
     "web-connections",
     "virtual-host",
     "blocked-url-patterns",
@@ -26,6 +26,9 @@ const SETTINGS: [&str; 14] = [
     "default-host-fallback",
 ];
 
+pub(super) const BLOCKED: &[&str] =
+    &["deny-last-space-character", "deny-null-character", "encoded-pattern", "decoded-pattern"];
+
 /// Returns a server that has no applications and no mail yet.
 pub(super) fn read<'a>(
     engine: Node<'a>,
@@ -33,7 +36,7 @@ pub(super) fn read<'a>(
     name: String,
     listeners: &mut Listeners<'a>,
 ) -> Server {
-    engine.check_children(&SETTINGS, Unknown::Skip);
+    engine.check_children(SETTINGS, Unknown::Skip);
     let connections = engine.child("web-connections");
     let blocked = engine.child("blocked-url-patterns");
     let alert_webhook = engine.child("alert-webhook");
@@ -77,17 +80,14 @@ fn folder(value: Value<'_>) -> Option<PathBuf> {
 }
 
 fn blocked_url_patterns(node: Node<'_>) -> BlockedUrlPatterns {
-    node.check_children(
-        &["deny-last-space-character", "deny-null-character", "encoded-pattern", "decoded-pattern"],
-        Unknown::Refuse,
-    );
+    node.check_children(BLOCKED, Unknown::Refuse);
     if !node.has("deny-last-space-character") {
         node.warn(
             "a path that ends in a space is not blocked, though JEUS blocks it by default",
             "add <deny-last-space-character>true</deny-last-space-character> to block it",
         );
     }
-    let patterns = |name| node.all(name).filter_map(Node::value).map(|it| it.text).collect();
+    let patterns = |name| node.all(name).filter_map(Node::value).filter_map(blocked_text).collect();
     BlockedUrlPatterns {
         deny_last_space_character: node.flag("deny-last-space-character").unwrap_or(false),
         deny_null_character: node.flag("deny-null-character").unwrap_or(false),
@@ -96,7 +96,19 @@ fn blocked_url_patterns(node: Node<'_>) -> BlockedUrlPatterns {
     }
 }
 
+/// Punctuation alone, such as `*` or `/*`, is text that people do block.
+fn blocked_text(value: Value<'_>) -> Option<String> {
+    let is_pattern =
+        ["*", "^/", "\\.", ", ", ",%", ",/"].iter().any(|mark| value.text.contains(mark));
+    if is_pattern && value.text.contains(char::is_alphanumeric) {
+        let fix = "give the plain text that a path must not hold, in an element for each";
+        return value.refuse("matches nothing, as it is not read as a pattern or a list", fix);
+    }
+    Some(value.text)
+}
+
 fn webhook(node: Node<'_>) -> Option<Secret> {
+    node.only_attributes(&["format", "routing-key"]);
     let url = node.secret()?.expose().trim().to_owned();
     if let Err((problem, fix)) = address::http_url(&url) {
         node.error(format!("<alert-webhook> {problem}"), fix);
@@ -105,7 +117,6 @@ fn webhook(node: Node<'_>) -> Option<Secret> {
 }
 
 fn webhook_format(node: Node<'_>) -> Option<WebhookFormat> {
-    node.only_attributes(&["format", "routing-key"]);
     let names = ["json", "slack", "teams", "pagerduty"].map(|name| (name, name));
     let name = node.attribute("format").map_or(Some("json"), |it| it.keyword(&names))?;
     let key = node.attribute("routing-key").map(|it| it.text).filter(|key| !key.is_empty());

@@ -9,8 +9,8 @@ use crate::diagnostic::is_invisible;
 use crate::read::{Node, Value};
 use crate::{Condition, Pool, ServiceGroup};
 
-pub(super) const SETTINGS: [&str; 7] =
-    ["name", "uri", "method", "header", "query", "ignore-case", "ignore-extension"];
+pub(super) const SETTINGS: &[&str] =
+    &["name", "uri", "method", "header", "query", "ignore-case", "ignore-extension"];
 
 /// A URI is checked for ties against this many earlier ones like it, to keep the time linear.
 const MOST_COMPARISONS: usize = 64;

@@ -5,10 +5,10 @@ use super::proxy;
 use crate::read::{Node, Unknown, choose_from};
 use crate::{Handler, HandlerTarget};
 
-const SETTINGS: [&str; 5] = ["uri", "name", "proxy", "max-post-size", "watch"];
+pub(super) const SETTINGS: &[&str] = &["uri", "name", "proxy", "max-post-size", "watch"];
 
 pub(super) fn read(node: Node<'_>, prefixes: &mut Prefixes<'_>) -> Option<Handler> {
-    node.check_children(&[&SETTINGS[..], &proxy::SETTINGS].concat(), Unknown::Warn);
+    node.check_children(&[SETTINGS, proxy::SETTINGS].concat(), Unknown::Refuse);
     node.expect("uri", "/api");
     let uris = prefixes.read(node, "another <handler>".to_owned());
     let max_post_size = node.get("max-post-size").and_then(|it| it.body_limit());
@@ -20,6 +20,7 @@ pub(super) fn read(node: Node<'_>, prefixes: &mut Prefixes<'_>) -> Option<Handle
             node.error("<handler> has both <name> and <proxy>", "keep one of them");
             return None;
         }
+        (false, false) if node.has_misspelt("name") || node.has_misspelt("proxy") => return None,
         (false, false) => {
             let fix = "add the <name> of a registered handler, or the URL of a server in <proxy>";
             node.error("<handler> has neither <name> nor <proxy>", fix);

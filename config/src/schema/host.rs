@@ -11,15 +11,15 @@ use crate::{Server, VirtualHost};
 pub(super) const DEFAULT_HOST: &str = "DEFAULT_HOST";
 const SYSTEM_HOST: &str = "SYSTEM_HOST";
 const FALLBACK: &str = "default-host-fallback";
-const SETTINGS: [&str; 6] =
-    ["virtual-host-name", "host-name", "thread-pool", "ssl", "access-log", FALLBACK];
+pub(super) const SETTINGS: &[&str] =
+    &["virtual-host-name", "host-name", "thread-pool", "ssl", "access-log", FALLBACK];
 
 pub(super) fn read_all(engine: Node<'_>, log_folder: &dyn Fn() -> PathBuf) -> Vec<VirtualHost> {
     let (mut names, mut host_names) = (Unique::default(), Unique::default());
     let fallback = engine.flag(FALLBACK).unwrap_or(false);
     let mut hosts = Vec::new();
     for (index, node) in engine.all("virtual-host").enumerate() {
-        node.check_children(&SETTINGS, Unknown::Skip);
+        node.check_children(SETTINGS, Unknown::Skip);
         let name = node.require("virtual-host-name", "shop").and_then(|value| {
             value.name().inspect(|name| _ = names.claim_name(name, value.node, "virtual host name"))
         });
@@ -58,6 +58,12 @@ fn read(node: Node<'_>, name: String, taken: &mut Unique) -> Option<VirtualHost>
     if name == DEFAULT_HOST {
         if let Some(ssl) = node.child("ssl") {
             ssl.error("the default host shows the certificate of the listener", "move <ssl> there");
+        }
+        if let Some(log) = node.child("access-log") {
+            log.warn(
+                "the default host has no log of its own",
+                "move <access-log> into <web-engine>",
+            );
         }
         return None;
     }

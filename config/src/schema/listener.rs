@@ -10,8 +10,8 @@ use crate::read::{Node, Purpose, Unique, Unknown, Value, choose_from};
 
 /// The default in both schemas of JEUS.
 const DEFAULT_PORT: u16 = 9736;
-const SETTINGS: [&str; 6] =
-    ["name", "listen-address", "listen-port", "keep-alive-timeout", "backlog", "ssl"];
+pub(super) const SETTINGS: &[&str] =
+    &["name", "listen-address", "listen-port", "keep-alive-timeout", "backlog", "ssl"];
 
 #[derive(Default)]
 pub(super) struct Listeners<'a> {
@@ -87,16 +87,14 @@ impl<'a> Listeners<'a> {
 }
 
 fn read(node: Node<'_>, name: String) -> Option<Listener> {
-    node.check_children(&SETTINGS, Unknown::Warn);
+    node.check_children(SETTINGS, Unknown::Warn);
     let ip = match node.child("listen-address") {
         Some(address) => address.value().and_then(|it| address::listen_address(&it)),
         None => Some(Ipv4Addr::UNSPECIFIED.into()),
     };
-    // A misspelt port must not silently become the default.
-    let port = if node.has("listen-port") || node.has_misspelt("listen-port") || node.has("port") {
-        node.require("listen-port", "8080").and_then(|it| it.integer(0..=65535))
-    } else {
-        Some(DEFAULT_PORT)
+    let port = match node.child("listen-port") {
+        Some(port) => port.value().and_then(|it| it.integer(0..=65535)),
+        None => Some(DEFAULT_PORT),
     };
     let keep_alive_timeout = node.get("keep-alive-timeout").and_then(Value::warn_if_off);
     let keep_alive_timeout = keep_alive_timeout.and_then(|it| it.millis(1));

@@ -1,14 +1,14 @@
 //! `<system-logging>` and its `<smtp-handler>`.
 
 use super::{address, tls};
-use crate::read::{Node, Unknown, Value};
+use crate::read::{Node, Unknown, Value, misspelt};
 use crate::{Login, Secret, Smtp, SmtpSecurity};
 
 /// The logger that alerts go to, then its parents.
 const LOGGERS: [&str; 4] =
     ["jeus.servlet.threadpool.notify", "jeus.servlet.threadpool", "jeus.servlet", "jeus"];
 
-const SETTINGS: [&str; 13] = [
+pub(super) const SETTINGS: &[&str] = &[
     "smtp-host-address",
     "from-address",
     "to-address",
@@ -37,6 +37,12 @@ pub(super) fn effective_handler(server: Node<'_>) -> Option<Node<'_>> {
         let logger = logging.get("name").map_or_else(|| "jeus".to_owned(), |name| name.text);
         match LOGGERS.iter().position(|name| *name == logger) {
             Some(distance) => found.extend(handlers.map(|handler| (distance, handler))),
+            None if let Some(meant) = misspelt(&logger, LOGGERS).first() => {
+                logging.error(
+                    "the name of this logger is misspelt, so it gets no alerts",
+                    format!("change it to `{meant}`"),
+                );
+            }
             None => first.warn(
                 "this <smtp-handler> belongs to a logger that gets no alerts",
                 format!("name the logger `{}`, or a parent such as `jeus`", LOGGERS[0]),
@@ -52,7 +58,7 @@ pub(super) fn effective_handler(server: Node<'_>) -> Option<Node<'_>> {
 }
 
 pub(super) fn read(node: Node<'_>) -> Option<Smtp> {
-    node.check_children(&SETTINGS, Unknown::Skip);
+    node.check_children(SETTINGS, Unknown::Warn);
     let address = node.require("smtp-host-address", "mail.example.com:587");
     let address = address.and_then(|it| address::host_and_port(&it));
     let security = security(node);

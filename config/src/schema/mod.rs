@@ -17,6 +17,7 @@ mod handler;
 mod host;
 mod listener;
 mod mail;
+pub(crate) mod places;
 mod pool;
 mod prefix;
 mod proxy;

@@ -9,7 +9,7 @@ use crate::read::{LocatedPool, Node, Unknown};
 pub(super) const MAX_WORKERS: i64 = 1_000_000;
 const MAX_REQUESTS: i64 = i32::MAX as i64;
 
-const SETTINGS: [&str; 9] = [
+pub(super) const SETTINGS: &[&str] = &[
     "min",
     "max",
     "max-idle-time",
@@ -27,10 +27,10 @@ pub(super) fn read(
     node: Node<'_>,
     level: &str,
     name: &str,
-    extra: &[&str],
+    extra: &[&'static str],
     size: Option<usize>,
 ) -> Option<Pool> {
-    node.check_children_as(&table::THREAD_POOL, &[&SETTINGS, extra].concat(), Unknown::Refuse);
+    node.check_children_as(&table::THREAD_POOL, &[SETTINGS, extra].concat(), Unknown::Refuse);
     let id = format!("{level}/{name}");
     let workers = |setting, least| match node.child(setting) {
         Some(child) => child.value()?.integer(least..=MAX_WORKERS),

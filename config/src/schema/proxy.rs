@@ -6,7 +6,7 @@ use super::{address, tls};
 use crate::read::{LocatedProxy, Node, Purpose, Unique, Unknown, Value};
 use crate::{HealthCheck, HoldStreams, Proxy, Sticky, Upstream};
 
-pub(super) const SETTINGS: [&str; 12] = [
+pub(super) const SETTINGS: &[&str] = &[
     "connect-timeout",
     "response-timeout",
     "read-timeout",

@@ -21,9 +21,9 @@ const FRAMING_HEADERS: [&str; 8] = [
 pub(super) fn headers(engine: Node<'_>) -> Vec<(String, String)> {
     let mut headers = Vec::new();
     for node in engine.all("response-header") {
-        node.check_children(&["custom-header"], Unknown::Warn);
+        node.check_children(&["custom-header"], Unknown::Refuse);
         for list in node.all("custom-header") {
-            list.check_children(&["header-field"], Unknown::Warn);
+            list.check_children(&["header-field"], Unknown::Refuse);
             headers.extend(list.all("header-field").filter_map(header));
         }
     }
@@ -31,7 +31,7 @@ pub(super) fn headers(engine: Node<'_>) -> Vec<(String, String)> {
 }
 
 fn header(field: Node<'_>) -> Option<(String, String)> {
-    field.check_children(&["field-name", "field-value"], Unknown::Warn);
+    field.check_children(&["field-name", "field-value"], Unknown::Refuse);
     let name = field.require("field-name", "X-Frame-Options")?;
     let value = field.require("field-value", "DENY")?;
     let Ok(parsed) = HeaderName::try_from(&name.text) else {

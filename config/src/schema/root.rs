@@ -8,11 +8,46 @@ use super::{application, connection, domain, engine, prefix};
 use crate::diagnostic::{Location, shorten};
 use crate::files::Kind;
 use crate::read::{Purpose, Reader, is_name};
-use crate::xml::Element;
+use crate::xml::{self, Element};
 use crate::{Application, Server};
 
+const MOVE_LISTENERS: &str = "write a domain.xml: each listener and its <thread-pool> go in the \
+    <web-connections> of a server's <web-engine>, and its port goes in <listeners>";
+
+/// The roots of files that people try, with what the file is and the fix.
+const OTHER_FORMATS: [(&str, &str, &str); 4] = [
+    ("web-container", "a WEBMain.xml of JEUS 6 or older", MOVE_LISTENERS),
+    (
+        "jeus-system",
+        "a JEUSMain.xml of JEUS 6 or older",
+        "write a domain.xml: each <engine-container> becomes a <server>, each <application> a \
+         <deployed-application>, and the listeners of WEBMain.xml go in <web-connections>",
+    ),
+    (
+        "Server",
+        "a server.xml of Tomcat",
+        "put `cofferdam proxy` in front of Tomcat, or start from `cofferdam init`",
+    ),
+    (
+        "web-app",
+        "a web.xml of a Java application",
+        "name the jeus-web-dd.xml beside it, or a domain.xml",
+    ),
+];
+
+fn parse(reader: &Reader<'_>, path: &Path) -> Option<Element> {
+    let bytes = reader.read(path)?;
+    if let Some((root, location)) = xml::root(path, &bytes)
+        && let Some((_, format, fix)) = OTHER_FORMATS.iter().find(|it| it.0 == root)
+    {
+        reader.error(location.diagnostic(format!("this is {format}, which is not read"), fix));
+        return None;
+    }
+    reader.parse(path, &bytes)
+}
+
 pub(crate) fn load_server(reader: &Reader<'_>, path: &Path, name: Option<&str>) -> Option<Server> {
-    let root = reader.parse(path)?;
+    let root = parse(reader, path)?;
     if root.name != "domain" {
         let fix = "name a domain.xml; fragments and descriptors can only be checked";
         wrong_root(reader, &root, fix);
@@ -55,7 +90,7 @@ pub(crate) fn load_application(
 }
 
 pub(crate) fn check(reader: &Reader<'_>, path: &Path, server: Option<&str>) {
-    let Some(root) = reader.parse(path) else { return };
+    let Some(root) = parse(reader, path) else { return };
     match root.name.as_str() {
         "domain" => drop(domain::read(reader.node(&root), server)),
         "jeus-web-dd" => check_descriptor(reader, &root),
@@ -103,13 +138,6 @@ fn check_descriptor(reader: &Reader<'_>, root: &Element) {
 }
 
 fn wrong_root(reader: &Reader<'_>, root: &Element, fix: &str) {
-    if root.name == "web-container" {
-        return reader.error(root.location.diagnostic(
-            "this is a WEBMain.xml of JEUS 6 or older, which is not read",
-            "write a domain.xml: each listener and its <thread-pool> go in the <web-connections> \
-             of a server's <web-engine>, and its port goes in <listeners>",
-        ));
-    }
     let cause = format!("the root element is <{}>, not <domain>", shorten(&root.name));
     reader.error(root.location.diagnostic(cause, fix));
 }

@@ -29,8 +29,12 @@ pub(super) struct Targets<'a> {
 impl<'a> Servers<'a> {
     pub(super) fn read(domain: Node<'a>, names: &[&str]) -> Self {
         let mut clusters = BTreeMap::new();
+        domain.all("clusters").for_each(|list| list.check_children(&["cluster"], Unknown::Skip));
         for cluster in domain.all("clusters").flat_map(|list| list.all("cluster")) {
             cluster.check_children(&["name", "servers"], Unknown::Skip);
+            cluster
+                .all("servers")
+                .for_each(|it| it.check_children(&["server-name"], Unknown::Skip));
             let members = cluster.all("servers").flat_map(|list| list.all("server-name"));
             if let Some(name) = cluster.all("name").next() {
                 clusters.insert(name.raw_text(), members.map(Node::raw_text).collect());
@@ -44,10 +48,10 @@ impl<'a> Servers<'a> {
             deployment.all("target-server").chain(deployment.all("target-cluster")).collect();
         let mut targets = Targets::default();
         for list in deployment.all("targets") {
-            list.check_children(&["server", "cluster", "all-target"], Unknown::Warn);
+            list.check_children(&["server", "cluster", "all-target"], Unknown::Refuse);
             explicit.extend(list.all("server").chain(list.all("cluster")));
             if let Some(all) = list.child("all-target") {
-                all.check_children(&["virtual-host"], Unknown::Warn);
+                all.check_children(&["virtual-host"], Unknown::Refuse);
                 targets.others = Some(Some(all));
             }
         }
@@ -56,7 +60,7 @@ impl<'a> Servers<'a> {
             targets.others = Some(Some(deployment));
         } else if let Some(host) = deployment.all("virtual-host").find(|it| !it.is_blank()) {
             let fix = "move it into a <target-server>, or set <target-all-servers> to true";
-            host.warn("<virtual-host> is ignored here without <target-all-servers>", fix);
+            host.error("<virtual-host> does not apply here without <target-all-servers>", fix);
         }
         if explicit.is_empty() && targets.others.is_none() {
             if all_servers == Some(false) || deployment.has("targets") {
@@ -81,7 +85,7 @@ impl<'a> Servers<'a> {
     }
 
     fn named_by(&self, target: Node<'_>) -> Vec<String> {
-        target.check_children(&["name", "virtual-host"], Unknown::Skip);
+        target.check_children(&["name", "virtual-host"], Unknown::Refuse);
         let Some(name) = target.require("name", "server1") else { return Vec::new() };
         let servers = if target.name().ends_with("cluster") {
             let members = self.clusters.get(name.text.as_str());
@@ -117,6 +121,6 @@ fn host_name(node: Node<'_>) -> Option<Value<'_>> {
     if node.children().next().is_none() {
         return node.value();
     }
-    node.check_children(&["name"], Unknown::Skip);
+    node.check_children(&["name"], Unknown::Refuse);
     node.require("name", "shop")
 }

@@ -7,10 +7,12 @@ use crate::jeus::table::{self, KEYSTORE_FIX};
 use crate::read::{Node, Unknown, Value};
 use crate::{ClientTls, ServerTls};
 
-const KEYSTORE: [&str; 4] = ["keystore-file", "keystore-pass", "keystore-keypassword", "key-alias"];
+pub(super) const SERVER: &[&str] = &["certificate-file", "key-file"];
+pub(super) const KEYSTORE: &[&str] =
+    &["keystore-file", "keystore-pass", "keystore-keypassword", "key-alias"];
 
 pub(super) fn server(ssl: Node<'_>) -> Option<ServerTls> {
-    let known = [&["certificate-file", "key-file"], &KEYSTORE[..]].concat();
+    let known = [SERVER, KEYSTORE].concat();
     ssl.check_children(&known, Unknown::Refuse);
     // One error is enough for all the settings of a keystore.
     if let Some(setting) = ssl.children().find(|child| KEYSTORE.contains(&child.name())) {

@@ -4,7 +4,7 @@ use super::pool::MAX_WORKERS;
 use crate::Watchdog;
 use crate::read::{Node, Unknown, Value};
 
-const SETTINGS: [&str; 8] = [
+pub(super) const SETTINGS: &[&str] = &[
     "max-thread-active-time",
     "interrupt-thread",
     "active-timeout-notification",
@@ -17,7 +17,7 @@ const SETTINGS: [&str; 8] = [
 
 /// Returns `None` if the time limit is off, because no worker can then count as blocked.
 pub(super) fn read(node: Node<'_>) -> Option<Watchdog> {
-    node.check_children(&SETTINGS, Unknown::Refuse);
+    node.check_children(SETTINGS, Unknown::Refuse);
     let limit = node.get("max-thread-active-time");
     let is_off = limit.as_ref().is_some_and(Value::is_off)
         || !(node.has("max-thread-active-time") || node.has_misspelt("max-thread-active-time"));

@@ -200,10 +200,8 @@ fn wrong_handlers_are_refused() {
 
 #[test]
 fn a_handler_setting_that_does_nothing_is_a_warning() {
-    for (setting, words) in [("<sticky>none</sticky>", "without <proxy>"), ("<log/>", "ignored")] {
-        Domain { descriptor: &handler(&format!("<name>demo</name>{setting}")), ..PLAIN }
-            .warns(words);
-    }
+    Domain { descriptor: &handler("<name>demo</name><sticky>none</sticky>"), ..PLAIN }
+        .warns("without <proxy>");
 }
 
 #[test]
@@ -261,12 +259,12 @@ fn a_folder_loads_alone_for_a_live_deploy() {
         load("../../../example/apps/shop", "v2", None).unwrap().model.context_path,
         "/testContext"
     );
-    assert_eq!(load("jeus", "bare", None).unwrap().model.context_path, "/bare");
+    assert_eq!(load("../../examples", "bare", None).unwrap().model.context_path, "/bare");
     for (folder, id, path, words) in [
         ("gone", "a", None, "cannot be opened"),
         ("jeus/domain.xml", "a", None, "is a file"),
-        ("jeus", "a/b", None, "cannot be an id"),
-        ("jeus", "a", Some("a"), "does not start with `/`"),
+        ("../../examples", "a/b", None, "cannot be an id"),
+        ("../../examples", "a", Some("a"), "does not start with `/`"),
     ] {
         assert_only(&load(folder, id, path).unwrap_err().errors, words);
     }

@@ -139,14 +139,9 @@ fn every_limit_is_read() {
 }
 
 #[test]
-fn likely_mistakes_outside_a_pool_are_warnings() {
-    for (http, words) in [
-        ("<max-post-sise>1</max-post-sise>", "ignored; change it to <max-post-size>"),
-        ("<thread-state-notify/>", "move it into a pool"),
-        ("<max-header-size>-1</max-header-size>", "cannot be switched off"),
-    ] {
-        Domain { http, ..PLAIN }.warns(words);
-    }
+fn a_limit_that_is_switched_off_keeps_its_default() {
+    Domain { http: "<max-header-size>-1</max-header-size>", ..PLAIN }
+        .warns("cannot be switched off");
 }
 
 #[test]

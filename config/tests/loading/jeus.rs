@@ -121,13 +121,51 @@ fn a_wrong_target_of_jeus_7_is_refused() {
         .refuses("the context path `/shop` of application `b` is already used");
 }
 
+/// Each path of the schemas, alone in a file that reaches it.
 #[test]
-fn a_guess_in_a_listener_is_said_to_do_nothing() {
-    let listener = "<listen-port>1</listen-port><allow>10.0.0.1</allow>";
-    Domain { listener, ..PLAIN }.warns("no setting <allow>, so it is ignored; remove it");
-    Domain { http: "<rate-limit>5</rate-limit>", ..PLAIN }.warns("it does nothing");
-    let listener = "<listen-prot>1</listen-prot>";
-    Domain { listener, ..PLAIN }.refuses("has no <listen-port>");
+fn no_element_of_jeus_is_called_unknown() {
+    let elements = std::fs::read_to_string(fixture("jeus-elements.tsv")).unwrap();
+    let listener = "<listeners><listener><name>spare</name>";
+    for path in elements.lines().skip(1).filter_map(|line| line.split('\t').next()) {
+        let xml = path.rsplit('/').fold(String::new(), |inner, name| {
+            let needs = match name {
+                "server" | "cluster" => "<name>a</name>",
+                "deployed-application" => "<id>a</id><path>.</path>",
+                _ => "",
+            };
+            format!("<{name}>{needs}{inner}</{name}>")
+        });
+        // A listener is read only if a connection names it, and a deployment only if a server runs.
+        let engine = "<web-engine><web-connections><http-listener>
+            <server-listener-ref>spare</server-listener-ref></http-listener></web-connections></web-engine>";
+        let xml = match path.split('/').nth(3) {
+            Some("listeners" | "system-logging") => {
+                xml.replace("</server>", &format!("{engine}</server>"))
+            }
+            _ if path.contains("deployed") => xml.replace(
+                "<domain>",
+                &format!("<domain><servers><server><name>a</name>{engine}</server></servers>"),
+            ),
+            _ => xml,
+        };
+        let report = format!("{:?}", check(xml.replace("<listeners><listener>", listener)));
+        assert!(
+            !report.contains("has no setting") && !report.contains("is inside"),
+            "{path}: {report}"
+        );
+    }
+}
+
+#[test]
+fn a_file_of_another_format_is_named() {
+    for (xml, words) in [
+        ("<jeus-system><node/></jeus-system>", "JEUSMain.xml of JEUS 6 or older"),
+        ("<!DOCTYPE jeus-system SYSTEM 'a.dtd'>\n<jeus-system/>", ":2: this is a JEUSMain.xml"),
+        ("<Server port='8005'/>", "server.xml of Tomcat"),
+        ("<web-app/>", "a web.xml"),
+    ] {
+        assert_only(&check(xml).errors, words);
+    }
 }
 
 #[test]

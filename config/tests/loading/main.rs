@@ -7,6 +7,7 @@ mod jeus;
 mod mail;
 mod manual;
 mod pools;
+mod protections;
 mod robustness;
 mod samples;
 mod support;

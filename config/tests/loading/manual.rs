@@ -9,9 +9,10 @@ fn examples(language: &str) -> impl Iterator<Item = &'static str> {
 }
 
 #[test]
-fn the_first_two_examples_make_a_server() {
+fn the_two_whole_files_make_a_server() {
     let paths = ["domain.xml", "apps/shop/WEB-INF/jeus-web-dd.xml"];
-    let loader = loader().in_memory(paths.into_iter().zip(examples("xml")));
+    let files = examples("xml").filter(|it| it.starts_with("<domain>") || it.starts_with("<jeus"));
+    let loader = loader().in_memory(paths.into_iter().zip(files));
     let loaded = loader.load("domain.xml", None).unwrap();
     assert_eq!(loaded.warnings, []);
     assert_eq!(loaded.model.applications[0].service_groups[0].pool.id, "context/shop/reports");

@@ -156,7 +156,7 @@ fn a_fragment_of_a_blocking_connector_has_its_sizes_judged() {
 #[test]
 fn a_domain_needs_a_named_server_with_a_connection() {
     assert_only(&check("<domain/>").errors, "has no server");
-    assert_only(&check("<Server/>").errors, "the root element is <Server>");
+    assert_only(&check("<oops/>").errors, "the root element is <oops>");
     let idle = "<domain><servers><server><name>a</name></server></servers></domain>";
     assert_only(&check(idle).errors, "server `a` has no web connection");
     assert_only(&check(PLAIN.xml().replace("<name>server1</name>", "")).errors, "no <name>");

@@ -22,7 +22,8 @@
 //! ```
 //!
 //! [`Router::resolve`] does these steps in one call, and adds blocked patterns, lenient URLs and
-//! the conditions of a [`Group`]. A [`Learner`] finds the routes that nobody configured.
+//! the conditions of a [`Group`]. A [`Learner`] finds the routes that nobody configured, and
+//! [`RequestLabels`] finds what else requests may have in common.
 //!
 //! Pools, context data and handlers are any types that you like. The router knows nothing of
 //! threads, sockets or files, and captures no path parameters.
@@ -31,7 +32,9 @@ mod blocked;
 mod builder;
 mod error;
 mod group;
+mod hash;
 mod host;
+mod labels;
 mod learner;
 mod lenient;
 mod path;
@@ -39,12 +42,14 @@ mod prefix;
 mod resolve;
 mod route;
 mod router;
+mod text;
 
 pub use blocked::BlockedPatterns;
 pub use builder::{Context, RouterBuilder, VirtualHost};
 pub use error::{BuildError, PrefixError};
 pub use group::{Group, RequestHead};
 pub use host::{HostError, canonical_host};
+pub use labels::{ClientBy, ClientByError, LabelKind, Parameters, RequestLabels, Target};
 #[cfg(feature = "serde")]
 pub use learner::LearnerSnapshot;
 pub use learner::{FenceBy, Learner, RouteId, Template};
@@ -52,3 +57,4 @@ pub use path::{CanonicalPath, PathError, path_to_forward};
 pub use resolve::{ResolveError, Resolved};
 pub use route::{Connection, Route, Step};
 pub use router::Router;
+pub use text::mask_path;

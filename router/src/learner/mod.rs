@@ -2,7 +2,8 @@
 //!
 //! The table is a tree of segments, with methods and `fence-by` values as its leaves. A part enters
 //! it after a few good answers. `shape` guesses which segments are data, `vocabulary` corrects the
-//! guess from how often new words arrive, and `pending` keeps unknown paths apart.
+//! guess from how often new words arrive, `table::siblings` from what follows them, and `pending`
+//! keeps unknown paths apart.
 
 mod key;
 mod parts;
@@ -25,6 +26,8 @@ pub use table::snapshot::LearnerSnapshot;
 use table::{Found, Table};
 use template::Label;
 pub use template::Template;
+
+use crate::Parameters;
 
 /// Names a route. A template has the same id in every learner of a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,7 +58,7 @@ impl From<u64> for RouteId {
 pub enum FenceBy {
     /// A template shows a hash of the value, which may be a secret.
     Header(String),
-    /// A template shows the value.
+    /// A template shows the value, unless it or the parameter's name suggests a secret.
     Query(String),
 }
 
@@ -117,17 +120,28 @@ impl Learner {
         fence_by: Option<&[u8]>,
         now: Instant,
     ) -> RouteId {
-        let now = self.seconds(now);
-        self.find(Parts::new(method, path, fence_by), now, |request| {
-            self.pending().add(request, now)
-        })
+        self.classify_with_parameters(method, path, fence_by, now).0
+    }
+
+    /// Like [`classify`](Self::classify), and also says which segments of the path are data.
+    pub fn classify_with_parameters(
+        &self,
+        method: &str,
+        path: &str,
+        fence_by: Option<&[u8]>,
+        now: Instant,
+    ) -> (RouteId, Parameters) {
+        let (parts, now) = (Parts::new(method, path, fence_by), self.seconds(now));
+        if parts.is_call && self.read().wants_call(parts, now) {
+            self.write().add_call(Parts::new(method, path, None), now);
+        }
+        self.find(parts, now, |request| self.pending().add(request, now))
     }
 
     /// The route that a request has now. Unlike [`classify`](Self::classify), it changes nothing.
     pub fn peek(&self, method: &str, path: &str, fence_by: Option<&[u8]>) -> RouteId {
-        self.find(Parts::new(method, path, fence_by), 0, |request| {
-            self.pending().route_for(request)
-        })
+        let parts = Parts::new(method, path, fence_by);
+        self.find(parts, 0, |request| self.pending().route_for(request)).0
     }
 
     /// Says that a request which was given `route` is not hanging: it was answered or refused.
@@ -152,7 +166,7 @@ impl Learner {
             return;
         }
         let now = self.seconds(now);
-        let was_unknown = matches!(self.read().find(parts, now), Found::Unknown { .. });
+        let was_unknown = matches!(self.read().find(parts, now).0, Found::Unknown { .. });
         self.write().learn(parts, now);
         if was_unknown {
             let guess = Guess::of(parts);
@@ -165,14 +179,14 @@ impl Learner {
     pub fn template(&self, route: RouteId) -> Option<Template> {
         let (table, key, by) = (self.read(), Key(route.0), self.fence_by.as_ref());
         if route.is_learned() {
-            return Some(Template::new(&table.labels(key)?, key, false, by));
+            return Some(Template::new(&table.labels(key)?, false, by));
         }
         Some(match self.pending().repeated_on(key) {
-            Some((labels, key)) => {
+            Some(labels) => {
                 let is_prefix = labels.iter().all(Label::is_segment);
-                Template::new(&Vec::from_iter(labels), key, is_prefix, by)
+                Template::new(&Vec::from_iter(labels), is_prefix, by)
             }
-            None => Template::new(&table.labels(key.prefix()).unwrap_or_default(), key, true, by),
+            None => Template::new(&table.labels(key.prefix()).unwrap_or_default(), true, by),
         })
     }
 
@@ -197,14 +211,15 @@ impl Learner {
         parts: Parts<'_>,
         now: u32,
         unknown: impl FnOnce(&Unknown<'_>) -> Key,
-    ) -> RouteId {
-        let found = self.read().find(parts, now);
+    ) -> (RouteId, Parameters) {
+        let (found, mut parameters) = self.read().find(parts, now);
         match found {
-            Found::Route(key) => RouteId(key.0),
+            Found::Route(key) => (RouteId(key.0), parameters),
             Found::Unknown { prefix, known_parts } => {
                 let request =
                     Unknown { guess: Guess::of(parts), known_parts, shared: prefix.shared() };
-                RouteId(unknown(&request).0)
+                request.guess.mark(&mut parameters);
+                (RouteId(unknown(&request).0), parameters)
             }
         }
     }

@@ -1,7 +1,8 @@
 //! A request as the sequence that the table is keyed by: segments, method, `fence-by` value.
 
 use super::key::Key;
-use super::shape::{Position, is_asset};
+use super::shape::{Position, is_asset, is_call};
+use crate::Parameters;
 
 /// Later segments play no part in a route.
 const MOST_SEGMENTS: usize = 16;
@@ -24,6 +25,8 @@ pub(super) enum Part<'a> {
     Id,
     /// An asset, with the folders above it.
     File,
+    /// The service or the method of a gRPC call, which is never data.
+    Call(&'a [u8]),
 }
 
 impl Part<'_> {
@@ -34,6 +37,17 @@ impl Part<'_> {
             Part::Name(role) => parent.then(3 + role as u8, b""),
             Part::Id => parent.then(6, b""),
             Part::File => parent.then(7, b""),
+            Part::Call(name) => parent.then(8, name),
+        }
+    }
+
+    /// Adds this part to `parameters` if it is one. It is the request's part number `index`.
+    #[inline(always)]
+    pub(super) fn mark(self, parameters: &mut Parameters, index: usize) {
+        match self {
+            Part::Name(Role::Segment) | Part::File => parameters.add_name(index),
+            Part::Id => parameters.add_id(index),
+            _ => {}
         }
     }
 
@@ -53,21 +67,26 @@ pub(super) struct Parts<'a> {
     path: &'a [u8],
     segments_left: usize,
     is_asset: bool,
+    pub(super) is_call: bool,
     method: Option<&'a [u8]>,
     value: Option<&'a [u8]>,
 }
 
 impl<'a> Parts<'a> {
     pub(super) fn new(method: &'a str, path: &'a str, value: Option<&'a [u8]>) -> Self {
-        let (path, method) = (path.as_bytes(), Some(method.as_bytes()));
-        Self { path, segments_left: MOST_SEGMENTS, is_asset: is_asset(path), method, value }
+        let (path, method) = (path.as_bytes(), method.as_bytes());
+        let (is_asset, is_call) = (is_asset(path), is_call(method, path));
+        Self { path, segments_left: MOST_SEGMENTS, is_asset, is_call, method: Some(method), value }
     }
 
-    /// The next part: a literal or a file.
+    /// The next part: a literal, a file or a part of a call.
     #[inline(always)]
     pub(super) fn next(&mut self, position: Position) -> Option<Part<'a>> {
         if let Some(segment) = self.next_segment() {
-            if self.is_asset && (position == Position::Nested || self.path.is_empty()) {
+            if self.is_call {
+                return Some(Part::Call(segment));
+            }
+            if self.is_asset && (!position.expects_operations() || self.path.is_empty()) {
                 self.path = &[];
                 return Some(Part::File);
             }
@@ -77,6 +96,11 @@ impl<'a> Parts<'a> {
             return Some(Part::Literal(Role::Method, method));
         }
         self.value.take().map(|value| Part::Literal(Role::Value, value))
+    }
+
+    /// The segments that have not been read yet.
+    pub(super) fn segments(mut self) -> impl Iterator<Item = &'a [u8]> {
+        std::iter::from_fn(move || self.next_segment())
     }
 
     fn next_segment(&mut self) -> Option<&'a [u8]> {

@@ -7,8 +7,10 @@
 
 use super::key::Key;
 use super::parts::{Part, Parts, Role};
-use super::shape::{Kind, Position, is_id};
+use super::shape::{Kind, Position};
 use super::template::Label;
+use crate::Parameters;
+use crate::text::is_id;
 
 const MOST_ENTRIES: usize = 64;
 /// An entry that no request has matched for this many seconds is forgotten. A request that hangs
@@ -33,6 +35,12 @@ impl<'a> Guess<'a> {
             guess.push((part, key));
         }
         Self(guess)
+    }
+
+    pub(super) fn mark(&self, parameters: &mut Parameters) {
+        for (index, (part, _)) in self.0.iter().enumerate() {
+            part.mark(parameters, index);
+        }
     }
 }
 
@@ -124,11 +132,10 @@ impl Pending {
         self.entries.retain(|entry| !entry.is_for(guess));
     }
 
-    /// The parts that the oldest request on `route` shares with later ones, and their key.
-    pub(super) fn repeated_on(&self, route: Key) -> Option<(&[Label], Key)> {
+    /// The parts that the oldest request on `route` shares with later ones.
+    pub(super) fn repeated_on(&self, route: Key) -> Option<&[Label]> {
         let oldest = self.entries.iter().find(|entry| entry.route == route)?;
-        let key = oldest.keys[oldest.repeated_parts.checked_sub(1)?];
-        Some((&oldest.labels[..oldest.repeated_parts], key))
+        Some(&oldest.labels[..oldest.repeated_parts]).filter(|labels| !labels.is_empty())
     }
 
     /// The index of the entry that is the oldest on its route and the most like `request`, and the

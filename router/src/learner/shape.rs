@@ -1,7 +1,11 @@
 //! What a segment's spelling, and the segment before it, suggest that it is.
 
+use crate::text::{is_common, is_id, is_version, split_extension};
+
 /// A longer segment is never a word of a template.
 pub(super) const LONGEST_WORD: usize = 64;
+/// A gRPC service's name includes its package.
+const LONGEST_CALL_NAME: usize = 160;
 
 /// What usually follows a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +15,9 @@ pub(super) enum Position {
     Api,
     /// At the top of an application or after an id: operations, and sometimes titles.
     Top,
-    /// After any other word: a few operations, or the names in a collection.
+    /// After a plural, such as `users`: names, and a few operations.
+    Collection,
+    /// After any other word: a few operations, or names.
     Nested,
 }
 
@@ -19,15 +25,22 @@ impl Position {
     /// The position that follows `word` at this one.
     pub(super) fn after(self, word: &[u8]) -> Position {
         const API_WORDS: &[&[u8]] = &[b"rest", b"rpc", b"ajax", b"admin", b"app", b"internal"];
-        let is_version = matches!(word, [b'v', b'0'..=b'9', ..]);
+        let is_plural = matches!(word, [_, _, .., before, b's'] if !b"su".contains(before));
         let is_language = matches!(word, [_, _] | [_, _, b'-', _, _]);
-        if is_version || word.ends_with(b"api") || API_WORDS.contains(&word) {
+        if is_version(word) || word.ends_with(b"api") || API_WORDS.contains(&word) {
             Position::Api
         } else if is_language && self == Position::Top {
             Position::Top
+        } else if is_plural || word == b"wiki" {
+            Position::Collection
         } else {
             Position::Nested
         }
+    }
+
+    /// Whether most words here are operations.
+    pub(super) fn expects_operations(self) -> bool {
+        matches!(self, Position::Api | Position::Top)
     }
 }
 
@@ -35,11 +48,11 @@ impl Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Kind {
-    /// `getOrders`, `list.do`, a method, or a plain word where operations are expected.
+    /// `getOrders`, `list.do`, a method, a common word, or a plain word where operations are expected.
     Operation,
-    /// `archive`, `alice`
+    /// `heatmap`, `alice`
     Word,
-    /// `red-shoes`, `Paris`
+    /// `red-shoes`, `Paris`, or a plain word in a collection
     Phrase,
     /// `my-first-post`, `Q3 results.pdf`
     Title,
@@ -61,10 +74,14 @@ impl Kind {
         if !word.iter().all(is_code) || DOCUMENTS.contains(&extension) {
             return Kind::Title;
         }
+        let is_in_collection = position == Position::Collection;
+        if !(is_capitalized && is_in_collection) && is_common(stem) {
+            return Kind::Operation;
+        }
         match (position, separators) {
             (Position::Api, _) | (Position::Top, 0 | 1) => Kind::Operation,
             (_, 0) if is_camel_case => Kind::Operation,
-            (_, 0) if !is_capitalized => Kind::Word,
+            (_, 0) if !is_capitalized && !is_in_collection => Kind::Word,
             (_, 0 | 1) => Kind::Phrase,
             _ => Kind::Title,
         }
@@ -76,26 +93,22 @@ impl Kind {
     }
 }
 
-/// Whether the segment is a number, date, UUID, hash or random token, with any extension.
-pub(super) fn is_id(segment: &[u8]) -> bool {
-    let (stem, _) = split_extension(segment);
-    let (mut digits, mut runs, mut run, mut longest_run) = (0, 0, 0, 0);
-    let (mut is_number, mut is_hex) = (true, true);
-    for byte in stem {
-        if byte.is_ascii_digit() {
-            digits += 1;
-            runs += usize::from(run == 0);
-            run += 1;
-            longest_run = longest_run.max(run);
-        } else {
-            run = 0;
-            is_number &= matches!(byte, b'-' | b'_' | b'.' | b':' | b',' | b'+');
-            is_hex &= byte.is_ascii_hexdigit() || *byte == b'-';
-        }
-    }
-    let is_token =
-        is_hex || longest_run >= 5 || runs >= 3 || (runs == 2 && digits * 3 >= stem.len());
-    digits > 0 && (is_number || (stem.len() >= 7 && is_token))
+/// Whether the path is that of a gRPC method: `/package.Service/Method`, where the package is optional.
+pub(super) fn is_call(method: &[u8], path: &[u8]) -> bool {
+    let is_code = |byte: &u8| byte.is_ascii_alphanumeric() || b"._".contains(byte);
+    let is_name = |name: &[u8]| {
+        name.len() <= LONGEST_CALL_NAME
+            && name.first().is_some_and(u8::is_ascii_alphabetic)
+            && name.iter().all(is_code)
+    };
+    let mut segments = path.split(|&byte| byte == b'/').skip(1);
+    method == b"POST"
+        && segments.next().is_some_and(|service| {
+            let last = service.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+            last.first().is_some_and(u8::is_ascii_uppercase) && is_name(service)
+        })
+        && segments.next().is_some_and(|name| is_name(name) && !is_id(name))
+        && segments.next().is_none()
 }
 
 /// Whether the path names a style sheet, script, image, font or the like.
@@ -124,15 +137,4 @@ pub(super) fn is_asset(path: &[u8]) -> bool {
             | b"mp4"
             | b"webm"
     )
-}
-
-/// An extension is short and starts with a letter. It is empty if there is none.
-fn split_extension(name: &[u8]) -> (&[u8], &[u8]) {
-    const LONGEST: usize = ".action".len();
-    match name.iter().rev().take(LONGEST).position(|&byte| byte == b'.') {
-        Some(length @ 1..) if name[name.len() - length].is_ascii_alphabetic() => {
-            (&name[..name.len() - length - 1], &name[name.len() - length..])
-        }
-        _ => (name, &[]),
-    }
 }

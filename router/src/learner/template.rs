@@ -5,9 +5,10 @@ use std::fmt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::FenceBy;
-use super::key::Key;
 use super::parts::{Part, Role};
-use super::shape::{LONGEST_WORD, is_id};
+use super::shape::LONGEST_WORD;
+use crate::hash;
+use crate::text::{SecretFinder, is_id, looks_random};
 
 /// What is left is safe in a log line, and means itself in a service group's `uri`.
 const ESCAPED: &AsciiSet =
@@ -27,6 +28,7 @@ impl Label {
             Part::Literal(role, text) => {
                 Label::Literal(role, text[..text.len().min(LONGEST_WORD)].into())
             }
+            Part::Call(name) => Label::Literal(Role::Segment, name.into()),
             Part::Name(Role::Segment) => Label::Parameter(Role::Segment, "{name}"),
             Part::Name(role) => Label::Parameter(role, "*"),
             Part::Id => Label::Parameter(Role::Segment, "{id}"),
@@ -39,7 +41,8 @@ impl Label {
     }
 }
 
-/// A learned route, such as `GET /api/users/{id}/export`. Its text is all printable ASCII.
+/// A learned route, such as `GET /api/users/{id}/export`. Its text is all printable ASCII, and a
+/// segment that may be a secret is shown as a hash, as in `{hidden-5f1c09}`.
 ///
 /// Paths that are not known yet share a route that ends in `/*`, with `*` for its method.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,13 +54,23 @@ pub struct Template {
 }
 
 impl Template {
-    /// `labels` lead to `key`. With `is_prefix`, the template covers what is unknown below them.
-    pub(super) fn new(labels: &[&Label], key: Key, is_prefix: bool, by: Option<&FenceBy>) -> Self {
+    /// With `is_prefix`, the template covers what is unknown below `labels`.
+    pub(super) fn new(labels: &[&Label], is_prefix: bool, by: Option<&FenceBy>) -> Self {
         let mut template = Template { method: None, path: String::new(), is_prefix, value: None };
-        let mut value = None;
+        let (mut value, mut secrets) = (None, SecretFinder::default());
+        let hides_values = match by {
+            Some(FenceBy::Query(name)) => SecretFinder::is_before_secret(name.as_bytes()),
+            _ => true,
+        };
         for label in labels {
             let (role, text) = match label {
                 Label::Root => continue,
+                Label::Literal(role @ Role::Segment, text) if secrets.is_secret(text) => {
+                    (role, format!("{{hidden-{}}}", hash::short(text)))
+                }
+                Label::Literal(role @ Role::Value, text) if hides_values || looks_random(text) => {
+                    (role, format!("#{}", hash::short(text)))
+                }
                 Label::Literal(role, text) => (role, percent_encode(text, ESCAPED).to_string()),
                 Label::Parameter(role, name) => (role, (*name).to_owned()),
             };
@@ -71,9 +84,6 @@ impl Template {
                 }
                 Role::Value => value = Some(literal.then_some(text)),
             }
-        }
-        if let (Some(Some(text)), Some(FenceBy::Header(_))) = (&mut value, by) {
-            *text = format!("#{:08x}", key.0 >> 32);
         }
         template.value = by.cloned().zip(value);
         template
@@ -95,7 +105,7 @@ impl Template {
             common = common.into_iter().zip(parts(path)).map(merge).collect();
         }
         let labels: Vec<_> = common.into_iter().map(Label::of).collect();
-        Self::new(&Vec::from_iter(&labels), Key::ROOT, true, None)
+        Self::new(&Vec::from_iter(&labels), true, None)
     }
 
     /// Whether this is a route for paths that are not known yet.
@@ -113,10 +123,11 @@ impl Template {
         if self.path.is_empty() { "/" } else { &self.path }
     }
 
-    /// The escaped name and value of the `fence-by` query parameter, if the route has one.
+    /// The escaped name and value of the `fence-by` query parameter, if the route has one and
+    /// it is not hidden.
     pub fn query(&self) -> Option<(String, &str)> {
         match &self.value {
-            Some((FenceBy::Query(name), Some(value))) => {
+            Some((FenceBy::Query(name), Some(value))) if !value.starts_with('#') => {
                 Some((percent_encode(name.as_bytes(), ESCAPED).to_string(), value))
             }
             _ => None,

@@ -1,5 +1,7 @@
 //! The tree of learned templates, and the walk of a request through it.
 
+mod calls;
+mod siblings;
 #[cfg(feature = "serde")]
 pub(super) mod snapshot;
 
@@ -7,10 +9,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::key::{Key, KeyMap};
 use super::parts::{Part, Parts, Role};
-use super::shape::{Kind, LONGEST_WORD, Position, is_id};
+use super::shape::{Kind, LONGEST_WORD, Position};
 use super::tally::Tally;
 use super::template::Label;
 use super::vocabulary::{Round, Vocabulary};
+use crate::Parameters;
+use crate::text::is_id;
 
 /// The good answers that a part needs to enter the table.
 const ANSWERS_TO_PROVE: u8 = 3;
@@ -28,13 +32,15 @@ struct Node {
     position: Position,
     /// The operations and the names that follow this node.
     vocabularies: [Vocabulary; 2],
+    /// Whether several words that follow it have led to the same routes, as names do.
+    has_names: bool,
     last_used: AtomicU32,
 }
 
 impl Node {
     fn new(parent: Key, label: Label, position: Position, now: u32) -> Self {
         let (vocabularies, last_used) = (Default::default(), AtomicU32::new(now));
-        Self { parent, label, word: None, position, vocabularies, last_used }
+        Self { parent, label, word: None, position, vocabularies, has_names: false, last_used }
     }
 
     fn vocabulary(&self, kind: Kind) -> &Vocabulary {
@@ -80,13 +86,16 @@ pub(super) struct Table {
     roots: KeyMap<()>,
     tally: Tally,
     last_sweep: u32,
+    /// The nodes that [`add_call`](Self::add_call) has added lately.
+    new_calls: calls::Allowance,
 }
 
 impl Table {
     pub(super) fn new() -> Self {
         let root = Node::new(Key::ROOT, Label::Root, Position::Top, u32::MAX);
         let nodes = KeyMap::from_iter([(Key::ROOT, root)]);
-        Self { nodes, roots: KeyMap::default(), tally: Tally::default(), last_sweep: 0 }
+        let (roots, tally, new_calls) = Default::default();
+        Self { nodes, roots, tally, last_sweep: 0, new_calls }
     }
 
     pub(super) fn add_root(&mut self, path: &str) {
@@ -109,15 +118,20 @@ impl Table {
         Some(labels)
     }
 
-    pub(super) fn find(&self, mut parts: Parts<'_>, now: u32) -> Found {
+    pub(super) fn find(&self, mut parts: Parts<'_>, now: u32) -> (Found, Parameters) {
+        let mut parameters = Parameters::default();
         let (mut prefix, mut parent, mut known_parts) = (Key::ROOT, &self.nodes[&Key::ROOT], 0);
         while let Some(part) = parts.next(parent.position) {
-            let Step { key, node, .. } = self.step(prefix, Some(parent), parent.position, part);
-            let Some(node) = node else { return Found::Unknown { prefix, known_parts } };
+            let Step { part, key, node, .. } =
+                self.step(prefix, Some(parent), parent.position, part, &parts);
+            part.mark(&mut parameters, known_parts);
+            let Some(node) = node else {
+                return (Found::Unknown { prefix, known_parts }, parameters);
+            };
             node.touch(now);
             (prefix, parent, known_parts) = (key, node, known_parts + 1);
         }
-        Found::Route(prefix)
+        (Found::Route(prefix), parameters)
     }
 
     /// Counts a good answer for the proven words of a request. Returns whether there is more to
@@ -126,7 +140,7 @@ impl Table {
         let (mut prefix, mut parent) = (Key::ROOT, &self.nodes[&Key::ROOT]);
         let mut has_news = false;
         while let Some(part) = parts.next(parent.position) {
-            let step = self.step(prefix, Some(parent), parent.position, part);
+            let step = self.step(prefix, Some(parent), parent.position, part, &parts);
             has_news |= match step.word {
                 Some((kind, true)) => parent.vocabulary(kind).count_repeat(),
                 Some((kind, false)) => parent.vocabulary(kind).is_learning(),
@@ -143,9 +157,10 @@ impl Table {
         let (mut prefix, mut position) = (Key::ROOT, Position::Top);
         while let Some(literal) = parts.next(position) {
             let Step { part, key, node, word } =
-                self.step(prefix, self.nodes.get(&prefix), position, literal);
+                self.step(prefix, self.nodes.get(&prefix), position, literal, &parts);
             let known_position = node.map(|node| node.position);
             if let Some((kind, is_proven)) = word {
+                self.compare_siblings(prefix, literal, &parts);
                 if !is_proven {
                     self.learn_word(prefix, literal, kind, now);
                 }
@@ -170,11 +185,18 @@ impl Table {
         parent: Option<&Node>,
         position: Position,
         part: Part<'a>,
+        rest: &Parts<'_>,
     ) -> Step<'_, 'a> {
         let key = part.key(prefix);
         let node = self.nodes.get(&key);
         let Part::Literal(role, text) = part else { return Step { part, key, node, word: None } };
         let (parameter, word) = match node.and_then(|node| node.word) {
+            _ if role == Role::Segment
+                && parent.is_some_and(|it| it.has_names)
+                && self.is_like_siblings(prefix, position, text, rest) =>
+            {
+                (Some(Part::Name(role)), None)
+            }
             Some((kind, round)) => {
                 let is_route = parent.is_some_and(|it| it.vocabulary(kind).is_route(kind, round));
                 ((!is_route).then_some(Part::Name(role)), Some((kind, true)))
@@ -224,7 +246,9 @@ impl Table {
 
     fn position_after(&self, part: Part<'_>, key: Key, position: Position) -> Position {
         match part.next_position(position) {
-            Position::Nested if self.roots.contains_key(&key) => Position::Top,
+            Position::Nested | Position::Collection if self.roots.contains_key(&key) => {
+                Position::Top
+            }
             next => next,
         }
     }

@@ -17,6 +17,8 @@ use crate::learner::vocabulary::{Round, Vocabulary};
 #[derive(Serialize, Deserialize)]
 pub struct LearnerSnapshot {
     root: [Vocabulary; 2],
+    #[serde(default)]
+    root_has_names: bool,
     /// Each comes after its parent.
     nodes: Vec<SavedNode>,
 }
@@ -29,6 +31,8 @@ struct SavedNode {
     word: Option<(Kind, Round)>,
     position: Position,
     vocabularies: [Vocabulary; 2],
+    #[serde(default)]
+    has_names: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +41,7 @@ enum SavedPart {
     Name(Role),
     Id,
     File,
+    Call(Box<[u8]>),
 }
 
 impl SavedPart {
@@ -44,7 +49,9 @@ impl SavedPart {
     fn of(key: Key, node: &Node) -> Option<Self> {
         let candidates = match &node.label {
             Label::Root => return None,
-            Label::Literal(role, text) => vec![Self::Literal(*role, text.clone())],
+            Label::Literal(role, text) => {
+                vec![Self::Literal(*role, text.clone()), Self::Call(text.clone())]
+            }
             Label::Parameter(role, _) => vec![Self::Name(*role), Self::Id, Self::File],
         };
         candidates.into_iter().find(|saved| saved.part().key(node.parent) == key)
@@ -56,6 +63,7 @@ impl SavedPart {
             Self::Name(role) => Part::Name(*role),
             Self::Id => Part::Id,
             Self::File => Part::File,
+            Self::Call(name) => Part::Call(name),
         }
     }
 }
@@ -70,22 +78,29 @@ impl Table {
                 word: node.word,
                 position: node.position,
                 vocabularies: node.vocabularies.clone(),
+                has_names: node.has_names,
             })
         };
         let mut nodes: Vec<_> = self.nodes.iter().filter_map(save).collect();
         nodes.sort_by_cached_key(|node| self.labels(Key(node.key)).map(|labels| labels.len()));
-        LearnerSnapshot { root: self.nodes[&Key::ROOT].vocabularies.clone(), nodes }
+        let root = &self.nodes[&Key::ROOT];
+        LearnerSnapshot { root: root.vocabularies.clone(), root_has_names: root.has_names, nodes }
     }
 
     /// Returns the key here for each key of the snapshot.
     pub(in crate::learner) fn restore(&mut self, snapshot: LearnerSnapshot) -> HashMap<u64, Key> {
-        self.nodes.entry(Key::ROOT).and_modify(|root| root.vocabularies = snapshot.root);
+        self.nodes.entry(Key::ROOT).and_modify(|root| {
+            (root.vocabularies, root.has_names) = (snapshot.root, snapshot.root_has_names);
+        });
         let mut keys = HashMap::from([(Key::ROOT.0, Key::ROOT)]);
         for saved in snapshot.nodes.into_iter().take(MOST_NODES.saturating_sub(self.nodes.len())) {
             let Some(&parent) = keys.get(&saved.parent) else { continue };
             let (part, word, vocabularies) = (saved.part.part(), saved.word, saved.vocabularies);
             let node = Node::new(parent, Label::of(part), saved.position, 0);
-            self.nodes.insert(part.key(parent), Node { word, vocabularies, ..node });
+            self.nodes.insert(
+                part.key(parent),
+                Node { word, vocabularies, has_names: saved.has_names, ..node },
+            );
             keys.insert(saved.key, part.key(parent));
         }
         keys

@@ -1,5 +1,7 @@
 //! The route learner, on the traffic of real kinds of application.
 
+mod names;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
@@ -24,7 +26,7 @@ fn split(request: &str) -> (&str, &str, Option<&[u8]>) {
 /// A different lower-case word for each number.
 fn word(number: usize) -> String {
     let letters = number.to_string().into_bytes();
-    letters.iter().map(|digit| char::from(digit - b'0' + b'k')).chain("ing".chars()).collect()
+    letters.iter().map(|digit| char::from(digit - b'0' + b'k')).chain("ung".chars()).collect()
 }
 
 impl App {
@@ -333,6 +335,52 @@ fn a_query_value_is_shown_and_a_header_value_is_hashed() {
     let shown = app.template("/a?secret");
     assert!(shown.starts_with("GET /a [x-key: #") && !shown.contains("secret"), "{shown}");
     assert_ne!(shown, app.template("/a?other"));
+}
+
+#[test]
+fn a_template_shows_no_secret() {
+    let secrets = [
+        ("/reset/MQ/abcde/", "abcde"),
+        ("/reset/MQ/abcde/", "MQ"),
+        ("/files/kqzjxwvbnmtrlpsd", "kqzjxw"),
+        ("/d/aGVsbGxtWxybGRYeVpq/edit", "aGVsb"),
+        ("/login?xKqZ-mWvT-pLrB", "xKqZ"),
+    ];
+    for (request, secret) in secrets {
+        let app = App::with(Learner::new().fence_by(FenceBy::Query("cmd".into())));
+        app.routes([request; 2]);
+        let unanswered = app.template(request);
+        app.serve(40, &[request]);
+        for shown in [unanswered, app.template(request)] {
+            assert!(!shown.contains(secret), "{shown}");
+        }
+    }
+    let app = App::with(Learner::new().fence_by(FenceBy::Query("api_key".into())));
+    app.serve(3, &["/a?sunshine"]);
+    assert!(app.template("/a?sunshine").starts_with("GET /a?api_key=#"));
+}
+
+#[test]
+fn a_grpc_method_is_a_route_of_its_own_before_any_answer() {
+    for service in ["shop.v1.Orders", "Orders"] {
+        let app = App::new();
+        let calls: Vec<_> = (0..100).map(|n| format!("POST /{service}/Get{}", word(n))).collect();
+        assert_eq!(app.routes(&calls), 100);
+        app.serve(5, &calls);
+        assert_eq!(app.routes(&calls), 100);
+    }
+    let app = App::new();
+    app.ask("POST /shop.v1.Orders/ListItems");
+    assert_eq!(app.template("POST /shop.v1.Orders/ListItems"), "POST /shop.v1.Orders/ListItems");
+}
+
+#[test]
+fn made_up_grpc_methods_do_not_fill_the_table() {
+    let app = App::new();
+    assert!(app.routes((0..20_000).map(|n| format!("POST /a.B/C{}", word(n)))) < 1100);
+    app.serve(3, &["/hello", "POST /shop.Orders/Get"]);
+    assert_eq!(app.template("/hello"), "GET /hello");
+    assert_eq!(app.template("POST /shop.Orders/Get"), "POST /shop.Orders/Get");
 }
 
 #[test]

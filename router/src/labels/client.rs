@@ -1,0 +1,97 @@
+//! Tells one client from another.
+//!
+//! A client is known by a hash of its credential, so nobody can pass for it without that secret.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::short_text::ShortText;
+use crate::{RequestHead, hash};
+
+/// A shorter value is a flag or a date, which many clients share.
+const SHORTEST_SESSION_ID: usize = 16;
+
+/// The header or cookie that tells clients apart, in place of `Authorization` and session cookies.
+///
+/// Its text is `header:NAME`, `cookie:NAME`, or `address` for the address alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClientBy(Source);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Source {
+    /// Its name is in lower case.
+    Header(String),
+    Cookie(String),
+    Address,
+}
+
+/// A text that is not a [`ClientBy`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` is not `header:NAME`, `cookie:NAME` or `address`")]
+pub struct ClientByError(String);
+
+impl FromStr for ClientBy {
+    type Err = ClientByError;
+
+    fn from_str(text: &str) -> Result<Self, ClientByError> {
+        // RFC 9110, section 5.6.2, and RFC 6265, section 4.1.1
+        let is_token =
+            |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+        let named = text.split_once(':').map(|(source, name)| (source, name.trim()));
+        match named.filter(|(_, name)| !name.is_empty() && name.bytes().all(is_token)) {
+            Some(("header", name)) => Ok(Self(Source::Header(name.to_ascii_lowercase()))),
+            Some(("cookie", name)) => Ok(Self(Source::Cookie(name.into()))),
+            None if text == "address" => Ok(Self(Source::Address)),
+            _ => Err(ClientByError(text.into())),
+        }
+    }
+}
+
+impl fmt::Display for ClientBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Source::Header(name) => write!(f, "header:{name}"),
+            Source::Cookie(name) => write!(f, "cookie:{name}"),
+            Source::Address => f.write_str("address"),
+        }
+    }
+}
+
+pub(super) fn identity(head: &impl RequestHead, by: Option<&ClientBy>) -> Option<u64> {
+    let header = |name| head.header_values(name).find(|value| !value.is_empty());
+    let credential = match by.map(|by| &by.0) {
+        None => header("authorization").or_else(|| cookie(head, is_session)),
+        Some(Source::Header(name)) => header(name),
+        Some(Source::Cookie(wanted)) => cookie(head, |name, _| name == wanted.as_bytes()),
+        Some(Source::Address) => None,
+    };
+    credential.map(hash::strong)
+}
+
+fn cookie(head: &impl RequestHead, is_wanted: impl Fn(&[u8], &[u8]) -> bool) -> Option<&[u8]> {
+    let pairs = head.header_values("cookie").flat_map(|line| line.split(|&byte| byte == b';'));
+    pairs.map(<[u8]>::trim_ascii).find_map(|pair| {
+        let (name, value) = pair.split_at(pair.iter().position(|&byte| byte == b'=')?);
+        Some(&value[1..]).filter(|value| !value.is_empty() && is_wanted(name, value))
+    })
+}
+
+/// Most frameworks have `sess` in the name: `JSESSIONID`, `PHPSESSID`, `sessionid`, `_app_session`.
+fn is_session(name: &[u8], value: &[u8]) -> bool {
+    const STARTS: [&[u8]; 3] = [b"i_like_git", b"wordpress_logged_in", b".AspNetCore.Identity"];
+    const NAMES: [&[u8]; 4] = [b"sid", b".AspNetCore.Cookies", b".ASPXAUTH", b"_t"];
+    value.len() >= SHORTEST_SESSION_ID
+        && (name.windows(4).any(|it| it.eq_ignore_ascii_case(b"sess"))
+            || name.ends_with(b".sid")
+            || NAMES.contains(&name)
+            || STARTS.iter().any(|start| name.starts_with(start)))
+}
+
+/// A crawler gives its own name after `compatible;`, behind that of a browser.
+pub(super) fn agent(value: &[u8]) -> ShortText {
+    const MARK: &[u8] = b"compatible; ";
+    let mark = value.windows(MARK.len()).position(|it| it[0] == MARK[0] && it == MARK);
+    let own_name =
+        mark.and_then(|at| value[at + MARK.len()..].split(|it| b";)".contains(it)).next());
+    ShortText::new(value, own_name.unwrap_or(value))
+}

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
+use crate::diagnostic::shorten;
 use crate::read::{Node, Unknown, Value};
-use crate::{Application, DenyDownload, HandlerTarget};
+use crate::{Application, DenyDownload, Handler, HandlerTarget};
 
 /// The marks of globs, regular expressions, lists and URLs.
 const PATTERN_MARKS: [char; 11] = ['*', '?', '[', '{', '(', '|', '^', '$', ',', ';', ':'];
@@ -17,15 +18,30 @@ pub(super) fn read(descriptor: Node<'_>, application: &Application) -> DenyDownl
         denied.files.extend(paths(node, "file", &application.context_path));
         denied.directories.extend(paths(node, "directory", &application.context_path));
         denied.extensions.extend(node.list("extension").iter().filter_map(extension));
-        let mut targets = application.handlers.iter().map(|handler| &handler.target);
-        if !node.is_blank() && targets.any(|it| matches!(it, HandlerTarget::Proxy(_))) {
-            node.warn(
-                "<deny-download> covers the application's folder, and not what a <proxy> serves",
-                "deny those paths in the upstream too, or in <blocked-url-patterns>",
+        refuse_if_proxied(node, application);
+    }
+    denied
+}
+
+/// The rules are about the application's folder. What a proxy takes never comes from there.
+fn refuse_if_proxied(rules: Node<'_>, application: &Application) {
+    for rule in rules.children() {
+        let path = if rule.name() == "extension" { "" } else { rule.raw_text() };
+        let path = Path::new("/").join(path);
+        let uris =
+            application.handlers.iter().flat_map(|it| it.uris.iter().map(move |uri| (uri, it)));
+        let longest =
+            uris.filter(|(uri, _)| path.starts_with(uri)).max_by_key(|(uri, _)| uri.len());
+        if let Some((uri, Handler { target: HandlerTarget::Proxy(_), .. })) = longest {
+            rule.error(
+                format!(
+                    "this rule of <deny-download> hides nothing, as a <proxy> serves `{}`",
+                    shorten(uri)
+                ),
+                "remove it, and deny those paths in the upstream or in <blocked-url-patterns>",
             );
         }
     }
-    denied
 }
 
 /// A path with `%` escapes may have been meant either way, so both are denied.

@@ -170,6 +170,24 @@ fn a_rule_that_would_match_nothing_is_refused() {
 }
 
 #[test]
+fn a_rule_for_what_a_proxy_serves_is_refused() {
+    for (uri, rule, is_valid) in [
+        ("/", "<extension>sql</extension>", false),
+        ("/api", "<directory>/api/private</directory>", false),
+        ("/api", "<file>/apis.txt</file><extension>sql</extension>", true),
+    ] {
+        let descriptor = &format!(
+            "<deny-download>{rule}</deny-download>
+            <handler><uri>{uri}</uri><proxy>http://a</proxy></handler>"
+        );
+        match is_valid {
+            true => assert_eq!(Domain { descriptor, ..PLAIN }.load().warnings, []),
+            false => Domain { descriptor, ..PLAIN }.refuses("hides nothing"),
+        }
+    }
+}
+
+#[test]
 fn a_descriptor_under_a_wrong_name_is_refused() {
     let load =
         |path| loader().in_memory([(path, "<jeus-web-dd/>")]).load_application("a", "a", None);

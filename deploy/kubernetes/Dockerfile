@@ -1,7 +1,7 @@
 # From the root of the repository: docker build -f deploy/kubernetes/Dockerfile -t cofferdam .
 FROM rust:1.95-bookworm AS build
 COPY . /source
-RUN cargo install --locked --path /source/facade --root /installed
+RUN cargo install --locked --path /source/cli --root /installed
 
 FROM debian:bookworm-slim
 COPY --from=build /installed/bin/cofferdam /usr/local/bin/

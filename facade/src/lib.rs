@@ -41,7 +41,7 @@
 //! | `metrics`, `access-log` | `Metrics` and the log of incidents; `AccessLog` |
 //! | `admin` | The admin listener and its dashboard; and `metrics`, `access-log`, `stack-traces` and `xml` |
 //! | `upgrade` | `Upgrades`: a new version with no gap, and sockets from systemd; and `admin` and `signals` |
-//! | `cli` (default) | The `cofferdam` binary, and all of the above |
+//! | `full` (default) | All of the above |
 //! | `form` | Typed queries and forms |
 //! | `layer` | A tower layer that gives an axum or tonic server fences |
 //! | `tower`, `axum` | `TowerService` and `Routes::layer`; and axum's `ConnectInfo` and `OriginalUri` |

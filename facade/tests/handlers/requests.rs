@@ -47,7 +47,7 @@ fn the_handler_and_its_middleware_know_the_matched_route() {
 }
 
 #[test]
-#[cfg(all(feature = "axum", feature = "cli"))]
+#[cfg(feature = "axum")]
 fn a_traced_request_runs_in_a_span_that_has_its_route_and_status() {
     use cofferdam::{App, Server, TowerService};
     use tracing_subscriber::fmt::format::FmtSpan;

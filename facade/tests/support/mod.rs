@@ -1,21 +1,15 @@
-//! What the end-to-end tests share: files, the real binary, and a plain HTTP/1 client.
+//! What the tests share: a plain HTTP/1 client, and ways to wait.
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod client;
 mod clients;
 mod gate;
-mod load;
-mod process;
-mod site;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use client::{Client, Reply, get};
 pub(crate) use clients::while_running;
 pub(crate) use gate::Gate;
-pub(crate) use load::restart_in_turn_under_load;
-pub(crate) use process::{Process, cofferdam};
-pub(crate) use site::Site;
 
 /// Generous, because the tests must hold on a loaded machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);

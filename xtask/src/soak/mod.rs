@@ -69,7 +69,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
 
 fn build_release() -> Result<PathBuf> {
     progress("building the release binary");
-    output(cargo().args(["build", "--release", "--locked", "--package", "cofferdam"]))?;
+    output(cargo().args(["build", "--release", "--locked", "--package", "cofferdam-cli"]))?;
     Ok(target_dir().join("release/cofferdam"))
 }
 

@@ -93,7 +93,7 @@ impl<'a> Launcher<'a> {
                 path.canonicalize().with_context(|| format!("no binary at {}", path.display()))?,
             ),
             None if peer == Peer::Baseline => self.build_baseline()?,
-            None => self.build("cofferdam", "--package cofferdam")?,
+            None => self.build("cofferdam", "--package cofferdam-cli")?,
         };
         let version = output(Command::new(command.get_program()).arg("--version"))?;
         self.describe(&name, version.trim().trim_start_matches("cofferdam "), settings);

@@ -1,5 +1,4 @@
 //! Sick pools of the real binary try to take a resource that a healthy pool needs.
-#![cfg(feature = "cli")]
 
 mod connections;
 mod fences;

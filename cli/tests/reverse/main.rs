@@ -1,5 +1,4 @@
 //! WebtoB- and Tmax-style connectors in a whole server, behind the real `cofferdam gateway`.
-#![cfg(feature = "cli")]
 
 mod changes;
 mod gateway;

@@ -1,5 +1,4 @@
 //! AJP and TCP listeners in a whole server, with Apache httpd in front.
-#![cfg(feature = "cli")]
 
 #[path = "../../connector/tests/ajp/httpd.rs"]
 mod httpd;

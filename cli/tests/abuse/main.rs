@@ -1,5 +1,5 @@
 //! The real binary under hostile clients and a hostile machine. Each test starts its own on loopback.
-#![cfg(all(feature = "cli", target_os = "linux"))]
+#![cfg(target_os = "linux")]
 
 mod exhaustion;
 mod framing;

@@ -1,5 +1,4 @@
 //! The proxy, against scripted servers, nginx and Tomcat.
-#![cfg(feature = "cli")]
 
 mod bulkheads;
 mod connections;

@@ -9,7 +9,6 @@ mod guard;
 mod health;
 mod incident;
 mod metrics;
-#[cfg(feature = "layer")]
 mod registered;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod stacks;

@@ -46,78 +46,53 @@
 //! | `layer` | A tower layer that gives an axum or tonic server fences |
 //! | `tower`, `axum` | `TowerService` and `Routes::layer`; and axum's `ConnectInfo` and `OriginalUri` |
 
-#[cfg(feature = "admin")]
-mod admin;
 mod builder;
-mod builtin;
-mod bulkhead;
-mod error;
-mod explain;
-mod handler;
-#[cfg(any(feature = "metrics", feature = "access-log"))]
-mod monitoring;
-mod request;
-mod runtime;
+#[cfg(feature = "telemetry")]
+mod extensions;
 mod server;
 #[cfg(feature = "signals")]
 mod signals;
-mod spec;
 pub mod tcp;
-#[cfg(any(feature = "metrics", feature = "access-log"))]
-mod telemetry;
 mod testing;
 #[cfg(feature = "upgrade")]
 mod upgrade;
-#[cfg(feature = "proxy")]
-mod webhook;
 #[cfg(feature = "xml")]
 mod xml;
 
-#[cfg(feature = "admin")]
-pub use admin::Admin;
 #[cfg(feature = "ajp")]
 pub use builder::Ajp13;
 #[cfg(feature = "reverse")]
 pub use builder::Connector;
 pub use builder::{App, Host, Listener, Mount, ServerBuilder};
-pub use builtin::files::Files;
-#[cfg(feature = "proxy")]
-pub use builtin::proxy::Proxy;
+#[cfg(feature = "admin")]
+pub use cofferdam_admin::Admin;
 #[cfg(feature = "client")]
 pub use cofferdam_connector::client;
 pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
+pub use cofferdam_engine::{
+    Body, BodyWriter, CutOff, Error, ErrorInfo, Explanation, Files, Handler, Next, Outcome,
+    Request, RequestExt, RequestInfo, Responder, Response, Result, Routes, RunningRequest,
+    ServerError, ThreadInfo, Upgraded, Workers, handler_fn, reply, sse,
+};
+#[cfg(feature = "tower")]
+pub use cofferdam_engine::{NextService, TowerService};
 pub use cofferdam_monitor as monitor;
 #[cfg(feature = "layer")]
 pub use cofferdam_pool::layer;
 pub use cofferdam_pool::{self as pool, Pool, task};
+#[cfg(feature = "proxy")]
+pub use cofferdam_proxy::{HealthCheck, HoldStreams, Proxy, Upstream};
 pub use cofferdam_router::Group;
-pub use error::ServerError;
-pub use explain::Explanation;
-pub use handler::{
-    Body, BodyWriter, Error, ErrorInfo, Handler, Next, Request, RequestExt, RequestInfo, Responder,
-    Response, Result, Routes, Upgraded, handler_fn, reply, sse,
-};
-#[cfg(feature = "tower")]
-pub use handler::{NextService, TowerService};
+#[cfg(feature = "telemetry")]
+pub use cofferdam_telemetry::{AccessLog, Metrics, Webhook};
 pub use http;
-#[cfg(feature = "metrics")]
-pub use monitoring::Metrics;
-pub use request::CutOff;
-pub use runtime::{Outcome, RunningRequest, ThreadInfo};
 pub use server::Server;
 #[cfg(feature = "signals")]
 pub use signals::Signals;
-pub use spec::Workers;
-#[cfg(feature = "proxy")]
-pub use spec::proxy::{HealthCheck, HoldStreams, Upstream};
-#[cfg(feature = "access-log")]
-pub use telemetry::AccessLog;
 pub use testing::{TestBody, TestServer};
 #[cfg(feature = "upgrade")]
 pub use upgrade::Upgrades;
-#[cfg(feature = "proxy")]
-pub use webhook::Webhook;
 #[cfg(feature = "xml")]
 pub use xml::Domain;
 

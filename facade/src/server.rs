@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, thread};
 
-use crate::explain::request_head;
-use crate::runtime::Engine;
+use cofferdam_engine::lifecycle::Engine;
+use cofferdam_engine::request_head;
+
 use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerError, ThreadInfo};
 
 /// A running server. Dropping it is a [`shutdown`](Self::shutdown).
@@ -15,9 +16,10 @@ use crate::{App, Explanation, Host, Listener, Outcome, ServerBuilder, ServerErro
 /// Any thread may change it, and each change applies whole or not at all.
 pub struct Server {
     pub(crate) engine: Arc<Engine>,
-    #[cfg(any(feature = "metrics", feature = "access-log"))]
-    #[cfg_attr(not(feature = "access-log"), expect(dead_code, reason = "the engine runs it"))]
-    pub(crate) monitoring: Arc<crate::monitoring::Monitoring>,
+    #[cfg(feature = "telemetry")]
+    pub(crate) telemetry: Arc<cofferdam_telemetry::Telemetry>,
+    #[cfg(feature = "admin")]
+    pub(crate) admin: Option<Arc<cofferdam_admin::AdminService>>,
 }
 
 impl Server {
@@ -46,21 +48,11 @@ impl Server {
         Ok(server)
     }
 
-    /// Starts the engine and its monitoring. Without sockets, nothing is bound or dialled.
-    #[cfg(any(feature = "metrics", feature = "access-log"))]
+    /// Without sockets, nothing is bound or dialled.
+    #[cfg(not(feature = "telemetry"))]
     pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
         let spec = builder.settings.read_spec()?;
-        let monitoring = Arc::new(crate::monitoring::Monitoring::prepare(&builder, uses_sockets)?);
-        let hooks = Some(Arc::clone(&monitoring) as _);
-        let engine = Engine::start(builder.settings, spec, hooks, uses_sockets)?;
-        monitoring.open(&engine);
-        Ok(Self { engine, monitoring })
-    }
-
-    #[cfg(not(any(feature = "metrics", feature = "access-log")))]
-    pub(crate) fn launch(builder: ServerBuilder, uses_sockets: bool) -> Result<Self, ServerError> {
-        let spec = builder.settings.read_spec()?;
-        Ok(Self { engine: Engine::start(builder.settings, spec, None, uses_sockets)? })
+        Ok(Self { engine: Engine::start(builder.settings, spec, uses_sockets)? })
     }
 
     /// Returns the address that the listener of this name has bound.

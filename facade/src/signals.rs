@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
+use cofferdam_engine::lifecycle::Engine;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 
-use crate::runtime::Engine;
 use crate::{Outcome, Server, ServerError};
 
 /// The process's handlers for the signals that steer a server.
@@ -79,7 +79,7 @@ fn act(server: &Server, reloads: &SyncSender<()>, signal: i32) {
         SIGXFSZ => {}
         SIGHUP => _ = reloads.try_send(()),
         SIGUSR1 => {
-            #[cfg(feature = "access-log")]
+            #[cfg(feature = "telemetry")]
             server.reopen_access_log();
             pass_to_successor(&engine, Signal::USR1);
         }

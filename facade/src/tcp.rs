@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 pub use cofferdam_connector::server::tcp::{BadFrame, Framing, LengthPrefixed, Lines};
 
-use crate::spec::{ByAddress, FramingSpec, Protocol};
 use crate::{Listener, Workers};
+use cofferdam_engine::spec::{ByAddress, FramingSpec, Protocol};
 
 impl Listener {
     /// Describes a listener that posts each frame of a TCP stream to the path that `framing` gives it.

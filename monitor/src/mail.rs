@@ -14,20 +14,7 @@ use lettre::{Message, SmtpTransport, Transport};
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
 
-use crate::{Alert, Sink, SinkError};
-
-/// How the connection to the mail server is protected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Security {
-    /// Plain text, by default on port 25.
-    #[default]
-    None,
-    /// STARTTLS, by default on port 587. A server that does not offer it gets no mail.
-    StartTls,
-    /// TLS from the first byte, by default on port 465.
-    Tls,
-}
+use crate::{Alert, Security, Sink, SinkError};
 
 /// Why mail settings cannot work.
 #[derive(Debug, thiserror::Error)]

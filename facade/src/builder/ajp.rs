@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use cofferdam_engine::spec::{AjpSpec, Protocol, Secret, Workers};
+
 use super::Listener;
-use crate::spec::{AjpSpec, Protocol, Secret, Workers};
 
 /// What an AJP listener and its front server must agree on.
 #[derive(Clone)]

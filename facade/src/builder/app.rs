@@ -2,9 +2,9 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use crate::spec::{AppSpec, ByAddress, ContextPool, HandlerSpec, MountSpec, Workers};
+use cofferdam_engine::spec::{AppSpec, ContextPool, HandlerSpec, MountSpec, Workers};
+
 use crate::{Group, Handler};
 
 /// An application. Its URIs are relative to its context path, and cover everything below them.
@@ -126,28 +126,11 @@ impl fmt::Debug for Mount {
     }
 }
 
-/// The built-in handlers are told apart, so that the runtime can run them with no worker.
+/// A proxy is told apart, so that it runs with no worker.
 pub(crate) fn handler_spec(handler: impl Handler) -> HandlerSpec {
     #[cfg(feature = "proxy")]
-    {
-        let any: &dyn std::any::Any = &handler;
-        let shared = any.downcast_ref::<Arc<crate::Proxy>>().map(Arc::as_ref);
-        if let Some(proxy) = any.downcast_ref::<crate::Proxy>().or(shared) {
-            return HandlerSpec::Proxy(Box::new(proxy.spec.clone()));
-        }
+    if let Some(proxy) = cofferdam_engine::spec::downcast_handler::<crate::Proxy>(&handler) {
+        return HandlerSpec::on_selector(proxy.spec().clone());
     }
-    #[cfg(feature = "tower")]
-    {
-        let any: &dyn std::any::Any = &handler;
-        let shared = any.downcast_ref::<Arc<crate::TowerService>>().map(Arc::as_ref);
-        if let Some(service) = any.downcast_ref::<crate::TowerService>().or(shared) {
-            return HandlerSpec::Service(ByAddress(Arc::new(service.clone())));
-        }
-    }
-    let handler = Arc::new(handler);
-    if (&*handler as &dyn std::any::Any).is::<crate::Files>() {
-        return HandlerSpec::Custom(ByAddress(handler));
-    }
-    let handler: Arc<dyn Handler> = handler;
-    HandlerSpec::Custom(ByAddress(Arc::new(handler)))
+    HandlerSpec::of(handler)
 }

@@ -4,10 +4,11 @@ use std::fmt;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use crate::Limits;
-use crate::spec::{
+use cofferdam_engine::spec::{
     ConnectorKind, ConnectorSpec, ListenerSpec, PemFile, Secret, Transport, Workers,
 };
+
+use crate::Limits;
 
 /// Links to a `cofferdam gateway`, and the pool `connection/NAME` for the requests on them.
 ///

@@ -1,6 +1,6 @@
 //! A virtual host.
 
-use crate::spec::{HostSpec, Workers};
+use cofferdam_engine::spec::{HostSpec, Workers};
 
 /// A virtual host. Requests for its host names reach only the applications that are on it.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ impl Host {
         chain: impl Into<std::path::PathBuf>,
         key: impl Into<std::path::PathBuf>,
     ) -> Self {
-        self.0.tls = Some(crate::spec::Certificate::new(chain, key));
+        self.0.tls = Some(cofferdam_engine::spec::Certificate::new(chain, key));
         self
     }
 

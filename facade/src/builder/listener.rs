@@ -3,7 +3,8 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use crate::spec::{ListenerSpec, PortSpec, Protocol, Transport, Workers};
+use cofferdam_engine::spec::{ListenerSpec, PortSpec, Protocol, Transport, Workers};
+
 use crate::{Limits, SocketOptions};
 
 /// A port, its protocol, and the pool `connection/NAME` for requests that no other level takes.
@@ -37,7 +38,7 @@ impl Listener {
         chain: impl Into<std::path::PathBuf>,
         key: impl Into<std::path::PathBuf>,
     ) -> Self {
-        self.with_port(|port| port.tls = Some(crate::spec::Certificate::new(chain, key)))
+        self.with_port(|port| port.tls = Some(cofferdam_engine::spec::Certificate::new(chain, key)))
     }
 
     /// Redirects each request to the same URL with `https` and this port.
@@ -67,7 +68,6 @@ impl Listener {
     fn with_port(mut self, adjust: impl FnOnce(&mut PortSpec)) -> Self {
         match &mut self.0.transport {
             Transport::Port(port) => adjust(port),
-            #[cfg(feature = "reverse")]
             Transport::Dial(_) => unreachable!("a listener is made with a port"),
         }
         self

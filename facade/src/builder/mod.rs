@@ -25,10 +25,9 @@ pub use connector::Connector;
 pub use host::Host;
 pub use listener::Listener;
 
-use crate::explain::request_head;
-use crate::runtime::{Settings, SharedSink};
-use crate::spec::ServerSpec;
 use crate::{ErrorInfo, Explanation, Server, ServerError, TestServer};
+use cofferdam_engine::lifecycle::{Settings, SharedSink};
+use cofferdam_engine::request_head;
 
 /// Describes a [`Server`].
 #[derive(Clone)]
@@ -37,10 +36,8 @@ pub struct ServerBuilder {
     pub(crate) settings: Settings,
     #[cfg(feature = "admin")]
     pub(crate) admin: Option<crate::Admin>,
-    #[cfg(feature = "access-log")]
-    pub(crate) access_log: Option<crate::AccessLog>,
-    #[cfg(feature = "metrics")]
-    pub(crate) metrics: Option<crate::Metrics>,
+    #[cfg(feature = "telemetry")]
+    pub(crate) telemetry: crate::extensions::TelemetrySettings,
     #[cfg(feature = "upgrade")]
     pub(crate) upgrades: Option<std::sync::Arc<crate::Upgrades>>,
 }
@@ -48,28 +45,17 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     pub(crate) fn new() -> Self {
         let settings = Settings {
-            own: ServerSpec::default(),
-            files: None,
-            sockets: Default::default(),
-            upgrades: None,
             grace: Duration::from_secs(25),
-            shutdown_delay: Duration::ZERO,
-            sinks: Vec::new(),
-            registrations: Vec::new(),
-            shows_query_values: false,
-            error_hook: None,
-            traces_requests: false,
-            #[cfg(feature = "stack-traces")]
-            stack_traces: false,
+            // A proxy may be deployed after the listeners have started.
+            preserves_header_case: cfg!(feature = "proxy"),
+            ..Settings::default()
         };
         Self {
             settings,
             #[cfg(feature = "admin")]
             admin: None,
-            #[cfg(feature = "access-log")]
-            access_log: None,
-            #[cfg(feature = "metrics")]
-            metrics: None,
+            #[cfg(feature = "telemetry")]
+            telemetry: Default::default(),
             #[cfg(feature = "upgrade")]
             upgrades: None,
         }
@@ -97,34 +83,6 @@ impl ServerBuilder {
     /// Adds an application.
     pub fn app(mut self, app: App) -> Self {
         self.settings.own.apps.push(app.0);
-        self
-    }
-
-    /// Adds all that a `domain.xml` describes. [`Server::reload`] reads it again.
-    #[cfg(feature = "xml")]
-    pub fn domain(mut self, domain: crate::Domain) -> Self {
-        self.settings.files = Some(std::sync::Arc::new(domain));
-        self
-    }
-
-    /// Serves the probes, the metrics, the admin API and the dashboard.
-    #[cfg(feature = "admin")]
-    pub fn admin(mut self, admin: crate::Admin) -> Self {
-        self.admin = Some(admin);
-        self
-    }
-
-    /// Keeps metrics, and logs each incident. An admin listener does both without this.
-    #[cfg(feature = "metrics")]
-    pub fn metrics(mut self, metrics: crate::Metrics) -> Self {
-        self.metrics = Some(metrics);
-        self
-    }
-
-    /// Writes a line for each request.
-    #[cfg(feature = "access-log")]
-    pub fn access_log(mut self, log: crate::AccessLog) -> Self {
-        self.access_log = Some(log);
         self
     }
 
@@ -166,7 +124,7 @@ impl ServerBuilder {
         mut self,
         respond: impl Fn(&ErrorInfo<'_>) -> crate::Result + Send + Sync + 'static,
     ) -> Self {
-        self.settings.error_hook = Some(crate::handler::error_hook(respond));
+        self.settings.error_hook = Some(cofferdam_engine::error_hook(respond));
         self
     }
 

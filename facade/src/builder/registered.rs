@@ -1,10 +1,10 @@
 //! Adds the program's own thread pools and tower layers to a server.
 
+use cofferdam_engine::lifecycle::{Part, Registration};
 use cofferdam_monitor::Policy;
 use cofferdam_pool::Pool;
 
 use super::ServerBuilder;
-use crate::runtime::{Part, Registration};
 
 impl ServerBuilder {
     /// Shows a pool of the program as `pool/NAME` in the metrics, the incidents and the dashboard.

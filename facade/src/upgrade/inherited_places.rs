@@ -8,14 +8,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cofferdam_engine::bulkhead::{Bulkhead, PlaceGuard, PoolRoutes};
+use cofferdam_engine::lifecycle::Bulkheads;
+use cofferdam_engine::request::Shared;
 use cofferdam_pool::admission::{Ending, Place};
+use cofferdam_proxy::{InheritedSlot, Proxies};
 
 use super::channel::{Reader, Writer};
 use super::messages::{Message, ProxiedRequest, parse_ending};
-use crate::builtin::proxy::{InheritedSlot, Proxies};
-use crate::bulkhead::{Bulkhead, PlaceGuard, PoolRoutes};
-use crate::request::Shared;
-use crate::runtime::Bulkheads;
 
 /// How often a request that waits looks for a free place.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);

@@ -15,14 +15,14 @@ use std::time::Duration;
 use std::{env, fmt, io, process};
 
 use channel::Writer;
+use cofferdam_admin::AdminService;
+use cofferdam_engine::Cause;
+use cofferdam_engine::lifecycle::{Bulkheads, Engine, InheritedSockets, UpgradeHooks};
+use cofferdam_engine::request::Shared;
 use new_process::Predecessor;
 use old_process::Handover;
 use parking_lot::Mutex;
 
-use crate::admin::AdminService;
-use crate::error::Cause;
-use crate::request::Shared;
-use crate::runtime::{Bulkheads, Engine, InheritedSockets, UpgradeHooks};
 use crate::{Server, ServerBuilder, ServerError};
 
 /// Tells a process that an upgrade started it, and from which path.
@@ -49,6 +49,7 @@ pub struct Upgrades {
     pid_file: Option<PathBuf>,
     sockets: Arc<InheritedSockets>,
     predecessor: Option<Predecessor>,
+    /// Set once the server has started.
     admin: OnceLock<Weak<AdminService>>,
     /// Held throughout an upgrade.
     under_way: Mutex<()>,
@@ -120,7 +121,7 @@ impl Upgrades {
 
     fn launch(&self, builder: ServerBuilder) -> Result<Server, ServerError> {
         let server = Server::launch(builder, true)?;
-        self.admin.get_or_init(|| Arc::downgrade(&server.monitoring.admin));
+        self.admin.get_or_init(|| server.admin.as_ref().map(Arc::downgrade).unwrap_or_default());
         self.sockets.close_unused();
         Ok(server)
     }
@@ -133,15 +134,15 @@ impl Upgrades {
         if let Some(pid) = engine.shutdown.successor() {
             return Err(format!("process {pid} has already taken over").into());
         }
-        let admin = self.admin.get().and_then(Weak::upgrade);
-        let admin = admin.filter(|_| !engine.shutdown.has_begun()).ok_or(ServerError::Stopping)?;
+        let admin = self.admin.get().filter(|_| !engine.shutdown.has_begun());
+        let admin = admin.ok_or(ServerError::Stopping)?.upgrade();
         tracing::info!("upgrade: starting {}", self.program.display());
         let handover = Handover::start(engine, &self.program)
             .map_err(|cause| format!("cannot run {}: {cause}", self.program.display()))?;
-        let (pid, channel) = handover.run(&admin, self.timeout)?;
+        let (pid, channel) = handover.run(admin.as_deref(), self.timeout)?;
         self.successor.get_or_init(|| channel);
         engine.stop_accepting_for_successor();
-        admin.stop_accepting();
+        admin.inspect(|admin| admin.stop_accepting());
         if let Err(error) = supervisor::announce(pid, self.pid_file.as_deref()) {
             tracing::error!("{error}");
         }

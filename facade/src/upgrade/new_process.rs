@@ -9,6 +9,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fs::File, mem, process};
 
+use cofferdam_engine::lifecycle::{Bulkheads, Engine, InheritedSockets};
+use cofferdam_engine::request::Shared;
+use cofferdam_proxy::Proxies;
 use parking_lot::Mutex;
 
 use super::channel::{self, Reader, Writer};
@@ -16,9 +19,6 @@ use super::inherited_places::InheritedPlaces;
 use super::messages::{FORMAT, Message, Offer};
 use super::routes;
 use crate::ServerError;
-use crate::builtin::proxy::Proxies;
-use crate::request::Shared;
-use crate::runtime::{Bulkheads, Engine, InheritedSockets};
 
 /// How long a connector has to get a link to its gateway.
 pub(super) const LINK_TIMEOUT: Duration = Duration::from_secs(5);

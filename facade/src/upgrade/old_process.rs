@@ -8,6 +8,9 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use cofferdam_admin::AdminService;
+use cofferdam_engine::lifecycle::Engine;
+use cofferdam_proxy::Proxies;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::channel::{self, Reader, Writer};
@@ -15,9 +18,6 @@ use super::messages::{FORMAT, Message, Offer, SocketLabel};
 use super::new_process::LINK_TIMEOUT;
 use super::remote_places::RemotePlaces;
 use super::{PROGRAM_VARIABLE, routes};
-use crate::admin::AdminService;
-use crate::builtin::proxy::Proxies;
-use crate::runtime::Engine;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long a process that has failed gets to write its log and end.
@@ -74,7 +74,7 @@ impl<'a> Handover<'a> {
     /// After an error, the new process has gone.
     pub(super) fn run(
         mut self,
-        admin: &AdminService,
+        admin: Option<&AdminService>,
         timeout: Duration,
     ) -> Result<(u32, Writer), Failure> {
         match self.exchange(admin, timeout) {
@@ -83,7 +83,11 @@ impl<'a> Handover<'a> {
         }
     }
 
-    fn exchange(&mut self, admin: &AdminService, timeout: Duration) -> Result<u32, Failure> {
+    fn exchange(
+        &mut self,
+        admin: Option<&AdminService>,
+        timeout: Duration,
+    ) -> Result<u32, Failure> {
         let began = Instant::now();
         let pid = loop {
             match self.receive(began, timeout)? {
@@ -107,11 +111,11 @@ impl<'a> Handover<'a> {
         if self.engine.shutdown.begin_for_successor(pid) { Ok(pid) } else { Err(Failure::Stopping) }
     }
 
-    fn send_offer(&self, admin: &AdminService) -> io::Result<()> {
+    fn send_offer(&self, admin: Option<&AdminService>) -> io::Result<()> {
         let running = self.engine.running.load();
         let upstreams = Proxies::of(&self.engine.shared).views().into_iter();
         let mut offer = Offer {
-            admin_token: admin.token().map(Into::into),
+            admin_token: admin.map(|admin| admin.token().into()),
             drained_upstreams: upstreams
                 .filter(|it| it.state == "draining")
                 .map(|it| it.address)
@@ -123,7 +127,7 @@ impl<'a> Handover<'a> {
             offer.sockets.push(SocketLabel { name: name.into(), address: address.into() });
             self.writer.send_descriptor(socket?.as_fd())
         };
-        if let Some((address, socket)) = admin.socket() {
+        if let Some((address, socket)) = admin.and_then(AdminService::socket) {
             add_socket("admin", address, socket)?;
         }
         for (spec, listener) in running.spec.connections.iter().zip(&running.connections) {

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
+use cofferdam_engine::bulkhead::{HeldPlace, PlaceMirror};
+use cofferdam_engine::request::{RequestState, Successor};
 use cofferdam_pool::admission::Ending;
 use parking_lot::Mutex;
 
 use super::channel::Writer;
 use super::messages::{Message, ProxiedRequest};
-use crate::bulkhead::{HeldPlace, PlaceMirror};
-use crate::request::{RequestState, Successor};
 
 #[derive(Clone)]
 pub(super) struct RemotePlaces(Arc<Inner>);

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use cofferdam_engine::bulkhead::Bulkhead;
+use cofferdam_engine::lifecycle::Bulkheads;
 use cofferdam_router::LearnerSnapshot;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::bulkhead::Bulkhead;
-use crate::runtime::Bulkheads;
 
 #[derive(Serialize, Deserialize)]
 struct SavedRoutes {

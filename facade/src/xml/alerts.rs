@@ -1,9 +1,8 @@
 //! `<thread-state-notify>`, `<smtp-handler>` and `<alert-webhook>`.
 
 use cofferdam_config::{Smtp, SmtpSecurity, Watchdog};
+use cofferdam_engine::spec::{MailSpec, PemFile, Secret, WebhookFormat, WebhookSpec};
 use cofferdam_monitor::{Policy, RatioError, Security, Threshold};
-
-use crate::spec::{MailSpec, PemFile, Secret, WebhookFormat, WebhookSpec};
 
 pub(super) fn policy(model: &Watchdog) -> Result<Policy, RatioError> {
     let mut policy = Policy::new(model.max_thread_active_time)

@@ -1,24 +1,12 @@
 //! A `jeus-web-dd.xml` and its folder, as an application.
 
 use cofferdam_config::{Application, DenyDownload, Handler, HandlerTarget, ServiceGroup};
+use cofferdam_engine::spec::{AppSpec, ContextPool, DeniedFiles, HandlerSpec, MountSpec};
 
 use super::{Domain, proxy, workers};
-use crate::spec::{AppSpec, ContextPool, DeniedFiles, HandlerSpec, MountSpec};
 use crate::{Group, ServerError};
 
 impl Domain {
-    /// Reads the application in `folder`, for a live deploy.
-    #[cfg(feature = "admin")]
-    pub(crate) fn read_app(
-        &self,
-        folder: &std::path::Path,
-        id: &str,
-        context_path: Option<&str>,
-    ) -> Result<AppSpec, ServerError> {
-        let loaded = self.loader().load_application(folder, id, context_path);
-        self.app(&super::log_warnings(loaded)?)
-    }
-
     pub(super) fn app(&self, model: &Application) -> Result<AppSpec, ServerError> {
         let mut pools = Vec::new();
         if let Some(base) = &model.base {
@@ -58,7 +46,7 @@ impl Domain {
         let handler = match &model.target {
             // The loader has refused any other name.
             HandlerTarget::Named(name) => self.handlers[name].clone(),
-            HandlerTarget::Proxy(settings) => HandlerSpec::Proxy(Box::new(proxy::spec(settings)?)),
+            HandlerTarget::Proxy(settings) => HandlerSpec::on_selector(proxy::spec(settings)?),
             _ => return Err("this kind of handler is not supported".into()),
         };
         Ok(MountSpec {

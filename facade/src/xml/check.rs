@@ -1,10 +1,14 @@
 //! `cofferdam check`: the files' own rules, and then the same validator that a start uses.
 
+use std::sync::Arc;
+
 use cofferdam_config::{Finding, Report, Server};
+use cofferdam_engine::lifecycle::dry_run;
+use cofferdam_engine::spec::{Problem, ServerSpec};
+use cofferdam_proxy::ProxyExtension;
+use cofferdam_telemetry::ConfiguredAlerts;
 
 use super::Domain;
-use crate::runtime::dry_run;
-use crate::spec::{Problem, ServerSpec};
 
 impl Domain {
     /// Reports every mistake in its file, which may also be a fragment or a descriptor.
@@ -21,7 +25,9 @@ impl Domain {
         }
         let mut errors = spec.validate().0;
         if errors.is_empty() {
-            errors = dry_run(&spec).0;
+            errors =
+                dry_run(&spec, &[Arc::new(ProxyExtension), Arc::new(ConfiguredAlerts::default())])
+                    .0;
         }
         let errors = errors.into_iter().map(|problem| finding(problem, true));
         errors.chain(spec.warnings().0.into_iter().map(|it| finding(it, false))).collect()

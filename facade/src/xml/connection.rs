@@ -1,13 +1,13 @@
 //! The elements of `<web-connections>`, as listeners and connectors.
 
 use cofferdam_config::{self as config, ConnectionKind, Framing};
-
-use super::workers;
-use crate::ServerError;
-use crate::spec::{
+use cofferdam_engine::spec::{
     AjpSpec, Certificate, ConnectorKind, ConnectorSpec, ConnectorTls, FramingSpec, ListenerSpec,
     PemFile, PortSpec, Protocol, Secret, Transport,
 };
+
+use super::workers;
+use crate::ServerError;
 
 pub(super) fn spec(model: &config::Connection) -> Result<ListenerSpec, ServerError> {
     let unsupported = || ServerError::part("connection", &model.name, "this kind is not supported");

@@ -9,18 +9,19 @@ mod proxy;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::mem;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cofferdam_config::{self as config, Diagnostics, Loaded, Loader};
+use cofferdam_engine::lifecycle::SpecSource;
+use cofferdam_engine::spec::{
+    AccessLogSpec, AppSpec, FenceBy, HandlerSpec, HostSpec, ResponseRules, ServerSpec, Workers,
+};
 use cofferdam_router::BlockedPatterns;
 use http::HeaderName;
 
 use crate::builder::handler_spec;
-use crate::runtime::SpecSource;
-use crate::spec::{
-    AccessLogSpec, FenceBy, HandlerSpec, HostSpec, ResponseRules, ServerSpec, Workers,
-};
-use crate::{Handler, ServerError};
+use crate::{Handler, ServerBuilder, ServerError};
 
 /// A JEUS-style `domain.xml`, and the Rust handlers that its applications may name.
 ///
@@ -113,6 +114,14 @@ impl Domain {
     }
 }
 
+impl ServerBuilder {
+    /// Adds all that a `domain.xml` describes. [`Server::reload`](crate::Server::reload) reads it again.
+    pub fn domain(mut self, domain: Domain) -> Self {
+        self.settings.files = Some(Arc::new(domain));
+        self
+    }
+}
+
 impl SpecSource for Domain {
     fn extend(&self, spec: &mut ServerSpec) -> Result<(), ServerError> {
         let Some(path) = &self.path else { return Ok(()) };
@@ -123,13 +132,22 @@ impl SpecSource for Domain {
         let model = log_warnings(loader.load(path, self.server.as_deref()))?;
         self.add_server(&model, spec)
     }
+
+    fn read_app(
+        &self,
+        folder: &Path,
+        id: &str,
+        context_path: Option<&str>,
+    ) -> Result<AppSpec, ServerError> {
+        self.app(&log_warnings(self.loader().load_application(folder, id, context_path))?)
+    }
 }
 
-fn log_warnings<T>(loaded: Result<Loaded<T>, Diagnostics>) -> Result<T, Diagnostics> {
+fn log_warnings<T>(loaded: Result<Loaded<T>, Diagnostics>) -> Result<T, ServerError> {
     for warning in loaded.as_ref().map_or_else(|it| &it.warnings, |it| &it.warnings) {
         tracing::warn!("{warning}");
     }
-    loaded.map(|it| it.model)
+    loaded.map(|it| it.model).map_err(|mistakes| ServerError::Files(mistakes.into()))
 }
 
 fn add_response_rules(rules: &mut ResponseRules, model: &config::Server) {

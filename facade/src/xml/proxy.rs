@@ -1,9 +1,8 @@
 //! `<proxy>`, and the settings of its `<handler>`.
 
 use cofferdam_config::Sticky;
-
-use crate::spec::proxy::{HealthCheck, HoldStreams, Stickiness, Upstream};
-use crate::spec::{PemFile, ProxySpec};
+use cofferdam_engine::spec::PemFile;
+use cofferdam_proxy::{HealthCheck, HoldStreams, ProxySpec, Stickiness, Upstream};
 
 pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String> {
     let defaults = ProxySpec::new(model.upstreams.iter().map(upstream).collect());
@@ -33,8 +32,9 @@ pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String>
 }
 
 fn upstream(model: &cofferdam_config::Upstream) -> Upstream {
-    let (workers, backup, http2) = (model.workers, model.backup, model.http2);
-    Upstream { url: model.url.clone(), workers, backup, http2 }
+    let upstream = model.workers.into_iter().fold(Upstream::new(&model.url), Upstream::workers);
+    let upstream = if model.backup { upstream.backup() } else { upstream };
+    if model.http2 { upstream.http2() } else { upstream }
 }
 
 fn hold_streams(model: cofferdam_config::HoldStreams) -> Result<HoldStreams, String> {
@@ -47,10 +47,7 @@ fn hold_streams(model: cofferdam_config::HoldStreams) -> Result<HoldStreams, Str
 }
 
 fn health_check(model: &cofferdam_config::HealthCheck) -> HealthCheck {
-    let defaults = HealthCheck::new(&model.path);
-    HealthCheck {
-        interval: model.interval.unwrap_or(defaults.interval),
-        timeout: model.timeout.unwrap_or(defaults.timeout),
-        ..defaults
-    }
+    let check =
+        model.interval.into_iter().fold(HealthCheck::new(&model.path), HealthCheck::interval);
+    model.timeout.into_iter().fold(check, HealthCheck::timeout)
 }

@@ -1,0 +1,58 @@
+//! `/api/routes`: the routes that pools have learned, and their fences.
+
+use std::cmp::Reverse;
+use std::time::Instant;
+
+use cofferdam_engine::lifecycle::Engine;
+use cofferdam_pool::admission::RouteStats;
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct RouteView {
+    pub(super) pool: String,
+    pub(super) route: String,
+    fenced: bool,
+    running: usize,
+    queued: usize,
+    refused: u64,
+    usual_places: f64,
+    usual_ms: Option<f64>,
+}
+
+impl RouteView {
+    fn new(pool: &str, route: String, stats: &RouteStats) -> Self {
+        Self {
+            pool: pool.to_owned(),
+            route,
+            fenced: stats.fenced,
+            running: stats.running,
+            queued: stats.queued,
+            refused: stats.refused,
+            usual_places: (stats.usual_places * 100.0).round() / 100.0,
+            usual_ms: stats.usual_time.map(|time| time.as_micros() as f64 / 1000.0),
+        }
+    }
+}
+
+/// Returns the fenced routes, and then the others, those that usually hold most places first.
+pub(crate) fn routes(engine: &Engine) -> Vec<RouteView> {
+    let mut routes = Vec::new();
+    for bulkhead in engine.running.load().bulkheads.values() {
+        if !bulkhead.settings.load().auto_fence {
+            continue;
+        }
+        for stats in bulkhead.admission.routes(Instant::now()) {
+            let Some(route) = bulkhead.route_name(stats.route) else { continue };
+            routes.push(RouteView::new(bulkhead.id(), route, &stats));
+        }
+    }
+    for layer in &engine.registered {
+        for (route, stats) in layer.routes() {
+            routes.push(RouteView::new(&layer.id, route.to_string(), &stats));
+        }
+    }
+    // Whole places, so that small changes do not shuffle the list.
+    let rank = |it: &RouteView| Reverse((it.fenced, it.usual_places as usize));
+    routes.sort_by(|a, b| (rank(a), &a.pool, &a.route).cmp(&(rank(b), &b.pool, &b.route)));
+    routes
+}

@@ -1,0 +1,116 @@
+//! The routes that a pool has learned, and the reports of its fences.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use cofferdam_connector::reactor::{Handle, now, sleep};
+use cofferdam_monitor::{Alert, AlertSender, Phase};
+use cofferdam_pool::admission::FenceChange;
+use cofferdam_router::{self as router, Learner};
+use http::request::Parts;
+
+use super::Bulkhead;
+use crate::spec::FenceBy;
+
+const FENCE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct PoolRoutes {
+    pub learner: Learner,
+    fence_by: Option<FenceBy>,
+}
+
+impl PoolRoutes {
+    fn new(fence_by: Option<FenceBy>) -> Self {
+        let learner = match &fence_by {
+            None => Learner::new(),
+            Some(FenceBy::Query(name)) => {
+                Learner::new().fence_by(router::FenceBy::Query(name.into()))
+            }
+            // A value that may come from a header may be a secret, so it is shown as a header's is.
+            Some(FenceBy::Header(name) | FenceBy::HeaderOrQuery(name, _)) => {
+                Learner::new().fence_by(router::FenceBy::Header(name.as_str().into()))
+            }
+        };
+        Self { learner, fence_by }
+    }
+
+    /// Returns the value of the `fence-by` header or query parameter.
+    pub fn fence_by_value<'a>(&self, head: &'a Parts) -> Option<Cow<'a, [u8]>> {
+        let header = |name| head.headers.get(name).map(|value| value.as_bytes().into());
+        let query = |name: &str| {
+            let mut pairs = form_urlencoded::parse(head.uri.query()?.as_bytes());
+            Some(pairs.find(|(key, _)| key == name)?.1.into_owned().into_bytes().into())
+        };
+        match self.fence_by.as_ref()? {
+            FenceBy::Header(name) => header(name),
+            FenceBy::Query(name) => query(name),
+            FenceBy::HeaderOrQuery(as_header, name) => header(as_header).or_else(|| query(name)),
+        }
+    }
+}
+
+impl Bulkhead {
+    pub fn routes(&self) -> Option<Arc<PoolRoutes>> {
+        self.routes.load_full()
+    }
+
+    /// Like [`routes`](Self::routes), for the request path: it changes no reference count.
+    pub fn with_routes<T>(&self, action: impl FnOnce(&PoolRoutes) -> T) -> Option<T> {
+        self.routes.load().as_deref().map(action)
+    }
+
+    /// Returns a learned route as text, such as `GET /api/users/{id}/export`.
+    pub fn route_name(&self, route: u64) -> Option<String> {
+        Some(self.routes()?.learner.template(route.into())?.to_string())
+    }
+
+    /// Learns routes below these context paths from now on. What was learned stays, unless
+    /// `fence-by` has changed.
+    pub(crate) fn learn_routes(&self, context_paths: impl Iterator<Item = String>) {
+        let fence_by = &self.settings.load().fence_by;
+        let kept = self.routes().filter(|routes| routes.fence_by == *fence_by);
+        let routes = kept.unwrap_or_else(|| Arc::new(PoolRoutes::new(fence_by.clone())));
+        for path in context_paths {
+            routes.learner.add_context(&path);
+        }
+        self.routes.store(Some(routes));
+    }
+
+    /// Starts the task that raises and lifts this pool's fences, unless it is running.
+    pub(crate) fn check_fences(self: &Arc<Self>, reactor: &Handle, alerts: AlertSender) {
+        let bulkhead = Arc::downgrade(self);
+        self.fence_checks.call_once(|| reactor.spawn(|| check_until_closed(bulkhead, alerts)));
+    }
+
+    /// `names` keeps the name of each fenced route, because an unlearned route's name can change.
+    fn report_fences(&self, alerts: &AlertSender, names: &mut HashMap<u64, String>) {
+        for event in self.admission.tick(now()) {
+            let phase = match event.change {
+                FenceChange::Raised => Phase::Raised,
+                _ => Phase::Recovered,
+            };
+            let route = names.remove(&event.route).or_else(|| self.route_name(event.route));
+            let route = route.unwrap_or_else(|| "a rare route".into());
+            if phase == Phase::Raised {
+                names.insert(event.route, route.clone());
+            }
+            let (held, places) = (event.running, self.admission.stats().places);
+            alerts.send(Alert::fence(phase, self.id(), &route, held, places, event.usual_time));
+        }
+    }
+}
+
+async fn check_until_closed(bulkhead: Weak<Bulkhead>, alerts: AlertSender) {
+    let mut names = HashMap::new();
+    loop {
+        sleep(FENCE_CHECK_INTERVAL).await;
+        match bulkhead.upgrade() {
+            Some(bulkhead) if !bulkhead.pool.is_shutdown() => {
+                bulkhead.report_fences(&alerts, &mut names)
+            }
+            _ => return,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The memory and the file descriptors of the process, and each pool's share of them.
+//!
+//! The limit on open files, less the connectors' links, is divided in eighths: four for connections that carry a request, three
+//! for the files and upstream sockets of requests, and one for the admin listener and the server
+//! itself. Idle connections may use whatever is free of the first seven, and are closed on demand.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use cofferdam_connector::server::{DescriptorGuard, Descriptors};
+use cofferdam_connector::{Account, BUFFERED_BODY, Budget};
+use cofferdam_pool::admission::{Share, Shares};
+use rustix::process::{Resource, getrlimit};
+
+pub struct ServerShares {
+    /// The `buffer-budget`.
+    pub memory: Shares,
+    /// The files and upstream sockets of requests.
+    pub descriptors: Shares,
+    /// Those, and the connections of every listener.
+    pub(crate) all_descriptors: Descriptors,
+    open_file_limit: usize,
+    next_key: AtomicU64,
+}
+
+impl ServerShares {
+    pub(crate) fn new() -> Self {
+        let limit = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
+        let open_file_limit = limit.unwrap_or(usize::MAX);
+        Self {
+            memory: Shares::with_headroom(Budget::DEFAULT_LIMIT, 2 * BUFFERED_BODY),
+            descriptors: Shares::with_headroom(0, 1),
+            all_descriptors: Descriptors::new(0),
+            open_file_limit,
+            next_key: AtomicU64::new(0),
+        }
+    }
+
+    /// Returns how many connections a listener can really have, if it is configured for `wanted`.
+    pub fn connection_limit(&self, wanted: usize) -> usize {
+        wanted.min(self.open_file_limit - self.open_file_limit / 4)
+    }
+
+    /// Divides the descriptors that `links` leave. Returns how many connections of all listeners
+    /// together may then carry a request.
+    pub(crate) fn divide_descriptors(&self, links: usize) -> usize {
+        let eighth = self.open_file_limit.saturating_sub(links).div_ceil(8).max(1);
+        self.descriptors.set_limit(3 * eighth);
+        self.all_descriptors.set_limit(7 * eighth);
+        4 * eighth
+    }
+
+    pub(crate) fn join_memory(&self) -> Budget {
+        Budget::backed_by(Arc::new(MemoryShare(self.memory.join())))
+    }
+
+    pub fn join(&self) -> Arc<PoolShares> {
+        Arc::new(PoolShares {
+            key: self.next_key.fetch_add(1, Relaxed),
+            memory: self.join_memory(),
+            descriptors: self.descriptors.join(),
+            all_descriptors: self.all_descriptors.clone(),
+            proxy_state: super::TypedSlot::default(),
+        })
+    }
+}
+
+pub struct PoolShares {
+    /// Finds the pool's share of a listener's connections, or of a connection's streams.
+    pub key: u64,
+    pub memory: Budget,
+    descriptors: Share,
+    all_descriptors: Descriptors,
+    /// The proxies whose idle connections hold these descriptors, across redeploys.
+    pub proxy_state: super::TypedSlot,
+}
+
+impl PoolShares {
+    /// Counts a file or an upstream socket, unless the pool has used up its share.
+    pub fn take_descriptor(self: &Arc<Self>) -> Option<DescriptorLease> {
+        self.descriptors.try_take(1).then(|| DescriptorLease {
+            shares: Arc::clone(self),
+            _counted: self.all_descriptors.reserve(),
+        })
+    }
+
+    pub fn descriptors_held(&self) -> usize {
+        self.descriptors.held()
+    }
+}
+
+/// One descriptor of a pool's share. Keep it for as long as the descriptor is open.
+pub struct DescriptorLease {
+    shares: Arc<PoolShares>,
+    _counted: DescriptorGuard,
+}
+
+impl Drop for DescriptorLease {
+    fn drop(&mut self) {
+        self.shares.descriptors.give_back(1);
+    }
+}
+
+struct MemoryShare(Share);
+
+impl Account for MemoryShare {
+    fn try_take(&self, bytes: usize) -> bool {
+        self.0.try_take(bytes)
+    }
+
+    fn give_back(&self, bytes: usize) {
+        self.0.give_back(bytes);
+    }
+}

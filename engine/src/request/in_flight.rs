@@ -1,0 +1,120 @@
+//! Counts a request from its routing until its last byte is out, and then reports it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use cofferdam_connector::reactor::now;
+use cofferdam_connector::server::{Answer, Delivery, DeliveryObserver};
+use http::StatusCode;
+
+use super::observer::Timing;
+use super::route::RouteMatch;
+use super::{Finished, RequestState};
+use crate::bulkhead::Refusal;
+
+impl RouteMatch {
+    /// Keeps the pool and the handler from retiring, until [`leave`](Self::leave).
+    pub(super) fn enter(&self) {
+        self.bulkhead.in_flight.fetch_add(1, SeqCst);
+        self.mounted.in_flight.fetch_add(1, SeqCst);
+    }
+
+    pub(super) fn leave(&self) {
+        self.mounted.in_flight.fetch_sub(1, SeqCst);
+        self.bulkhead.in_flight.fetch_sub(1, SeqCst);
+    }
+}
+
+/// A request that has no answer yet. Dropping it reports that the client has gone.
+pub(super) struct InFlightGuard(Option<Arc<RequestState>>);
+
+impl InFlightGuard {
+    /// Takes over a request whose route has been entered.
+    pub(super) fn new(state: &Arc<RequestState>) -> Self {
+        state.shared().in_flight.fetch_add(1, Relaxed);
+        Self(Some(Arc::clone(state)))
+    }
+
+    /// Keeps the request in flight until its answer, or the refusal, has gone out.
+    pub(super) fn answer(mut self, outcome: Result<Answer, Refusal>) -> Answer {
+        let state = self.0.take().expect("only this method empties the guard");
+        let answer = outcome.unwrap_or_else(|refusal| state.refuse(refusal));
+        state.progress.lock().status = Some(answer.response.status());
+        answer.report_to(state)
+    }
+}
+
+impl Drop for InFlightGuard {
+    fn drop(&mut self) {
+        if let Some(state) = &self.0 {
+            state.progress.lock().status = None;
+            state.delivered(Delivery::default());
+        }
+    }
+}
+
+impl DeliveryObserver for RequestState {
+    fn delivered(&self, delivery: Delivery) {
+        let (shared, route) = (self.shared(), &self.route);
+        if !delivery.complete {
+            self.abandon();
+            if let Some(cut_off) = &mut *shared.cut_off.lock() {
+                cut_off.push(CutOff::of(self));
+            }
+        }
+        let mut progress = self.progress.lock();
+        progress.delivered = true;
+        let leases = std::mem::take(&mut progress.leases);
+        let unused_place =
+            progress.keeps_place.then(|| (progress.place.take(), progress.client.take()));
+        let (status, refusal) = (progress.status, progress.refusal);
+        let timing = Timing::new(self.meta.at, progress.started, progress.returned);
+        drop(progress);
+        drop((leases, unused_place));
+
+        // After a timeout, or once its client has left, a request may still be hanging.
+        let may_hang = refusal.is_none()
+            && timing.service.is_some()
+            && status.is_none_or(|status| status == StatusCode::GATEWAY_TIMEOUT);
+        route.bulkhead.with_routes(|routes| {
+            let (method, path, fence_by) =
+                (self.meta.method.as_str(), route.path(), route.fence_by_value());
+            if !may_hang {
+                routes.learner.release(route.key.into(), method, path, fence_by);
+            }
+            if let (Some(status), None) = (status, refusal) {
+                routes.learner.observe(method, path, fence_by, status.as_u16(), now());
+            }
+        });
+        route.leave();
+        shared.in_flight.fetch_sub(1, Relaxed);
+        let (meta, state) = (&self.meta, Some(self));
+        shared.report(&Finished { meta, state, status, refusal, delivery, timing });
+    }
+}
+
+/// A request that a shutdown did not let finish. It displays as method, URL, id and pool, or
+/// as the client and the connection's pool if its head had not arrived whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CutOff {
+    pub request: String,
+    pub pool: String,
+}
+
+impl CutOff {
+    pub fn of(state: &RequestState) -> Self {
+        Self { request: state.to_string(), pool: state.route.bulkhead.id().into() }
+    }
+
+    /// Returns the id of its pool.
+    pub fn pool(&self) -> &str {
+        &self.pool
+    }
+}
+
+impl fmt::Display for CutOff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {}", self.request, self.pool)
+    }
+}

@@ -1,0 +1,172 @@
+//! Finds a request's pool, its handler, and the learned route that it belongs to.
+
+use std::sync::{Arc, OnceLock};
+
+use cofferdam_connector::reactor::now;
+use cofferdam_connector::server::{Answer, EscapedTarget};
+use cofferdam_router::{
+    BlockedPatterns, Connection, Group, RequestHead, ResolveError, Resolved, Router,
+};
+use http::request::Parts;
+use http::{Method, StatusCode, header};
+
+use super::fields::Fields;
+use super::{ListenerSettings, Mounted, RequestState};
+use crate::bulkhead::{Bulkhead, PoolRoutes};
+use crate::spec::Head;
+
+pub(crate) struct Table {
+    /// A context's data is the handler for what no other takes.
+    pub router: Router<Arc<Bulkhead>, Option<Arc<Mounted>>, Arc<Mounted>>,
+    pub blocked: BlockedPatterns,
+}
+
+/// What routing found. It keeps the pool and the handler alive through any change.
+pub struct RouteMatch {
+    pub bulkhead: Arc<Bulkhead>,
+    pub mounted: Arc<Mounted>,
+    /// Where the handler's URI ends in the path.
+    pub handler_end: usize,
+    /// The learned route, or 0 if the pool learns none.
+    pub key: u64,
+    /// The authority's port, if it may have chosen the virtual host.
+    port: Option<u16>,
+    /// The pattern that a `Routes` has matched.
+    pub pattern: OnceLock<Arc<str>>,
+    /// The host, the path, the session id and the `fence-by` value.
+    fields: Fields<4>,
+    /// The header lines that its service group asked for, so that it can be routed again.
+    group_headers: Box<[(String, Vec<u8>)]>,
+}
+
+impl RouteMatch {
+    /// Returns the canonical host.
+    pub fn host(&self) -> &str {
+        self.fields.text(0)
+    }
+
+    /// Returns the canonical path.
+    pub fn path(&self) -> &str {
+        self.fields.text(1)
+    }
+
+    /// Returns the path's `;jsessionid`.
+    pub fn session_id(&self) -> Option<&str> {
+        Some(self.fields.text(2)).filter(|id| !id.is_empty())
+    }
+
+    pub fn fence_by_value(&self) -> Option<&[u8]> {
+        Some(self.fields.bytes(3)).filter(|value| !value.is_empty())
+    }
+}
+
+impl Table {
+    pub(super) fn empty() -> Self {
+        let router = Router::builder().build().expect("an empty router has no mistakes");
+        Self { router, blocked: BlockedPatterns::new() }
+    }
+
+    /// The error is the answer to a request that has no handler.
+    pub(super) fn route(
+        &self,
+        listener: &ListenerSettings,
+        head: &Parts,
+    ) -> Result<RouteMatch, Box<Answer>> {
+        if head.method == Method::CONNECT {
+            return Err(refuse(StatusCode::NOT_IMPLEMENTED, "this is not a forward proxy"));
+        }
+        if head.method == Method::OPTIONS && head.uri.path() == "*" {
+            return Err(Box::new(http::Response::new(Default::default()).into()));
+        }
+        let (connection, is_lenient) = (listener.connection(), |it: &Arc<Mounted>| it.is_lenient);
+        let (authority, raw_path) = (authority(head)?, head.uri.path());
+        let Resolved { host, port, path, route: found, .. } = (self.router)
+            .resolve(connection, &self.blocked, authority, raw_path, &Head(head), is_lenient)
+            .map_err(|cause| refuse(status_for(cause), &cause.to_string()))?;
+        let mounted = (found.handler().or(found.context().as_ref()))
+            .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "no handler has this path"))?;
+        if !mounted.is_lenient && head.extensions.get::<EscapedTarget>().is_some() {
+            return Err(refuse(StatusCode::BAD_REQUEST, "the URL has a byte that must be escaped"));
+        }
+        let classify = |routes: &PoolRoutes| {
+            let (method, value) = (head.method.as_str(), routes.fence_by_value(head));
+            let value = value.filter(|value| !value.is_empty());
+            (routes.learner.classify(method, path.as_str(), value.as_deref(), now()).into(), value)
+        };
+        let (key, fence_by) = found.pool().with_routes(classify).unwrap_or_default();
+        Ok(RouteMatch {
+            bulkhead: Arc::clone(found.pool()),
+            mounted: Arc::clone(mounted),
+            handler_end: found.handler_end(),
+            key,
+            port,
+            pattern: OnceLock::new(),
+            fields: Fields::new([
+                host.as_bytes(),
+                path.as_str().as_bytes(),
+                path.session_id().unwrap_or_default().as_bytes(),
+                fence_by.as_deref().unwrap_or_default(),
+            ]),
+            group_headers: found.group().map(|it| headers_asked_for(it, head)).unwrap_or_default(),
+        })
+    }
+
+    /// Returns the pool that this table has for a request that an earlier one routed.
+    pub(crate) fn pool_for(&self, state: &RequestState) -> Option<Arc<Bulkhead>> {
+        let raw_path = state.meta.target().split('?').next().unwrap_or_default();
+        let (listener, blocked) = (state.listener.settings(), BlockedPatterns::new());
+        let (connection, host) = (listener.connection(), state.route.host());
+        let with_port = state.route.port.map(|port| format!("{host}:{port}"));
+        let host = with_port.as_deref().unwrap_or(host);
+        let found = self.router.resolve(connection, &blocked, host, raw_path, state, |_| true);
+        Some(Arc::clone(found.ok()?.route.pool()))
+    }
+}
+
+/// What is left of a request's head once it has gone to its handler.
+impl RequestHead for RequestState {
+    fn method(&self) -> &str {
+        self.meta.method.as_str()
+    }
+
+    fn query(&self) -> &str {
+        self.meta.target().split_once('?').map_or("", |(_, query)| query)
+    }
+
+    fn header_values(&self, name: &str) -> impl Iterator<Item = &[u8]> {
+        self.route.group_headers.iter().filter(move |it| it.0 == name).map(|it| it.1.as_slice())
+    }
+}
+
+impl ListenerSettings {
+    fn connection(&self) -> Connection<'_, Arc<Bulkhead>> {
+        Connection::new(&self.bulkhead).pinned(self.pinned)
+    }
+}
+
+fn headers_asked_for(group: &Group, head: &Parts) -> Box<[(String, Vec<u8>)]> {
+    let (head, mut lines) = (Head(head), Vec::new());
+    for name in group.header_names() {
+        lines.extend(head.header_values(name).map(|value| (name.to_owned(), value.to_vec())));
+    }
+    lines.into()
+}
+
+fn status_for(cause: ResolveError) -> StatusCode {
+    if cause == ResolveError::NoContext { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST }
+}
+
+/// RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.
+pub(super) fn authority(head: &Parts) -> Result<&str, Box<Answer>> {
+    match (head.uri.authority(), head.headers.get(header::HOST)) {
+        (Some(authority), _) => Ok(authority.as_str()),
+        (None, Some(host)) => {
+            host.to_str().map_err(|_| refuse(StatusCode::BAD_REQUEST, "the host is not ASCII"))
+        }
+        (None, None) => Ok(""),
+    }
+}
+
+fn refuse(status: StatusCode, cause: &str) -> Box<Answer> {
+    Box::new(Answer::error(status, cause))
+}

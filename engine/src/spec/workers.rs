@@ -1,0 +1,128 @@
+//! The settings of one pool.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use cofferdam_monitor::Policy;
+use http::HeaderName;
+
+/// The settings of a thread pool, on any level.
+///
+/// The pool starts workers up to its max before it queues. Once the queue is full too, it answers 503.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Workers {
+    pub size: RangeInclusive<usize>,
+    pub max_queue: Option<usize>,
+    pub max_queue_wait: Duration,
+    pub max_idle_time: Duration,
+    pub max_per_client: Option<usize>,
+    pub policy: Option<Policy>,
+    pub auto_fence: bool,
+    pub fence_by: Option<FenceBy>,
+}
+
+/// The part of a request whose value belongs to its route, beside the method and the path.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FenceBy {
+    Header(HeaderName),
+    Query(String),
+    /// The header if the request has it, and otherwise the query parameter.
+    HeaderOrQuery(HeaderName, String),
+}
+
+impl fmt::Display for FenceBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header(name) => write!(f, "header:{name}"),
+            Self::Query(name) => write!(f, "query:{name}"),
+            Self::HeaderOrQuery(_, name) => f.write_str(name),
+        }
+    }
+}
+
+impl Workers {
+    /// Describes a pool of `min..=max` workers.
+    pub fn new(size: RangeInclusive<usize>) -> Self {
+        Self {
+            size,
+            max_queue: None,
+            max_queue_wait: Duration::from_secs(30),
+            max_idle_time: Duration::from_secs(300),
+            max_per_client: None,
+            policy: None,
+            auto_fence: false,
+            fence_by: None,
+        }
+    }
+
+    /// Lets this many requests wait for a worker. By default, the pool may hold a quarter of the
+    /// listener's connection limit.
+    pub fn queue(self, places: usize) -> Self {
+        Self { max_queue: Some(places), ..self }
+    }
+
+    /// Answers 503 to a request that has waited this long. Default: 30 s.
+    pub fn max_queue_wait(self, max_queue_wait: Duration) -> Self {
+        Self { max_queue_wait, ..self }
+    }
+
+    /// Ends a worker above the min after this much idle time. Default: 5 minutes.
+    pub fn max_idle_time(self, max_idle_time: Duration) -> Self {
+        Self { max_idle_time, ..self }
+    }
+
+    /// Answers 429 to a client address that already has this many requests running or queued here.
+    pub fn max_per_client(self, requests: usize) -> Self {
+        Self { max_per_client: Some(requests), ..self }
+    }
+
+    /// Has the watchdog report, replace and perhaps interrupt blocked workers.
+    pub fn watch(self, policy: Policy) -> Self {
+        Self { policy: Some(policy), ..self }
+    }
+
+    /// Has the pool learn its routes, and keep a route that hangs from taking the places of the
+    /// others. Default: off.
+    pub fn auto_fence(self, auto_fence: bool) -> Self {
+        Self { auto_fence, ..self }
+    }
+
+    /// Makes the value of this header part of the route, for [`auto_fence`](Self::auto_fence).
+    pub fn fence_by_header(self, name: HeaderName) -> Self {
+        Self { fence_by: Some(FenceBy::Header(name)), ..self }
+    }
+
+    /// Makes the value of this query parameter part of the route, for
+    /// [`auto_fence`](Self::auto_fence).
+    pub fn fence_by_query(self, name: impl Into<String>) -> Self {
+        Self { fence_by: Some(FenceBy::Query(name.into())), ..self }
+    }
+
+    pub fn validate(&self) -> Result<(), String> {
+        if matches!(&self.fence_by, Some(FenceBy::Query(name)) if name.is_empty()) {
+            return Err("fence-by names no query parameter".into());
+        }
+        match (*self.size.start(), *self.size.end()) {
+            (_, 0) => Err("max is 0; it must be at least 1".into()),
+            (min, max) if min > max => Err(format!("min {min} is above max {max}")),
+            // The pool knows its other bounds, and starts no thread until it is asked to.
+            _ => self.pool_builder("check").build().map(drop).map_err(|error| error.to_string()),
+        }
+    }
+
+    pub(crate) fn pool_builder(&self, name: &str) -> cofferdam_pool::Builder {
+        let builder =
+            cofferdam_pool::Pool::builder(name).growth(cofferdam_pool::Growth::ThreadsFirst);
+        builder.workers(self.size.clone()).queue(self.pool_queue()).keep_alive(self.max_idle_time)
+    }
+
+    pub(crate) fn pool_queue(&self) -> cofferdam_pool::Queue {
+        match self.max_queue {
+            None => cofferdam_pool::Queue::Unbounded,
+            Some(0) => cofferdam_pool::Queue::None,
+            Some(places) => cofferdam_pool::Queue::Bounded(places),
+        }
+    }
+}

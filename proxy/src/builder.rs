@@ -1,0 +1,117 @@
+//! The proxy's settings, as methods.
+
+use std::time::Duration;
+
+use crate::Proxy;
+use crate::spec::ProxySpec;
+use crate::spec::{HealthCheck, HoldStreams, Stickiness, Upstream};
+
+impl Proxy {
+    /// Balances over `upstreams`, each `http://host[:port]`, `https://host[:port]` or `unix:PATH`.
+    /// A mistake in any setting fails the start or the deployment.
+    pub fn new(upstreams: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self::from_upstreams(upstreams.into_iter().map(Upstream::new))
+    }
+
+    /// Like [`new`](Self::new), for upstreams that have settings of their own.
+    ///
+    /// ```
+    /// use cofferdam::{Proxy, Upstream};
+    ///
+    /// let main = Upstream::new("unix:/run/shop.sock").workers(8);
+    /// let spare = Upstream::new("http://127.0.0.1:8082").workers(2).backup();
+    /// let proxy = Proxy::from_upstreams([main, spare]);
+    /// ```
+    pub fn from_upstreams(upstreams: impl IntoIterator<Item = Upstream>) -> Self {
+        Self::from_spec(ProxySpec::new(upstreams.into_iter().collect()))
+    }
+
+    /// Sets [`Upstream::workers`] for each upstream.
+    pub fn workers(mut self, workers: usize) -> Self {
+        for upstream in &mut self.spec.upstreams {
+            upstream.workers = Some(workers);
+        }
+        Self::from_spec(self.spec)
+    }
+
+    /// Sets which streamed responses keep their place in the pool. Default:
+    /// [`ExceptEvents`](HoldStreams::ExceptEvents) for an upstream with `workers`, and otherwise
+    /// [`None`](HoldStreams::None).
+    pub fn hold_streams(self, hold_streams: HoldStreams) -> Self {
+        Self::from_spec(ProxySpec { hold_streams: Some(hold_streams), ..self.spec })
+    }
+
+    /// Sets whether a request's body is received whole, on disk if it is large, before the request
+    /// takes a place. It is then sent with its length. gRPC and upgrades are exempt. It has no
+    /// effect inside middleware. Default: off.
+    pub fn buffer_uploads(self, buffer_uploads: bool) -> Self {
+        Self::from_spec(ProxySpec { buffer_uploads, ..self.spec })
+    }
+
+    /// Sets whether it also takes `%2F`, `%5C`, escapes that are not UTF-8, and raw bytes in the
+    /// query. It has no effect inside middleware. Default: off.
+    pub fn lenient_urls(self, lenient_urls: bool) -> Self {
+        Self::from_spec(ProxySpec { lenient_urls, ..self.spec })
+    }
+
+    /// Takes out an upstream that fails `check`. Default: no checks.
+    pub fn health_check(self, check: HealthCheck) -> Self {
+        Self::from_spec(ProxySpec { health_check: Some(check), ..self.spec })
+    }
+
+    /// Sets whether a cookie of the proxy's keeps each client on one upstream.
+    /// Default: if there are several.
+    pub fn sticky(self, sticky: bool) -> Self {
+        let stickiness = if sticky { Stickiness::Cookie } else { Stickiness::None };
+        Self::from_spec(ProxySpec { stickiness, ..self.spec })
+    }
+
+    /// Keeps each client on the upstream whose `jvmRoute` ends its session id, in place of a cookie
+    /// of the proxy's. `routes` are in the order of the upstreams.
+    pub fn jvm_routes(self, routes: impl IntoIterator<Item: Into<String>>) -> Self {
+        let stickiness = Stickiness::JvmRoute(routes.into_iter().map(Into::into).collect());
+        Self::from_spec(ProxySpec { stickiness, ..self.spec })
+    }
+
+    /// Limits resolving the name, connecting and the TLS handshake together. Default: 3 s.
+    pub fn connect_timeout(self, connect_timeout: Duration) -> Self {
+        Self::from_spec(ProxySpec { connect_timeout, ..self.spec })
+    }
+
+    /// Limits the wait for the response's head. Default: 60 s.
+    pub fn response_timeout(self, response_timeout: Duration) -> Self {
+        Self::from_spec(ProxySpec { response_timeout, ..self.spec })
+    }
+
+    /// Limits the wait between packets of the response's body. Default: 60 s.
+    pub fn read_timeout(self, read_timeout: Duration) -> Self {
+        Self::from_spec(ProxySpec { read_timeout, ..self.spec })
+    }
+
+    /// Limits how long a request that timed out, or whose client left, keeps its place in its pool
+    /// while the upstream neither answers nor closes. Default: 5 minutes.
+    pub fn abandon_hold(self, abandon_hold: Duration) -> Self {
+        Self::from_spec(ProxySpec { abandon_hold, ..self.spec })
+    }
+
+    /// Closes a connection to an upstream that has had no request for this long, or sooner if the
+    /// upstream's `Keep-Alive` says so. Zero keeps no connection. Default: 15 s.
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self::from_spec(ProxySpec { idle_timeout, ..self.spec })
+    }
+
+    /// Closes an upgraded connection, such as a WebSocket, that has idled this long.
+    /// Default: 5 minutes.
+    pub fn tunnel_idle_timeout(self, tunnel_idle_timeout: Duration) -> Self {
+        Self::from_spec(ProxySpec { tunnel_idle_timeout, ..self.spec })
+    }
+
+    /// Verifies https upstreams against the PEM roots in this file, in place of the system's.
+    #[cfg(feature = "tls")]
+    pub fn ca_file(self, path: impl Into<std::path::PathBuf>) -> Self {
+        Self::from_spec(ProxySpec {
+            ca_file: Some(cofferdam_engine::spec::PemFile::new(path)),
+            ..self.spec
+        })
+    }
+}

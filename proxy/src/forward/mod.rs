@@ -1,0 +1,347 @@
+//! One request's way to an upstream: its places, its connection, and any second attempt.
+#![expect(clippy::result_large_err, reason = "an `Err` is the answer, and is returned at once")]
+
+pub(crate) mod failure;
+mod forwarded;
+pub(crate) mod headers;
+mod hold;
+mod login;
+mod relay;
+mod request_body;
+mod transfer;
+mod tunnel;
+
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use cofferdam_connector::Body;
+use cofferdam_connector::reactor::{now, sleep};
+use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
+use cofferdam_connector::upstream::{Connection, Error};
+use cofferdam_engine::bulkhead::Refusal;
+use cofferdam_engine::request::{Exchange, RequestState};
+use cofferdam_pool::admission::Ending;
+use futures_lite::FutureExt;
+use futures_lite::future::poll_once;
+use hold::TransferGuard;
+use http::{Method, StatusCode, request, response};
+use login::{Owner, SignedIn};
+use request_body::RequestBody;
+use transfer::{Lease, Places, Stop, Transfer};
+
+use crate::balance::slot::Slot;
+use crate::balance::sticky::Affinity;
+use crate::balance::{Criteria, Failure, Unavailable};
+use crate::forwarder::Forwarder;
+use crate::pool::PoolUpstreams;
+
+/// A reused connection that closes unanswered this soon was closed for being idle.
+const STALE_WITHIN: Duration = Duration::from_secs(1);
+/// How long a request waits for a descriptor. A healthy pool frees one of its own well before that.
+const DESCRIPTOR_WAIT: Duration = Duration::from_secs(1);
+const DESCRIPTOR_POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+pub(crate) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
+    let Exchange { head, upload, hangup, connection, state, .. } = exchange;
+    let mut request = match Forwarding::new(&proxy, head, &connection, hangup, state) {
+        Ok(request) => request,
+        Err(answer) => return answer,
+    };
+    let mut body = RequestBody::Whole(Body::empty());
+    if !upload.is_empty() {
+        // Boxed, so that a request with no body needs no room for receiving one.
+        match Box::pin(request.receive(upload)).await {
+            Ok(received) => body = received,
+            Err(answer) => return answer,
+        }
+    }
+    request.run(body).await.unwrap_or_else(|answer| answer)
+}
+
+pub(crate) struct Forwarding {
+    head: request::Parts,
+    upstreams: Arc<PoolUpstreams>,
+    state: Arc<RequestState>,
+    hangup: Hangup,
+    affinity: Affinity,
+    /// The upstream that has the client's login or session.
+    home: Option<usize>,
+    /// `None` unless the client's connection is its own.
+    signed_in: Option<Rc<SignedIn>>,
+    signs_in: bool,
+    upgrades: bool,
+    has_repeated: bool,
+    queued_at: Instant,
+}
+
+/// How an attempt at one upstream ended.
+enum Attempt {
+    Answered(TransferGuard, response::Parts),
+    /// The upstream has not acted on the request, which may go to another.
+    Unsent(Places, Error),
+}
+
+impl Forwarding {
+    /// An `Err` is an answer that needs no upstream.
+    pub(crate) fn new(
+        proxy: &Forwarder,
+        mut head: request::Parts,
+        connection: &ConnectionScope,
+        hangup: Hangup,
+        state: Arc<RequestState>,
+    ) -> Result<Self, Answer> {
+        if !headers::spend_hop(&mut head) {
+            return Err(match head.method {
+                Method::OPTIONS => http::Response::new(Default::default()).into(),
+                _ => Answer::error(StatusCode::NOT_IMPLEMENTED, "the proxy echoes no request"),
+            });
+        }
+        let target = headers::target(&head.uri);
+        let target = target.map_err(|cause| Answer::error(StatusCode::URI_TOO_LONG, cause))?;
+        let upgrade = headers::requested_upgrade(&head);
+        let upgrades = upgrade.is_some();
+        if headers::prepare_request(&mut head, &state.meta, upgrade) {
+            proxy.hint_at_trusted_proxies(&state);
+        }
+        head.uri = target;
+        let (stickiness, session) = (&proxy.spec.stickiness, state.route.session_id());
+        let affinity = Affinity::of(stickiness, &proxy.backends, &head.headers, session);
+        let is_direct = connection.is_direct_http1() && !state.meta.client.via_trusted_proxy;
+        let signed_in = is_direct.then(|| connection.local::<SignedIn>());
+        let login_home = signed_in.as_ref().and_then(|it| it.home(&proxy.backends));
+        Ok(Self {
+            upstreams: proxy.upstreams_for(&state.route.bulkhead),
+            home: login_home.or(affinity.home),
+            signs_in: headers::signs_in_connection(&head.headers),
+            has_repeated: false,
+            queued_at: now(),
+            head,
+            state,
+            hangup,
+            affinity,
+            signed_in,
+            upgrades,
+        })
+    }
+
+    /// A pool that is full refuses before the body is read.
+    async fn receive(&self, upload: Upload) -> Result<RequestBody, Answer> {
+        self.state.check().map_err(|refusal| self.state.refuse(refusal))?;
+        let may_buffer = !self.upgrades;
+        RequestBody::receive(upload, &self.head, may_buffer, &self.upstreams, &self.state).await
+    }
+
+    pub(crate) async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
+        self.queued_at = now();
+        let mut places = self.admit().await?;
+        let (mut tried, mut last_error) = (Vec::new(), None);
+        let (transfer, mut head) = loop {
+            let index = self.choose(&mut places, &tried, last_error.as_ref()).await?;
+            match self.attempt(index, places, &mut body).await? {
+                Attempt::Answered(transfer, head) => break (transfer, head),
+                Attempt::Unsent(kept, error) => (places, last_error) = (kept, Some(error)),
+            }
+            tried.push(index);
+        };
+        // This frees the spool, and the buffer that the request was read into.
+        drop(body);
+        self.head = http::Request::new(()).into_parts().0;
+        let (index, switches) =
+            (transfer.lease.index, head.status == StatusCode::SWITCHING_PROTOCOLS);
+        headers::prepare_response(&mut head.headers, switches);
+        let id = &self.upstreams.members[index].backend.id;
+        self.affinity.bind(index, id, self.state.meta.client.secure, &mut head.headers);
+        if switches {
+            return Ok(relay::switch(transfer, head, self.upgrades));
+        }
+        Ok(relay::answer(transfer, head).await)
+    }
+
+    async fn admit(&self) -> Result<Places, Answer> {
+        let mut share = None;
+        if let Some(home) = self.home.filter(|_| self.upstreams.members.len() > 1) {
+            let waiting =
+                async { self.upstreams.wait_for_share(home).await.map_err(Refusal::from) };
+            let gone = async {
+                self.hangup.clone().await;
+                Err(Refusal::ClientGone)
+            };
+            let mut waiting = Box::pin(waiting.or(gone));
+            let granted = if let Some(granted) = poll_once(&mut waiting).await {
+                granted
+            } else {
+                // A request that came through middleware has a place, and must not wait in it.
+                self.state.release_kept_place();
+                waiting.await
+            };
+            share = Some(granted.map_err(|it| self.state.refuse(it))?);
+        }
+        let pool = self.state.admit(self.hangup.clone()).await;
+        Ok(Places { pool: pool.map_err(|it| self.state.refuse(it))?, slot: None, share })
+    }
+
+    /// Puts a worker of some upstream among `places`, and returns that upstream's index.
+    async fn choose(
+        &self,
+        places: &mut Places,
+        tried: &[usize],
+        last_error: Option<&Error>,
+    ) -> Result<usize, Answer> {
+        let criteria = Criteria {
+            home: self.home,
+            tried,
+            route: self.state.route.key,
+            queued_at: self.queued_at,
+        };
+        let mut gone = self.hangup.clone();
+        let given_up = poll_fn(|cx| {
+            places.pool.activity("waiting for an upstream to have a worker free");
+            match places.pool.poll_interrupt(cx) {
+                Poll::Ready(_) => Poll::Ready(Err(failure::answer(StatusCode::GATEWAY_TIMEOUT))),
+                Poll::Pending => {
+                    gone.poll(cx).map(|()| Err(self.state.refuse(Refusal::ClientGone)))
+                }
+            }
+        });
+        let taken = async { Ok(self.upstreams.take_slot(criteria).await) };
+        let (index, slot) = match (taken.or(given_up).await?, last_error) {
+            (Ok(taken), _) => taken,
+            (Err(Unavailable::NoneLeft), Some(error)) => return Err(failure::answer_to(error)),
+            (Err(Unavailable::Refused(cause)), _) => return Err(self.state.refuse(cause.into())),
+            (Err(_), _) => return Err(self.state.refuse(Refusal::NoUpstream)),
+        };
+        self.assign(places, index, slot);
+        if let Some(grant) = self.state.shared().ask_successor(&places.pool) {
+            let granted = self.state.await_successor(grant, self.queued_at, self.hangup.clone());
+            Box::pin(granted).await.map_err(|refusal| self.state.refuse(refusal))?;
+        }
+        Ok(index)
+    }
+
+    fn assign(&self, places: &mut Places, index: usize, slot: Slot) {
+        let member = &self.upstreams.members[index];
+        places.slot = Some(slot);
+        if self.upstreams.members.len() > 1 && (self.home != Some(index) || places.share.is_none())
+        {
+            places.share = Some(member.share.places.occupy(0, now()));
+        }
+        places.pool.activity("waiting for the upstream");
+        self.state.set_upstream(Arc::clone(&member.backend.state.name));
+    }
+
+    async fn attempt(
+        &mut self,
+        index: usize,
+        mut places: Places,
+        body: &mut RequestBody,
+    ) -> Result<Attempt, Answer> {
+        let mut may_reuse = true;
+        loop {
+            let (connection, owner) = match self.connection(index, may_reuse).await? {
+                Ok(found) => found,
+                Err(error) => return Ok(self.unsent(index, places, error)),
+            };
+            let (call, sent_at) = (connection.send(&self.head, body.open()), now());
+            let lease = Lease::new(&self.upstreams, index, &self.state, owner);
+            let mut transfer =
+                TransferGuard::new(Transfer::new(call, lease, places, self.hangup.clone()));
+            let error = match transfer.head().await {
+                Ok(head) => return Ok(Attempt::Answered(transfer, head)),
+                Err(Stop::Upstream(error)) => error,
+                Err(stop) => return Err(transfer.give_up(stop)),
+            };
+            body.restore(transfer.call.take_unsent_body());
+            let is_stale = transfer.call.may_be_stale() && now() < sent_at + STALE_WITHIN;
+            let is_harmless =
+                !error.may_have_been_sent() || is_stale && self.head.method.is_idempotent();
+            let may_resend =
+                body.is_held() && transfer.abandoned_at.is_none() && transfer.places.is_some();
+            if may_resend && is_harmless && !self.has_repeated {
+                (self.has_repeated, may_reuse) = (true, false);
+                places = into_places(transfer);
+            } else if may_resend && !error.may_have_been_sent() {
+                return Ok(self.unsent(index, into_places(transfer), error));
+            } else {
+                return Err(transfer.give_up(Stop::Upstream(error)));
+            }
+        }
+    }
+
+    fn unsent(&self, index: usize, mut places: Places, error: Error) -> Attempt {
+        failure::record(
+            &self.state,
+            &self.upstreams.members[index],
+            Some(Failure::Unreachable),
+            &error,
+        );
+        if let Some(slot) = places.slot.take() {
+            slot.finish(Ending::Failed);
+        }
+        Attempt::Unsent(places, error)
+    }
+
+    /// The outer `Err` is a refusal of ours, and the inner one the upstream's failure.
+    async fn connection(
+        &self,
+        index: usize,
+        may_reuse: bool,
+    ) -> Result<Result<(Connection, Owner), Error>, Answer> {
+        let (member, spec) = (&self.upstreams.members[index], &self.upstreams.spec);
+        let mut own = self.signed_in.as_ref().and_then(|it| it.take(&member.backend.state));
+        let owner = match &self.signed_in {
+            Some(client) if self.signs_in || own.is_some() => Owner::Client(Rc::clone(client)),
+            None if self.signs_in => Owner::Nobody,
+            _ => Owner::Pool,
+        };
+        let deadline = now() + DESCRIPTOR_WAIT;
+        let descriptor = loop {
+            let kept = poll_fn(|cx| {
+                Poll::Ready(match owner {
+                    Owner::Pool if may_reuse => member.idle.take(cx),
+                    _ => own.take_if(|own| own.is_usable(cx)),
+                })
+            });
+            if let Some(connection) = kept.await {
+                return Ok(Ok((connection, owner)));
+            }
+            match self.state.route.bulkhead.shares.take_descriptor() {
+                Some(descriptor) => break descriptor,
+                None if now() >= deadline => return Err(self.state.refuse(Refusal::NoDescriptor)),
+                None => PoolUpstreams::close_idle(&self.state.route.bulkhead),
+            }
+            sleep(DESCRIPTOR_POLL_INTERVAL).await;
+        };
+        let _counted = Counted::new(&self.upstreams.connecting);
+        Ok(member.backend.endpoint.connect(spec.connect_timeout).await.map(|mut connection| {
+            connection.attach(Box::new(descriptor));
+            if matches!(owner, Owner::Pool) {
+                member.idle.share(&connection, spec.idle_timeout);
+            }
+            (connection, owner)
+        }))
+    }
+}
+
+fn into_places(transfer: TransferGuard) -> Places {
+    transfer.into_inner().places.expect("only a request that has its places is sent again")
+}
+
+/// Adds one to a gauge for as long as it lives.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl<'a> Counted<'a> {
+    fn new(gauge: &'a AtomicUsize) -> Self {
+        gauge.fetch_add(1, Relaxed);
+        Self(gauge)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,95 @@
+//! A proxy that runs in a server.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cofferdam_connector::reactor::{LocalFuture, now};
+use cofferdam_connector::server::Answer;
+use cofferdam_engine::bulkhead::Bulkhead;
+use cofferdam_engine::request::{Exchange, RequestState, SelectorHandler, Shared};
+use parking_lot::{Mutex, RwLock};
+
+use crate::balance::backend::Backend;
+use crate::balance::health;
+use crate::forward;
+use crate::pool::PoolUpstreams;
+use crate::registry::Proxies;
+use crate::spec::ProxySpec;
+
+const HINT_INTERVAL: Duration = Duration::from_secs(3600);
+
+pub(crate) struct Forwarder {
+    pub(crate) spec: Arc<ProxySpec>,
+    pub(crate) backends: Vec<Arc<Backend>>,
+    pub(crate) proxies: Arc<Proxies>,
+    /// Whether it is inside middleware, and so unknown to the server's spec.
+    is_wrapped: bool,
+    /// By the pool's address, which the entry's weak reference keeps from being used again.
+    pools: RwLock<BTreeMap<usize, Arc<PoolUpstreams>>>,
+    last_hint: Mutex<Option<Instant>>,
+}
+
+impl Forwarder {
+    /// Starts the health checks, which end when it is dropped.
+    pub(crate) fn start(
+        spec: &ProxySpec,
+        shared: &Shared,
+        is_wrapped: bool,
+    ) -> Result<Self, String> {
+        let proxies = Arc::clone(Proxies::of(shared));
+        let backends = Backend::all_of(spec, &proxies)?;
+        if let Some(check) = &spec.health_check {
+            for backend in &backends {
+                let (backend, check) = (Arc::downgrade(backend), check.clone());
+                shared.reactor.spawn(move || health::run(backend, check));
+            }
+        }
+        let (spec, pools, last_hint) = (spec.clone().into(), RwLock::default(), Mutex::default());
+        Ok(Self { spec, backends, proxies, is_wrapped, pools, last_hint })
+    }
+
+    pub(crate) fn upstreams_for(&self, bulkhead: &Arc<Bulkhead>) -> Arc<PoolUpstreams> {
+        let key = Arc::as_ptr(bulkhead).addr();
+        if let Some(known) = self.pools.read().get(&key) {
+            return Arc::clone(known);
+        }
+        if self.is_wrapped {
+            let settings = bulkhead.settings.load();
+            self.proxies.add_wrapped(self.address(), &self.spec, bulkhead.id(), &settings);
+        }
+        let mut pools = self.pools.write();
+        pools.retain(|_, known| known.bulkhead.strong_count() > 0);
+        let new = || PoolUpstreams::new(&self.spec, &self.backends, bulkhead, &self.proxies);
+        Arc::clone(pools.entry(key).or_insert_with(new))
+    }
+
+    /// A forgotten `trusted-proxies` shows only as wrong links and failed logins, so say it now and then.
+    pub(crate) fn hint_at_trusted_proxies(&self, state: &RequestState) {
+        let mut last_hint = self.last_hint.lock();
+        if last_hint.is_none_or(|last| now() >= last + HINT_INTERVAL) {
+            *last_hint = Some(now());
+            let peer = state.meta.peer.remote.ip().to_canonical();
+            tracing::warn!(
+                "dropped the Forwarded and X-Forwarded-* headers that {peer} sent; if it is your \
+                 own proxy, add it to the listener's trusted-proxies"
+            );
+        }
+    }
+
+    fn address(&self) -> usize {
+        Arc::as_ptr(&self.spec).addr()
+    }
+}
+
+impl Drop for Forwarder {
+    fn drop(&mut self) {
+        self.proxies.remove_wrapped(self.address());
+    }
+}
+
+impl SelectorHandler for Forwarder {
+    fn serve(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer> {
+        Box::pin(forward::serve(self, exchange))
+    }
+}

@@ -1,0 +1,197 @@
+//! What all the proxies of one server share: the upstreams and the spool's folder.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use cofferdam_engine::ServerError;
+use cofferdam_engine::lifecycle::{Change, Commit, Extension};
+use cofferdam_engine::request::Shared;
+use cofferdam_engine::spec::{ServerSpec, Workers};
+use cofferdam_monitor::AlertSender;
+use parking_lot::Mutex;
+
+use crate::balance::upstream::{Limits, UpstreamState};
+use crate::spec::{ProxySpec, proxies};
+use crate::spool::{self, SpoolFolder};
+
+const DEFAULT_SPOOL_LIMIT: u64 = 2 << 30;
+
+/// The upstreams of a server.
+pub struct Proxies {
+    pub(crate) spool_folder: SpoolFolder,
+    registry: Mutex<Registry>,
+}
+
+#[derive(Default)]
+struct Registry {
+    /// An upstream that was removed stays here until its last request has ended.
+    by_name: BTreeMap<String, Weak<UpstreamState>>,
+    /// What the running spec says.
+    planned: Vec<Usage>,
+    /// Proxies inside middleware, which a spec does not show, by their addresses.
+    wrapped: BTreeMap<usize, Vec<Usage>>,
+    alerts: Option<AlertSender>,
+}
+
+/// One handler's use of one upstream, from one pool.
+struct Usage {
+    upstream: Arc<UpstreamState>,
+    workers: Option<usize>,
+    pool: Option<String>,
+    auto_fence: bool,
+    /// Whether the pool has places for other upstreams too, or more than this one has workers.
+    is_unmatched: bool,
+}
+
+impl Default for Proxies {
+    fn default() -> Self {
+        let spool_folder = SpoolFolder::new(std::env::temp_dir(), DEFAULT_SPOOL_LIMIT);
+        Self { spool_folder, registry: Mutex::default() }
+    }
+}
+
+impl Proxies {
+    /// Returns those of `server`.
+    pub fn of(server: &Shared) -> &Arc<Self> {
+        server.proxy_state.get()
+    }
+
+    /// Fails if the spool's folder is unusable, and was named or is needed for uploads.
+    fn check_spool(spec: &ServerSpec) -> Result<(), String> {
+        let mut proxies = proxies(spec).peekable();
+        if spec.spool_limit == Some(0) || spec.spool_dir.is_none() && proxies.peek().is_none() {
+            return Ok(());
+        }
+        let folder = spool_dir(spec);
+        let Err(cause) = spool::check_folder(&folder) else { return Ok(()) };
+        let problem = format!("the spool folder {} cannot be used: {cause}", folder.display());
+        if spec.spool_dir.is_some() || proxies.any(|(proxy, ..)| proxy.buffer_uploads) {
+            return Err(problem);
+        }
+        tracing::warn!("{problem}; a slow client will keep its upstream busy");
+        Ok(())
+    }
+
+    /// Applies `spec`. Call it before requests are routed by that spec.
+    fn configure(&self, spec: &ServerSpec, alerts: AlertSender) {
+        let limit = spec.spool_limit.unwrap_or(DEFAULT_SPOOL_LIMIT);
+        self.spool_folder.configure(spool_dir(spec), limit);
+        let settings: BTreeMap<_, _> = spec.pools().map(|it| (it.id, it.workers)).collect();
+        let mut registry = self.registry.lock();
+        let mut planned = Vec::new();
+        for (proxy, app, mount) in proxies(spec) {
+            planned.extend(registry.usages(proxy, None));
+            for pool in &spec.pools_of(mount, app) {
+                planned.extend(registry.usages(proxy, Some((pool, settings[pool]))));
+            }
+        }
+        (registry.planned, registry.alerts) = (planned, Some(alerts));
+        registry.apply();
+    }
+
+    /// Notes that the wrapped proxy at `address` has begun to serve `pool`.
+    pub(crate) fn add_wrapped(
+        &self,
+        address: usize,
+        proxy: &ProxySpec,
+        pool: &str,
+        settings: &Workers,
+    ) {
+        let mut registry = self.registry.lock();
+        let usages = registry.usages(proxy, Some((pool, settings)));
+        let known = registry.wrapped.entry(address).or_default();
+        known.retain(|usage| usage.pool.as_deref() != Some(pool));
+        known.extend(usages);
+        registry.apply();
+    }
+
+    pub(crate) fn remove_wrapped(&self, address: usize) {
+        let mut registry = self.registry.lock();
+        if registry.wrapped.remove(&address).is_some() {
+            registry.apply();
+        }
+    }
+
+    pub(crate) fn upstream(&self, name: &str) -> Arc<UpstreamState> {
+        self.registry.lock().upstream(name)
+    }
+
+    /// Returns the upstreams in the order of their names.
+    pub(crate) fn upstreams(&self) -> Vec<Arc<UpstreamState>> {
+        let registry = self.registry.lock();
+        let all = registry.by_name.values().filter_map(Weak::upgrade);
+        all.filter(|it| !it.removed.load(Relaxed) || it.outstanding() > 0).collect()
+    }
+}
+
+/// Keeps a server's [`Proxies`] in step with its spec.
+pub struct ProxyExtension;
+
+impl Extension for ProxyExtension {
+    #[cfg(feature = "tls")]
+    fn dry_run(&self, spec: &ServerSpec, problems: &mut cofferdam_engine::spec::Problems) {
+        for (proxy, app, _) in proxies(spec) {
+            problems.check("application", &app.id, proxy.load_roots());
+        }
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        Change { engine, new, .. }: Change<'a>,
+    ) -> Result<Commit<'a>, ServerError> {
+        Proxies::check_spool(new).map_err(ServerError::server)?;
+        Ok(Box::new(|| Proxies::of(&engine.shared).configure(new, engine.watchdog.alert_sender())))
+    }
+}
+
+impl Registry {
+    fn upstream(&mut self, name: &str) -> Arc<UpstreamState> {
+        let default_port = if name.starts_with("https:") { ":443" } else { ":80" };
+        let key = name.strip_suffix(default_port).filter(|_| !name.starts_with("unix:"));
+        let known = self.by_name.entry(key.unwrap_or(name).to_owned()).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let upstream = Arc::new(UpstreamState::new(name));
+            *known = Arc::downgrade(&upstream);
+            upstream
+        })
+    }
+
+    fn usages(&mut self, proxy: &ProxySpec, pool: Option<(&str, &Workers)>) -> Vec<Usage> {
+        let usages = proxy.upstreams.iter().map(|upstream| Usage {
+            upstream: self.upstream(&upstream.name()),
+            workers: upstream.workers,
+            pool: pool.map(|(id, _)| id.to_owned()),
+            auto_fence: pool.is_some_and(|(_, pool)| pool.auto_fence),
+            is_unmatched: proxy.upstreams.len() > 1
+                || pool.is_some_and(|(_, pool)| Some(*pool.size.end()) > upstream.workers),
+        });
+        usages.collect()
+    }
+
+    /// Gives each upstream the smallest `workers` that any handler gives it.
+    fn apply(&mut self) {
+        let mut limits = BTreeMap::<&str, Limits>::new();
+        for usage in self.planned.iter().chain(self.wrapped.values().flatten()) {
+            let limits = limits.entry(&usage.upstream.name).or_default();
+            limits.workers = [limits.workers, usage.workers].into_iter().flatten().min();
+            limits.pools.extend(usage.pool.clone());
+            limits.has_fenced_pool |= usage.auto_fence;
+            limits.is_unmatched |= usage.is_unmatched;
+        }
+        self.by_name.retain(|_, upstream| {
+            let Some(upstream) = upstream.upgrade() else { return false };
+            let limits = limits.remove(&*upstream.name);
+            upstream.removed.store(limits.is_none(), Relaxed);
+            if let Some(limits) = limits {
+                upstream.configure(limits, self.alerts.as_ref());
+            }
+            true
+        });
+    }
+}
+
+fn spool_dir(spec: &ServerSpec) -> PathBuf {
+    spec.spool_dir.clone().unwrap_or_else(std::env::temp_dir)
+}

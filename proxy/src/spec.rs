@@ -1,0 +1,257 @@
+//! The settings of a proxy handler.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cofferdam_connector::upstream::Address;
+use cofferdam_engine::Error;
+use cofferdam_engine::request::{SelectorHandler, Shared};
+use cofferdam_engine::spec::{AppSpec, MountSpec, PemFile, SelectorSpec, ServerSpec};
+use http::Uri;
+use http::uri::{Authority, PathAndQuery, Scheme};
+
+use crate::forwarder::Forwarder;
+
+/// The most bytes in the path of a unix socket, on Linux.
+const LONGEST_SOCKET_PATH: usize = 107;
+
+/// What a [`Proxy`](crate::Proxy) or a file has set.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "`Proxy` has a documented method for each")]
+pub struct ProxySpec {
+    pub upstreams: Vec<Upstream>,
+    pub stickiness: Stickiness,
+    pub connect_timeout: Duration,
+    pub response_timeout: Duration,
+    pub read_timeout: Duration,
+    pub abandon_hold: Duration,
+    pub tunnel_idle_timeout: Duration,
+    pub idle_timeout: Duration,
+    /// `None` leaves it to each upstream's `workers`.
+    pub hold_streams: Option<HoldStreams>,
+    pub buffer_uploads: bool,
+    pub lenient_urls: bool,
+    pub health_check: Option<HealthCheck>,
+    pub ca_file: Option<PemFile>,
+}
+
+/// A server behind a [`Proxy`](crate::Proxy).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Upstream {
+    pub(crate) url: String,
+    pub(crate) workers: Option<usize>,
+    pub(crate) backup: bool,
+    pub(crate) http2: bool,
+}
+
+/// Which streamed responses keep their place in the pool until they end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HoldStreams {
+    /// All but event streams and upgraded connections, which leave at their head.
+    ExceptEvents,
+    /// All of them.
+    All,
+    /// None. A URI that hangs after its head can then take all of the upstream's threads.
+    None,
+}
+
+/// A request that a [`Proxy`](crate::Proxy) sends to each upstream, again and again.
+///
+/// Two failures in a row, or one timeout, take the upstream out, and one status below 400 brings it back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct HealthCheck {
+    pub(crate) path: String,
+    pub(crate) interval: Duration,
+    pub(crate) timeout: Duration,
+}
+
+/// How a client is kept on one upstream.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stickiness {
+    /// It is not.
+    None,
+    /// By a cookie of the proxy's.
+    Cookie,
+    /// The route of each upstream, in their order.
+    JvmRoute(Vec<String>),
+}
+
+impl Upstream {
+    /// Describes `http://host[:port]`, `https://host[:port]` or `unix:PATH`.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), workers: None, backup: false, http2: false }
+    }
+
+    /// Sets how many requests it can work on at once, over all pools, handlers and versions.
+    /// Default: no limit.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    /// Sends it requests only while no other upstream works.
+    pub fn backup(self) -> Self {
+        Self { backup: true, ..self }
+    }
+
+    /// Speaks HTTP/2 to it, as gRPC needs: by ALPN over TLS, and otherwise by prior knowledge.
+    #[cfg(feature = "http2")]
+    pub fn http2(self) -> Self {
+        Self { http2: true, ..self }
+    }
+
+    pub(crate) fn address(&self) -> Result<Address, String> {
+        match self.url.strip_prefix("unix:") {
+            Some(path) if (1..=LONGEST_SOCKET_PATH).contains(&path.len()) => {
+                Ok(Address::Unix(path.into()))
+            }
+            Some(_) => Err(format!(
+                "the path of the upstream {:?} must have 1 to {LONGEST_SOCKET_PATH} bytes",
+                self.url
+            )),
+            None => parse_origin(&self.url).map(Address::Url),
+        }
+    }
+
+    /// Returns its URL as logs, metrics and the admin API show it.
+    pub(crate) fn name(&self) -> String {
+        if self.url.starts_with("unix:") {
+            return self.url.clone();
+        }
+        self.url.trim_end_matches('/').to_ascii_lowercase()
+    }
+}
+
+impl HealthCheck {
+    /// Asks for `path` with `GET`.
+    pub fn new(path: impl Into<String>) -> Self {
+        let two_seconds = Duration::from_secs(2);
+        Self { path: path.into(), interval: two_seconds, timeout: two_seconds }
+    }
+
+    /// Sets the pause between checks. Default: 2 s.
+    pub fn interval(self, interval: Duration) -> Self {
+        Self { interval, ..self }
+    }
+
+    /// Fails a check that has no answer after this long. Default: 2 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if !self.path.starts_with('/') || self.path.parse::<PathAndQuery>().is_err() {
+            return Err(format!("the health check's path {:?} is not like /healthz", self.path));
+        }
+        if self.interval.is_zero() || self.timeout.is_zero() {
+            return Err("a health check's interval and timeout must be above 0".into());
+        }
+        Ok(())
+    }
+}
+
+impl ProxySpec {
+    /// Gives every other setting its default.
+    pub fn new(upstreams: Vec<Upstream>) -> Self {
+        Self {
+            stickiness: if upstreams.len() > 1 { Stickiness::Cookie } else { Stickiness::None },
+            upstreams,
+            connect_timeout: Duration::from_secs(3),
+            response_timeout: Duration::from_secs(60),
+            read_timeout: Duration::from_secs(60),
+            abandon_hold: Duration::from_secs(300),
+            tunnel_idle_timeout: Duration::from_secs(300),
+            // Below the 20 s after which Tomcat, as it ships, closes an idle connection.
+            idle_timeout: Duration::from_secs(15),
+            hold_streams: None,
+            buffer_uploads: false,
+            lenient_urls: false,
+            health_check: None,
+            ca_file: None,
+        }
+    }
+
+    /// Reads the `ca-file`. `None` stands for the system's roots.
+    #[cfg(feature = "tls")]
+    pub(crate) fn load_roots(&self) -> Result<Option<cofferdam_connector::ClientTls>, String> {
+        let Some(file) = &self.ca_file else { return Ok(None) };
+        let roots = cofferdam_connector::ClientTls::from_pem_file(&file.path);
+        roots.map(Some).map_err(|cause| format!("a proxy's roots: {cause}"))
+    }
+
+    /// Returns the sum of the `workers` of all but the backups, if each has that setting.
+    pub fn workers(&self) -> Option<usize> {
+        self.upstreams.iter().filter(|it| !it.backup).map(|it| it.workers).sum()
+    }
+}
+
+fn parse_origin(url: &str) -> Result<Uri, String> {
+    if url.contains('@') {
+        return Err("the URL of an upstream must hold no login".into());
+    }
+    let is_known = |scheme: &Scheme| {
+        *scheme == Scheme::HTTP || cfg!(feature = "tls") && *scheme == Scheme::HTTPS
+    };
+    let is_port_valid =
+        |it: &Authority| it.port_u16().is_some_and(|port| port != 0) || it.host() == it.as_str();
+    let is_origin = |url: &Uri| {
+        url.scheme().is_some_and(is_known)
+            && url.authority().is_some_and(|it| is_port_valid(it) && !it.host().is_empty())
+            && url.path_and_query().is_none_or(|rest| rest == "/")
+    };
+    url.parse().ok().filter(is_origin).ok_or_else(|| {
+        format!(
+            "the upstream {url:?} is not http://HOST[:PORT], unix:PATH or, with the `tls` \
+             feature, https://HOST[:PORT]"
+        )
+    })
+}
+
+impl SelectorSpec for ProxySpec {
+    fn start(&self, server: &Shared) -> Result<Arc<dyn SelectorHandler>, Error> {
+        Ok(Arc::new(Forwarder::start(self, server, false).map_err(Error::internal)?))
+    }
+
+    fn equals(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if self.upstreams.iter().all(|upstream| upstream.backup) {
+            return Err("a proxy needs an upstream that is not a backup".into());
+        }
+        if let Stickiness::JvmRoute(routes) = &self.stickiness
+            && routes.len() != self.upstreams.len()
+        {
+            return Err("a proxy needs one jvmRoute for each upstream".into());
+        }
+        for upstream in &self.upstreams {
+            upstream.address()?;
+            if upstream.workers == Some(0) {
+                return Err(format!("the upstream {} has 0 workers; it needs 1", upstream.url));
+            }
+        }
+        self.health_check.as_ref().map_or(Ok(()), HealthCheck::validate)
+    }
+
+    fn is_lenient(&self) -> bool {
+        self.lenient_urls
+    }
+
+    fn with_digests(&self) -> Option<Arc<dyn SelectorSpec>> {
+        let mut copy = self.clone();
+        copy.ca_file.as_mut()?.digest();
+        Some(Arc::new(copy))
+    }
+}
+
+/// Returns each proxy that is mounted without middleware, with its application and its mount.
+pub(crate) fn proxies(
+    spec: &ServerSpec,
+) -> impl Iterator<Item = (&ProxySpec, &AppSpec, &MountSpec)> {
+    let mounts = spec.apps.iter().flat_map(|app| app.mounts.iter().map(move |mount| (app, mount)));
+    mounts.filter_map(|(app, mount)| Some((mount.handler.settings()?, app, mount)))
+}

@@ -1,0 +1,132 @@
+//! Hands each finished request to the metrics and the access logs, which start and stop with their server.
+
+use std::sync::Arc;
+
+use cofferdam_connector::server::RefusedRequest;
+use cofferdam_engine::bulkhead::Refusal;
+use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension};
+use cofferdam_engine::request::{Finished, Observer, RequestId};
+use cofferdam_engine::{Outcome, ServerError};
+
+use crate::access_log::{ConfiguredLogs, Line, OpenLog};
+use crate::traffic::{Answers, Traffic};
+use crate::{AccessLog, Metrics, Sampler};
+
+/// One server's metrics and access logs.
+pub struct Telemetry {
+    /// Answers to requests that never had a pool, such as a 404.
+    pub(crate) unrouted: Answers,
+    /// The program's own log.
+    access_log: Option<OpenLog>,
+    configured_logs: ConfiguredLogs,
+    metrics: Option<(Metrics, Arc<Sampler>)>,
+}
+
+impl Telemetry {
+    /// Opens the log and starts the sampler. Give the result to the engine as its observer and as
+    /// an extension.
+    pub fn start(
+        log: Option<&AccessLog>,
+        metrics: Option<Metrics>,
+    ) -> Result<Arc<Self>, ServerError> {
+        let access_log = log.map(AccessLog::open).transpose()?;
+        let metrics = metrics.map(|metrics| Sampler::start().map(|sampler| (metrics, sampler)));
+        Ok(Arc::new(Self {
+            unrouted: Answers::default(),
+            configured_logs: ConfiguredLogs::new(access_log.is_some()),
+            access_log,
+            metrics: metrics.transpose().map_err(ServerError::server)?,
+        }))
+    }
+
+    /// Begins to read the engine, once that has started.
+    pub fn follow(self: &Arc<Self>, engine: &Arc<Engine>) {
+        if let Some((metrics, sampler)) = &self.metrics {
+            metrics.follow(engine, self);
+            sampler.follow(engine);
+        }
+    }
+
+    /// Returns the page of metrics and the sampler, if metrics are kept.
+    pub fn metrics(&self) -> Option<(Metrics, Arc<Sampler>)> {
+        self.metrics.clone()
+    }
+
+    /// Opens each access log again by its name, after a rotation.
+    pub fn reopen_logs(&self) {
+        self.access_log.iter().for_each(OpenLog::reopen);
+        self.configured_logs.reopen();
+    }
+
+    /// Returns the lines that the access logs have lost, or `None` if there is no log.
+    pub(crate) fn dropped_lines(&self) -> Option<u64> {
+        let own = self.access_log.as_ref().map(OpenLog::dropped);
+        own.into_iter().chain(self.configured_logs.dropped()).reduce(|a, b| a + b)
+    }
+}
+
+impl Observer for Telemetry {
+    fn is_active(&self) -> bool {
+        self.metrics.is_some() || self.logs_requests()
+    }
+
+    fn needs_routes(&self) -> bool {
+        self.metrics.is_some() || self.access_log.is_some()
+    }
+
+    fn logs_requests(&self) -> bool {
+        self.access_log.is_some() || self.configured_logs.has_any()
+    }
+
+    fn finished(&self, request: &Finished<'_>) {
+        // A client that left the queue is given a 503 in case it still reads, but most never do.
+        let status = request.status.filter(|_| request.refusal != Some(Refusal::ClientGone));
+        match request.state {
+            _ if self.metrics.is_none() => {}
+            Some(state) => {
+                let traffic = Traffic::of(&state.route.bulkhead);
+                traffic.record(state, status, request.timing);
+                traffic.outcomes.record(state, status, request);
+            }
+            None => self.unrouted.count(status),
+        }
+        if self.logs_requests() {
+            // The canonical path, so that `/admin;.png` cannot hide a request.
+            let route = request.state.map(|state| (state.route.host(), state.route.path()));
+            self.log(route, &Line::of_finished(request, status));
+        }
+    }
+
+    fn refused(&self, request: &RefusedRequest<'_>) {
+        self.unrouted.count(Some(request.status));
+        if self.logs_requests() {
+            self.log(None, &Line::of_refused(request, &RequestId::next()));
+        }
+    }
+}
+
+impl Telemetry {
+    fn log(&self, host_and_path: Option<(&str, &str)>, line: &Line<'_>) {
+        if let Some(log) = &self.access_log {
+            log.record(line);
+        }
+        if self.configured_logs.has_any() {
+            let (host, path) = host_and_path.unzip();
+            self.configured_logs.record(host, path.unwrap_or_default(), line);
+        }
+    }
+}
+
+impl Extension for Telemetry {
+    fn prepare<'a>(&'a self, change: Change<'a>) -> Result<Commit<'a>, ServerError> {
+        Ok(Box::new(move || self.configured_logs.configure(&change.new.access_logs)))
+    }
+
+    fn close(&self, _: &Outcome) {
+        self.configured_logs.configure(&[]);
+        self.access_log.iter().for_each(OpenLog::close);
+        if let Some((_, sampler)) = &self.metrics {
+            sampler.stop();
+        }
+    }
+}

@@ -193,8 +193,8 @@ impl ClientBuilder {
         self
     }
 
-    /// Turns a host name and port into addresses, for each new connection. It may block, because it
-    /// runs on a thread of its own. Default: the system's resolver.
+    /// Turns a host name and port into addresses, which are kept for 5 s or until none of them
+    /// connects. It may block, because it runs on a pool of threads. Default: the system's resolver.
     pub fn resolver(
         mut self,
         lookup: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,

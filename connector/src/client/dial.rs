@@ -41,7 +41,8 @@ impl Dialler {
         let addresses = self.resolver.resolve(route.host(), route.port).await.map_err(|cause| {
             Error::new(ErrorKind::Resolve).because(format!("{}: {cause}", route.host()))
         })?;
-        let socket = connect(&addresses, &self.socket, deadline).await?;
+        let connected = connect(&addresses, &self.socket, deadline).await;
+        let socket = connected.inspect_err(|_| self.resolver.forget(route.host(), route.port))?;
         #[cfg(feature = "tls")]
         if route.secure {
             return secure::handshake(socket, route.host(), self).await;

@@ -102,6 +102,7 @@ impl Dialer {
                 None => failure = Failure::TimedOut,
             }
         }
+        self.resolver.forget(&self.host, self.port);
         Err(failure)
     }
 

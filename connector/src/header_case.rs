@@ -18,8 +18,10 @@ impl HeaderCase {
         let (mut names, mut position) = (Vec::new(), 0);
         while let Some(name) = next_name(head, position) {
             position = name.end;
-            if !is_title_case(&head[name.clone()]) {
-                names.extend_from_slice(&head[name.start..=name.end]);
+            let name = head[name].trim_ascii_end();
+            if !is_title_case(name) {
+                names.extend_from_slice(name);
+                names.push(b':');
             }
         }
         (!names.is_empty()).then_some(Self { names })

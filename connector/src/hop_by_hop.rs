@@ -3,6 +3,11 @@
 use http::header::{CONNECTION, TE};
 use http::{HeaderMap, HeaderName};
 
+/// RFC 9113, section 8.2.2. Only `TE: trailers` is an exception.
+#[cfg(feature = "http2")]
+pub(crate) const FORBIDDEN_IN_HTTP2: [&str; 6] =
+    ["connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"];
+
 /// Removes the hop-by-hop headers, and those that `Connection` names.
 ///
 /// `Trailer` stays, since it describes the message.
@@ -14,7 +19,7 @@ pub fn remove(headers: &mut HeaderMap) {
 pub fn remove_with(headers: &mut HeaderMap, also: impl Fn(&HeaderName) -> bool) {
     // The two usual headers go by name, so that the usual message needs no list.
     const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
-    let mut names: Vec<_> = list_members(headers, CONNECTION)
+    let mut names: Vec<_> = members(headers, CONNECTION)
         .filter(|option| !option.eq_ignore_ascii_case(b"keep-alive"))
         .filter_map(|option| HeaderName::from_bytes(option).ok())
         .collect();
@@ -28,12 +33,12 @@ pub fn remove_with(headers: &mut HeaderMap, also: impl Fn(&HeaderName) -> bool) 
 
 /// Returns whether `Connection` lists `option`.
 pub fn has_option(headers: &HeaderMap, option: &str) -> bool {
-    list_members(headers, CONNECTION).any(|member| member.eq_ignore_ascii_case(option.as_bytes()))
+    members(headers, CONNECTION).any(|member| member.eq_ignore_ascii_case(option.as_bytes()))
 }
 
 /// Returns whether a request says `TE: trailers`.
 pub fn accepts_trailers(headers: &HeaderMap) -> bool {
-    list_members(headers, TE).any(|member| member.eq_ignore_ascii_case(b"trailers"))
+    members(headers, TE).any(|member| member.eq_ignore_ascii_case(b"trailers"))
 }
 
 fn is_hop_by_hop(name: &HeaderName) -> bool {
@@ -49,7 +54,8 @@ fn is_hop_by_hop(name: &HeaderName) -> bool {
     )
 }
 
-fn list_members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+/// Returns the members of the comma-separated lists in the headers called `name`.
+pub fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let lists = headers.get_all(name).into_iter();
     lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
 }

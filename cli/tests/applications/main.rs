@@ -9,6 +9,7 @@ mod django;
 mod getting_started;
 mod grpc;
 mod haproxy;
+mod keep_alive;
 mod message;
 mod spool;
 mod upstreams;

@@ -82,6 +82,7 @@ fn bytes_after_a_response_never_answer_the_next_request() {
 #[test]
 fn a_connection_closes_after_a_response_whose_end_is_in_doubt() {
     for response in [
+        "HTTP/1.1 204 None\r\n\r\n",
         "HTTP/1.1 204 None\r\nContent-Length: 4\r\n\r\n",
         "HTTP/1.1 204 None\r\nTransfer-Encoding: chunked\r\n\r\n",
         "HTTP/1.1 200 OK\r\nContent-Length: 99\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
@@ -97,24 +98,36 @@ fn a_connection_closes_after_a_response_whose_end_is_in_doubt() {
 }
 
 #[test]
-fn a_connection_is_reused_after_a_head_request_unless_a_body_follows() {
-    const HEAD: &str = "HEAD / HTTP/1.1\r\nHost: a\r\n\r\n";
-    let announcing = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", FINE.len());
+fn after_a_head_request_only_a_connection_that_is_one_clients_own_is_reused() {
+    let upstream = Upstream::new();
+    let (_server, address) = front(Proxy::new([upstream.url()]).idle_timeout(Duration::MAX));
+    for signs_in in [false, true] {
+        let request = if signs_in { SIGN_IN } else { "GET / HTTP/1.1\r\nHost: a\r\n\r\n" };
+        let mut client = Client::connect(address);
+        client.send(request.replace("GET", "HEAD"));
+        let (mut connection, _) = upstream.accept();
+        connection.send("HTTP/1.1 401 Who\r\nContent-Length: 4\r\n\r\n");
+        client.head().unwrap();
+        if signs_in {
+            client.send(request);
+            next_head(&mut connection);
+        } else {
+            assert!(connection.is_closed());
+        }
+    }
+}
+
+#[test]
+fn a_request_that_meets_the_excess_of_the_last_response_is_repeated() {
     let upstream = Upstream::new();
     let (_server, address) = front(Proxy::new([upstream.url()]));
     let mut client = Client::connect(address);
-    client.send(HEAD);
-    let (mut connection, _) = upstream.accept();
-    connection.0.get_ref().set_nodelay(true).unwrap();
-    connection.send(&announcing);
-    client.head().unwrap();
-    client.send(HEAD);
-    next_head(&mut connection);
-    connection.send(&announcing);
-    client.head().unwrap();
-
-    connection.send(FINE);
-    first_exchange(&mut client, &upstream, FINE);
+    let mut overlong = first_exchange(&mut client, &upstream, FINE);
+    client.ask("/");
+    next_head(&mut overlong);
+    overlong.send(format!("st hour{FINE}"));
+    upstream.accept().0.send(FINE.replace("fine", "mine"));
+    assert_eq!(client.reply().body, "mine");
 }
 
 #[test]

@@ -174,6 +174,18 @@ fn interim_responses_are_skipped_and_hundreds_of_headers_pass() {
 }
 
 #[test]
+fn a_space_before_a_response_headers_colon_is_removed() {
+    let answer = "HTTP/1.1 200 OK\r\nX-Old : 1\r\nx-OLDER\t: 2\r\nContent-Length : 2\r\n\r\nok";
+    let upstream = Responding::new(|_| Some(answer.into()));
+    let (_server, address) = front(Proxy::new([&upstream.url]));
+    let reply = get(address, "/");
+    assert!(
+        reply.head.contains("\r\nX-Old: 1\r\nx-OLDER: 2\r\n") && reply.body == "ok",
+        "{reply:?}"
+    );
+}
+
+#[test]
 fn the_upstream_gets_the_host_and_path_that_were_routed() {
     for (target, expected, host) in [
         ("/a/b?x=%2f&y=|", "/a/b?x=%2f&y=|", "given.test"),

@@ -58,11 +58,6 @@ pub(crate) fn was_declined(error: &hyper::Error) -> bool {
     })
 }
 
-/// Returns whether the server ended just this stream, and not the connection.
-pub(crate) fn was_reset(error: &hyper::Error) -> bool {
-    find_cause(error).is_some_and(h2::Error::is_reset)
-}
-
 pub(super) async fn serve(pooled: PooledConnection, stream: Stream, first: Box<Job>) {
     let (sender, mut connection) = match handshake(stream).await {
         Ok(ends) => ends,

@@ -50,7 +50,7 @@ mod exchange;
 mod flag;
 mod http1;
 #[cfg(feature = "http2")]
-pub(crate) mod http2;
+mod http2;
 mod job;
 #[cfg(feature = "json")]
 mod json;
@@ -79,11 +79,6 @@ pub use settings::HttpVersion;
 use parking_lot::Mutex;
 pub(crate) use route::Route;
 pub use tunnel::into_tunnel;
-#[cfg(feature = "http2")]
-pub(crate) use {
-    exchange::Sent,
-    upload::{Upload, UploadWatch},
-};
 
 #[cfg(feature = "tls")]
 #[doc(no_inline)]

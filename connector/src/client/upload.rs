@@ -47,12 +47,6 @@ impl UploadWatch {
         }
     }
 
-    /// Returns whether the wait is for the body's source.
-    #[cfg(feature = "http2")]
-    pub(crate) fn awaits_body(&self) -> bool {
-        self.progress.as_ref().is_some_and(|progress| progress.waits_for_source.get())
-    }
-
     pub(crate) fn take_failure(&self) -> Option<BodyError> {
         self.progress.as_ref()?.failure.take()
     }

@@ -1,6 +1,8 @@
 //! Byte streams above the socket, and name resolution, shared by listeners and the client.
 
 mod buffered_stream;
+#[cfg(feature = "http2")]
+pub(crate) mod http2_io;
 mod min_rate;
 #[cfg(any(feature = "client", feature = "reverse"))]
 pub(crate) mod resolver;

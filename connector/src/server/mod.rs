@@ -11,6 +11,7 @@ mod http1;
 mod http2;
 mod hyper_body;
 mod inbound;
+mod interim;
 mod limits;
 mod listener;
 mod parameters;

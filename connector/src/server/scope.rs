@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use std::net::IpAddr;
 use std::rc::{Rc, Weak};
 
+use super::interim::InterimSender;
+
 /// What the requests of one connection share.
 pub(crate) struct Locals {
     /// The values that dispatchers keep, at most one of each type.
@@ -37,11 +39,16 @@ pub(crate) enum Transport {
 pub struct ConnectionScope {
     locals: Weak<Locals>,
     transport: Transport,
+    pub(super) interim: Option<Weak<dyn InterimSender>>,
 }
 
 impl ConnectionScope {
     pub(crate) fn new(locals: &Rc<Locals>, transport: Transport) -> Self {
-        Self { locals: Rc::downgrade(locals), transport }
+        Self { locals: Rc::downgrade(locals), transport, interim: None }
+    }
+
+    pub(super) fn with_interim(self, sender: &Rc<impl InterimSender + 'static>) -> Self {
+        Self { interim: Some(Rc::downgrade(sender) as _), ..self }
     }
 
     /// Returns the connection's `T`, which is made at first use and dropped when it closes.

@@ -1,94 +1,37 @@
 //! One request on one connection, over either version of HTTP.
 
-use std::any::Any;
 use std::fmt;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use bytes::Bytes;
 use futures_lite::{AsyncRead, AsyncWrite};
-use http::{HeaderMap, request, response};
+use http::{HeaderMap, StatusCode, request, response};
 
-use super::Error;
-use super::http1::{Http1, Http1Call};
-#[cfg(feature = "http2")]
-use super::http2::{Http2, Http2Call};
+use super::connection::{Connection, Protocol};
+use super::http1::Http1Call;
+use super::request_body::RequestBody;
+use super::{Error, is_interim};
 use crate::{Body, BodyError};
 
-/// An HTTP/1.1 connection, or the right to one stream of an HTTP/2 connection.
-pub struct Connection {
-    pub(super) protocol: Protocol,
-    pub(super) reused: bool,
-}
-
-pub(super) enum Protocol {
-    Http1(Box<Http1>),
-    #[cfg(feature = "http2")]
-    Http2(Http2),
-}
-
-impl Connection {
-    pub(super) fn new(protocol: Protocol) -> Self {
-        Self { protocol, reused: false }
-    }
-
-    /// Keeps `guard` until the socket closes.
-    pub fn attach(&mut self, guard: Box<dyn Any>) {
-        match &mut self.protocol {
-            Protocol::Http1(connection) => connection.guard = Some(guard),
-            #[cfg(feature = "http2")]
-            Protocol::Http2(connection) => connection.attach(guard),
-        }
-    }
-
-    /// Returns whether it can take a request, as far as this selector has heard.
-    pub fn is_usable(&mut self, cx: &mut Context<'_>) -> bool {
-        match &mut self.protocol {
-            Protocol::Http1(connection) => connection.is_quiet(cx),
-            #[cfg(feature = "http2")]
-            Protocol::Http2(connection) => connection.is_open(),
-        }
-    }
-
-    /// Starts a request whose URI is a path and query. The body sets the length that is announced.
-    pub fn send(self, head: &request::Parts, body: Body) -> Call {
-        let state = match self.protocol {
-            Protocol::Http1(connection) => {
-                // A batched write counts as sent even if it fails. These are repeated all the same.
-                let is_repeatable = head.method.is_idempotent() && body.as_bytes().is_some();
-                connection.batch_writes(self.reused && is_repeatable);
-                State::Http1(Http1Call::new(connection, head, body))
-            }
-            #[cfg(feature = "http2")]
-            Protocol::Http2(connection) => State::Http2(Http2Call::new(connection, head, body)),
-        };
-        Call { state, reused: self.reused }
-    }
-}
+/// The most interim responses that one call reports. Nothing holds back those that are passed on.
+const MAX_INTERIM: u8 = 32;
 
 /// A request and its response. Each poll also sends as much of the request as it can.
 ///
-/// Dropping it closes the connection, or resets the stream.
+/// Dropping it closes the connection, or resets the stream. A TCP connection on which a part of the
+/// request is missing is reset, because some servers take a close for the end of the body.
 pub struct Call {
     state: State,
+    body: RequestBody,
     reused: bool,
+    interim_left: u8,
 }
 
-#[allow(clippy::large_enum_variant, reason = "a box would cost each request an allocation")]
 enum State {
     Http1(Http1Call),
     #[cfg(feature = "http2")]
-    Http2(Http2Call),
-}
-
-macro_rules! either {
-    ($state:expr, $call:ident => $body:expr) => {
-        match $state {
-            State::Http1($call) => $body,
-            #[cfg(feature = "http2")]
-            State::Http2($call) => $body,
-        }
-    };
+    Http2(super::http2::Http2Call),
 }
 
 /// A connection after `101 Switching Protocols`.
@@ -96,78 +39,135 @@ pub trait Upgraded: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Upgraded for T {}
 
+impl Connection {
+    /// Starts a request. Of its URI only the path and query are sent, and the authority if it has no
+    /// `Host`. The body sets the length that is announced.
+    pub fn send(self, head: &request::Parts, body: Body) -> Call {
+        let length = body.length();
+        self.send_announcing(head, body, length)
+    }
+
+    /// Like [`send`](Self::send). A body that is not `length` bytes long fails.
+    pub(crate) fn send_announcing(
+        self,
+        head: &request::Parts,
+        body: Body,
+        length: Option<u64>,
+    ) -> Call {
+        let is_repeatable = head.method.is_idempotent() && body.as_bytes().is_some();
+        let mut body = RequestBody::new(body, length);
+        let state = by_version!(Protocol, self.protocol,
+            connection => {
+                // A batched write counts as sent even if it fails. These are repeated all the same.
+                connection.batch_writes(self.reused && is_repeatable);
+                State::Http1(Http1Call::new(connection, head, &mut body))
+            },
+            connection => State::Http2(connection.send(head, &body))
+        );
+        Call { state, body, reused: self.reused, interim_left: MAX_INTERIM }
+    }
+}
+
 impl Call {
     /// Waits for the final response's head. An answer that comes before the request's end counts.
     pub fn poll_head(&mut self, cx: &mut Context<'_>) -> Poll<Result<response::Parts, Error>> {
-        either!(&mut self.state, call => call.poll_head(cx))
+        self.poll_head_with(cx, drop)
+    }
+
+    /// Like [`poll_head`](Self::poll_head), and gives `on_interim` the first 32 interim responses,
+    /// such as `103 Early Hints`. `100 Continue` concerns one hop, and is not among them.
+    pub fn poll_head_with(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut on_interim: impl FnMut(response::Parts),
+    ) -> Poll<Result<response::Parts, Error>> {
+        self.send_more(cx);
+        loop {
+            let head = ready!(by_version!(State, &mut self.state, it => it.poll_head(cx)))?;
+            if !is_interim(head.status) {
+                return Poll::Ready(Ok(head));
+            }
+            if head.status != StatusCode::CONTINUE && self.interim_left > 0 {
+                self.interim_left -= 1;
+                on_interim(head);
+            }
+        }
     }
 
     /// After the head, waits for more of the body. `None` is its end.
     pub fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
-        either!(&mut self.state, call => call.poll_chunk(cx))
+        self.send_more(cx);
+        by_version!(State, &mut self.state, it => it.poll_chunk(cx))
+    }
+
+    /// Sends what it can of the request, for a caller that has no room for more of the response.
+    pub fn send_more(&mut self, cx: &mut Context<'_>) {
+        by_version!(State, &mut self.state, it => it.send_more(&mut self.body, cx));
+    }
+
+    /// Tells the upstream that nobody waits for the response. The next poll acts on it.
+    ///
+    /// Over HTTP/1.1 the rest of the request is sent, lest a part pass for the whole, and then the
+    /// writing half of the connection is shut down. A threaded server does not notice, so the call
+    /// goes on until the upstream answers or closes. An HTTP/2 stream is reset, and the call fails
+    /// with [`Cancelled`](super::ErrorKind::Cancelled).
+    pub fn abandon(&mut self) {
+        by_version!(State, &mut self.state, it => it.abandon());
     }
 
     /// After the head, returns how many bytes of the body are still to come, if that is known.
     pub fn remaining(&self) -> Option<u64> {
-        either!(&self.state, call => call.remaining())
+        by_version!(State, &self.state, it => it.remaining())
+    }
+
+    /// Returns whether all of the response has been taken.
+    pub fn has_ended(&self) -> bool {
+        by_version!(State, &self.state, it => it.has_ended())
     }
 
     /// Takes the response's trailers, once its body has ended.
     pub fn take_trailers(&mut self) -> Option<HeaderMap> {
-        either!(&mut self.state, call => call.trailers.take().map(|trailers| *trailers))
+        by_version!(State, &mut self.state, it => it.trailers.take().map(|trailers| *trailers))
     }
 
     /// Returns when the upstream last took some of the request, or `None` while the wait is for
     /// the request's own body.
     pub fn waiting_since(&self) -> Option<Instant> {
-        either!(&self.state, call => call.waiting_since())
+        self.body.waiting_since
     }
 
-    /// Takes the error in which the request's body ended. The upstream has been told that the
-    /// request is cut short, and over HTTP/1.1 the call goes on until it answers or closes.
+    /// Takes the error in which the request's body ended. An HTTP/2 stream has then been reset. Over
+    /// HTTP/1.1 the next poll shuts down the writing half, as after [`abandon`](Self::abandon).
     pub fn take_body_error(&mut self) -> Option<BodyError> {
-        either!(&mut self.state, call => call.take_body_error())
+        self.body.error.take()
     }
 
     /// After an error, gives back a streamed body of which nothing has been read.
     pub fn take_unsent_body(&mut self) -> Option<Body> {
-        either!(&mut self.state, call => call.take_unsent_body())
+        self.body.take_unread()
     }
 
-    /// Returns whether the connection had served a request before, and has said nothing since.
-    /// If it is then lost, the upstream has most likely closed it for being idle.
+    /// Returns whether the connection had served a request before, and no response to this one has
+    /// begun. A failure then most likely means that the upstream closed it for being idle, or that
+    /// the last response was longer than it announced.
     pub fn may_be_stale(&self) -> bool {
-        self.reused && !either!(&self.state, call => call.has_heard())
+        self.reused && !by_version!(State, &self.state, it => it.has_heard)
     }
 
     /// Keeps new requests off a connection that carries several. Those that it has go on.
     pub fn retire_connection(&self) {
-        match &self.state {
-            State::Http1(_) => {}
-            #[cfg(feature = "http2")]
-            State::Http2(call) => call.retire_connection(),
-        }
+        by_version!(State, &self.state, _ => (), it => it.retire_connection());
     }
 
     /// Returns the connection, if it can take another request.
     pub fn into_connection(self) -> Option<Connection> {
-        let protocol = either!(self.state, call => call.into_reusable())?;
+        let protocol = by_version!(State, self.state, it => it.into_reusable())?;
         Some(Connection { protocol, reused: true })
     }
 
     /// Returns the connection of a response that switched protocols.
     pub fn into_upgraded(self) -> Option<Box<dyn Upgraded>> {
-        match self.state {
-            State::Http1(call) => call.into_upgraded(),
-            #[cfg(feature = "http2")]
-            State::Http2(_) => None,
-        }
-    }
-}
-
-impl fmt::Debug for Connection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("reused", &self.reused).finish_non_exhaustive()
+        by_version!(State, self.state, it => it.into_upgraded(), _ => None)
     }
 }
 

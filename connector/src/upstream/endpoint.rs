@@ -7,7 +7,7 @@ use std::{fmt, io};
 use http::Uri;
 use http::uri::Authority;
 
-use super::call::{Connection, Protocol};
+use super::connection::{Connection, Protocol};
 use super::http1::Http1;
 use super::{Error, ErrorKind};
 use crate::client::{Dialler, HttpVersion, Route};
@@ -67,7 +67,7 @@ impl Endpoint {
         self
     }
 
-    /// Resolves the name again, connects and shakes hands, all within `limit`.
+    /// Resolves the name, connects and shakes hands, all within `limit`.
     pub async fn connect(&self, limit: Duration) -> Result<Connection, Error> {
         // Boxed, so that a request does not keep the room that a handshake needs.
         let connecting = Box::pin(timeout(limit, self.open(limit)));

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::call::{Connection, Protocol};
+use super::Connection;
 use crate::reactor::{after, now, poll_deadline, spawn_local};
 
 thread_local! {
@@ -55,51 +55,50 @@ impl IdleConnections {
         let list = self.list()?;
         let mut entries = list.entries.borrow_mut();
         for index in (0..entries.len()).rev() {
-            match &entries[index].connection.protocol {
-                Protocol::Http1(_) => {
-                    let Entry { mut connection, expiry } = entries.remove(index);
-                    self.0.count.fetch_sub(1, Relaxed);
-                    if now() < expiry && connection.is_usable(cx) {
-                        return Some(connection);
-                    }
+            let kept = &mut entries[index].connection;
+            if kept.shared_id().is_none() {
+                let Entry { mut connection, expiry } = entries.remove(index);
+                self.0.count.fetch_sub(1, Relaxed);
+                if now() < expiry && connection.is_usable(cx) {
+                    return Some(connection);
                 }
-                #[cfg(feature = "http2")]
-                Protocol::Http2(shared) if shared.has_room() => {
-                    return Some(Connection {
-                        protocol: Protocol::Http2(shared.clone()),
-                        reused: true,
-                    });
-                }
-                #[cfg(feature = "http2")]
-                Protocol::Http2(_) => {}
+            } else if kept.is_usable(cx) && kept.other_streams() < kept.max_streams() {
+                return kept.another_stream();
             }
         }
         None
     }
 
+    /// Like [`take`](Self::take), for a request that cannot be repeated. A connection that is not
+    /// [fresh](Connection::is_fresh) is closed, so that the new one takes its place.
+    pub fn take_fresh(&self, cx: &mut Context<'_>) -> Option<Connection> {
+        self.take(cx).filter(Connection::is_fresh)
+    }
+
     /// Lets other requests use a new connection at once, if it carries several.
-    #[cfg_attr(not(feature = "http2"), expect(unused_variables))]
     pub fn share(&self, connection: &Connection, idle_timeout: Duration) {
-        #[cfg(feature = "http2")]
-        if let Protocol::Http2(shared) = &connection.protocol {
-            self.put(Connection::new(Protocol::Http2(shared.clone())), idle_timeout);
+        if let Some(shared) = connection.another_stream() {
+            self.put(shared, idle_timeout);
         }
     }
 
-    /// Keeps `connection` until it is taken, the upstream closes it, or `idle_timeout` passes.
+    /// Keeps `connection` until it is taken, the upstream closes it, or `idle_timeout` passes. One
+    /// that [may get a stray body](Connection::may_get_stray_body) is closed.
     pub fn put(&self, connection: Connection, idle_timeout: Duration) {
+        if connection.may_get_stray_body() {
+            return;
+        }
         let entry = Entry { connection, expiry: after(now(), idle_timeout) };
         let list = self.list().unwrap_or_else(|| self.start_list());
         let mut entries = list.entries.borrow_mut();
-        #[cfg(feature = "http2")]
-        if let Protocol::Http2(shared) = &entry.connection.protocol
-            && let Some(known) = entries.iter_mut().find(|known| known.carries(shared))
+        if let id @ Some(_) = entry.connection.shared_id()
+            && let Some(known) = entries.iter_mut().find(|it| it.connection.shared_id() == id)
         {
             known.expiry = entry.expiry;
             return;
         }
         if let Some(reaper) = &*list.reaper.borrow()
-            && (entry.poll_closed(&Context::from_waker(reaper)).is_ready()
+            && (entry.connection.poll_closed(&Context::from_waker(reaper)).is_ready()
                 || entry.expiry < list.next_round.get())
         {
             reaper.wake_by_ref();
@@ -156,7 +155,9 @@ impl List {
         }
         let mut entries = self.entries.borrow_mut();
         let before = entries.len();
-        entries.retain_mut(|entry| entry.poll_closed(cx).is_pending() && !entry.has_expired());
+        entries.retain_mut(|entry| {
+            entry.connection.poll_closed(cx).is_pending() && !entry.has_expired()
+        });
         self.shared.count.fetch_sub(before - entries.len(), Relaxed);
         let earliest = entries.iter().map(|entry| entry.expiry).min();
         let is_wanted =
@@ -180,25 +181,11 @@ impl Drop for List {
 }
 
 impl Entry {
-    fn poll_closed(&self, cx: &Context<'_>) -> Poll<()> {
-        match &self.connection.protocol {
-            Protocol::Http1(connection) => connection.poll_closed(cx),
-            #[cfg(feature = "http2")]
-            Protocol::Http2(connection) => connection.poll_closed(cx),
-        }
-    }
-
     fn has_expired(&mut self) -> bool {
         // A connection with streams is not idle. The end of each stream sets a new expiry.
-        #[cfg(feature = "http2")]
-        if matches!(&self.connection.protocol, Protocol::Http2(shared) if shared.streams() > 0) {
+        if self.connection.other_streams() > 0 {
             self.expiry = self.expiry.max(now() + Duration::from_secs(1));
         }
         self.expiry <= now()
-    }
-
-    #[cfg(feature = "http2")]
-    fn carries(&self, other: &super::http2::Http2) -> bool {
-        matches!(&self.connection.protocol, Protocol::Http2(own) if own.is_same(other))
     }
 }

@@ -4,14 +4,31 @@
 //! [`Call`] on it. Polling the call sends the request and receives the response. A connection
 //! never leaves its selector. Timeouts and retries are the caller's to decide.
 
+/// Matches an enum of `Http1` and `Http2`, with one arm for both or with one for each.
+macro_rules! by_version {
+    ($kind:ident, $value:expr, $either:pat => $then:expr) => {
+        by_version!($kind, $value, $either => $then, $either => $then)
+    };
+    ($kind:ident, $value:expr, $http1:pat => $then1:expr, $http2:pat => $then2:expr) => {
+        match $value {
+            $kind::Http1($http1) => $then1,
+            #[cfg(feature = "http2")]
+            $kind::Http2($http2) => $then2,
+        }
+    };
+}
+
 mod call;
+mod connection;
 mod endpoint;
 mod http1;
 #[cfg(feature = "http2")]
 mod http2;
 mod idle;
+mod request_body;
 
-pub use call::{Call, Connection, Upgraded};
+pub use call::{Call, Upgraded};
+pub use connection::Connection;
 pub use endpoint::{Address, Endpoint};
 pub use idle::IdleConnections;
 
@@ -24,6 +41,10 @@ pub fn keep_only_header_case(extensions: &mut http::Extensions) {
     if let Some(case) = case {
         extensions.insert(case);
     }
+}
+
+fn is_interim(status: http::StatusCode) -> bool {
+    status.is_informational() && status != http::StatusCode::SWITCHING_PROTOCOLS
 }
 
 /// The most bytes in a response's head, and in its trailers.

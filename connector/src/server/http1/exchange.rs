@@ -74,7 +74,10 @@ impl Driver<'_> {
                 if poll_deadline(self.quiet_at).is_ready() {
                     self.shed_buffers();
                 }
-                ready!(self.session.connection.borrow().wire.readiness().poll_broken(cx));
+                let wire = &mut self.session.connection.borrow_mut().wire;
+                // A write that fails leaves the connection broken.
+                _ = self.session.exchange.borrow_mut().poll_interim(wire, cx);
+                ready!(wire.readiness().poll_broken(cx));
                 Poll::Ready(Some(Ending::Abort))
             }
             outcome => Poll::Ready(self.finish(outcome)),

@@ -10,6 +10,7 @@ mod exchange;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod head;
+mod interim;
 mod request;
 mod response;
 mod scoped_io;

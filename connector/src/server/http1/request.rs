@@ -93,6 +93,6 @@ fn inbound(session: &Rc<Session>, head: Parts, source: Incoming) -> Inbound {
         upload,
         peer: connection.peer.clone(),
         hangup: Hangup::of(connection.wire.readiness()),
-        connection: connection.scope(transport),
+        connection: connection.scope(transport).with_interim(session),
     }
 }

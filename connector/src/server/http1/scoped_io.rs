@@ -70,6 +70,8 @@ impl Write for RequestScopedIo {
         if exchange.stage == Stage::Parsing {
             return Poll::Ready(Ok(slices.iter().map(|slice| slice.len()).sum()));
         }
+        let wire = &mut self.0.connection.borrow_mut().wire;
+        ready!(exchange.poll_interim(wire, cx))?;
         exchange.is_writing = true;
         // hyper's first slice is the whole head.
         if let Some(case) = exchange.header_case.take() {
@@ -77,7 +79,6 @@ impl Write for RequestScopedIo {
             case.apply(&mut head);
             exchange.respelled_head = head.into();
         }
-        let wire = &mut self.0.connection.borrow_mut().wire;
         let head = &mut exchange.respelled_head;
         if head.is_empty() {
             return AsyncWrite::poll_write_vectored(Pin::new(wire), cx, slices);

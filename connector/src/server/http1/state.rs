@@ -94,6 +94,8 @@ pub(super) struct Exchange {
     pub(super) header_case: Option<HeaderCase>,
     /// What is unwritten of the head in that spelling. It goes out in the place of hyper's.
     pub(super) respelled_head: Bytes,
+    /// Interim responses that are still to be written and flushed.
+    pub(super) interim: Option<Vec<u8>>,
     pub(super) reporter: DeliveryReporter,
     pub(super) upgrade: Option<UpgradeHandler>,
 }

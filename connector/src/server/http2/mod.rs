@@ -2,7 +2,6 @@
 //!
 //! It uses h2 without hyper, which hides flow control and cannot send `100 Continue`.
 
-mod io;
 mod request;
 mod response;
 mod session;
@@ -18,7 +17,6 @@ use futures_lite::AsyncWriteExt;
 use h2::RecvStream;
 use h2::server::{Builder, SendResponse};
 use http::{Method, Request};
-use io::Io;
 use response::Chunk;
 use session::Session;
 
@@ -27,6 +25,8 @@ use super::registry::Command;
 use super::scope::Transport;
 use super::{Connection, ConnectionScope, Dispatcher, Limits};
 use crate::BUFFERED_BODY;
+use crate::net::BufferedStream;
+use crate::net::http2_io::Http2Io;
 use crate::reactor::{after, now, poll_deadline, spawn_local, timeout};
 
 /// How long a client with no open stream has to acknowledge a GOAWAY.
@@ -34,6 +34,7 @@ const GOAWAY_WAIT: Duration = Duration::from_secs(1);
 /// The same, when a new connection needs its place.
 const EVICTED_GOAWAY_WAIT: Duration = Duration::from_millis(50);
 
+type Io<'a> = Http2Io<&'a mut BufferedStream, &'a Cell<bool>>;
 type Codec<'a> = h2::server::Connection<Io<'a>, Chunk>;
 
 pub(super) async fn serve(connection: Connection, dispatcher: Arc<dyn Dispatcher>) {

@@ -21,12 +21,19 @@ use super::response::Chunk;
 use super::session::Session;
 use crate::body::NextFrame;
 use crate::reactor::{LocalFuture, spawn_local};
+use crate::server::interim::InterimSender;
 use crate::server::refusal::Refusal;
 use crate::server::{Answer, Hangup, Inbound, Limits, Upload};
 use crate::{Body, BodyError};
 
-/// The request's body shares it, to send `100 Continue`.
+/// The request shares it, to send interim responses.
 type SharedResponder = RefCell<SendResponse<Chunk>>;
+
+impl InterimSender for SharedResponder {
+    fn send_interim(&self, head: http::response::Parts) {
+        let _has_ended = self.borrow_mut().send_informational(Response::from_parts(head, ()));
+    }
+}
 
 /// Waits for the dispatcher's answer. Returns `None` if the client resets the stream first.
 pub(super) async fn answer(
@@ -65,7 +72,7 @@ fn dispatch(
         let body = RequestBody::start(&head, source, responder);
         Upload::new(body, &session.settings).with_expect_header(&head.headers)
     };
-    let (peer, connection) = (session.peer.clone(), session.scope.clone());
+    let (peer, connection) = (session.peer.clone(), session.scope.clone().with_interim(responder));
     let inbound = Inbound { head, upload, peer, hangup: Hangup::never(), connection };
     Arc::clone(&session.dispatcher).dispatch(inbound)
 }
@@ -129,12 +136,12 @@ impl http_body::Body for RequestBody {
     type Data = Bytes;
     type Error = BodyError;
 
-    /// h2 fails these calls only on a stream that has ended, and the pipe reports that.
+    /// h2 fails its calls only on a stream that has ended, and the pipe reports that.
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<NextFrame> {
         if let Some(responder) = self.continue_to.take().and_then(|it| it.upgrade()) {
-            let mut interim = Response::new(());
-            *interim.status_mut() = StatusCode::CONTINUE;
-            let _ = responder.borrow_mut().send_informational(interim);
+            let (mut interim, ()) = Response::new(()).into_parts();
+            interim.status = StatusCode::CONTINUE;
+            responder.send_interim(interim);
         }
         let frame = ready!(self.pipe.poll_frame_of(cx, usize::MAX));
         if let Some(Ok(frame)) = &frame {

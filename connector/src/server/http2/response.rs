@@ -76,9 +76,7 @@ fn make_well_formed(response: &mut Response<Body>, head_only: bool) {
 }
 
 fn remove_connection_headers(headers: &mut HeaderMap) {
-    const FORBIDDEN: [&str; 6] =
-        ["connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"];
-    if headers.keys().any(|name| FORBIDDEN.contains(&name.as_str())) {
+    if headers.keys().any(|name| hop_by_hop::FORBIDDEN_IN_HTTP2.contains(&name.as_str())) {
         hop_by_hop::remove(headers);
     }
 }

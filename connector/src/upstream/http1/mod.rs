@@ -14,43 +14,65 @@ use std::time::{Duration, Instant};
 use bytes::{Bytes, BytesMut};
 use futures_lite::{AsyncRead, AsyncWrite};
 use http::uri::Authority;
-use http::{HeaderMap, Method, StatusCode, response};
+use http::{HeaderMap, Method, response};
 use request::RequestWriter;
 use response_body::Decoder;
 
-use super::call::{Protocol, Upgraded};
-use super::{Error, ErrorKind};
+use super::connection::Protocol;
+use super::request_body::RequestBody;
+use super::{Error, ErrorKind, Upgraded, is_interim};
+use crate::BUFFERED_BODY;
+use crate::client::strategy::keep_alive;
 use crate::net::{BufferedStream, MinRate, Stream};
-use crate::{BUFFERED_BODY, Body, BodyError};
+use crate::reactor::{after, now};
 
 /// After a response longer than this, the read buffer is freed and not kept for the next.
 const KEPT_BUFFER: usize = 2048;
 
-pub(super) struct Http1 {
+/// How long a connection is safe from a server that does not say when it closes idle ones. Servers
+/// count that time in whole seconds: gunicorn 2, uvicorn 5.
+const FRESH_FOR: Duration = Duration::from_millis(900);
+
+pub(crate) struct Http1 {
     wire: BufferedStream,
     authority: Authority,
-    /// The last response had no body by rule, but a faulty upstream may send one all the same.
-    may_get_stray_body: bool,
-    pub(super) guard: Option<Box<dyn Any>>,
+    /// When the last response began. The server may have written all of it by then, and begun to
+    /// count the idle time.
+    answered_at: Instant,
+    fresh_for: Duration,
+    pub(super) may_get_stray_body: bool,
+    is_mid_request: bool,
+    guard: Option<Box<dyn Any>>,
 }
 
 impl Http1 {
     pub(super) fn new(stream: Stream, authority: Authority) -> Self {
-        // An upstream that stops reading runs into the caller's timeout.
         Self {
+            // An upstream that stops reading runs into the caller's timeout.
             wire: BufferedStream::new(stream, MinRate::new(Duration::MAX, 0)),
             authority,
+            answered_at: now(),
+            fresh_for: FRESH_FOR,
             may_get_stray_body: false,
+            is_mid_request: false,
             guard: None,
         }
     }
 
+    pub(super) fn attach(&mut self, guard: Box<dyn Any>) {
+        self.guard = Some(guard);
+    }
+
     /// Returns whether the upstream has neither closed nor sent what nobody asked for.
     pub(super) fn is_quiet(&mut self, cx: &mut Context<'_>) -> bool {
-        if std::mem::take(&mut self.may_get_stray_body) {
+        if self.may_get_stray_body {
             self.wire.readiness().assume_ready();
         }
-        self.wire.poll_fill(cx).is_pending() && !self.wire.readiness().has_hung_up()
+        self.wire.poll_input(cx).is_pending() && !self.wire.readiness().has_hung_up()
+    }
+
+    pub(super) fn is_fresh(&self) -> bool {
+        now() < after(self.answered_at, self.fresh_for)
     }
 
     pub(super) fn batch_writes(&self, on: bool) {
@@ -59,6 +81,14 @@ impl Http1 {
 
     pub(super) fn poll_closed(&self, cx: &Context<'_>) -> Poll<()> {
         self.wire.readiness().poll_hangup(cx)
+    }
+}
+
+impl Drop for Http1 {
+    fn drop(&mut self) {
+        if self.is_mid_request {
+            self.wire.stream.socket().reset_on_close();
+        }
     }
 }
 
@@ -72,11 +102,16 @@ pub(super) struct Http1Call {
     decoder: Decoder,
     keeps_alive: bool,
     is_success: bool,
+    pub(super) has_heard: bool,
     pub(super) trailers: Option<Box<HeaderMap>>,
 }
 
 impl Http1Call {
-    pub(super) fn new(connection: Box<Http1>, head: &http::request::Parts, body: Body) -> Self {
+    pub(super) fn new(
+        connection: Box<Http1>,
+        head: &http::request::Parts,
+        body: &mut RequestBody,
+    ) -> Self {
         Self {
             writer: RequestWriter::new(head, &connection.authority, body),
             connection,
@@ -86,33 +121,36 @@ impl Http1Call {
             decoder: Decoder::UntilClose,
             keeps_alive: false,
             is_success: false,
+            has_heard: false,
             trailers: None,
         }
     }
 
+    pub(super) fn send_more(&mut self, body: &mut RequestBody, cx: &mut Context<'_>) {
+        self.writer.advance(&mut self.connection.wire, body, cx);
+        self.connection.is_mid_request = !self.writer.is_whole;
+    }
+
+    pub(super) fn abandon(&mut self) {
+        self.writer.is_abandoned = true;
+    }
+
+    /// Waits for the next head, which may be an interim one.
     pub(super) fn poll_head(
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Result<response::Parts, Error>> {
-        self.writer.advance(&mut self.connection.wire, cx);
-        self.poll_final_head(cx).map_err(|error| error.sent(self.writer.has_begun()))
+        self.poll_next_head(cx).map_err(|error| error.sent(self.writer.has_begun))
     }
 
-    fn poll_final_head(&mut self, cx: &mut Context<'_>) -> Poll<Result<response::Parts, Error>> {
+    fn poll_next_head(&mut self, cx: &mut Context<'_>) -> Poll<Result<response::Parts, Error>> {
         loop {
-            while let Some(mut head) = response_head::parse(&mut self.input)? {
-                if head.status.is_informational() && head.status != StatusCode::SWITCHING_PROTOCOLS
-                {
-                    continue;
+            let parsed = response_head::parse(&mut self.input)?;
+            self.has_heard = self.received > 0;
+            if let Some(mut head) = parsed {
+                if !is_interim(head.status) {
+                    self.begin_body(&mut head)?;
                 }
-                let is_ambiguous = response_head::has_ambiguous_framing(&head);
-                self.decoder = response_head::framing(&mut head, self.is_head_request)?;
-                self.keeps_alive = response_head::keeps_alive(&head)
-                    && !is_ambiguous
-                    && !matches!(self.decoder, Decoder::UntilClose);
-                self.connection.may_get_stray_body =
-                    self.is_head_request || head.status == StatusCode::NOT_MODIFIED;
-                self.is_success = head.status.is_success();
                 return Poll::Ready(Ok(head));
             }
             let lost = || Error::new(ErrorKind::ConnectionLost);
@@ -122,11 +160,25 @@ impl Http1Call {
         }
     }
 
+    fn begin_body(&mut self, head: &mut response::Parts) -> Result<(), Error> {
+        let is_ambiguous = response_head::has_ambiguous_framing(head);
+        self.decoder = response_head::framing(head, self.is_head_request)?;
+        self.keeps_alive = response_head::keeps_alive(head)
+            && !is_ambiguous
+            && self.decoder != Decoder::UntilClose;
+        self.is_success = head.status.is_success();
+        let connection = &mut *self.connection;
+        connection.may_get_stray_body =
+            response_head::may_get_stray_body(head, self.is_head_request);
+        (connection.answered_at, connection.fresh_for) =
+            (now(), keep_alive(head).unwrap_or(FRESH_FOR));
+        Ok(())
+    }
+
     pub(super) fn poll_chunk(
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Option<Bytes>, Error>> {
-        self.writer.advance(&mut self.connection.wire, cx);
         loop {
             let chunk = self.decoder.decode(&mut self.input, &mut self.trailers)?;
             if !chunk.is_empty() {
@@ -167,20 +219,8 @@ impl Http1Call {
         }
     }
 
-    pub(super) fn waiting_since(&self) -> Option<Instant> {
-        self.writer.waiting_since()
-    }
-
-    pub(super) fn take_body_error(&mut self) -> Option<BodyError> {
-        self.writer.body_error.take()
-    }
-
-    pub(super) fn take_unsent_body(&mut self) -> Option<Body> {
-        self.writer.take_unsent_body()
-    }
-
-    pub(super) fn has_heard(&self) -> bool {
-        self.received > 0
+    pub(super) fn has_ended(&self) -> bool {
+        self.decoder.has_ended()
     }
 
     pub(super) fn into_reusable(mut self) -> Option<Protocol> {

@@ -4,8 +4,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use http::HeaderMap;
 use httparse::Status;
 
-use super::invalid;
-use super::response_head::{MAX_HEADERS, header_map};
+use super::{invalid, response_head};
 use crate::upstream::{Error, MAX_HEAD_SIZE};
 
 /// How the rest of the body is framed.
@@ -118,17 +117,14 @@ fn trailer_section(
     input: &mut Bytes,
     trailers: &mut Option<Box<HeaderMap>>,
 ) -> Result<Option<Decoder>, Error> {
-    let room = if input.starts_with(b"\r\n") { 0 } else { MAX_HEADERS };
-    let mut fields = vec![httparse::EMPTY_HEADER; room];
-    let Status::Complete((length, fields)) =
-        httparse::parse_headers(input, &mut fields).map_err(invalid)?
-    else {
-        return Ok(None);
-    };
-    if !fields.is_empty() {
-        *trailers = Some(Box::new(header_map(fields, input)?));
+    if input.starts_with(b"\r\n") {
+        input.advance(2);
+    } else {
+        // Trailers follow the rules of a head, and httparse can be told those only for a whole one.
+        let mut rest = Bytes::from([b"HTTP/1.1 200 OK\r\n", &input[..]].concat());
+        let Some(head) = response_head::parse(&mut rest)? else { return Ok(None) };
+        (*input, *trailers) = (rest, Some(Box::new(head.headers)));
     }
-    input.advance(length);
     Ok(Some(Decoder::Length(0)))
 }
 
@@ -152,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_chunked_body_reads_the_same_however_it_is_split() {
-        let body = b"2;x=y\r\nab\r\nA\r\n0\r\n\r\n56789\r\n0\r\nSum: 1\r\nEnd: 2\r\n\r\nnext";
+        let body = b"2;x=y\r\nab\r\nA\r\n0\r\n\r\n56789\r\n0\r\nSum: 1\r\nEnd : 2\r\n\r\nnext";
         for size in 1..=body.len() {
             let expected = (b"ab0\r\n\r\n56789".to_vec(), 2, Bytes::from("next"));
             assert_eq!(decode_in_pieces(body, size).unwrap(), Some(expected), "{size}");

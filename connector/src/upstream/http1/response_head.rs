@@ -11,19 +11,21 @@ use hyper::ext::ReasonPhrase;
 use super::invalid;
 use super::response_body::Decoder;
 use crate::header_case::HeaderCase;
-use crate::hop_by_hop::has_option;
+use crate::hop_by_hop::{has_option, members};
 use crate::upstream::{Error, MAX_HEAD_SIZE};
 
 /// As many headers as are parsed on the stack.
 const USUAL_HEADERS: usize = 64;
-pub(super) const MAX_HEADERS: usize = 1024;
+const MAX_HEADERS: usize = 1024;
 
 /// Takes a head off the front of `input`, if all of it is there.
 pub(super) fn parse(input: &mut Bytes) -> Result<Option<response::Parts>, Error> {
     if input.is_empty() {
         return Ok(None);
     }
-    let (config, mut parsed) = (ParserConfig::default(), httparse::Response::new(&mut []));
+    let (mut config, mut parsed) = (ParserConfig::default(), httparse::Response::new(&mut []));
+    // RFC 9112, section 5.1: a proxy must remove a space before the colon.
+    config.allow_spaces_after_header_name_in_responses(true);
     let (mut usual, mut many) = ([MaybeUninit::uninit(); USUAL_HEADERS], Vec::new());
     let window = &input[..input.len().min(MAX_HEAD_SIZE)];
     let mut status = config.parse_response_with_uninit_headers(&mut parsed, window, &mut usual);
@@ -60,7 +62,7 @@ fn convert(parsed: &httparse::Response<'_, '_>, input: &Bytes) -> Result<respons
 }
 
 /// The values share the buffer of `input`, from which `fields` were parsed.
-pub(super) fn header_map(fields: &[Header<'_>], input: &Bytes) -> Result<HeaderMap, Error> {
+fn header_map(fields: &[Header<'_>], input: &Bytes) -> Result<HeaderMap, Error> {
     let mut headers = HeaderMap::with_capacity(fields.len());
     for field in fields {
         let name = HeaderName::from_bytes(field.name.as_bytes()).map_err(invalid)?;
@@ -72,7 +74,7 @@ pub(super) fn header_map(fields: &[Header<'_>], input: &Bytes) -> Result<HeaderM
 
 /// RFC 9112, section 6.3. It leaves at most one `Content-Length`, which is true.
 pub(super) fn framing(head: &mut response::Parts, is_head_request: bool) -> Result<Decoder, Error> {
-    let has_no_body = is_head_request || matches!(head.status.as_u16(), 101 | 204 | 304);
+    let has_no_body = has_no_body(head, is_head_request);
     if !head.headers.contains_key(TRANSFER_ENCODING) {
         let length = content_length(&mut head.headers)?;
         return Ok(
@@ -94,6 +96,17 @@ pub(super) fn framing(head: &mut response::Parts, is_head_request: bool) -> Resu
     }
 }
 
+fn has_no_body(head: &response::Parts, is_head_request: bool) -> bool {
+    is_head_request || matches!(head.status.as_u16(), 101 | 204 | 304)
+}
+
+/// Returns whether only a rule says that no body follows, and no header. gunicorn 20 then sends
+/// whatever the application gives it.
+pub(super) fn may_get_stray_body(head: &response::Parts, is_head_request: bool) -> bool {
+    has_no_body(head, is_head_request)
+        && head.headers.get(CONTENT_LENGTH).is_none_or(|it| it != "0")
+}
+
 fn content_length(headers: &mut HeaderMap) -> Result<Option<u64>, Error> {
     let (mut length, mut count) = (None, 0);
     for digits in members(headers, CONTENT_LENGTH) {
@@ -112,11 +125,7 @@ fn content_length(headers: &mut HeaderMap) -> Result<Option<u64>, Error> {
 
 /// Returns whether the upstream may think that the response ends elsewhere than [`framing`] does.
 pub(super) fn has_ambiguous_framing(head: &response::Parts) -> bool {
-    let has_coding = head.headers.contains_key(TRANSFER_ENCODING);
-    if head.status == StatusCode::NO_CONTENT {
-        return has_coding || members(&head.headers, CONTENT_LENGTH).any(|length| length != b"0");
-    }
-    has_coding && head.headers.contains_key(CONTENT_LENGTH)
+    head.headers.contains_key(TRANSFER_ENCODING) && head.headers.contains_key(CONTENT_LENGTH)
 }
 
 /// RFC 9112, section 9.3.
@@ -124,9 +133,4 @@ pub(super) fn keeps_alive(head: &response::Parts) -> bool {
     head.status != StatusCode::SWITCHING_PROTOCOLS
         && !has_option(&head.headers, "close")
         && (head.version == Version::HTTP_11 || has_option(&head.headers, "keep-alive"))
-}
-
-fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let lists = headers.get_all(name).into_iter();
-    lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
 }

@@ -1,5 +1,6 @@
 //! A connection, behind the I/O traits that h2 takes.
 
+use std::borrow::{Borrow, BorrowMut};
 use std::cell::Cell;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -11,40 +12,46 @@ use tokio::io::ReadBuf;
 
 use crate::net::BufferedStream;
 
-pub(super) struct Io<'a> {
-    pub(super) wire: &'a mut BufferedStream,
-    pub(super) is_write_blocked: &'a Cell<bool>,
+/// Each field may be owned or borrowed.
+pub(crate) struct Http2Io<W, B> {
+    pub(crate) wire: W,
+    pub(crate) is_write_blocked: B,
 }
 
-impl Io<'_> {
+impl<W: BorrowMut<BufferedStream>, B: Borrow<Cell<bool>>> Http2Io<W, B> {
     fn poll_output<T>(
         &mut self,
         step: impl FnOnce(Pin<&mut BufferedStream>) -> Poll<T>,
     ) -> Poll<T> {
-        let outcome = step(Pin::new(self.wire));
-        self.is_write_blocked.set(outcome.is_pending());
+        let outcome = step(Pin::new(self.wire.borrow_mut()));
+        self.is_write_blocked.borrow().set(outcome.is_pending());
         outcome
     }
 }
 
-impl tokio::io::AsyncRead for Io<'_> {
+impl<W: BorrowMut<BufferedStream> + Unpin, B: Unpin> tokio::io::AsyncRead for Http2Io<W, B> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.wire.poll_input(cx)?.is_pending() {
-            self.wire.shed();
+        let wire = self.wire.borrow_mut();
+        if wire.poll_input(cx)?.is_pending() {
+            wire.shed();
             return Poll::Pending;
         }
-        let count = buffer.remaining().min(self.wire.input.len());
-        buffer.put_slice(&self.wire.input[..count]);
-        self.wire.input.advance(count);
+        let count = buffer.remaining().min(wire.input.len());
+        buffer.put_slice(&wire.input[..count]);
+        wire.input.advance(count);
         Poll::Ready(Ok(()))
     }
 }
 
-impl tokio::io::AsyncWrite for Io<'_> {
+impl<W, B> tokio::io::AsyncWrite for Http2Io<W, B>
+where
+    W: BorrowMut<BufferedStream> + Unpin,
+    B: Borrow<Cell<bool>> + Unpin,
+{
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -32,7 +32,7 @@ fn completed() -> u64 {
 pub enum Body {
     /// It adds up the 24 bytes that it captured.
     Capturing,
-    /// The same with 128 bytes, for which every pool allocates.
+    /// The same with 128 bytes, which no pool stores in its queue.
     Large,
     /// It returns the sum of 24 bytes. The producer submits a batch, and then joins each task.
     Joined,

@@ -7,7 +7,7 @@ use std::time::Duration;
 /// Up to 1 µs, 2 µs and so on to 2^28 µs (four and a half minutes), and one for the rest.
 const BUCKETS: usize = 30;
 
-/// Counts durations from any thread, with no lock.
+/// Counts durations for a [`Histogram`], from any thread and with no lock.
 #[derive(Debug, Default)]
 pub struct Recorder {
     counts: [AtomicU64; BUCKETS],
@@ -41,7 +41,6 @@ pub struct Histogram {
 
 impl Histogram {
     /// Adds the durations of `other`.
-    #[doc(hidden)]
     pub fn merge(&mut self, other: &Self) {
         for (count, more) in self.counts.iter_mut().zip(other.counts) {
             *count += more;

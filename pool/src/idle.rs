@@ -30,12 +30,9 @@ struct Sleeper {
 }
 
 impl Idle {
-    /// S3. Call after making a job visible in the queue.
+    /// S3. Call after a push, which ends with a fence.
     #[inline]
     pub(crate) fn announce_job(&self) {
-        // Pairs with W2 and W3: we see that nobody searches, or the last searcher sees our job.
-        // Test: `submit_against_park`.
-        fence(SeqCst);
         if needs_searcher(self.counts.load(Relaxed)) {
             self.wake_one();
         }
@@ -96,7 +93,7 @@ impl<'a> IdleHandle<'a> {
             return;
         }
         let counts = self.idle.counts.fetch_sub(ONE_SEARCHER, Relaxed) - ONE_SEARCHER;
-        // Pairs with S3: a submit that saw us searching woke nobody, so we must see its job.
+        // Pairs with S2: a submit that saw us searching woke nobody, so we must see its job.
         // Test: `two_submits_against_one_searcher`.
         fence(SeqCst);
         if needs_searcher(counts) && jobs_remain() {
@@ -111,7 +108,7 @@ impl<'a> IdleHandle<'a> {
         stay_up: impl FnOnce() -> bool,
     ) -> bool {
         self.register();
-        // Pairs with S3: the submit sees us asleep, or we see its job. With only acquire and
+        // Pairs with S2: the submit sees us asleep, or we see its job. With only acquire and
         // release both could miss. Test: `submit_against_park`.
         fence(SeqCst);
         let needed = stay_up();

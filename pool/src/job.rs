@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smallbox::{SmallBox, smallbox};
 
 use crate::JoinError;
+use crate::boxes::{BoxSpace, SpareBoxes, TaskBox};
 use crate::error::contain;
 use crate::runner::Runner;
 
@@ -24,11 +25,26 @@ impl Unpin for Job {}
 impl Job {
     /// For `execute`. `queued_at` is on the pool's clock. Without it, the closure has more room.
     #[inline(always)]
-    pub(crate) fn plain(task: impl FnOnce() + Send + 'static, queued_at: Option<u64>) -> Self {
+    pub(crate) fn plain(
+        task: impl FnOnce() + Send + 'static,
+        queued_at: Option<u64>,
+        boxes: &SpareBoxes,
+    ) -> Self {
         match queued_at {
-            Some(nanos) => Self(smallbox!((Some(task), nanos))),
-            None => Self(smallbox!((Some(task), ()))),
+            Some(nanos) => Self::store((Some(task), nanos), boxes),
+            None => Self::store((Some(task), ()), boxes),
         }
+    }
+
+    /// `smallbox!` allocates for a task that fits neither the entry nor a reused box.
+    #[inline(always)]
+    fn store<R: Runnable + 'static>(task: R, boxes: &SpareBoxes) -> Self {
+        if fits::<R, InlineSpace>() || !fits::<R, BoxSpace>() {
+            return Self(smallbox!(task));
+        }
+        let mut boxed = boxes.take();
+        *boxed = Some(smallbox!(task));
+        Self(smallbox!(Some(boxed)))
     }
 
     /// For `submit`. The task's handle points to the same cell.
@@ -51,8 +67,12 @@ impl Job {
     }
 }
 
-/// A task of either kind. It runs at most once.
-trait Runnable: Send {
+const fn fits<T, Space>() -> bool {
+    size_of::<T>() <= size_of::<Space>() && align_of::<T>() <= align_of::<Space>()
+}
+
+/// A task of any kind. It runs at most once.
+pub(crate) trait Runnable: Send {
     fn run_on(&mut self, runner: &Runner);
     fn run_here(&mut self);
     fn tracked(&self) -> Option<&dyn Tracked>;
@@ -97,6 +117,27 @@ impl<F: FnOnce() + Send + 'static, S: QueuedAt> Runnable for (Option<F>, S) {
     fn run_here(&mut self) {
         if let Some(task) = self.0.take() {
             contain(task);
+        }
+    }
+
+    fn tracked(&self) -> Option<&dyn Tracked> {
+        None
+    }
+}
+
+impl Runnable for Option<TaskBox> {
+    fn run_on(&mut self, runner: &Runner) {
+        let Some(mut boxed) = self.take() else { return };
+        if let Some(task) = &mut *boxed {
+            task.run_on(runner);
+        }
+        *boxed = None;
+        runner.spare_boxes().give_back(boxed);
+    }
+
+    fn run_here(&mut self) {
+        if let Some(mut task) = self.take().and_then(|boxed| *boxed) {
+            task.run_here();
         }
     }
 

@@ -25,6 +25,7 @@
 //! kills a running task: an [interrupt](task) is a request.
 
 pub mod admission;
+mod boxes;
 mod builder;
 mod capacity;
 mod error;
@@ -58,9 +59,7 @@ mod worker_set;
 pub use builder::Builder;
 pub use error::{BuildError, JoinError, Panic};
 pub use handle::Handle;
-pub use histogram::Histogram;
-#[doc(hidden)]
-pub use histogram::Recorder;
+pub use histogram::{Histogram, Recorder};
 pub use invoke::InvokeError;
 pub use job::Task;
 pub use limits::{Growth, Queue};

@@ -126,8 +126,7 @@ impl Pool {
         unstarted
     }
 
-    /// Takes the tasks that have not started out of the queue, oldest first.
-    #[doc(hidden)]
+    /// Takes the tasks that have not started out of the queue, oldest first. The pool stays open.
     pub fn take_queued(&self) -> Vec<Task> {
         let unstarted = std::iter::from_fn(|| self.shared().evict_oldest());
         unstarted.map(|job| Task::new(job, JoinError::Cancelled)).collect()

@@ -1,109 +1,105 @@
 //! The jobs that wait for a worker, oldest first.
 //!
-//! Producers add to one list and workers take from another, each under its own short lock. A worker
-//! that finds its list empty swaps the two. So the sides seldom meet, and the memory is reused.
-//!
-//! The lock-free queues are slower here. A linked one frees its blocks after each burst, and the
-//! next burst pays for the page faults. In a ring, a worker spins for a whole time slice on the slot
-//! of a producer that was preempted.
+//! They pass through crossbeam's lock-free `Injector`. A cancelled job cannot be taken out of its
+//! middle, so cancels could fill the memory while every worker is stuck. When they pile up, new
+//! jobs go to a locked overflow list instead, which can be swept, until the workers catch up.
 
 use std::collections::VecDeque;
-use std::mem;
-use std::sync::atomic::AtomicU64;
+use std::hint::spin_loop;
 
+use crossbeam_deque::Steal;
 use crossbeam_utils::CachePadded;
 
 use crate::job::{Job, Tracked};
-use crate::sync::Mutex;
-use crate::sync::atomic::AtomicBool;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, fence};
+use crate::sync::{Injector, Mutex, fence_after_push};
 
-/// How far cancelled entries may outnumber live tasks before they are swept out.
-const SWEEP_SLACK: u64 = if cfg!(loom) { 0 } else { 64 };
-/// A list that has drained keeps room for at most this many jobs.
-const KEPT_CAPACITY: usize = 65_536;
+/// How far cancelled entries may outnumber live tasks.
+const CANCELLED_SLACK: u64 = 64;
+/// Two workers that share a cache line are slower than one, so the loser of a race stands back. A
+/// yield could cost it a time slice while jobs wait.
+const SPINS_AFTER_LOST_RACE: u32 = 64;
 
 #[derive(Default)]
 pub(crate) struct JobQueue {
-    /// The older jobs. It is locked before `back`.
-    front: CachePadded<Mutex<VecDeque<Job>>>,
-    back: CachePadded<Mutex<VecDeque<Job>>>,
-    has_jobs: CachePadded<Flags>,
-    cancels_since_sweep: CachePadded<AtomicU64>,
-}
-
-/// Which lists have jobs, so that an idle worker can look without a lock. Each flag is written
-/// under the lock of its list.
-#[derive(Default)]
-struct Flags {
-    front: AtomicBool,
-    back: AtomicBool,
+    injector: Injector<Job>,
+    /// Whether new jobs go to `overflow`. It is written under that lock.
+    overflowing: CachePadded<AtomicBool>,
+    /// Jobs that are newer than those in the injector.
+    overflow: Mutex<VecDeque<Job>>,
 }
 
 impl JobQueue {
+    /// S2. Its fence pairs with W2 and W3: the submit sees that nobody searches, or the last
+    /// searcher sees the job. Test: `submit_against_park`.
     // Inlined, like its callers, because each further call would copy the job once more.
     #[inline(always)]
     pub(crate) fn push(&self, job: Job) {
-        let mut back = self.back.lock();
-        back.push_back(job);
-        if back.len() == 1 {
-            self.has_jobs.back.store(true, Release);
+        if self.overflowing.load(Acquire) {
+            self.push_overflow(job);
+        } else {
+            self.injector.push(job);
+            fence_after_push();
         }
     }
 
     #[inline(always)]
     pub(crate) fn pop(&self) -> Option<Job> {
-        if self.is_empty() {
-            return None;
+        if self.overflowing.load(Acquire) { self.pop_overflowing() } else { self.steal() }
+    }
+
+    /// An overflow counts as a job, so that a worker comes to end it.
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.overflowing.load(Acquire) && self.injector.is_empty()
+    }
+
+    /// Q1. Bounds the entries that cancelled jobs leave behind. A sweep drops at least half of the
+    /// list, so each cancel pays a constant share of it.
+    pub(crate) fn note_cancel(&self, load: u64) {
+        // A model has too few tasks to pile up, so there every cancel counts as enough.
+        let mostly_cancelled =
+            |entries: usize| cfg!(loom) || entries as u64 >= 2 * load + CANCELLED_SLACK;
+        if self.overflowing.load(Acquire) || mostly_cancelled(self.injector.len()) {
+            let mut overflow = self.overflow.lock();
+            self.overflowing.store(true, Release);
+            if mostly_cancelled(overflow.len()) {
+                overflow.retain(|job| job.tracked().is_none_or(Tracked::is_waiting));
+            }
         }
-        let mut front = self.front.lock();
-        if front.is_empty() {
-            self.swap_with_back(&mut front);
+    }
+
+    #[inline(always)]
+    fn steal(&self) -> Option<Job> {
+        loop {
+            match self.injector.steal() {
+                Steal::Success(job) => return Some(job),
+                Steal::Empty => return None,
+                Steal::Retry => (0..SPINS_AFTER_LOST_RACE).for_each(|_| spin_loop()),
+            }
         }
-        let job = front.pop_front();
-        if front.is_empty() {
-            self.mark_drained(&mut front);
+    }
+
+    #[cold]
+    fn push_overflow(&self, job: Job) {
+        let mut overflow = self.overflow.lock();
+        // A worker may have ended the overflow meanwhile.
+        self.overflowing.store(true, Release);
+        overflow.push_back(job);
+        fence(SeqCst);
+    }
+
+    /// Q2. The injector is read under the lock, or two jobs could come after that, one to
+    /// each list, and the newer would start first. Test: `overflow_against_two_submits`.
+    #[cold]
+    fn pop_overflowing(&self) -> Option<Job> {
+        let mut overflow = self.overflow.lock();
+        let job = self.steal().or_else(|| overflow.pop_front());
+        if overflow.is_empty() && self.injector.is_empty() {
+            *overflow = VecDeque::new();
+            self.overflowing.store(false, Release);
         }
         job
-    }
-
-    /// Q1 raises the front's flag before it lowers the back's, so this order misses no job.
-    pub(crate) fn is_empty(&self) -> bool {
-        !self.has_jobs.back.load(Acquire) && !self.has_jobs.front.load(Acquire)
-    }
-
-    /// A cancelled job stays in the queue as an empty entry. They are swept out after as many
-    /// cancels as there are live tasks, so each cancel pays a constant share of the sweep.
-    pub(crate) fn note_cancel(&self, load: u64) {
-        if self.cancels_since_sweep.fetch_add(1, Relaxed) + 1 >= load + SWEEP_SLACK {
-            self.cancels_since_sweep.store(0, Relaxed);
-            self.sweep();
-        }
-    }
-
-    fn sweep(&self) {
-        let (mut front, mut newer) = (self.front.lock(), VecDeque::new());
-        self.swap_with_back(&mut newer);
-        front.append(&mut newer);
-        front.retain(|job| job.tracked().is_none_or(Tracked::is_waiting));
-        if front.is_empty() {
-            self.mark_drained(&mut front);
-        }
-    }
-
-    /// Q1. Takes the back's jobs in exchange for an empty list. The caller holds the front's lock.
-    fn swap_with_back(&self, empty: &mut VecDeque<Job>) {
-        let mut back = self.back.lock();
-        mem::swap(empty, &mut back);
-        self.has_jobs.front.store(true, Release);
-        self.has_jobs.back.store(false, Release);
-    }
-
-    fn mark_drained(&self, front: &mut VecDeque<Job>) {
-        self.has_jobs.front.store(false, Release);
-        // The next jobs then start at the first slot, which is likely to be in the cache.
-        front.clear();
-        front.shrink_to(KEPT_CAPACITY);
     }
 }
 
@@ -111,30 +107,26 @@ impl JobQueue {
 mod tests {
     use std::sync::mpsc;
 
-    use super::*;
     use crate::{Pool, Queue};
 
     #[test]
-    fn cancelled_entries_stay_bounded_while_every_worker_is_stuck() {
-        let pool = Pool::builder("stuck").workers(1..=1).queue(Queue::Bounded(2)).build().unwrap();
-        let (_release, stuck) = mpsc::channel::<()>();
+    fn cancelled_entries_stay_bounded_and_order_holds_while_every_worker_is_stuck() {
+        let pool = Pool::builder("stuck").workers(1..=1).queue(Queue::Bounded(12)).build().unwrap();
+        let ((release, stuck), (sender, ran)) = (mpsc::channel::<()>(), mpsc::channel());
         pool.execute(move || _ = stuck.recv()).unwrap();
-        pool.execute(|| ()).unwrap();
         let queue = &pool.shared().queue;
-        for _ in 0..10_000 {
-            assert!(pool.submit(|| ()).unwrap().cancel());
-            assert!(queue.front.lock().len() + queue.back.lock().len() < 100);
+        for number in 0..10 {
+            let sender = sender.clone();
+            pool.execute(move || sender.send(number).unwrap()).unwrap();
+            for _ in 0..1000 {
+                assert!(pool.submit(|| ()).unwrap().cancel());
+                assert!(queue.injector.len() + queue.overflow.lock().len() < 200);
+            }
         }
-    }
-
-    #[test]
-    fn the_memory_of_a_long_backlog_is_freed_once_it_has_drained() {
-        let queue = JobQueue::default();
-        for _ in 0..4 * KEPT_CAPACITY {
-            queue.push(Job::plain(|| (), None));
-        }
-        assert_eq!(std::iter::from_fn(|| queue.pop()).count(), 4 * KEPT_CAPACITY);
-        assert!(queue.is_empty());
-        assert_eq!(queue.front.lock().capacity() + queue.back.lock().capacity(), KEPT_CAPACITY);
+        drop((release, sender));
+        assert_eq!(Vec::from_iter(ran), Vec::from_iter(0..10));
+        pool.submit(|| ()).unwrap().join().unwrap();
+        assert!(queue.is_empty(), "the overflow has not ended");
+        assert_eq!(queue.overflow.lock().capacity(), 0);
     }
 }

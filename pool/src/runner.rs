@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Panic;
+use crate::boxes::SpareBoxes;
 use crate::error::contain;
 use crate::shared::Shared;
 use crate::slot::{Slot, TaskInfo};
@@ -28,6 +29,8 @@ pub(crate) struct Runner {
     holds_permit: Cell<bool>,
     /// Whether the task wrote info. If not, ending it takes no lock.
     wrote_info: Cell<bool>,
+    /// The last submitted task's, whose reuse spares two atomic steps on the slot's count.
+    spare_interrupter: Cell<Option<Interrupter>>,
 }
 
 impl Runner {
@@ -39,6 +42,7 @@ impl Runner {
             running: Cell::new(false),
             holds_permit: Cell::new(false),
             wrote_info: Cell::new(false),
+            spare_interrupter: Cell::new(None),
         };
         RUNNER.with(|current| Rc::clone(current.get_or_init(|| Rc::new(runner))))
     }
@@ -109,12 +113,23 @@ impl Runner {
         }
     }
 
+    pub(crate) fn spare_boxes(&self) -> &SpareBoxes {
+        &self.shared.spare_boxes
+    }
+
     pub(crate) fn is_interrupted(&self) -> bool {
         self.slot.is_interrupted(self.id.get())
     }
 
     pub(crate) fn interrupter(&self) -> Interrupter {
-        Interrupter::new(Arc::clone(&self.slot), self.id.get())
+        let spare = self.spare_interrupter.take().map(Interrupter::into_slot);
+        Interrupter::new(spare.unwrap_or_else(|| Arc::clone(&self.slot)), self.id.get())
+    }
+
+    /// Takes back one that `interrupter` gave.
+    #[inline]
+    pub(crate) fn reuse(&self, interrupter: Option<Interrupter>) {
+        self.spare_interrupter.set(interrupter);
     }
 
     pub(crate) fn write_info<T>(&self, write: impl FnOnce(&mut TaskInfo) -> T) -> Option<T> {

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use crate::Cause;
+use crate::boxes::SpareBoxes;
 use crate::builder::Settings;
 use crate::capacity::{Capacity, Verdict};
 use crate::idle::Idle;
@@ -24,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) limits: Limits,
     pub(crate) capacity: Capacity,
     pub(crate) queue: JobQueue,
+    pub(crate) spare_boxes: SpareBoxes,
     pub(crate) idle: Idle,
     pub(crate) worker_set: CachePadded<Mutex<WorkerSet>>,
     /// Whether there are more workers than the pool may have.
@@ -48,6 +50,7 @@ impl Shared {
             limits,
             capacity: Capacity::default(),
             queue: JobQueue::default(),
+            spare_boxes: SpareBoxes::default(),
             idle: Idle::default(),
             worker_set: CachePadded::new(Mutex::new(WorkerSet::new(sizes))),
             surplus: AtomicBool::new(false),

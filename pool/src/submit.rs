@@ -75,10 +75,12 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        match destination {
-            Ok(destination) => self.send(destination, Job::plain(task, self.shared().timestamp())),
+        let destination = match destination {
+            Ok(destination) => destination,
             Err(cause) => return Err(Rejected::new(cause, task)),
-        }
+        };
+        let shared = self.shared();
+        self.send(destination, Job::plain(task, shared.timestamp(), &shared.spare_boxes));
         Ok(())
     }
 

@@ -17,7 +17,8 @@ mod real;
 use real as chosen;
 
 pub(crate) use chosen::{
-    MutexGuard, Standby, atomic, may_spin, spawn, thread_local, yield_after_lost_race, yield_now,
+    Injector, MutexGuard, Standby, atomic, fence_after_push, may_spin, spawn, thread_local,
+    yield_after_lost_race, yield_now,
 };
 
 /// A mutex that ignores poison: no critical section leaves its data half changed.

@@ -137,6 +137,10 @@ pub struct Interrupter {
 }
 
 impl Interrupter {
+    pub(crate) fn into_slot(self) -> Arc<Slot> {
+        self.slot
+    }
+
     pub(crate) fn new(slot: Arc<Slot>, task: u64) -> Self {
         Self { slot, task }
     }

@@ -70,15 +70,17 @@ impl<F, T> TaskCell<F, T> {
         self.state.lock()
     }
 
-    fn finish(&self, result: Result<T, JoinError>) {
+    /// Returns the interrupter that the task had while it ran.
+    fn finish(&self, result: Result<T, JoinError>) -> Option<Interrupter> {
         let mut state = self.lock();
-        state.stage = Stage::Finished(result);
+        let before = mem::replace(&mut state.stage, Stage::Finished(result));
         let waker = state.waker.take();
         drop(state);
         self.finished.store(true, Release);
         if let Some(waker) = waker {
             waker.wake();
         }
+        if let Stage::Running(interrupter) = before { interrupter } else { None }
     }
 }
 
@@ -89,7 +91,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Tracked for TaskCell<F, T> {
             Some(runner.interrupter())
         });
         if let Some(task) = claimed {
-            self.finish(runner.perform(task).map_err(JoinError::Panicked));
+            runner.reuse(self.finish(runner.perform(task).map_err(JoinError::Panicked)));
         }
     }
 

@@ -201,14 +201,28 @@ fn cancel_against_start() {
 }
 
 #[test]
-fn sweep_against_park() {
+fn overflow_against_park() {
     check(2, || {
         let pool = sized(1..=1, Queue::Bounded(1)).prestart(true).build().unwrap();
         let ran = Latch::default();
-        let doomed = pool.submit(|| ()).unwrap();
+        pool.submit(|| ()).unwrap().cancel();
         pool.execute(ran.opener()).unwrap();
-        doomed.cancel();
         ran.wait();
+        finish(&pool);
+    });
+}
+
+#[test]
+fn overflow_against_two_submits() {
+    check(2, || {
+        let pool = asleep(sized(1..=1, Queue::Bounded(4)));
+        let doomed = pool.submit(|| ()).unwrap();
+        let cancel = thread::spawn(move || doomed.cancel());
+        let first_ran = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&first_ran);
+        pool.execute(move || flag.store(true, SeqCst)).unwrap();
+        assert!(pool.submit(move || first_ran.load(SeqCst)).unwrap().join().unwrap());
+        cancel.join().unwrap();
         finish(&pool);
     });
 }

@@ -1,11 +1,14 @@
 //! The primitives under loom.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
+use crossbeam_deque::Steal;
 use loom::sync::Condvar;
+use loom::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
 pub(crate) use loom::sync::{Mutex, MutexGuard, atomic};
 pub(crate) use loom::thread::yield_now;
@@ -50,6 +53,49 @@ pub(crate) fn may_spin() -> bool {
 
 /// After a yield, loom would skip the schedules in which this thread goes on.
 pub(crate) fn yield_after_lost_race() {}
+
+/// Stands in for crossbeam's queue, into which loom cannot see. It promises less: its length is
+/// read without the lock and may be stale, so the protocol must bring its own fences.
+pub(crate) struct Injector<T> {
+    items: Mutex<VecDeque<T>>,
+    len: atomic::AtomicUsize,
+}
+
+impl<T> Default for Injector<T> {
+    fn default() -> Self {
+        Self { items: Mutex::default(), len: atomic::AtomicUsize::new(0) }
+    }
+}
+
+impl<T> Injector<T> {
+    pub(crate) fn push(&self, item: T) {
+        let mut items = self.items.lock().unwrap();
+        items.push_back(item);
+        self.len.store(items.len(), Release);
+    }
+
+    pub(crate) fn steal(&self) -> Steal<T> {
+        if self.is_empty() {
+            return Steal::Empty;
+        }
+        let mut items = self.items.lock().unwrap();
+        let item = items.pop_front();
+        self.len.store(items.len(), Release);
+        item.map_or(Steal::Empty, Steal::Success)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Acquire)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+pub(crate) fn fence_after_push() {
+    atomic::fence(SeqCst);
+}
 
 pub(crate) struct Signal {
     raised: Mutex<bool>,

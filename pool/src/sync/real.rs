@@ -10,6 +10,8 @@ pub(crate) use std::sync::{Mutex, MutexGuard, atomic};
 pub(crate) use std::thread::yield_now;
 pub(crate) use std::thread_local;
 
+pub(crate) use crossbeam_deque::Injector;
+
 /// Starts a detached thread and returns its name.
 pub(crate) fn spawn(
     thread: thread::Builder,
@@ -72,6 +74,17 @@ pub(crate) fn may_spin() -> bool {
 #[cold]
 pub(crate) fn yield_after_lost_race() {
     yield_now();
+}
+
+/// A `SeqCst` fence, for use after a push to the injector. A push claims its slot by
+/// compare-and-swap, which on x86 is a full fence already.
+#[inline]
+pub(crate) fn fence_after_push() {
+    if cfg!(target_arch = "x86_64") {
+        atomic::compiler_fence(atomic::Ordering::SeqCst);
+    } else {
+        atomic::fence(atomic::Ordering::SeqCst);
+    }
 }
 
 pub(crate) struct Signal(Thread);

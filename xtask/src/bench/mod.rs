@@ -58,8 +58,8 @@ enum Suite {
     Proxy,
     /// The proxy's rate and CPU against nginx, HAProxy and the baseline, by the size of the answer
     ProxyCost,
-    /// `/hello` against the baseline
-    HelloCost,
+    /// `/hello`, the proxy and the pool's `submit`, against the previous release
+    Baseline,
     /// What automatic fences cost `/hello` and the proxy, with 1,000 routes
     FenceCost,
     /// Static files of 1 KB, 100 KB and 5 MB, against nginx
@@ -104,9 +104,15 @@ pub(crate) struct Options {
     /// Measure this cofferdam binary instead of building one
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// Compare with this binary of the first release instead of building one
+    /// Compare with this binary of the previous release instead of building one
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
+    /// Run this build of `benches/benches/pool.rs` instead of building one
+    #[arg(long, value_name = "PATH")]
+    pool_binary: Option<PathBuf>,
+    /// The same, for the previous release
+    #[arg(long, value_name = "PATH")]
+    pool_baseline: Option<PathBuf>,
     /// Run only these workloads of `fence`
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     workload: Vec<suites::fence::Workload>,
@@ -119,6 +125,11 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// Cargo's profile for what is measured.
+    fn profile(&self) -> &'static str {
+        if self.quick { "dev" } else { "release" }
+    }
+
     /// Whether `--only` leaves this peer in.
     fn wants(&self, peer: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|name| name.eq_ignore_ascii_case(peer))
@@ -162,7 +173,7 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Routing => suites::routing::run(lab),
         Suite::Proxy => suites::proxy::run(lab),
         Suite::ProxyCost => suites::cost::proxy(lab),
-        Suite::HelloCost => suites::cost::hello(lab),
+        Suite::Baseline => suites::baseline::run(lab),
         Suite::FenceCost => suites::cost::fences(lab),
         Suite::Files => suites::files::sizes(lab),
         Suite::Connections => suites::files::connections(lab),

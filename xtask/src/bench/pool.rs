@@ -6,15 +6,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
 use super::Options;
 use super::java::Java;
+use super::peers::{Peer, pool_benchmark};
 use super::report::{Bound, Table, Targets, figure, times};
 use super::stats::Samples;
-use crate::tools::{cargo, output, progress, root};
+use crate::tools::{cargo, output, progress, root, target_dir};
 
 const OURS: &str = "cofferdam";
 /// `ThreadPoolExecutor` with each of Java's bounded queues.
@@ -26,7 +28,7 @@ const RAYON: &str = "rayon";
 
 /// Each is `BODY/WORKERS/PRODUCERS`, as in `benches/benches/pool.rs`.
 const CAPTURING: [&str; 4] = ["Capturing/2/1", "Capturing/2/4", "Capturing/64/1", "Capturing/64/4"];
-const JOINED: [&str; 2] = ["Joined/2/1", "Joined/64/4"];
+pub(super) const JOINED: [&str; 2] = ["Joined/2/1", "Joined/64/4"];
 const LARGE: &str = "Large/2/1";
 const SLEEPING: &str = "Sleeping/64/1";
 const TASKS_PER_ITERATION: f64 = 256.0;
@@ -50,7 +52,7 @@ pub(super) fn run(options: &Options) -> Result<()> {
     for round in 1..=options.rounds {
         progress(format_args!("pool: round {round} of {}", options.rounds));
         if !rust.is_empty() {
-            measure_rust(&rust, millis, options.quick, &mut results)?;
+            measure_rust(&rust, millis, options, &mut results)?;
         }
         jvms.iter_mut().try_for_each(|jvm| jvm.measure(millis, &mut results))?;
     }
@@ -71,23 +73,19 @@ fn rates() -> impl Iterator<Item = &'static str> {
     CAPTURING.into_iter().chain(JOINED).chain([LARGE, SLEEPING])
 }
 
-fn measure_rust(peers: &[&str], millis: u64, quick: bool, results: &mut Results) -> Result<()> {
-    let profile = if quick { "dev" } else { "release" };
-    let package = ["--quiet", "--package", "cofferdam-benches", "--profile", profile];
-    let seconds = millis as f64 / 1000.0;
-    let mut criterion = cargo();
-    criterion.arg("bench").args(package).args(["--bench", "pool", "--"]);
-    criterion.args(["--output-format=bencher", "--sample-size=10", "--nresamples=1001"]);
-    criterion.args(["--discard-baseline".to_owned(), format!("/({})$", peers.join("|"))]);
-    criterion.arg(format!("--warm-up-time={}", seconds / 4.0));
-    criterion.arg(format!("--measurement-time={seconds}"));
-    let report = output(&mut criterion)?;
-    let measured = Vec::from_iter(report.lines().filter_map(parse_criterion));
-    ensure!(measured.len() == rates().count() * peers.len(), "criterion printed:\n{report}");
-    for (name, rate) in measured {
-        results.add(name, rate);
+fn measure_rust(
+    peers: &[&str],
+    millis: u64,
+    options: &Options,
+    results: &mut Results,
+) -> Result<()> {
+    let program = pool_benchmark(options, Peer::Cofferdam)?;
+    let (filter, expected) = (format!("/({})$", peers.join("|")), rates().count() * peers.len());
+    for (name, rate) in measure_rates(&program, &filter, expected, millis)? {
+        results.add(&name, rate);
     }
 
+    let package = ["--quiet", "--package", "cofferdam-benches", "--profile", options.profile()];
     let mut latency = cargo();
     latency.arg("run").args(package).args(["--bin", "pool-latency", &millis.to_string()]);
     for line in output(latency.args(peers))?.lines() {
@@ -95,6 +93,27 @@ fn measure_rust(peers: &[&str], millis: u64, quick: bool, results: &mut Results)
         results.add(name, micros.parse()?);
     }
     Ok(())
+}
+
+/// The names and the tasks a second of the `expected` benchmarks that match `filter`.
+pub(super) fn measure_rates(
+    program: &Path,
+    filter: &str,
+    expected: usize,
+    millis: u64,
+) -> Result<Vec<(String, f64)>> {
+    let seconds = millis as f64 / 1000.0;
+    let mut criterion = Command::new(program);
+    criterion.env("CRITERION_HOME", target_dir().join("criterion"));
+    criterion.args(["--bench", "--discard-baseline", filter]);
+    criterion.args(["--output-format=bencher", "--sample-size=10", "--nresamples=1001"]);
+    criterion.arg(format!("--warm-up-time={}", seconds / 4.0));
+    criterion.arg(format!("--measurement-time={seconds}"));
+    let report = output(&mut criterion)?;
+    let measured = report.lines().filter_map(parse_criterion);
+    let measured = Vec::from_iter(measured.map(|(name, rate)| (name.to_owned(), rate)));
+    ensure!(measured.len() == expected, "criterion printed:\n{report}");
+    Ok(measured)
 }
 
 /// The name and the tasks a second in a line of criterion's `bencher` format.
@@ -209,6 +228,8 @@ impl Results {
             check(shape, "rate against ThreadPoolExecutor", java, Bound::AtLeast(1.5));
             check(shape, "rate against the best Rust pool", rust, Bound::AtLeast(1.5));
         }
+        let java = self.ratio(LARGE, &EXECUTORS, f64::max);
+        check(LARGE, "rate against ThreadPoolExecutor", java, Bound::AtLeast(1.0));
         let all = Vec::from_iter(peers().skip(1));
         for measure in LATENCIES {
             let ratio = self.ratio(measure, &all, f64::min);
@@ -224,7 +245,7 @@ impl Results {
     }
 }
 
-fn describe(measure: &str) -> String {
+pub(super) fn describe(measure: &str) -> String {
     match measure.split('/').collect::<Vec<_>>()[..] {
         ["Capturing", workers, producers] => format!("execute, {}", threads(workers, producers)),
         ["Joined", workers, producers] => format!("submit, {}", threads(workers, producers)),

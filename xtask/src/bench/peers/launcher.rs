@@ -9,14 +9,13 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
+use super::builds::{BASELINE, baseline_server, ready_built};
 use super::server::free_address;
 use super::{ACCESS_LOG, AJP_SECRET, Domain, Peer, STUCK_WORKERS, Server, WORKERS};
 use crate::bench::Options;
 use crate::bench::java::Java;
 use crate::tools::{cargo, installed, output, program, progress, root, target_dir};
 
-/// The commit of the first release.
-const BASELINE: &str = "0a76ff6";
 const TOMCAT_JARS: &[(&str, &str)] = &[
     ("tomcat10-embed-core", "libtomcat10-embed-java"),
     ("tomcat10-annotations-api", "libtomcat10-java"),
@@ -89,38 +88,13 @@ impl<'a> Launcher<'a> {
             _ => ("cofferdam".to_owned(), &self.options.binary),
         };
         let command = match given {
-            Some(path) => Command::new(
-                path.canonicalize().with_context(|| format!("no binary at {}", path.display()))?,
-            ),
-            None if peer == Peer::Baseline => self.build_baseline()?,
+            Some(path) => Command::new(ready_built(path)?),
+            None if peer == Peer::Baseline => Command::new(baseline_server(self.options)?),
             None => self.build("cofferdam", "--package cofferdam-cli")?,
         };
         let version = output(Command::new(command.get_program()).arg("--version"))?;
         self.describe(&name, version.trim().trim_start_matches("cofferdam "), settings);
         Ok(command)
-    }
-
-    /// Builds it from git's history, once for all runs.
-    fn build_baseline(&self) -> Result<Command> {
-        let (source, (profile, folder)) =
-            (target_dir().join("bench").join(BASELINE), self.profile());
-        let binary = source.join("target").join(folder).join("cofferdam");
-        if !binary.exists() {
-            progress(format_args!("building cofferdam at {BASELINE}"));
-            fs::create_dir_all(&source)?;
-            let archive = source.join("source.tar");
-            let mut git = program("git", "git")?;
-            output(git.current_dir(root()).args(["archive", BASELINE, "-o"]).arg(&archive))?;
-            output(program("tar", "tar")?.current_dir(&source).arg("-xf").arg(&archive))?;
-            let arguments = ["build", "--locked", "--target-dir", "target", "--profile", profile];
-            output(cargo().current_dir(&source).args(arguments))?;
-        }
-        Ok(Command::new(binary))
-    }
-
-    /// Cargo's profile, and the folder of its output.
-    fn profile(&self) -> (&'static str, &'static str) {
-        if self.options.quick { ("dev", "debug") } else { ("release", "release") }
     }
 
     pub(crate) fn tomcat_over_ajp(&self) -> Result<Server> {
@@ -229,7 +203,8 @@ impl<'a> Launcher<'a> {
     /// The command of `file` in cargo's output folder, built on first use with `arguments`.
     pub(crate) fn build(&self, file: &str, arguments: &str) -> Result<Command> {
         if !self.built.borrow().contains_key(file) {
-            let (profile, folder) = self.profile();
+            let profile = self.options.profile();
+            let folder = if self.options.quick { "debug" } else { profile };
             progress(format_args!("building {file}"));
             output(cargo().args(["build", "--profile", profile]).args(arguments.split(' ')))?;
             self.built.borrow_mut().insert(file.to_owned(), target_dir().join(folder).join(file));

@@ -1,5 +1,6 @@
 //! The servers that are measured, and how each is built, configured and started.
 
+mod builds;
 mod domain;
 mod files;
 mod launcher;
@@ -8,6 +9,7 @@ mod server;
 
 use std::fmt;
 
+pub(super) use self::builds::pool_benchmark;
 pub(super) use self::domain::{ACCESS_LOG, DESCRIPTOR, Domain};
 pub(super) use self::files::FILES;
 pub(super) use self::launcher::{Launcher, debian_version};
@@ -25,7 +27,7 @@ pub(super) enum Peer {
     Cofferdam,
     /// cofferdam with its automatic fences off, where they are otherwise on.
     Unfenced,
-    /// The first release of cofferdam.
+    /// The previous release of cofferdam.
     Baseline,
     Tomcat,
     Jetty,

@@ -29,15 +29,18 @@ impl Launcher<'_> {
         }
     }
 
+    /// `cofferdam proxy` as it starts by default, with the binary of `peer`.
+    pub(crate) fn default_proxy(&self, peer: Peer, upstream: SocketAddr) -> Result<Server> {
+        let mut command = self.cofferdam_command(peer, &format!("`proxy --workers {WORKERS}`"))?;
+        let address = free_address()?;
+        command.args(proxy_arguments(Upstream { address: upstream, workers: None }, address));
+        Server::start(peer, &mut command, TempDir::new()?, address)
+    }
+
     fn cofferdam_proxy(&self, peer: Peer, upstream: Upstream) -> Result<Server> {
         let mut command = self.cofferdam_command(peer, "`proxy --workers N`, with `--admin` on")?;
         let (folder, address) = (TempDir::new()?, free_address()?);
-        let arguments = [
-            "proxy".to_owned(),
-            upstream.address.to_string(),
-            format!("--workers={}", upstream.workers.unwrap_or(WORKERS)),
-            format!("--listen={address}"),
-        ];
+        let arguments = proxy_arguments(upstream, address);
         if peer == Peer::Unfenced {
             // The command has no flag for this, so edit the files that it writes.
             let files = folder.path().join("files");
@@ -105,6 +108,15 @@ impl Launcher<'_> {
         haproxy.args(["-db", "-f", "haproxy.cfg"]);
         Server::start(Peer::Haproxy, &mut haproxy, folder, address)
     }
+}
+
+fn proxy_arguments(upstream: Upstream, listen: SocketAddr) -> [String; 4] {
+    [
+        "proxy".to_owned(),
+        upstream.address.to_string(),
+        format!("--workers={}", upstream.workers.unwrap_or(WORKERS)),
+        format!("--listen={listen}"),
+    ]
 }
 
 fn nginx_upstream(Upstream { address, workers }: Upstream) -> String {

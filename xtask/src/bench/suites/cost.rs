@@ -45,14 +45,10 @@ pub(crate) fn proxy(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// cofferdam's fences are on. The baseline has none.
 fn proxies(lab: &Lab, upstream: &Server) -> Result<Vec<Rc<Server>>> {
     let address = upstream.address;
     let start = |peer| match peer {
-        Cofferdam | Baseline => {
-            let domain = Domain { auto_fence: peer == Cofferdam, ..proxy_to(upstream) };
-            lab.launcher.serve(peer, &domain)
-        }
+        Cofferdam | Baseline => lab.launcher.default_proxy(peer, address),
         _ => lab.launcher.proxy(peer, Upstream { address, workers: None }),
     };
     let peers = lab.chosen(&[Cofferdam, Baseline, Nginx, Haproxy]);
@@ -61,21 +57,6 @@ fn proxies(lab: &Lab, upstream: &Server) -> Result<Vec<Rc<Server>>> {
 
 fn proxy_to(upstream: &Server) -> Domain {
     Domain { proxy: Some((upstream.address, 60_000)), ..Domain::default() }
-}
-
-pub(crate) fn hello(lab: &Lab) -> Result<()> {
-    if lab.chosen(&[Cofferdam, Baseline]).len() == 2 {
-        let servers = [lab.server(Baseline)?, lab.server(Cofferdam)?];
-        let pairs = Pairs::measure(lab, "`/hello`", &servers, |server| Load::HELLO.run(server, 1))?;
-        pairs.print("`/hello` against the baseline", ["baseline", "cofferdam"]);
-        let mut targets = Targets::new();
-        let ratio = pairs.ratios(|run| run.rate).median();
-        targets.check("`/hello` rate, against the baseline", ratio, AtLeast(1.0), "×");
-        let ratio = pairs.ratios(|run| run.cpu_micros).median();
-        targets.check("`/hello` CPU a request, against the baseline", ratio, AtMost(0.75), "×");
-        targets.print();
-    }
-    Ok(())
 }
 
 pub(crate) fn fences(lab: &Lab) -> Result<()> {
@@ -132,22 +113,25 @@ pub(crate) fn layer(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn pair_count(lab: &Lab) -> u32 {
+    if lab.options.quick { 1 } else { PAIRS_A_ROUND * lab.options.rounds }
+}
+
 /// The runs of two servers, in pairs that followed each other.
-struct Pairs(Vec<Vec<Run>>);
+pub(super) struct Pairs(Vec<Vec<Run>>);
 
 impl Pairs {
-    fn measure(
+    pub(super) fn measure(
         lab: &Lab,
         what: &str,
         servers: &[Rc<Server>; 2],
         run: impl Fn(&Server) -> Result<Run>,
     ) -> Result<Self> {
-        let pairs = if lab.options.quick { 1 } else { PAIRS_A_ROUND * lab.options.rounds };
-        interleave(what, pairs, servers, |server| run(server)).map(Self)
+        interleave(what, pair_count(lab), servers, |server| run(server)).map(Self)
     }
 
     /// The second server's figure over the first's, in each pair.
-    fn ratios(&self, figure: impl Fn(&Run) -> f64) -> Samples {
+    pub(super) fn ratios(&self, figure: impl Fn(&Run) -> f64) -> Samples {
         self.0[0]
             .iter()
             .zip(&self.0[1])
@@ -155,7 +139,7 @@ impl Pairs {
             .collect()
     }
 
-    fn print(&self, title: &str, names: [&str; 2]) {
+    pub(super) fn print(&self, title: &str, names: [&str; 2]) {
         let mut table = Table::new(["", "Requests a second", "CPU µs a request", "Errors"]);
         for (name, runs) in names.into_iter().zip(&self.0) {
             let Runs { rate, cpu_micros, errors, .. } = runs.iter().copied().collect();

@@ -1,6 +1,7 @@
 //! One module for each suite. Each prints its tables, and then its targets.
 
 pub(super) mod ajp;
+pub(super) mod baseline;
 pub(super) mod bulkhead;
 pub(super) mod client;
 pub(super) mod cost;

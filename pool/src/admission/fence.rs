@@ -1,88 +1,106 @@
-//! When a route counts as fenced off. All times are in seconds.
+//! The case against a blamed label, and when it is fenced off. All times are in seconds.
 //!
-//! `rule.rs` holds a hung route back long before this. A fence adds only what needs more
-//! certainty: the route's requests are refused soon, and the operator is told.
+//! The rule holds a label back long before this. A fence adds only what needs more certainty: the
+//! label's requests are refused soon, and the operator is told.
 
 use super::FenceChange;
+use super::record::{NEVER, Record};
+use super::table::LabelId;
 
-const RAISE_AFTER: f64 = 1.0;
-const LIFT_AFTER: f64 = 2.0;
+/// A label is fenced off when it has had no answer for this long. Until then its requests wait as
+/// in a plain queue, which `warm_up` needs.
+const PATIENCE: f64 = 10.0;
+/// If its route is known to be quick and this many wait, the patience is shorter.
+const FLOOD: u32 = 8;
+const FLOOD_PATIENCE: f64 = 3.0;
+/// Other requests must have been answered for this long. At the end of a `pause`, some labels are
+/// answered a moment before the others.
+const SINGLED_OUT_FOR: f64 = 1.0;
+/// A case is closed when its label has not been blamed for this long.
+const CLOSE_AFTER: f64 = 2.0;
+/// A fence is also lifted when nothing has run or been held back for this long.
+const IDLE: f64 = 10.0;
 
-#[derive(Default)]
-pub(super) struct Fence {
-    state: FenceState,
-    /// The route's count of refusals when the fence last went up.
+pub(super) struct Case {
+    pub(super) label: LabelId,
+    /// The route of the first late request, and when that started.
+    pub(super) route: LabelId,
+    pub(super) since: f64,
+    pub(super) opened_at: f64,
+    pub(super) blamed_at: f64,
+    /// Whether it had no timely answer at all then, and the start number of its latest late request.
+    pub(super) was_silent: bool,
+    pub(super) latest_late_start: u64,
+    /// Since when it is known that the fault is the label's, and not the whole application's.
+    pub(super) singled_out_at: Option<f64>,
+    /// The label's count of refusals when the case was opened, and when the fence went up.
     pub(super) refused_before: u64,
+    pub(super) refused_before_fence: u64,
+    /// When the first of its late requests was answered.
+    first_late_answer: f64,
 }
 
-#[derive(Clone, Copy, Default)]
-enum FenceState {
-    #[default]
-    Down,
-    /// The route looks hung, and has been denied a free place.
-    Rising { since: f64 },
-    Up {
-        last_hung: f64,
-        /// Whether the route has answered in time, or gone idle, since `last_hung`. Without this,
-        /// a fence would lift each time that the hung requests were killed and replaced.
-        recovered: bool,
-        first_late_answer: Option<f64>,
-    },
-}
-
-impl Fence {
-    pub(super) fn is_up(&self) -> bool {
-        matches!(self.state, FenceState::Up { .. })
+impl Case {
+    pub(super) fn open(
+        label: LabelId,
+        record: &Record,
+        route: LabelId,
+        since: f64,
+        now: f64,
+    ) -> Self {
+        Self {
+            label,
+            route,
+            since,
+            opened_at: now,
+            blamed_at: now,
+            was_silent: false,
+            latest_late_start: 0,
+            singled_out_at: None,
+            refused_before: record.refused,
+            refused_before_fence: record.refused,
+            first_late_answer: NEVER,
+        }
     }
 
-    pub(super) fn note_recovery(&mut self) {
-        match &mut self.state {
-            FenceState::Up { recovered, .. } => *recovered = true,
-            _ => self.state = FenceState::Down,
-        }
+    pub(super) fn is_over(&self, now: f64) -> bool {
+        now - self.blamed_at >= CLOSE_AFTER
+    }
+
+    pub(super) fn is_overdue(&self, now: f64) -> bool {
+        now - self.since >= PATIENCE
     }
 
     /// The requests that were caught in a hang say nothing of the usual time. If those that start
     /// after them are late too, the route has become slow, and that is learned.
-    pub(super) fn may_learn_from_late_answer(&mut self, started: f64, now: f64) -> bool {
-        match &mut self.state {
-            FenceState::Up { first_late_answer, .. } => {
-                started >= *first_late_answer.get_or_insert(now)
-            }
-            _ => true,
+    pub(super) fn may_learn_from_late_answer(&mut self, started_at: f64, now: f64) -> bool {
+        if self.first_late_answer == NEVER {
+            self.first_late_answer = now;
         }
+        started_at >= self.first_late_answer
     }
 
-    pub(super) fn tick(
-        &mut self,
-        hung: bool,
-        held_back: bool,
-        refused: u64,
+    /// The change that is due. `is_observed` says that no request waits, since none is held back.
+    pub(super) fn change(
+        &self,
+        record: &Record,
+        route: &Record,
+        is_observed: bool,
         now: f64,
     ) -> Option<FenceChange> {
-        match &mut self.state {
-            FenceState::Down if hung && held_back => self.state = FenceState::Rising { since: now },
-            FenceState::Rising { .. } if !hung || !held_back => self.state = FenceState::Down,
-            FenceState::Rising { since } if now - *since >= RAISE_AFTER => {
-                self.state =
-                    FenceState::Up { last_hung: now, recovered: false, first_late_answer: None };
-                self.refused_before = refused;
-                return Some(FenceChange::Raised);
-            }
-            FenceState::Up { last_hung, recovered, .. } if hung || !*recovered => {
-                (*last_hung, *recovered) = (now, false);
-            }
-            FenceState::Up { last_hung, .. } if now - *last_hung >= LIFT_AFTER => {
-                return self.lift();
-            }
-            _ => {}
+        if record.is_fenced {
+            let is_idle = record.running == 0 && now - record.held_at.max(record.started_at) > IDLE;
+            return (self.is_over(now) || is_idle).then_some(FenceChange::Lifted);
         }
-        None
-    }
-
-    pub(super) fn lift(&mut self) -> Option<FenceChange> {
-        let change = self.is_up().then_some(FenceChange::Lifted);
-        self.state = FenceState::Down;
-        change
+        let waiting = if is_observed { record.running } else { record.waiting };
+        let is_flood = waiting > FLOOD && route.timing.is_known() && !route.timing.is_slow();
+        let patience =
+            if is_flood { FLOOD_PATIENCE } else { PATIENCE.max(route.timing.late_limit()) };
+        let is_due = now - self.since.max(record.answered_at) >= patience
+            && self.singled_out_at.is_some_and(|at| now - at >= SINGLED_OUT_FOR)
+            && self.blamed_at == now
+            && record.late > 0
+            && now - record.held_at < SINGLED_OUT_FOR;
+        is_due.then_some(FenceChange::Raised)
     }
 }

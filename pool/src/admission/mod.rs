@@ -20,30 +20,37 @@
 //!
 //! [`Shares`] divides any other resource, such as connections or bytes, among several pools.
 
+mod blame;
+mod capacity;
+mod congestion;
 mod ending;
 mod fence;
-mod history;
-#[cfg(feature = "tower")]
-mod named;
+mod labels;
+mod line;
 mod place;
 mod queue;
+mod record;
 mod report;
-mod route;
+mod request;
 mod rule;
 mod settings;
 mod shares;
 mod state;
+mod streams;
 mod table;
+mod timing;
+mod usage;
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use ending::Ending;
-#[cfg(feature = "tower")]
-pub(crate) use named::{Named, NamedRoute};
+pub use labels::{Label, LabelKind, Labels};
 pub use place::{Place, Waiter};
-pub use report::{FenceChange, FenceEvent, Refusal, RouteStats, Stats};
+pub use report::{
+    Blame, ClientStats, Condition, FenceChange, FenceEvent, Refusal, RouteStats, Stats,
+};
 pub use settings::Settings;
 pub use shares::{Grow, Holder, Lease, Share, Shares};
 
@@ -52,8 +59,8 @@ use state::State;
 
 /// A set of places and the queue for them. Clones share one set.
 ///
-/// A `route` is any number that is the same for requests of one kind. It matters only with
-/// [`Settings::auto_fence`].
+/// A request enters with its [`Labels`], or with only the number of its route. They matter only
+/// with [`Settings::auto_fence`].
 #[derive(Clone)]
 pub struct Admission(Arc<Mutex<State>>);
 
@@ -84,31 +91,54 @@ impl Admission {
     ///
     /// # Errors
     /// The request may neither start nor wait.
-    pub fn enter(&self, route: u64, now: Instant) -> Result<Entry, Refusal> {
-        self.update_at(now, |state| {
-            let index = state.index_of(route);
-            self.start_or_enqueue(state, index, now)
-        })
+    pub fn enter(&self, labels: impl Into<Labels>, now: Instant) -> Result<Entry, Refusal> {
+        self.enter_with(&labels.into(), None, now)
     }
 
-    fn start_or_enqueue(
+    /// Like [`enter`](Self::enter), with a way to name the labels for reports.
+    ///
+    /// `name` is called once for a route, and once for another label that has drawn attention. It
+    /// runs under the lock, so it must not use this admission.
+    ///
+    /// # Errors
+    /// The request may neither start nor wait.
+    pub fn enter_named(
         &self,
-        state: &mut State,
-        index: usize,
+        labels: impl Into<Labels>,
+        mut name: impl FnMut(Label) -> Arc<str>,
         now: Instant,
     ) -> Result<Entry, Refusal> {
-        Ok(if state.may_start(index) {
-            Entry::Admitted(Place::new(self.clone(), state.start(index)))
-        } else {
-            Entry::Queued(Waiter::new(self.clone(), state.enqueue(index, now)?))
+        self.enter_with(&labels.into(), Some(&mut name), now)
+    }
+
+    fn enter_with(
+        &self,
+        labels: &Labels,
+        name: Option<&mut dyn FnMut(Label) -> Arc<str>>,
+        now: Instant,
+    ) -> Result<Entry, Refusal> {
+        self.update_at(now, |state| {
+            let id = state.arrive(labels);
+            let started = state.try_start(id);
+            if let Some(name) = name {
+                state.name_labels(id, name);
+            }
+            Ok(match started {
+                Ok(()) => Entry::Admitted(Place::new(self.clone(), id)),
+                Err(line) => {
+                    Entry::Queued(Waiter::new(self.clone(), state.enqueue(id, line, now)?))
+                }
+            })
         })
     }
 
     /// Gives the request a place if it may start now. It never queues.
-    pub fn try_enter(&self, route: u64, now: Instant) -> Option<Place> {
+    pub fn try_enter(&self, labels: impl Into<Labels>, now: Instant) -> Option<Place> {
+        let labels = labels.into();
         self.update_at(now, |state| {
-            let index = state.index_of(route);
-            state.may_start(index).then(|| Place::new(self.clone(), state.start(index)))
+            let id = state.arrive(&labels);
+            let started = state.try_start(id).map_err(|_| state.discard(id));
+            started.ok().map(|()| Place::new(self.clone(), id))
         })
     }
 
@@ -117,19 +147,15 @@ impl Admission {
     ///
     /// # Errors
     /// The refusal that `enter` would give.
-    pub fn check(&self, route: u64, now: Instant) -> Result<(), Refusal> {
-        self.update_at(now, |state| {
-            let index = state.index_of(route);
-            if state.may_start(index) { Ok(()) } else { state.may_wait(index) }
-        })
+    pub fn check(&self, labels: impl Into<Labels>, now: Instant) -> Result<(), Refusal> {
+        let labels = labels.into();
+        self.update_at(now, |state| state.check(&labels))
     }
 
     /// Takes a place even above the limit, for a request that is already being worked on.
-    pub fn occupy(&self, route: u64, now: Instant) -> Place {
-        self.update_at(now, |state| {
-            let index = state.index_of(route);
-            Place::new(self.clone(), state.start(index))
-        })
+    pub fn occupy(&self, labels: impl Into<Labels>, now: Instant) -> Place {
+        let labels = labels.into();
+        Place::new(self.clone(), self.update_at(now, |state| state.occupy(&labels)))
     }
 
     /// Refuses the waiters and every later request. Places that are held stay valid.
@@ -143,9 +169,40 @@ impl Admission {
     }
 
     /// Raises and lifts fences, and returns those that changed. With fences on, call it about
-    /// four times a second: it also updates what is usual for each route.
+    /// four times a second: it also finds late requests while none arrive.
     pub fn tick(&self, now: Instant) -> Vec<FenceEvent> {
         self.update_at(now, State::tick)
+    }
+
+    /// Ticks, unless the last tick was less than a quarter of a second ago.
+    pub fn tick_if_due(&self, now: Instant) -> Vec<FenceEvent> {
+        self.update_at(now, State::tick_if_due)
+    }
+
+    /// The labels that explain late requests, whether or not they are fenced off.
+    pub fn blamed(&self, now: Instant) -> Vec<Blame> {
+        self.update_at(now, |state| state.blamed())
+    }
+
+    /// The blamed label that a request with these labels would carry, if any.
+    pub fn blamed_among(&self, labels: impl Into<Labels>) -> Option<Label> {
+        let labels = labels.into();
+        self.0.lock().blamed_among(&labels)
+    }
+
+    /// The name that [`enter_named`](Self::enter_named) gave a label.
+    pub fn name_of(&self, label: Label) -> Option<Arc<str>> {
+        self.0.lock().name_of(label)
+    }
+
+    /// The hundred clients that use the most, heaviest first.
+    pub fn clients(&self, now: Instant) -> Vec<ClientStats> {
+        self.update_at(now, |state| state.client_stats())
+    }
+
+    /// Says that the application has restarted, so that abandoned requests hold no worker.
+    pub fn forget_abandoned(&self) {
+        self.update(|state| state.limit_abandoned(0));
     }
 
     /// What is known of each route, in no set order.
@@ -177,9 +234,7 @@ impl Admission {
         let result = change(&mut state);
         let wakers = state.serve_waiters();
         drop(state);
-        for waker in wakers {
-            waker.wake();
-        }
+        wakers.wake();
         result
     }
 }

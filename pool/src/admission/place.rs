@@ -4,57 +4,70 @@ use std::fmt::{self, Debug};
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
-use super::route::Grant;
+use super::request::RequestId;
 use super::state::Turn;
-use super::{Admission, Ending, Refusal};
+use super::{Admission, Ending, Label, Refusal};
 
 /// The right to have one request worked on. Dropping it frees the place and teaches nothing.
 #[must_use = "dropping a place frees it"]
 pub struct Place {
     admission: Admission,
     /// `None` once the place has been freed.
-    grant: Option<Grant>,
+    request: Option<RequestId>,
 }
 
 impl Place {
-    pub(super) fn new(admission: Admission, grant: Grant) -> Self {
-        Self { admission, grant: Some(grant) }
+    pub(super) fn new(admission: Admission, request: RequestId) -> Self {
+        Self { admission, request: Some(request) }
     }
 
     /// Frees the place, and says how its request ended.
     pub fn finish(mut self, ending: Ending, now: Instant) {
-        if let Some(grant) = self.grant.take() {
-            self.admission.update_at(now, |state| match ending {
-                Ending::NotFound => state.end_not_found(grant),
-                Ending::ClientLeft => state.end(grant, None),
-                _ => state.end(grant, Some(ending)),
-            });
+        if let Some(id) = self.request.take() {
+            let _waker = self.admission.update_at(now, |state| state.end(id, Some(ending)));
         }
+    }
+
+    /// Frees the place of a request that the caller has closed without an answer. If it proves to
+    /// be late, it counts as holding a worker until requests like it are answered in time again.
+    pub fn abandon(self, now: Instant) {
+        self.finish(Ending::Expired, now);
     }
 
     /// Says that part of the answer has arrived, so the request is not hung.
     pub fn progress(&self, now: Instant) {
-        if let Some(grant) = &self.grant {
-            self.admission.update_at(now, |state| state.progress(grant));
+        if let Some(id) = self.request {
+            self.admission.update_at(now, |state| state.progress(id));
         }
     }
-}
 
-#[cfg(feature = "tower")]
-impl Place {
-    /// Frees the place of a request that was dropped. If it looked hung, it counts as expired.
-    #[doc(hidden)]
-    pub fn abandon(mut self, now: Instant) {
-        if let Some(grant) = self.grant.take() {
-            self.admission.update_at(now, |state| state.abandon(grant));
+    /// Adds a label that was found after the request had started. It can be blamed like any other.
+    pub fn add_label(&self, label: Label, now: Instant) {
+        if let Some(id) = self.request {
+            self.admission.update_at(now, |state| state.add_label(id, label));
         }
+    }
+
+    /// Says that the answer is a stream that may never end, which frees the place for another
+    /// request. Keep this value while the stream is open, and [poll it](Self::poll_evicted).
+    pub fn begin_stream(&self, now: Instant) {
+        if let Some(id) = self.request {
+            self.admission.update_at(now, |state| state.begin_stream(id));
+        }
+    }
+
+    /// Is ready when the stream must be closed, because it holds a worker that other requests need.
+    pub fn poll_evicted(&self, context: &mut Context<'_>) -> Poll<()> {
+        let mut waker = Some(context.waker().clone());
+        let poll = |id| self.admission.0.lock().poll_evicted(id, &mut waker);
+        self.request.map_or(Poll::Pending, poll)
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        if let Some(grant) = self.grant.take() {
-            self.admission.update(|state| state.end(grant, None));
+        if let Some(id) = self.request.take() {
+            let _waker = self.admission.update(|state| state.end(id, None));
         }
     }
 }
@@ -98,7 +111,7 @@ impl Waiter {
             now
         )));
         self.finished = true;
-        Poll::Ready(outcome.map(|grant| Place::new(self.admission.clone(), grant)))
+        Poll::Ready(outcome.map(|id| Place::new(self.admission.clone(), id)))
     }
 
     /// When to poll again, even without a wake-up. Read it after each poll, which may change it.

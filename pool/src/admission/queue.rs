@@ -1,144 +1,185 @@
-//! The waiters: one line for each route, and the order in which the lines are served.
+//! The waiters. All times are in seconds.
+//!
+//! A waiter that the rule holds back moves to a line for that reason, and only the next of each
+//! line is judged again. So the cost of a request does not grow with the number of waiters.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::VecDeque;
 use std::mem;
 use std::task::Waker;
 
-use super::Refusal;
-use super::route::Grant;
+use foldhash::HashMap;
 
-/// Names one waiter. Numbers rise with time, so these sort by route and then oldest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct WaiterId {
-    /// The route's index in the table.
-    pub(super) index: usize,
-    number: u64,
-}
+use super::line::{Line, STANDING};
+use super::request::{RequestId, Requests, Stage};
+use super::table::LabelId;
 
-/// A line's turn to be served: the lowest priority first, and among equals the oldest waiter.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
-    priority: usize,
-    oldest: u64,
-    pub(super) index: usize,
-}
+/// The queue is overloaded when, in two spans in a row, this many times more requests arrived than
+/// started. A burst or a pause, whose queue drains, is thus served in order, as `pause` needs.
+const OVERLOAD: f64 = 1.1;
 
-/// Where a line is listed. One that is in neither list waits for its own route to change.
-#[derive(Clone, Copy)]
-pub(super) enum List {
-    /// The rule has not denied it since its route last changed.
+/// What a waiter waits for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum LineId {
+    /// Any free place.
     Ready,
-    /// The rule denied it for lack of room.
-    AwaitingRoom,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Line {
-    length: usize,
-    listed: Option<(List, Rank)>,
+    /// A place that quick requests can spare.
+    Slow,
+    /// A change in this label, or more room.
+    Held(LabelId),
 }
 
 #[derive(Default)]
 pub(super) struct WaitQueue {
-    last_number: u64,
-    waiting: BTreeMap<WaiterId, Option<Waker>>,
-    /// Outcomes that their waiters have not collected yet.
-    decided: BTreeMap<WaiterId, Result<Grant, Refusal>>,
-    /// Wakers to call once the lock is released.
-    wakers: Vec<Waker>,
-    lines: Vec<Line>,
-    lists: [BTreeSet<Rank>; 2],
-    /// The length and index of each line that is not empty.
-    by_length: BTreeSet<(usize, usize)>,
+    len: usize,
+    ready: Line,
+    /// The other lines. An empty one stays until the next review.
+    held: HashMap<LineId, HeldLine>,
+    /// The same, in the order in which they take turns to be judged again.
+    turns: VecDeque<LineId>,
+    /// Those whose next waiter may be able to start.
+    due: VecDeque<LineId>,
+    longest_held: Option<LineId>,
+    balance: Balance,
+}
+
+#[derive(Default)]
+struct HeldLine {
+    line: Line,
+    is_due: bool,
+}
+
+/// Compares the requests that arrive with those that start.
+#[derive(Default)]
+struct Balance {
+    since: f64,
+    arrived: u64,
+    started: u64,
+    spans_behind: u32,
 }
 
 impl WaitQueue {
     pub(super) fn len(&self) -> usize {
-        self.waiting.len()
+        self.len
     }
 
-    pub(super) fn line_length(&self, index: usize) -> usize {
-        self.lines.get(index).map_or(0, |line| line.length)
-    }
-
-    pub(super) fn longest_line(&self) -> Option<usize> {
-        self.by_length.last().map(|&(_, index)| index)
-    }
-
-    /// A route's waiters, oldest first.
-    pub(super) fn line(&self, index: usize) -> impl DoubleEndedIterator<Item = WaiterId> {
-        let ids = WaiterId { index, number: 0 }..=WaiterId { index, number: u64::MAX };
-        self.waiting.range(ids).map(|(&id, _)| id)
-    }
-
-    pub(super) fn push(&mut self, index: usize) -> WaiterId {
-        self.last_number += 1;
-        let id = WaiterId { index, number: self.last_number };
-        self.waiting.insert(id, None);
-        self.set_length(index, self.line_length(index) + 1);
-        id
-    }
-
-    /// Swaps `waker` with the one that is stored for a waiter.
-    pub(super) fn swap_waker(&mut self, id: WaiterId, waker: &mut Option<Waker>) {
-        if let Some(stored) = self.waiting.get_mut(&id) {
-            mem::swap(stored, waker);
+    pub(super) fn line(&self, id: LineId) -> Option<&Line> {
+        match id {
+            LineId::Ready => Some(&self.ready),
+            _ => self.held.get(&id).map(|it| &it.line),
         }
     }
 
-    /// Takes a waiter out of its line, and returns its waker. The line must then be listed again.
-    pub(super) fn remove(&mut self, id: WaiterId) -> Option<Waker> {
-        let waker = self.waiting.remove(&id)?;
-        self.set_length(id.index, self.line_length(id.index) - 1);
-        waker
+    pub(super) fn line_len(&self, id: LineId) -> usize {
+        self.line(id).map_or(0, Line::len)
     }
 
-    /// Like `remove`, but keeps an outcome for the waiter and wakes it.
-    pub(super) fn decide(&mut self, id: WaiterId, outcome: Result<Grant, Refusal>) {
-        let waker = self.remove(id);
-        self.wakers.extend(waker);
-        self.decided.insert(id, outcome);
+    pub(super) fn longest_held(&self) -> Option<LineId> {
+        self.longest_held
     }
 
-    pub(super) fn collect(&mut self, id: WaiterId) -> Option<Result<Grant, Refusal>> {
-        self.decided.remove(&id)
-    }
-
-    pub(super) fn take_wakers(&mut self) -> Vec<Waker> {
-        mem::take(&mut self.wakers)
-    }
-
-    fn set_length(&mut self, index: usize, length: usize) {
-        if index >= self.lines.len() {
-            self.lines.resize(index + 1, Line::default());
+    fn line_mut(&mut self, id: LineId) -> &mut Line {
+        if id == LineId::Ready {
+            return &mut self.ready;
         }
-        let before = mem::replace(&mut self.lines[index].length, length);
-        self.by_length.remove(&(before, index));
-        if length > 0 {
-            self.by_length.insert((length, index));
+        let add = || {
+            self.turns.push_back(id);
+            HeldLine::default()
+        };
+        &mut self.held.entry(id).or_insert_with(add).line
+    }
+
+    pub(super) fn push(&mut self, id: RequestId, line: LineId, requests: &mut Requests) {
+        requests[id].stage = Stage::Waiting(line);
+        self.line_mut(line).push(id, requests);
+        self.len += 1;
+        let longest = self.longest_held.map_or(0, |it| self.line_len(it));
+        if line != LineId::Ready && self.line_len(line) > longest {
+            self.longest_held = Some(line);
         }
     }
 
-    /// The lines in a list, in the order of service.
-    pub(super) fn listed(&self, list: List) -> impl Iterator<Item = Rank> {
-        self.lists[list as usize].iter().copied()
-    }
-
-    /// Moves a line to `list`, or out of both lists if it is empty.
-    pub(super) fn list(&mut self, index: usize, list: List, priority: usize) {
-        self.unlist(index);
-        if self.line_length(index) == 0 {
-            return;
+    pub(super) fn remove(&mut self, id: RequestId, requests: &mut Requests) {
+        if let Stage::Waiting(line) = mem::take(&mut requests[id].stage) {
+            self.line_mut(line).remove(id, requests);
+            self.len -= 1;
         }
-        let oldest = self.line(index).next().map_or(0, |id| id.number);
-        let rank = Rank { priority, oldest, index };
-        self.lists[list as usize].insert(rank);
-        self.lines[index].listed = Some((list, rank));
     }
 
-    pub(super) fn unlist(&mut self, index: usize) {
-        if let Some((list, rank)) = self.lines.get_mut(index).and_then(|line| line.listed.take()) {
-            self.lists[list as usize].remove(&rank);
+    pub(super) fn next(&self, line: LineId, requests: &Requests, now: f64) -> Option<RequestId> {
+        self.line(line)?.next(requests, self.is_overloaded(), now)
+    }
+
+    /// Has a line's next waiter judged again, once a place is free.
+    pub(super) fn make_due(&mut self, id: LineId) {
+        if let Some(held) = self.held.get_mut(&id)
+            && !mem::replace(&mut held.is_due, true)
+        {
+            self.due.push_back(id);
+        }
+    }
+
+    /// Does so for the `count` lines whose turn it is.
+    pub(super) fn make_next_due(&mut self, count: usize) {
+        for _ in 0..count.min(self.turns.len()) {
+            self.make_due(self.turns[0]);
+            self.turns.rotate_left(1);
+        }
+    }
+
+    pub(super) fn take_due(&mut self) -> Option<LineId> {
+        let id = self.due.pop_front()?;
+        self.held.entry(id).and_modify(|held| held.is_due = false);
+        Some(id)
+    }
+
+    /// Drops the empty lines, and has the others judged again, since time has passed.
+    pub(super) fn review(&mut self) {
+        self.held.retain(|_, held| held.line.len() > 0);
+        self.turns.retain(|id| self.held.contains_key(id));
+        self.due.retain(|id| self.held.contains_key(id));
+        self.longest_held = self.turns.iter().copied().max_by_key(|&id| self.line_len(id));
+        self.make_next_due(usize::MAX);
+    }
+
+    /// Takes the numbers of requests that have ever arrived and started.
+    pub(super) fn weigh(&mut self, arrived: u64, started: u64, now: f64) {
+        let last = &self.balance;
+        if now - last.since >= STANDING {
+            let is_behind = self.len > 0
+                && (arrived - last.arrived) as f64 > OVERLOAD * (started - last.started) as f64;
+            let spans_behind = if is_behind { last.spans_behind.saturating_add(1) } else { 0 };
+            self.balance = Balance { since: now, arrived, started, spans_behind };
+        }
+    }
+
+    pub(super) fn is_overloaded(&self) -> bool {
+        self.balance.spans_behind >= 2
+    }
+
+    pub(super) fn forget_overload(&mut self) {
+        self.balance.spans_behind = 0;
+    }
+}
+
+/// Wakers to call once the lock is released. The usual single one takes no allocation.
+#[derive(Default)]
+pub(super) struct Wakers {
+    first: Option<Waker>,
+    more: Vec<Waker>,
+}
+
+impl Wakers {
+    pub(super) fn add(&mut self, waker: Option<Waker>) {
+        match self.first {
+            None => self.first = waker,
+            Some(_) => self.more.extend(waker),
+        }
+    }
+
+    pub(super) fn wake(self) {
+        if let Some(first) = self.first {
+            first.wake();
+            self.more.into_iter().for_each(Waker::wake);
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::error::Error;
 use std::fmt::{self, Display};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Label;
 
 /// Why a request gets no place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +15,7 @@ pub enum Refusal {
     Full,
     /// The request waited as long as it may.
     WaitedTooLong,
-    /// The request's route is fenced off.
+    /// One of the request's labels is fenced off.
     Fenced,
     /// Admission was closed.
     Closed,
@@ -41,14 +44,83 @@ impl Error for Refusal {}
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The limit on `running`.
+    /// The limit on `running`, or `usize::MAX` if there is none.
     pub places: usize,
     /// Places that are taken. It can exceed `places` after a resize or an `occupy`.
     pub running: usize,
     /// Requests that wait for a place.
     pub queued: usize,
-    /// Routes that are fenced off.
+    /// Labels that are fenced off.
     pub fenced: usize,
+    /// Running requests that are far past their usual time.
+    pub late: usize,
+    /// Requests that were closed while late, and may still hold a worker.
+    pub abandoned: usize,
+    /// Open streams. They are not in `running`.
+    pub streams: usize,
+    /// Whether each stream has been found to hold a worker.
+    pub streams_take_places: bool,
+    /// How many requests the application works on at once, if it has often been sent more.
+    pub found_places: Option<usize>,
+    /// What is wrong, if anything.
+    pub condition: Condition,
+}
+
+/// The state of the application, as admission sees it. It needs fences.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Condition {
+    /// Nothing is wrong.
+    #[default]
+    Healthy,
+    /// Requests with some label are late, and the others are not.
+    Blamed,
+    /// Every request is late, which is no label's fault.
+    Stalled,
+    /// Requests are answered, but arrive faster than that.
+    Overloaded,
+}
+
+/// A label that explains late requests.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Blame {
+    /// What they have in common.
+    pub label: Label,
+    /// The label's name, if it was given one.
+    pub name: Option<Arc<str>>,
+    /// The route of the first late request.
+    pub route: u64,
+    /// When that request started.
+    pub since: Instant,
+    /// Its requests that are late, whether running or abandoned.
+    pub late: usize,
+    /// The places that it holds.
+    pub running: usize,
+    /// Whether it is fenced off. If not, it harms nobody yet.
+    pub fenced: bool,
+    /// Its requests that were refused since it was blamed.
+    pub refused: u64,
+    /// How long requests of the route usually take, if any has been answered.
+    pub usual_time: Option<Duration>,
+}
+
+/// What one client uses.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ClientStats {
+    /// The number of its label.
+    pub client: u64,
+    /// Its name, if it was given one.
+    pub name: Option<Arc<str>>,
+    /// The places that it holds.
+    pub running: usize,
+    /// Its requests that wait for a place.
+    pub queued: usize,
+    /// The places that it has lately kept busy, on average.
+    pub usual_places: f64,
+    /// Its requests that were refused.
+    pub refused: u64,
 }
 
 /// What is known of one route.
@@ -57,8 +129,12 @@ pub struct Stats {
 pub struct RouteStats {
     /// The number that its requests enter with.
     pub route: u64,
+    /// Its name, if it was given one.
+    pub name: Option<Arc<str>>,
     /// The places that it holds.
     pub running: usize,
+    /// Its requests that are late, whether running or abandoned.
+    pub late: usize,
     /// Its requests that wait for a place.
     pub queued: usize,
     /// The places that it has lately kept busy, on average, with requests that were answered.
@@ -77,11 +153,17 @@ pub struct RouteStats {
 pub struct FenceEvent {
     /// Which of the two happened.
     pub change: FenceChange,
-    /// The route's number.
+    /// What is fenced off.
+    pub label: Label,
+    /// The label's name, if it was given one.
+    pub name: Option<Arc<str>>,
+    /// The route of its first late request.
     pub route: u64,
-    /// The places that the route holds.
+    /// When that request started.
+    pub since: Instant,
+    /// The places that the label holds.
     pub running: usize,
-    /// How long its requests usually take, if any has been answered.
+    /// How long requests of the route usually take, if any has been answered.
     pub usual_time: Option<Duration>,
     /// Its requests that were refused since this fence went up.
     pub refused: u64,
@@ -90,8 +172,8 @@ pub struct FenceEvent {
 /// What happened to a fence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FenceChange {
-    /// The route is now fenced off.
+    /// The label is now fenced off.
     Raised,
-    /// The route is served as usual again.
+    /// The label is served as usual again.
     Lifted,
 }

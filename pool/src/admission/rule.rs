@@ -1,210 +1,257 @@
-//! Decides whether a route may take a free place. All times are in seconds.
+//! Decides whether a request may take a free place. All times are in seconds.
 //!
-//! A place cannot be taken back, and a hang looks like a burst until it is too late. So the rule
-//! lets a route take only what the others could do without if it never came back. It reads one
-//! route and the running totals, so its cost does not depend on the number of routes.
+//! A place cannot be taken back, and a hang looks like a burst until it is too late. So a reserve,
+//! which is what the other requests usually need, is never risked. The rule reads the request's own
+//! labels and a few totals, so its cost does not depend on how many others there are.
 
-use std::ops::{AddAssign, Sub};
+use super::blame::{Findings, Trouble};
+use super::capacity::Capacity;
+use super::queue::LineId;
+use super::record::{Arrival, Record, Standing};
+use super::request::{Request, Risk};
+use super::table::LabelTable;
+use super::usage::Rates;
+use super::{Label, LabelKind};
 
-use super::route::{Expiries, Route};
+/// The reserve is the places that the others use on average, times this factor, plus this margin.
+/// With less, the bystanders of `one_route` queue for over a second on 4 workers.
+const RESERVE_FACTOR: f64 = 1.35;
+const RESERVE_MARGIN: f64 = 0.3;
+/// A label may always have this many times its usual places unanswered, up to half of all. So the
+/// bystanders can use the reserve, as `a single busy route` does.
+const USUAL_PEAK: f64 = 3.0;
+/// A browser opens this many connections, which `browser` must be able to use at once.
+const BROWSER_CONNECTIONS: usize = 6;
 
-/// The pause before a probe. It is short enough for a route to recover within five seconds.
+/// Shares of the places outside the reserve. While less than the first is late, a blamed label is
+/// served. Up to the second it gets regular probes, and then ever rarer ones. What is left is for
+/// the routes that must prove themselves in `dependency`.
+const BLAMED_SHARE: f64 = 0.5;
+const PROBE_SHARE: f64 = 0.75;
+/// The pause between probes, which lets a culprit be served within 5 s of its cure.
 const PROBE_PAUSE: f64 = 3.0;
-/// The pause between probes that the pool cannot afford to lose. It doubles up to the longest.
-const RARE_PROBE_PAUSE: f64 = 30.0;
-const LONGEST_PROBE_PAUSE: f64 = 120.0;
 
-/// What one route adds to the running totals, or the totals themselves.
+/// When few places are left to try routes with, a route is tried once this many of its requests,
+/// divided by those places, would usually have come. So in `dependency` the busiest go first.
+const TRIAL_REQUESTS: f64 = 2.0;
+
+/// With no request from anyone else for this long, no place is kept for others. Abandoned work is
+/// ignored only after the second time, since a quiet site must not lose its last worker to a probe.
+const ALONE_AFTER: f64 = 60.0;
+const DESERTED_AFTER: f64 = 900.0;
+/// Other answers keep proving the number of places, while they are no further apart than this.
+const FLOWING: f64 = 1.0;
+
+/// The places that are taken, by their risk.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Demand {
-    /// The places that answering routes usually keep busy.
-    usual_places: f64,
-    /// The answers that they usually give in a second.
-    usual_rate: f64,
-    /// The places that they hold now, leaving out what each holds beyond its usual.
-    held: f64,
-    /// The places of routes that are silent or not well known. These may not come back.
-    doubtful: f64,
-    /// Expired requests whose work may still go on.
-    expired: f64,
+pub(super) struct Exposure {
+    pub(super) slow: usize,
+    pub(super) doubted: usize,
+    pub(super) late: usize,
+    /// Late requests that were closed, and may still hold a worker.
+    pub(super) abandoned: usize,
 }
 
-impl Demand {
-    pub(super) fn of(route: &Route, now: f64) -> Self {
-        let running = route.running as f64;
-        let expired = route.expiries.map_or(0.0, |expiries| expiries.count as f64);
-        if route.history.usual_time().is_none() || route.is_overdue(now) {
-            return Self { doubtful: running, expired, ..Self::default() };
-        }
-        let (usual_places, usual_rate) = (route.history.usual_places, route.history.usual_rate());
-        let is_silent = route.is_silent(now);
-        let counted = if is_silent {
-            usual_places
-        } else if route.history.is_slow() {
-            usual_places + usual_places.sqrt()
-        } else {
-            usual_places.max(1.0)
-        };
-        let doubtful = if is_silent || !route.history.is_well_known() { running } else { 0.0 };
-        Self { usual_places, usual_rate, held: running.min(counted), doubtful, expired }
-    }
-
-    /// The places on which this demand would seldom wait for long: the usual ones and a margin.
-    /// Quick requests need less of a margin, since a queue of them soon drains.
-    fn places_needed(&self) -> f64 {
-        let usual = self.usual_places.max(0.0);
-        let mean_time = usual / self.usual_rate.max(f64::EPSILON);
-        usual + usual.sqrt().min(usual / 5.0 + 5.0 * mean_time)
-    }
+/// Leave to start.
+#[derive(Clone, Copy)]
+pub(super) struct Permit {
+    pub(super) risk: Risk,
+    /// One bit for each label that reaches the limit of its unanswered requests.
+    pub(super) at_limit: u16,
 }
 
-impl AddAssign for Demand {
-    fn add_assign(&mut self, other: Self) {
-        self.usual_places += other.usual_places;
-        self.usual_rate += other.usual_rate;
-        self.held += other.held;
-        self.doubtful += other.doubtful;
-        self.expired += other.expired;
-    }
+impl Permit {
+    pub(super) const SAFE: Self = Self { risk: Risk::Safe, at_limit: 0 };
 }
 
-impl Sub for Demand {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self {
-            usual_places: self.usual_places - other.usual_places,
-            usual_rate: self.usual_rate - other.usual_rate,
-            held: self.held - other.held,
-            doubtful: self.doubtful - other.doubtful,
-            expired: self.expired - other.expired,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verdict {
-    Admit,
-    /// Not until more places are free.
-    AwaitRoom,
-    /// Not until the route answers, or time passes.
-    AwaitAnswer,
-}
-
-/// One route's request for a place, in a pool that has at least one free.
-pub(super) struct Claim<'a> {
-    pub(super) route: &'a Route,
-    /// The totals, without this route.
-    pub(super) others: Demand,
-    pub(super) places: usize,
-    pub(super) free: usize,
+pub(super) struct Rule<'a> {
+    pub(super) labels: &'a LabelTable,
+    pub(super) findings: &'a Findings,
+    pub(super) capacity: &'a Capacity,
+    pub(super) exposure: Exposure,
+    pub(super) total: Rates,
+    /// What averages are multiplied by, to make up for the time before the first request.
+    pub(super) scale: f64,
+    pub(super) latest_arrival: Arrival,
+    pub(super) timely_answer_at: f64,
     pub(super) now: f64,
 }
 
-impl Claim<'_> {
-    pub(super) fn judge(&self) -> Verdict {
-        let route = self.route;
-        if let Some(expiries) = route.expiries {
-            let is_due =
-                route.running == 0 && self.now - expiries.last >= self.probe_pause(expiries);
-            return if is_due { Verdict::Admit } else { Verdict::AwaitAnswer };
+impl Rule<'_> {
+    /// Permits the request, or names the line in which it must wait.
+    pub(super) fn judge(&self, request: &Request) -> Result<Permit, LineId> {
+        let route = &self.labels[request.labels[0]];
+        let is_slow = route.timing.is_slow();
+        let mut permit =
+            Permit { risk: if is_slow { Risk::Slow } else { Risk::Safe }, at_limit: 0 };
+        if request.is_exempt {
+            return Ok(permit);
         }
-        if route.running == 0 {
-            return Verdict::Admit;
+        for (position, &id) in request.labels.iter().enumerate() {
+            let record = &self.labels[id];
+            let is_route = position == 0;
+            if let Some(may_try) = self.doubt(record, request, route) {
+                if !may_try {
+                    return Err(LineId::Held(id));
+                }
+                permit.risk = Risk::Doubted;
+            }
+            let unanswered = record.unanswered.count();
+            let has_limit = if self.is_alone(record, ALONE_AFTER) {
+                is_route && record.proved == 0
+            } else {
+                is_route || !request.is_important
+            };
+            // One request is never too many, which spares most labels the sums.
+            if has_limit && (unanswered > 0 || is_route) {
+                let (first, earned) = self.unanswered_limits(record, is_slow);
+                if unanswered >= first.max(earned) {
+                    return Err(LineId::Held(id));
+                }
+                permit.at_limit |= u16::from(unanswered + 1 >= first) << position;
+            }
         }
-        let is_silent = route.is_silent(self.now);
-        if is_silent && !self.silent_route_may_try() {
-            return Verdict::AwaitAnswer;
+        if is_slow && !request.is_important && !self.is_alone(route, ALONE_AFTER) {
+            let places = self.capacity.hoped(self.now);
+            let taken = self.at_risk(route) + self.exposure.slow;
+            // One at a time may use the reserve, or a hang would shut out every slow route.
+            let is_only = self.exposure.slow == 0 && taken + 1 < places;
+            if taken + reserve(self.total.quick * self.scale, places) >= places && !is_only {
+                return Err(LineId::Slow);
+            }
         }
-        let has_room = if is_silent {
-            self.may_take_second_place() || self.may_borrow()
-        } else if route.history.usual_time().is_none() {
-            self.may_take_second_place() || (self.may_add_doubt() && self.may_grow())
+        Ok(permit)
+    }
+
+    fn is_alone(&self, record: &Record, period: f64) -> bool {
+        self.now - record.others_seen_at(self.latest_arrival) > period
+    }
+
+    /// The places that may never come back.
+    fn at_risk(&self, record: &Record) -> usize {
+        let Exposure { doubted, late, abandoned, .. } = self.exposure;
+        doubted + late + if self.is_alone(record, DESERTED_AFTER) { 0 } else { abandoned }
+    }
+
+    /// What requests with the label usually use, and what the others do.
+    fn usage(&self, record: &Record) -> (Rates, Rates) {
+        let own = record.usage.at(self.now);
+        (own.times(self.scale), self.total.plus(own.times(-1.0)).times(self.scale))
+    }
+
+    /// The places to reckon with before a label's answers have shown anything. A given number may
+    /// be too high, so a hang gets only what is proved, as long as other answers can prove more.
+    fn cautious_places(&self, record: &Record) -> usize {
+        let is_flowing = self.now - self.timely_answer_at < FLOWING;
+        if is_flowing && !record.label.kind.is_about_sender() {
+            self.capacity.sure()
         } else {
-            route.running < self.own_places() || self.may_grow()
-        };
-        if has_room && !self.takes_last_places() { Verdict::Admit } else { Verdict::AwaitRoom }
-    }
-
-    fn half(&self) -> usize {
-        self.places.div_ceil(2)
-    }
-
-    /// The places that would be lost if this route hung, and those in doubt never came back.
-    fn doubtful(&self) -> usize {
-        self.route.running + self.others.doubtful as usize
-    }
-
-    /// A quarter of the places, and at least two, are never risked on a route that is in doubt.
-    fn may_add_doubt(&self) -> bool {
-        self.doubtful() + (self.places / 4).max(2) < self.places
-    }
-
-    /// The last places are kept for routes that hold little. A small pool cannot afford to keep
-    /// one idle, so it only makes sure that some place is held by another route that answers.
-    fn takes_last_places(&self) -> bool {
-        let (running, is_needed) = (self.route.running, self.needs_place_often());
-        let can_keep_one = self.places >= if is_needed { 16 } else { 8 };
-        let kept = (running / 12).max(usize::from(can_keep_one));
-        let at_risk = if is_needed { running } else { self.doubtful() };
-        self.free <= kept || at_risk + 1 >= self.places
-    }
-
-    /// Such a route may use what a hung one has left. Keeping that back for fear of a second hang
-    /// would cause the outage that it is meant to prevent.
-    fn needs_place_often(&self) -> bool {
-        let history = &self.route.history;
-        let usual_peak = history.usual_places + history.usual_places.sqrt();
-        history.usual_rate() >= 2.0 && (self.route.running as f64) < usual_peak
-    }
-
-    /// Once the pool is half full, a silent route gets only probes, at doubling intervals. They
-    /// find out if new requests work while the old ones stay stuck. A route that is not well
-    /// known may be merely slow, so it may go on until half of the pool is in doubt.
-    fn silent_route_may_try(&self) -> bool {
-        let pause = PROBE_PAUSE.max(self.route.silence(self.now) / 2.0);
-        let probe_is_due = self.now - self.route.last_start >= pause && self.may_add_doubt();
-        let may_be_slow = !self.route.history.is_well_known() && self.doubtful() < self.half();
-        self.free > self.half() || self.route.running == 1 || may_be_slow || probe_is_due
-    }
-
-    /// One slow request does not show that its route hangs.
-    fn may_take_second_place(&self) -> bool {
-        self.route.running == 1 && self.doubtful() < self.half()
-    }
-
-    /// What a route may hold whatever the others need. It is at most half of the pool, and one
-    /// more during a burst.
-    fn own_places(&self) -> usize {
-        let route = self.route;
-        // After a pool has shrunk, its routes cannot all have what they had.
-        let demand = self.others.usual_places + route.history.usual_places;
-        let usual = route.history.usual_places * (self.places as f64 / demand).min(1.0);
-        let usual_peak = if route.history.is_slow() { usual + 2.0 * usual.sqrt() } else { usual };
-        // This lets a route grow, answer by answer, into a pool that another route fills.
-        let growth = (route.proven + 1).min(1 + (2.0 * usual) as usize);
-        let least = if (self.others.doubtful as usize) < self.half() { 2 } else { 1 };
-        let own = (usual_peak.ceil() as usize).max(growth).max(least).min(self.half());
-        own + usize::from(route.is_draining_burst(self.now))
-    }
-
-    /// Beyond half of the pool, a route grows only as it answers, like a TCP window.
-    fn may_grow(&self) -> bool {
-        self.route.running < self.half().max(2 * self.route.proven) && self.may_borrow()
-    }
-
-    /// A route borrows only places that the others do not usually need.
-    fn may_borrow(&self) -> bool {
-        (self.free - 1) as f64 >= self.others.places_needed() - self.others.held
-    }
-
-    /// Each probe that expires may cost the application a worker for good.
-    fn probe_pause(&self, expiries: Expiries) -> f64 {
-        let lost = self.others.expired + self.others.doubtful + expiries.count as f64;
-        let is_affordable = lost + 2.0 + self.others.places_needed() <= self.places as f64;
-        if expiries.probes == 0 || is_affordable {
-            return PROBE_PAUSE;
+            self.capacity.trusted(self.now)
         }
-        (RARE_PROBE_PAUSE * 2_f64.powi(expiries.probes - 1)).min(LONGEST_PROBE_PAUSE)
     }
+
+    /// How many unanswered requests a label may have: at first, and by answering at that limit. If
+    /// all of them hung, the others would have enough left.
+    fn unanswered_limits(&self, record: &Record, is_slow: bool) -> (usize, usize) {
+        let ((own, others), at_risk) = (self.usage(record), self.at_risk(record));
+        let room = |places: usize| {
+            let slow = if is_slow { 0 } else { self.exposure.slow };
+            let kept = reserve(others.timely, places).max(reserve(others.quick, places) + slow);
+            places.saturating_sub(at_risk + kept)
+        };
+        let places = self.cautious_places(record);
+        let usual = ((USUAL_PEAK * own.timely).ceil() as usize).min(places / 2).max(1);
+        let first = room(places).min(first_share(record.label, places)).max(usual);
+        let (window, until) = record.window;
+        let window = if self.now <= until { window as usize } else { 0 };
+        (first, if window > first { window.min(room(self.capacity.hoped(self.now))) } else { 0 })
+    }
+
+    /// If the label is in doubt, says whether one more of its requests may be risked.
+    fn doubt(&self, record: &Record, request: &Request, route: &Record) -> Option<bool> {
+        let trouble = match record.label {
+            Label { kind: LabelKind::Route, .. } => self.findings.route_trouble,
+            // Newcomers are told apart by their routes.
+            Label::NEWCOMERS => return None,
+            Label { kind: LabelKind::Newcomers, .. } => self.findings.newcomer_trouble,
+            _ => None,
+        };
+        match (record.standing, trouble) {
+            (Standing::Blamed, _) if route.timing.usual().is_some() || trouble.is_some() => {
+                Some(self.may_probe(record))
+            }
+            (Standing::Blamed | Standing::Unreliable, _) => Some(self.may_risk(record, usize::MAX)),
+            _ if request.is_important => None,
+            (Standing::Suspected, Some(_)) => Some(self.may_probe(record)),
+            (Standing::Suspected, None) if route.timing.usual().is_none() => {
+                Some(self.may_risk(record, usize::MAX))
+            }
+            (Standing::Suspected, None) => Some(self.may_risk(record, self.trials(record))),
+            (Standing::Clear, Some(trouble)) if record.proved < trouble.start => {
+                Some(self.may_try(record, trouble))
+            }
+            (Standing::Clear, _) => None,
+        }
+    }
+
+    /// The places outside the reserve.
+    fn budget(&self, record: &Record, places: usize) -> usize {
+        places - reserve(self.usage(record).1.timely, places)
+    }
+
+    /// How many requests may be under way to find out whether a label is well.
+    fn trials(&self, record: &Record) -> usize {
+        (self.usage(record).0.timely.ceil() as usize).max(1)
+    }
+
+    fn under_way(&self, record: &Record) -> usize {
+        record.doubted as usize + record.unanswered.count()
+    }
+
+    fn may_risk(&self, record: &Record, most_under_way: usize) -> bool {
+        let (places, under_way) = (self.capacity.trusted(self.now), self.under_way(record));
+        let at_risk = self.at_risk(record) + record.unanswered.count();
+        let is_within_share = record.standing == Standing::Unreliable
+            || under_way + (record.late as usize) < first_share(record.label, places);
+        at_risk < self.budget(record, places) && under_way < most_under_way && is_within_share
+    }
+
+    /// A label that is likely to hang again leaves part of the budget to those that are not.
+    fn may_probe(&self, record: &Record) -> bool {
+        let budget = self.budget(record, self.cautious_places(record)) as f64;
+        let at_risk = (self.at_risk(record) + record.unanswered.count()) as f64;
+        let late = self.exposure.late + self.exposure.abandoned + self.under_way(record);
+        let pause = if at_risk < PROBE_SHARE * budget || record.late == 0 {
+            PROBE_PAUSE
+        } else {
+            PROBE_PAUSE.max(record.started_at - record.answered_at.max(0.0))
+        };
+        let is_due = self.now - record.started_at >= pause;
+        let is_served = (late as f64) < BLAMED_SHARE * budget || self.is_alone(record, ALONE_AFTER);
+        at_risk < budget && (is_served || is_due)
+    }
+
+    /// Whether to find out if a route that has not answered since the trouble began is well.
+    fn may_try(&self, record: &Record, trouble: Trouble) -> bool {
+        let budget = self.budget(record, self.capacity.trusted(self.now));
+        let spare = budget.saturating_sub(self.at_risk(record));
+        let expected = self.usage(record).0.answers * (self.now - trouble.began);
+        let is_its_turn = spare > 4 || expected * spare as f64 >= TRIAL_REQUESTS;
+        spare > 0 && is_its_turn && self.under_way(record) < self.trials(record)
+    }
+}
+
+/// The places that are kept for requests which use `usual` on average: at least one, and at most
+/// half of all.
+fn reserve(usual: f64, places: usize) -> usize {
+    let usual = usual.max(0.0);
+    let needed = (RESERVE_FACTOR * usual + RESERVE_MARGIN).min(usual + usual.sqrt());
+    (needed.ceil() as usize).max(1).min(places / 2)
+}
+
+/// The most places that a label gets before it answers, however little the others use. They may
+/// be about to start, as in `all start cold`.
+fn first_share(label: Label, places: usize) -> usize {
+    let share = if label.kind.is_about_sender() { places - places / 4 } else { places.div_ceil(2) };
+    share.max(BROWSER_CONNECTIONS.min(places.saturating_sub(2)))
 }

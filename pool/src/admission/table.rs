@@ -1,119 +1,122 @@
-//! The routes of one pool, with running totals over them.
+//! The records of the labels, in bounded memory.
+//!
+//! Most URLs and many clients are seen once. A new record is therefore on trial, and displaces only
+//! another that is. Those that are seen again become regular, and stay until they fall idle.
 
-use std::collections::HashMap;
-use std::ops::{Index, IndexMut, Range};
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
 
-use super::route::Route;
-use super::rule::Demand;
+use foldhash::HashMap;
 
-/// The index of the route that requests share if fences are off, or if the table is full.
-pub(super) const SHARED: usize = 0;
+use super::Label;
+use super::record::Record;
 
-const MAX_ROUTES: usize = 8192;
+/// Together these take about 10 MB when full.
+const MOST_ON_TRIAL: usize = 4096;
+const MOST_REGULAR: usize = 24_576;
 
-/// The tower layer looks a route up for requests that cost only microseconds.
-#[cfg(feature = "tower")]
-type HashState = foldhash::fast::RandomState;
-#[cfg(not(feature = "tower"))]
-type HashState = std::hash::RandomState;
+/// When room is short, a regular record may be idle for this many seconds for each of its requests,
+/// up to the longest.
+const IDLE_PER_REQUEST: f64 = 10.0;
+const LONGEST_IDLE: f64 = 600.0;
 
-pub(super) struct RouteTable {
-    entries: Vec<Entry>,
-    by_number: HashMap<u64, usize, HashState>,
-    vacant: Vec<usize>,
-    total: Demand,
-}
+/// How many records are looked at to make room for one. Those in use are passed over.
+const EVICTION_TRIES: usize = 4;
+
+/// The position of a label's record.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct LabelId(u32);
 
 #[derive(Default)]
-struct Entry {
-    route: Route,
-    /// What the route has added to the total.
-    counted: Demand,
+pub(super) struct LabelTable {
+    records: Vec<Record>,
+    ids: HashMap<Label, LabelId>,
+    vacant: Vec<LabelId>,
+    /// Both are in the order in which they were added or last looked at.
+    on_trial: VecDeque<LabelId>,
+    regular: VecDeque<LabelId>,
 }
 
-impl RouteTable {
-    pub(super) fn new() -> Self {
-        Self {
-            entries: vec![Entry::default()],
-            by_number: HashMap::default(),
-            vacant: Vec::new(),
-            total: Demand::default(),
+impl LabelTable {
+    pub(super) fn find(&self, label: Label) -> Option<LabelId> {
+        self.ids.get(&label).copied()
+    }
+
+    /// Finds or adds a record, and adds a reference to it.
+    pub(super) fn refer_to(&mut self, label: Label, now: f64) -> LabelId {
+        let id = self.find(label).unwrap_or_else(|| self.add(label, now));
+        self[id].references += 1;
+        id
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.regular.iter().chain(&self.on_trial).map(|&id| &self[id])
+    }
+
+    fn add(&mut self, label: Label, now: f64) -> LabelId {
+        for _ in 0..EVICTION_TRIES {
+            if self.on_trial.len() >= MOST_ON_TRIAL {
+                self.end_oldest_trial(now);
+            }
+        }
+        let record = Record::new(label, now);
+        let id = if let Some(id) = self.vacant.pop() {
+            self[id] = record;
+            id
+        } else {
+            self.records.push(record);
+            LabelId(self.records.len() as u32 - 1)
+        };
+        self.ids.insert(label, id);
+        self.on_trial.push_back(id);
+        id
+    }
+
+    fn end_oldest_trial(&mut self, now: f64) {
+        let Some(id) = self.on_trial.pop_front() else { return };
+        let record = &self[id];
+        let is_worth_keeping = record.requests > 1 || record.timing.usual().is_some();
+        if is_worth_keeping && !record.is_forgotten && self.make_regular_room(now) {
+            self.regular.push_back(id);
+        } else if self[id].references > 0 {
+            self.on_trial.push_back(id);
+        } else {
+            self.remove(id);
         }
     }
 
-    pub(super) fn find(&self, number: u64) -> Option<usize> {
-        self.by_number.get(&number).copied()
-    }
-
-    pub(super) fn find_or_add(&mut self, number: u64, now: f64) -> usize {
-        if let Some(index) = self.find(number) {
-            return index;
+    fn make_regular_room(&mut self, now: f64) -> bool {
+        if self.regular.len() < MOST_REGULAR {
+            return true;
         }
-        if self.by_number.len() == MAX_ROUTES {
-            return SHARED;
+        let Some(id) = self.regular.pop_front() else { return true };
+        let record = &self[id];
+        let may_idle = (IDLE_PER_REQUEST * f64::from(record.requests)).min(LONGEST_IDLE);
+        let is_idle = record.references == 0 && now - record.last_arrival.at > may_idle;
+        if is_idle {
+            self.remove(id);
+        } else {
+            self.regular.push_back(id);
         }
-        let index = self.vacant.pop().unwrap_or_else(|| {
-            self.entries.push(Entry::default());
-            self.entries.len() - 1
-        });
-        self[index] = Route::new(number, now);
-        self.by_number.insert(number, index);
-        index
+        is_idle
     }
 
-    /// The route must have no requests left, since they would keep its index.
-    pub(super) fn remove(&mut self, index: usize) {
-        if let Some(number) = self[index].number {
-            self.total = self.others(index);
-            self.entries[index] = Entry::default();
-            self.by_number.remove(&number);
-            self.vacant.push(index);
-        }
-    }
-
-    pub(super) fn is_nearly_full(&self) -> bool {
-        self.by_number.len() > MAX_ROUTES / 4 * 3
-    }
-
-    /// Every index, with the vacant ones. Those hold an empty route with no number.
-    pub(super) fn indexes(&self) -> Range<usize> {
-        0..self.entries.len()
-    }
-
-    /// The total over every route but this one.
-    pub(super) fn others(&self, index: usize) -> Demand {
-        self.total - self.entries[index].counted
-    }
-
-    /// Brings the total up to date with a change to one route.
-    pub(super) fn recount(&mut self, index: usize, now: f64) {
-        let entry = &mut self.entries[index];
-        let demand = Demand::of(&entry.route, now);
-        self.total += demand - entry.counted;
-        entry.counted = demand;
-    }
-
-    /// Adds the total up afresh, which finds the routes that have fallen silent and clears
-    /// rounding errors.
-    pub(super) fn recount_all(&mut self, now: f64) {
-        self.total = Demand::default();
-        for entry in &mut self.entries {
-            entry.counted = Demand::of(&entry.route, now);
-            self.total += entry.counted;
-        }
-    }
-}
-
-impl Index<usize> for RouteTable {
-    type Output = Route;
-
-    fn index(&self, index: usize) -> &Route {
-        &self.entries[index].route
+    fn remove(&mut self, id: LabelId) {
+        self.ids.remove(&self.records[id.0 as usize].label);
+        self.vacant.push(id);
     }
 }
 
-impl IndexMut<usize> for RouteTable {
-    fn index_mut(&mut self, index: usize) -> &mut Route {
-        &mut self.entries[index].route
+impl Index<LabelId> for LabelTable {
+    type Output = Record;
+
+    fn index(&self, id: LabelId) -> &Record {
+        &self.records[id.0 as usize]
+    }
+}
+
+impl IndexMut<LabelId> for LabelTable {
+    fn index_mut(&mut self, id: LabelId) -> &mut Record {
+        &mut self.records[id.0 as usize]
     }
 }

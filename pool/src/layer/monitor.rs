@@ -62,12 +62,13 @@ impl Monitor {
 
     /// Each route's name, and what is known of it.
     pub fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
-        self.0.admission.named_routes()
+        let routes = self.0.admission.routes(now()).into_iter();
+        routes.map(|stats| (self.route_name(stats.route), stats)).collect()
     }
 
     /// The name of the route with this number.
     pub fn route_name(&self, route: u64) -> Arc<str> {
-        self.0.admission.route_name(route)
+        self.0.route_name(route)
     }
 
     /// The requests that hold a place and are waiting for something.

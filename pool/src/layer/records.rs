@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use http::{Method, Uri};
 
 use crate::Recorder;
-use crate::admission::{FenceEvent, Named};
+use crate::admission::FenceEvent;
 use crate::sync::Mutex;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) struct Records {
     pub(super) losses: Mutex<Losses>,
     /// The requests that have a place and have had to wait for something, by their ids.
     pub(super) running: Mutex<BTreeMap<u64, Arc<RunningRequest>>>,
-    pub(super) fence_events: Mutex<Vec<Named<FenceEvent>>>,
+    pub(super) fence_events: Mutex<Vec<(Arc<str>, FenceEvent)>>,
     last_id: AtomicU64,
 }
 

@@ -9,7 +9,7 @@ use http::Method;
 
 use super::records::Records;
 use crate::admission::{
-    Admission, Entry, FenceChange, FenceEvent, Named, NamedRoute, Refusal, Settings,
+    Admission, Entry, FenceChange, FenceEvent, Label, LabelKind, Refusal, Settings,
 };
 use crate::sync::Mutex;
 
@@ -73,21 +73,26 @@ impl Shared {
         hasher.write(method.as_bytes());
         hasher.write(route.as_bytes());
         let number = hasher.finish();
-        let name = || route_name(method, route);
-        let (entry, events) = self.admission.enter_named(NamedRoute { number, name }, now);
-        if !events.is_empty() {
-            self.report(events);
-        }
-        (number, entry)
+        self.tick(now);
+        (number, self.admission.enter_named(number, |_| route_name(method, route), now))
+    }
+
+    pub(super) fn route_name(&self, route: u64) -> Arc<str> {
+        let name = self.admission.name_of(Label::new(LabelKind::Route, route));
+        name.unwrap_or_else(|| "a rare route".into())
     }
 
     /// Raises and lifts fences, if it is time to. Arriving and waiting requests do this in turn.
     pub(super) fn tick(&self, now: Instant) {
-        self.report(self.admission.tick_if_due(now));
+        let events = self.admission.tick_if_due(now);
+        if !events.is_empty() {
+            self.report(events);
+        }
     }
 
     #[cold]
-    fn report(&self, events: Vec<Named<FenceEvent>>) {
+    fn report(&self, events: Vec<FenceEvent>) {
+        let events = events.into_iter().map(|event| (self.route_name(event.route), event));
         if self.records.is_monitored() {
             return self.records.fence_events.lock().extend(events);
         }

@@ -1,38 +1,70 @@
-//! Everything that changes under admission's one lock: here, taking and freeing places.
+//! Everything that changes under admission's one lock: here, a request's arrival.
 
-#[cfg(feature = "tower")]
-mod named;
-mod upkeep;
+mod ending;
+mod reports;
+mod review;
+mod running;
+mod serving;
 mod waiting;
 
-use std::task::Waker;
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
 pub(super) use waiting::Turn;
 
-use super::queue::{List, WaitQueue};
-use super::route::Grant;
-use super::rule::{Claim, Verdict};
-use super::table::{RouteTable, SHARED};
-use super::{Ending, Settings, Stats};
-
-/// How many of the routes that lacked room are judged again when a place is freed. The others are
-/// judged when one of their own requests ends, and at each tick.
-const RETRIED_ROUTES: usize = 4;
+use super::blame::Findings;
+use super::capacity::Capacity;
+use super::congestion::Congestion;
+use super::fence::Case;
+use super::queue::{LineId, WaitQueue, Wakers};
+use super::record::{Arrival, NEVER, Standing};
+use super::request::{LabelIds, Request, RequestId, Requests};
+use super::rule::{Exposure, Permit, Rule};
+use super::streams::Streams;
+use super::table::LabelTable;
+use super::usage::Usage;
+use super::{Label, LabelKind, Labels, Refusal, Settings};
 
 pub(super) struct State {
     settings: Settings,
     closed: bool,
-    running: usize,
-    routes: RouteTable,
-    queue: WaitQueue,
     /// The first time that it was told.
     epoch: Option<Instant>,
     /// The latest time that it was told, in seconds from the epoch. It never goes back, although
     /// threads may take the lock in another order than they read the clock.
     now: f64,
-    last_tick: f64,
-    fenced: usize,
+    requests: Requests,
+    running: usize,
+    queue: WaitQueue,
+    wakers: Wakers,
+    latest_arrival: Arrival,
+    latest_start: u64,
+    streams: Streams,
+
+    // The rest is used only with fences.
+    labels: LabelTable,
+    /// The running requests with their start numbers, oldest first.
+    in_order: VecDeque<(u64, RequestId)>,
+    /// The abandoned requests, and those that ended late, in the order in which they ended.
+    abandoned: VecDeque<RequestId>,
+    ended_late: VecDeque<RequestId>,
+    exposure: Exposure,
+    usage: Usage,
+    capacity: Capacity,
+    congestion: Congestion,
+    findings: Findings,
+    cases: Vec<Case>,
+    answers: LatestAnswers,
+    review: review::Review,
+}
+
+/// When the application last showed that it works.
+struct LatestAnswers {
+    any_at: f64,
+    timely_at: f64,
+    /// When the latest request to be answered in time had started.
+    timely_started_at: f64,
 }
 
 impl State {
@@ -40,138 +72,181 @@ impl State {
         Self {
             settings,
             closed: false,
-            running: 0,
-            routes: RouteTable::new(),
-            queue: WaitQueue::default(),
             epoch: None,
             now: 0.0,
-            last_tick: 0.0,
-            fenced: 0,
+            requests: Requests::default(),
+            running: 0,
+            queue: WaitQueue::default(),
+            wakers: Wakers::default(),
+            latest_arrival: Arrival { number: 0, at: NEVER },
+            latest_start: 0,
+            streams: Streams::new(),
+            labels: LabelTable::default(),
+            in_order: VecDeque::new(),
+            abandoned: VecDeque::new(),
+            ended_late: VecDeque::new(),
+            exposure: Exposure::default(),
+            usage: Usage::default(),
+            capacity: Capacity::new(settings.places),
+            congestion: Congestion::new(),
+            findings: Findings::default(),
+            cases: Vec::new(),
+            answers: LatestAnswers { any_at: NEVER, timely_at: NEVER, timely_started_at: NEVER },
+            review: review::Review::new(),
         }
     }
 
     pub(super) fn set_time(&mut self, now: Instant) {
         let epoch = *self.epoch.get_or_insert(now);
         self.now = self.now.max(now.saturating_duration_since(epoch).as_secs_f64());
-    }
-
-    /// The index of the route that a request belongs to.
-    pub(super) fn index_of(&mut self, route: u64) -> usize {
-        if !self.settings.auto_fence {
-            return SHARED;
+        if self.settings.auto_fence && self.now >= self.review.due_at {
+            self.review();
         }
-        self.routes.find_or_add(route, self.now)
     }
 
-    fn free(&self) -> usize {
-        self.settings.places.saturating_sub(self.running)
-    }
-
-    /// A place must be free.
-    fn judge(&self, index: usize) -> Verdict {
-        if !self.settings.auto_fence {
-            return Verdict::Admit;
+    pub(super) fn configure(&mut self, settings: Settings) {
+        let before = std::mem::replace(&mut self.settings, settings);
+        self.capacity.places = settings.places;
+        if before.enforces() && !settings.enforces() {
+            self.merge_lines();
         }
-        let (route, others) = (&self.routes[index], self.routes.others(index));
-        Claim { route, others, places: self.settings.places, free: self.free(), now: self.now }
-            .judge()
+        self.queue.review();
     }
 
-    /// Whether a new request may start. The other routes' waiters have all been denied the free
-    /// places, so it overtakes only those that could not use them.
-    pub(super) fn may_start(&mut self, index: usize) -> bool {
-        if self.closed || self.free() == 0 || self.queue.line_length(index) > 0 {
-            return false;
+    /// The most requests that may run at once.
+    fn limit(&self) -> usize {
+        if !self.settings.enforces() {
+            return self.settings.places.most();
         }
-        let is_admitted = self.judge(index) == Verdict::Admit;
-        self.routes[index].held_back |= !is_admitted;
-        is_admitted
+        // A request that hangs does not use the processor.
+        let by_congestion = self.congestion.limit().map(|limit| limit + self.exposure.late);
+        self.capacity.limit().min(by_congestion.unwrap_or(usize::MAX))
     }
 
-    pub(super) fn start(&mut self, index: usize) -> Grant {
-        self.running += 1;
-        let behind = self.queue.line_length(index).saturating_sub(1);
-        let grant = self.routes[index].start(index, behind, self.now);
-        self.route_changed(index);
-        grant
-    }
-
-    pub(super) fn end(&mut self, grant: Grant, ending: Option<Ending>) {
-        self.running -= 1;
-        let ending = ending.filter(|_| self.settings.auto_fence);
-        self.routes[grant.index].end(&grant, ending, self.now);
-        self.route_changed(grant.index);
-    }
-
-    /// A route that has never given another answer is dropped, so that a scan of made-up paths
-    /// does not fill the table.
-    pub(super) fn end_not_found(&mut self, grant: Grant) {
-        let index = grant.index;
-        if self.routes[index].history.usual_time().is_some() {
-            return self.end(grant, Some(Ending::Answered));
+    /// Makes the record of a request, which must then be started, queued or discarded.
+    pub(super) fn arrive(&mut self, labels: &Labels) -> RequestId {
+        let id = self.add_request(labels);
+        for &label in self.requests[id].labels.iter() {
+            self.labels[label].arrive(self.latest_arrival, self.now);
         }
-        self.end(grant, Some(Ending::Failed));
-        self.remove_if_unused(index);
+        self.latest_arrival = Arrival { number: self.latest_arrival.number + 1, at: self.now };
+        id
     }
 
-    pub(super) fn progress(&mut self, grant: &Grant) {
-        self.routes[grant.index].hear(self.now);
-        self.route_changed(grant.index);
-    }
-
-    fn route_changed(&mut self, index: usize) {
+    fn add_request(&mut self, labels: &Labels) -> RequestId {
+        let (mut ids, mut account, now) = (LabelIds::default(), None, self.now);
         if self.settings.auto_fence {
-            self.routes.recount(index, self.now);
+            for label in labels.iter() {
+                let id = self.labels.refer_to(label, now);
+                ids.push(id);
+                account = account.or((label.kind == LabelKind::Client).then_some(id));
+            }
+            if account.is_some_and(|client| self.labels[client].is_newcomer(now)) {
+                let newcomers = self.labels.refer_to(Label::NEWCOMERS, now);
+                ids.push(newcomers);
+                ids.push(self.labels.refer_to(Label::newcomers_on(labels.route()), now));
+                account = Some(newcomers);
+            }
         }
-        self.list(index, List::Ready);
+        self.requests.add(Request {
+            labels: ids,
+            account,
+            is_important: labels.is_important,
+            is_exempt: labels.is_exempt,
+            arrival: self.latest_arrival.number,
+            arrived_at: now,
+            ..Request::default()
+        })
     }
 
-    /// With fences, the route that has the fewest running goes first.
-    fn list(&mut self, index: usize, list: List) {
-        let priority = if self.settings.auto_fence { self.routes[index].running } else { 0 };
-        self.queue.list(index, list, priority);
-    }
-
-    /// Ends every change: gives free places to waiters, and returns the wakers to call.
-    pub(super) fn serve_waiters(&mut self) -> Vec<Waker> {
-        while self.queue.len() > 0
-            && self.free() > 0
-            && let Some(index) = self.next_to_serve()
-        {
-            let oldest = self.queue.line(index).next().expect("an empty line is never listed");
-            let grant = self.start(index);
-            self.queue.decide(oldest, Ok(grant));
-            self.list(index, List::Ready);
+    pub(super) fn discard(&mut self, id: RequestId) {
+        for &label in self.requests[id].labels.iter() {
+            self.labels[label].references -= 1;
         }
-        self.queue.take_wakers()
+        self.requests.remove(id);
     }
 
-    /// A route that is denied leaves the ready list, so each is passed over only once.
-    fn next_to_serve(&mut self) -> Option<usize> {
-        loop {
-            let ready = self.queue.listed(List::Ready).next();
-            let retried = self.queue.listed(List::AwaitingRoom).take(RETRIED_ROUTES);
-            for rank in retried.take_while(|&rank| ready.is_none_or(|ready| rank < ready)) {
-                if self.judge(rank.index) == Verdict::Admit {
-                    return Some(rank.index);
+    /// Names a request's route, and those of its labels that a report may come to show.
+    pub(super) fn name_labels(&mut self, id: RequestId, name: &mut dyn FnMut(Label) -> Arc<str>) {
+        for (position, &label) in self.requests[id].labels.iter().enumerate() {
+            let record = &mut self.labels[label];
+            let draws_attention = record.standing != Standing::Clear
+                || record.held_at == self.now
+                || record.label.kind == LabelKind::Client && record.waiting > 1;
+            let is_ours = record.label.kind == LabelKind::Newcomers;
+            if record.name.is_none() && !is_ours && (position == 0 || draws_attention) {
+                record.name = Some(name(record.label));
+            }
+        }
+    }
+
+    /// What the rule says of a request, whether or not a place is free.
+    fn judge(&mut self, id: RequestId) -> Result<Permit, LineId> {
+        let request = &self.requests[id];
+        let (Some(&route), true) = (request.labels.first(), self.settings.auto_fence) else {
+            return Ok(Permit::SAFE);
+        };
+        let rule = Rule {
+            labels: &self.labels,
+            findings: &self.findings,
+            capacity: &self.capacity,
+            exposure: self.exposure_with_streams(),
+            total: self.usage.at(self.now),
+            scale: self.review.scale,
+            latest_arrival: self.latest_arrival,
+            timely_answer_at: self.answers.timely_at,
+            now: self.now,
+        };
+        let verdict =
+            if self.labels[route].opens_streams && self.streams.is_full() && !request.is_exempt {
+                Err(LineId::Held(route))
+            } else {
+                rule.judge(request)
+            };
+        if let Err(LineId::Held(holder)) = verdict {
+            // A blamed label counts as held back, whichever label the rule came to first.
+            for &label in request.labels.iter() {
+                let record = &mut self.labels[label];
+                if label == holder || record.standing != Standing::Clear {
+                    record.held_at = self.now;
                 }
             }
-            let index = ready?.index;
-            match self.judge(index) {
-                Verdict::Admit => return Some(index),
-                Verdict::AwaitRoom => self.list(index, List::AwaitingRoom),
-                Verdict::AwaitAnswer => self.queue.unlist(index),
-            }
-            self.routes[index].held_back = true;
         }
+        if self.settings.observe { verdict.or(Ok(Permit::SAFE)) } else { verdict }
     }
 
-    pub(super) fn stats(&self) -> Stats {
-        Stats {
-            places: self.settings.places,
-            running: self.running,
-            queued: self.queue.len(),
-            fenced: self.fenced,
-        }
+    /// What is proved leaves the streams out, but a given number includes them.
+    fn exposure_with_streams(&self) -> Exposure {
+        let is_counted =
+            self.streams.take_places() && self.capacity.trusted(self.now) > self.capacity.sure();
+        let streams = if is_counted { self.streams.len() } else { 0 };
+        Exposure { slow: self.exposure.slow + streams, ..self.exposure }
+    }
+
+    /// Permits a new request, or names its line. While a place is free, every waiter is held back,
+    /// so the request overtakes only those that could not use the place.
+    fn permit(&mut self, id: RequestId) -> Result<Permit, LineId> {
+        let permit = self.judge(id)?;
+        if self.closed || self.running >= self.limit() { Err(LineId::Ready) } else { Ok(permit) }
+    }
+
+    pub(super) fn try_start(&mut self, id: RequestId) -> Result<(), LineId> {
+        self.serve_lines();
+        self.permit(id).map(|permit| self.start(id, permit))
+    }
+
+    pub(super) fn check(&mut self, labels: &Labels) -> Result<(), Refusal> {
+        self.serve_lines();
+        let id = self.add_request(labels);
+        let result = self.permit(id).map(drop).or_else(|line| self.may_wait(id, line).map(drop));
+        self.discard(id);
+        result
+    }
+
+    pub(super) fn occupy(&mut self, labels: &Labels) -> RequestId {
+        let id = self.arrive(&labels.exempt(true));
+        let permit = self.judge(id).unwrap_or(Permit::SAFE);
+        self.start(id, permit);
+        id
     }
 }

@@ -1,72 +1,106 @@
 //! Joining the queue, and the ways to leave it without a place.
 
+use std::mem;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::State;
 use crate::admission::Refusal;
-use crate::admission::queue::{List, WaiterId};
-use crate::admission::route::Grant;
+use crate::admission::line::TIERS;
+use crate::admission::queue::LineId;
+use crate::admission::record::{Record, Standing};
+use crate::admission::request::{RequestId, Stage};
+use crate::admission::table::LabelId;
 
-/// How long the request of a fenced route may wait, and how many of them may.
+/// How long a request with a fenced label may wait, and how many of them may.
 const FENCED_WAIT: Duration = Duration::from_secs(1);
-const FENCED_LINE: usize = 8;
+const FENCED_LINE: u32 = 8;
+
+/// Clients that use less than one place in this many are equals.
+const FAIR_SHARE: usize = 10;
 
 /// A waiter's own record of its position in the queue.
 pub(in crate::admission) struct Turn {
-    id: WaiterId,
+    id: RequestId,
     pub(in crate::admission) deadline: Instant,
-    /// The deadline that it would have if its route were not fenced.
+    /// The deadline that it would have if none of its labels were fenced.
     full_deadline: Instant,
 }
 
 impl State {
-    /// Says whether a request that cannot start may wait, and counts a refusal if not.
-    pub(in crate::admission) fn may_wait(&mut self, index: usize) -> Result<(), Refusal> {
-        let is_fenced = self.is_fenced(index);
+    /// Says whether a request that cannot start may wait, and which waiter it would displace. It
+    /// counts a refusal.
+    pub(super) fn may_wait(
+        &mut self,
+        id: RequestId,
+        line: LineId,
+    ) -> Result<Option<RequestId>, Refusal> {
         let is_full = self.queue.len() >= self.settings.queue;
         let refusal = if self.closed {
             Refusal::Closed
-        } else if is_fenced && (is_full || self.queue.line_length(index) >= FENCED_LINE) {
+        } else if self.fence_of(id).is_some_and(|it| is_full || it.waiting >= FENCED_LINE) {
             Refusal::Fenced
-        } else if is_full && self.line_to_shorten(index).is_none() {
-            Refusal::Full
+        } else if !is_full {
+            return Ok(None);
+        } else if let Some(displaced) = self.displaced_by(id, line) {
+            return Ok(Some(displaced));
         } else {
-            return Ok(());
+            Refusal::Full
         };
-        self.routes[index].refused += 1;
+        self.count_refusal(id);
         Err(refusal)
     }
 
-    fn is_fenced(&self, index: usize) -> bool {
-        self.settings.auto_fence && self.routes[index].fence.is_up()
+    /// The label that a request is fenced off for. A fence has no effect once its label answers.
+    fn fence_of(&self, id: RequestId) -> Option<&Record> {
+        let request = &self.requests[id];
+        let applies = self.settings.enforces() && !request.is_exempt;
+        let mut records = request.labels.iter().map(|&label| &self.labels[label]);
+        records.find(|it| applies && it.is_fenced && it.standing != Standing::Clear)
     }
 
-    /// In a full queue, a request takes its room from the longest line, if that stays no shorter
-    /// than its own. So a lone route may use the whole queue, but keeps at most half of it from
-    /// another that wants it.
-    fn line_to_shorten(&self, index: usize) -> Option<usize> {
-        let longest = self.queue.longest_line().filter(|_| self.settings.auto_fence)?;
-        (self.queue.line_length(longest) > self.queue.line_length(index) + 1).then_some(longest)
+    /// In a full queue, a request takes its room from the longest line that is held back, if that
+    /// stays no shorter than its own. Failing that, it takes it from a client that uses more.
+    fn displaced_by(&self, id: RequestId, line: LineId) -> Option<RequestId> {
+        let last_of = |line| self.queue.line(line)?.last();
+        let tier = self.tier_of(id);
+        let own_len = if line == LineId::Ready { 0 } else { self.queue.line_len(line) + 1 };
+        let longest = self.queue.longest_held().filter(|&it| self.queue.line_len(it) > own_len);
+        let held = longest.and_then(last_of).filter(|&it| !self.requests[it].is_important);
+        let is_heavier = |&other: &RequestId| self.requests[other].tier > tier;
+        let heavier_in = |line| last_of(line).filter(is_heavier);
+        held.or_else(|| heavier_in(line)).or_else(|| heavier_in(LineId::Ready))
+    }
+
+    /// A request's part of a line. It rises with what its client uses and asks for.
+    pub(super) fn tier_of(&self, id: RequestId) -> usize {
+        let request = &self.requests[id];
+        if request.is_important {
+            return 0;
+        }
+        let Some(account) = request.account.filter(|_| self.settings.enforces()) else { return 1 };
+        let record = &self.labels[account];
+        let places = record.usage.at(self.now).busy + f64::from(record.running + record.waiting);
+        let shares = places as usize / (self.capacity.trusted(self.now) / FAIR_SHARE).max(1);
+        (1 + (shares + 1).ilog2() as usize).min(TIERS - 1)
     }
 
     pub(in crate::admission) fn enqueue(
         &mut self,
-        index: usize,
+        id: RequestId,
+        line: LineId,
         now: Instant,
     ) -> Result<Turn, Refusal> {
-        self.may_wait(index)?;
-        if self.queue.len() >= self.settings.queue
-            && let Some(longest) = self.line_to_shorten(index)
-        {
-            let newest =
-                self.queue.line(longest).next_back().expect("the longest line has waiters");
-            self.refuse(newest, Refusal::Full);
+        if let Some(displaced) = self.may_wait(id, line).inspect_err(|_| self.discard(id))? {
+            self.refuse(displaced, Refusal::Full);
         }
-        let id = self.queue.push(index);
-        self.list(index, List::Ready);
+        self.requests[id].tier = self.tier_of(id);
+        self.queue.push(id, line, &mut self.requests);
+        for &label in self.requests[id].labels.iter() {
+            self.labels[label].waiting += 1;
+        }
         let max_wait = self.settings.max_wait;
-        let wait = if self.is_fenced(index) { max_wait.min(FENCED_WAIT) } else { max_wait };
+        let wait = if self.fence_of(id).is_some() { max_wait.min(FENCED_WAIT) } else { max_wait };
         Ok(Turn { id, deadline: now + wait, full_deadline: now + max_wait })
     }
 
@@ -76,55 +110,67 @@ impl State {
         turn: &mut Turn,
         waker: &mut Option<Waker>,
         now: Instant,
-    ) -> Poll<Result<Grant, Refusal>> {
-        if let Some(outcome) = self.queue.collect(turn.id) {
-            return Poll::Ready(outcome);
-        }
-        let is_fenced = self.is_fenced(turn.id.index);
-        if !is_fenced {
-            turn.deadline = turn.full_deadline;
-        }
-        if now < turn.deadline {
-            self.queue.swap_waker(turn.id, waker);
-            return Poll::Pending;
-        }
-        self.routes[turn.id.index].refused += 1;
+    ) -> Poll<Result<RequestId, Refusal>> {
+        let id = turn.id;
+        let refusal = match self.requests[id].stage {
+            Stage::Refused(refusal) => refusal,
+            Stage::Waiting(_) => {
+                let is_fenced = self.fence_of(id).is_some();
+                if !is_fenced {
+                    turn.deadline = turn.full_deadline;
+                }
+                if now < turn.deadline {
+                    mem::swap(&mut self.requests[id].waker, waker);
+                    return Poll::Pending;
+                }
+                self.count_refusal(id);
+                if is_fenced { Refusal::Fenced } else { Refusal::WaitedTooLong }
+            }
+            _ => return Poll::Ready(Ok(id)),
+        };
         if let Some(stored) = self.withdraw(turn) {
             *waker = Some(stored);
         }
-        Poll::Ready(Err(if is_fenced { Refusal::Fenced } else { Refusal::WaitedTooLong }))
+        Poll::Ready(Err(refusal))
     }
 
     /// Returns the waiter's waker, for the caller to drop.
     pub(in crate::admission) fn withdraw(&mut self, turn: &Turn) -> Option<Waker> {
-        match self.queue.collect(turn.id) {
-            Some(Ok(grant)) => self.end(grant, None),
-            Some(Err(_)) => {}
-            None => {
-                let waker = self.queue.remove(turn.id);
-                self.list(turn.id.index, List::Ready);
-                return waker;
-            }
+        match self.requests[turn.id].stage {
+            Stage::Running => return self.end(turn.id, None),
+            Stage::Waiting(_) => self.leave_queue(turn.id),
+            _ => {}
         }
-        None
+        let waker = self.requests[turn.id].waker.take();
+        self.discard(turn.id);
+        waker
     }
 
-    fn refuse(&mut self, id: WaiterId, refusal: Refusal) {
-        self.queue.decide(id, Err(refusal));
-        self.routes[id.index].refused += 1;
-        self.list(id.index, List::Ready);
+    fn count_refusal(&mut self, id: RequestId) {
+        for &label in self.requests[id].labels.iter() {
+            self.labels[label].refused += 1;
+        }
     }
 
-    pub(super) fn refuse_line(&mut self, index: usize, refusal: Refusal) {
-        for id in self.queue.line(index).collect::<Vec<_>>() {
-            self.refuse(id, refusal);
+    fn refuse(&mut self, id: RequestId, refusal: Refusal) {
+        self.leave_queue(id);
+        self.count_refusal(id);
+        self.requests[id].stage = Stage::Refused(refusal);
+        self.wakers.add(self.requests[id].waker.take());
+    }
+
+    pub(super) fn refuse_fenced(&mut self, label: LabelId) {
+        for id in self.requests.waiters() {
+            if self.requests[id].labels.contains(&label) && self.fence_of(id).is_some() {
+                self.refuse(id, Refusal::Fenced);
+            }
         }
     }
 
     pub(in crate::admission) fn close(&mut self) {
         self.closed = true;
-        while let Some(index) = self.queue.longest_line() {
-            self.refuse_line(index, Refusal::Closed);
+        for id in self.requests.waiters() {
+            self.refuse(id, Refusal::Closed);
         }
     }
 }

@@ -1,0 +1,237 @@
+//! Finds what the late requests have in common. It runs at each review, and never for a request.
+//!
+//! A late request casts doubt on each of its labels, until a later request with that label is
+//! answered in time. The label that explains the most late requests is blamed, which clears their
+//! other labels. That is repeated for the requests that are left.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::record::Standing;
+use super::request::{Request, RequestId, Requests, Stage};
+use super::table::{LabelId, LabelTable};
+use super::usage::Rates;
+use super::{Label, LabelKind};
+
+/// A label other than a route is blamed only if it is this unlikely that so many late requests have
+/// it by chance. Otherwise the busiest client would be blamed in `dependency`.
+const CHANCE: f64 = 0.05;
+/// A label that is also answered in time needs stronger evidence: this chance, and this many times
+/// the late requests that any other label explains. `crawler` needs it to be no stronger.
+const UNRELIABLE_CHANCE: f64 = 0.02;
+const UNRELIABLE_LEAD: usize = 2;
+/// A request that ended late says for this many seconds that the trouble goes on. It bridges the
+/// moments in `slow_dependency` at which all the late requests have just ended.
+const RECENT: f64 = 3.0;
+/// Several routes are in trouble once one place in this many is late outside the worst route. A
+/// large pool always has a stray late request, as in `one_route`.
+const TROUBLE_SHARE: usize = 16;
+/// In trouble, a label with a late request needs this many timely answers in a row to be clear. In
+/// `crawler`, real visitors are answered between the crawler's requests.
+const CLEARED_AFTER: u32 = 3;
+const MOST_CAUSES: usize = 32;
+
+/// Late requests on several routes, so that any route which has not answered since may be next.
+#[derive(Clone, Copy)]
+pub(super) struct Trouble {
+    /// The start number from which an answer shows that a route is well.
+    pub(super) start: u64,
+    pub(super) began: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The labels that explain late requests, with the first of those requests.
+    pub(super) causes: Vec<(LabelId, RequestId)>,
+    pub(super) route_trouble: Option<Trouble>,
+    /// The same for the requests of newcomers only.
+    pub(super) newcomer_trouble: Option<Trouble>,
+    /// The labels whose standing is not clear.
+    marked: Vec<LabelId>,
+    unexplained: Vec<RequestId>,
+    tallies: HashMap<LabelId, Tally>,
+}
+
+/// The unexplained late requests that have one label.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    /// Those after which the label has not been answered in time.
+    in_doubt: usize,
+    /// Those that are running or have just ended.
+    recent: usize,
+    /// Those that are running or abandoned.
+    holding: usize,
+}
+
+pub(super) struct Inquiry<'a> {
+    /// The late requests, in the order of their start.
+    pub(super) evidence: &'a [RequestId],
+    pub(super) requests: &'a mut Requests,
+    pub(super) labels: &'a mut LabelTable,
+    pub(super) total: Rates,
+    pub(super) places: usize,
+    pub(super) now: f64,
+}
+
+impl Inquiry<'_> {
+    pub(super) fn update(mut self, findings: &mut Findings) {
+        for id in findings.marked.drain(..) {
+            self.labels[id].standing = Standing::Clear;
+            self.labels[id].references -= 1;
+        }
+        findings.causes.clear();
+        findings.unexplained.clear();
+        findings.unexplained.extend(self.evidence);
+        for &id in self.evidence {
+            self.requests[id].cause = None;
+        }
+        while findings.causes.len() < MOST_CAUSES
+            && let Some((label, standing)) = self.best_explanation(findings)
+        {
+            self.mark(label, standing, findings);
+            let mut explained = findings
+                .unexplained
+                .extract_if(.., |&mut id| self.requests[id].labels.contains(&label));
+            let Some(first) = explained.next() else { break };
+            let explained: Vec<_> = explained.chain([first]).collect();
+            explained.into_iter().for_each(|id| self.requests[id].cause = Some(label));
+            findings.causes.push((label, first));
+        }
+        findings.route_trouble = self.route_trouble(findings);
+        findings.newcomer_trouble = self.newcomer_trouble(findings);
+        self.mark_suspects(findings);
+    }
+
+    fn mark(&mut self, id: LabelId, standing: Standing, findings: &mut Findings) {
+        let record = &mut self.labels[id];
+        if record.standing == Standing::Clear {
+            record.standing = standing;
+            record.references += 1;
+            findings.marked.push(id);
+        }
+    }
+
+    fn is_recent(&self, request: &Request) -> bool {
+        request.stage != Stage::Ended || self.now - request.ended_at < RECENT
+    }
+
+    /// A request that may be slow by nature, such as a stream, says nothing about its sender.
+    fn may_explain(&self, label: LabelId, request: &Request) -> bool {
+        request.is_predictable || self.labels[label].label.kind <= LabelKind::Route
+    }
+
+    fn is_in_doubt(&self, label: LabelId, request: &Request) -> bool {
+        self.labels[label].proved < request.start
+    }
+
+    fn best_explanation(&self, findings: &mut Findings) -> Option<(LabelId, Standing)> {
+        findings.tallies.clear();
+        let mut recent = 0;
+        for request in findings.unexplained.iter().map(|&id| &self.requests[id]) {
+            recent += usize::from(self.is_recent(request));
+            for &label in request.labels.iter().filter(|&&it| self.may_explain(it, request)) {
+                let tally = findings.tallies.entry(label).or_default();
+                tally.in_doubt += usize::from(self.is_in_doubt(label, request));
+                tally.recent += usize::from(self.is_recent(request));
+                tally.holding += usize::from(request.stage != Stage::Ended);
+            }
+        }
+        let tallies =
+            || findings.tallies.iter().map(|(&id, tally)| (id, self.labels[id].label, tally));
+        let blamed = tallies()
+            .filter(|&(id, label, tally)| {
+                tally.in_doubt >= 2
+                    && (label.kind == LabelKind::Route
+                        || self.chance(id, tally.in_doubt, recent.max(tally.in_doubt)) <= CHANCE)
+            })
+            .map(|(id, label, tally)| (tally.in_doubt, Reverse(label.kind), id))
+            .max();
+        let unreliable = tallies()
+            .filter(|&(id, label, tally)| {
+                let leaks =
+                    label.kind == LabelKind::Route && tally.holding >= (self.places / 4).max(2);
+                leaks
+                    || tally.recent > 2
+                        && self.chance(id, tally.recent, recent) <= UNRELIABLE_CHANCE
+            })
+            .map(|(id, label, tally)| (tally.recent, Reverse(label.kind), id))
+            .max();
+        match (blamed, unreliable) {
+            (Some(blamed), Some(other))
+                if other.0 < UNRELIABLE_LEAD * blamed.0 || other.2 == blamed.2 =>
+            {
+                Some((blamed.2, Standing::Blamed))
+            }
+            (_, Some((.., id))) => Some((id, Standing::Unreliable)),
+            (blamed, None) => blamed.map(|(.., id)| (id, Standing::Blamed)),
+        }
+    }
+
+    /// A bound on the chance that `count` of `among` requests have a label, given its usual share.
+    fn chance(&self, label: LabelId, count: usize, among: usize) -> f64 {
+        let answers = self.labels[label].usage.at(self.now).answers;
+        let share = if self.total.answers > 0.0 { answers / self.total.answers } else { 1.0 };
+        (0..count).map(|drawn| share * (among - drawn) as f64 / (count - drawn) as f64).product()
+    }
+
+    fn route_trouble(&self, findings: &mut Findings) -> Option<Trouble> {
+        let on_silent_routes =
+            self.evidence.iter().map(|&id| &self.requests[id]).filter(|request| {
+                let route = request.labels[0];
+                request.is_predictable
+                    && self.is_recent(request)
+                    && self.is_in_doubt(route, request)
+                    && request.cause.is_none_or(|cause| cause == route)
+            });
+        findings.tallies.clear();
+        let (mut count, mut worst, mut second) = (0, 0, None);
+        for request in on_silent_routes {
+            let tally = findings.tallies.entry(request.labels[0]).or_default();
+            tally.recent += 1;
+            (count, worst) = (count + 1, tally.recent.max(worst));
+            if findings.tallies.len() == 2 {
+                second.get_or_insert(Trouble { start: request.start, began: request.started_at });
+            }
+        }
+        let second = second?;
+        findings.route_trouble.or((count - worst >= self.places / TROUBLE_SHARE).then_some(second))
+    }
+
+    fn newcomer_trouble(&self, findings: &Findings) -> Option<Trouble> {
+        let is_newcomers = |cause: &&(LabelId, _)| self.labels[cause.0].label == Label::NEWCOMERS;
+        let first = &self.requests[findings.causes.iter().find(is_newcomers)?.1];
+        findings.newcomer_trouble.or(Some(Trouble { start: first.start, began: first.started_at }))
+    }
+
+    fn mark_suspects(&mut self, findings: &mut Findings) {
+        for &id in self.evidence {
+            let (request, labels) = (&self.requests[id], self.requests[id].labels);
+            let (cause, is_holding) = (request.cause, request.stage != Stage::Ended);
+            let is_among_newcomers =
+                cause.is_some_and(|it| self.labels[it].label == Label::NEWCOMERS);
+            let in_trouble = findings.route_trouble.is_some();
+            let route_explains = in_trouble && self.is_in_doubt(labels[0], request);
+            for &label in labels.iter() {
+                let (request, record) = (&self.requests[id], &self.labels[label]);
+                let is_shaky = record.timely_in_a_row < CLEARED_AFTER;
+                let is_suspect = match record.label.kind {
+                    LabelKind::Newcomers => is_among_newcomers && is_shaky,
+                    _ if cause.is_some() => false,
+                    LabelKind::Route if in_trouble => is_shaky,
+                    _ if route_explains || !is_holding => false,
+                    kind => {
+                        let is_narrow =
+                            kind == LabelKind::Route || self.chance(label, 2, 2) <= CHANCE;
+                        is_narrow
+                            && self.may_explain(label, request)
+                            && self.is_in_doubt(label, request)
+                    }
+                };
+                if is_suspect {
+                    self.mark(label, Standing::Suspected, findings);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! How many requests the application works on at once. All times are in seconds.
+//!
+//! An answer that overtakes `n` earlier requests proves that the application had a worker for each
+//! of them, and one more. So does an answer that follows theirs by less than its own work takes.
+
+use std::collections::VecDeque;
+
+use super::record::NEVER;
+use super::settings::Places;
+
+/// What is assumed before anything is proved. With fewer, a cold start would be served one request
+/// at a time.
+const ASSUMED: usize = 4;
+/// Safe requests may go to this many times what is proved, which is how more is proved. With less,
+/// `steady_slow_requests` takes too many rounds to find its places.
+const HEADROOM: usize = 2;
+/// Proof lasts for between one and two of these, since an application can shrink.
+const PROOF_SPAN: f64 = 300.0;
+
+/// The number is found once this many answers have proved no more, although each started with this
+/// many times the proved number running. `number_too_high` needs few, and `crowd` enough that a
+/// right number is not doubted.
+const FOUND_AFTER: u32 = 24;
+const EXCESS: f64 = 1.5;
+
+/// After a stall with more running than is proved, only what is proved is risked for this long. It
+/// outlasts gunicorn's timeout of 30 s, after which the same hang would fill the workers again.
+const DISTRUST: f64 = 60.0;
+
+/// The share of a route's shortest time that its answers are sure to have taken.
+const SURE_SHARE: f64 = 0.9;
+const MOST_RECENT_ENDS: usize = 1024;
+
+pub(super) struct Capacity {
+    pub(super) places: Places,
+    /// The most that was proved in this span, and in the one before.
+    proved: [usize; 2],
+    span_began: f64,
+    failed_tries: u32,
+    stalled_at: f64,
+    /// The time and start number of the latest answers.
+    recent_ends: VecDeque<(f64, u64)>,
+}
+
+/// An answer that came in time.
+pub(super) struct Answer {
+    pub(super) start: u64,
+    /// The requests that were running once it had started.
+    pub(super) concurrency: usize,
+    /// The earlier requests that are still running.
+    pub(super) overtaken: usize,
+    /// The shortest time of its route.
+    pub(super) shortest: f64,
+}
+
+impl Capacity {
+    pub(super) fn new(places: Places) -> Self {
+        Self {
+            places,
+            proved: [0; 2],
+            span_began: 0.0,
+            failed_tries: 0,
+            stalled_at: NEVER,
+            recent_ends: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        matches!(self.places, Places::Exactly(_))
+    }
+
+    fn proved(&self) -> usize {
+        self.proved[0].max(self.proved[1])
+    }
+
+    pub(super) fn is_within_proof(&self, concurrency: usize) -> bool {
+        self.is_exact() || concurrency <= self.proved().max(1)
+    }
+
+    pub(super) fn found(&self) -> Option<usize> {
+        (!self.is_exact() && self.failed_tries >= FOUND_AFTER).then(|| self.proved().max(1))
+    }
+
+    /// The places that are sure to exist.
+    pub(super) fn sure(&self) -> usize {
+        let most = self.places.most();
+        if self.is_exact() {
+            most
+        } else {
+            self.found().unwrap_or(self.proved().max(ASSUMED)).min(most)
+        }
+    }
+
+    /// The same, or the given number while nothing speaks against it.
+    pub(super) fn trusted(&self, now: f64) -> usize {
+        if self.places == Places::Unknown { self.sure() } else { self.hoped(now) }
+    }
+
+    /// The places that may exist, while nothing speaks against that.
+    pub(super) fn hoped(&self, now: f64) -> usize {
+        let is_doubted = self.found().is_some() || now - self.stalled_at < DISTRUST;
+        if is_doubted { self.sure() } else { self.limit() }
+    }
+
+    /// The most requests that run at once.
+    pub(super) fn limit(&self) -> usize {
+        match self.places {
+            Places::Exactly(places) => places,
+            Places::AtMost(places) if self.found().is_none() => places,
+            places => (HEADROOM * self.sure()).min(places.most()),
+        }
+    }
+
+    pub(super) fn note_answer(&mut self, answer: &Answer, now: f64) {
+        if self.is_exact() {
+            return;
+        }
+        let proved = self.proved();
+        if answer.concurrency > self.proved[0] {
+            let began = now - SURE_SHARE * answer.shortest;
+            let just_ended = self.recent_ends.iter().rev().take_while(|end| end.0 > began);
+            let beside = just_ended.filter(|end| end.1 < answer.start).count();
+            self.proved[0] = self.proved[0].max(answer.overtaken + beside + 1);
+        }
+        if self.proved() > proved {
+            self.failed_tries = 0;
+        } else if answer.concurrency as f64 >= EXCESS * proved as f64 {
+            self.failed_tries = self.failed_tries.saturating_add(1);
+        }
+        if self.recent_ends.len() >= (HEADROOM * self.sure()).min(MOST_RECENT_ENDS) {
+            self.recent_ends.pop_front();
+        }
+        self.recent_ends.push_back((now, answer.start));
+    }
+
+    /// Nothing is being answered, while this many run.
+    pub(super) fn note_stall(&mut self, running: usize, now: f64) {
+        if running > self.sure() {
+            self.stalled_at = now;
+        }
+    }
+
+    pub(super) fn review(&mut self, now: f64) {
+        if now - self.span_began >= PROOF_SPAN {
+            // A number that was found stays while the load is too light to test it.
+            let last = if self.found().is_some() { self.proved() } else { self.proved[0] };
+            (self.proved, self.span_began) = ([0, last], now);
+        }
+    }
+}

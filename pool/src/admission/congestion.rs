@@ -1,0 +1,113 @@
+//! A lower limit for an application whose requests slow each other, as they do when its processor
+//! is the bottleneck. All times are in seconds. The simulator's `bound_by_processor` needs every
+//! number here, and `slow_database` those that end a limit.
+//!
+//! When most answers are far slower than usual, the limit falls towards the number at which they
+//! would be quick, by Little's law. If fewer are answered as a result, the load was not the cause,
+//! and the limit is lifted.
+
+use super::record::NEVER;
+
+/// An answer is slowed if it takes this many times its usual time, and at least the target.
+const SLOWED: f64 = 2.5;
+/// The time to aim for. It is long enough to keep every core busy.
+const TARGET: f64 = 0.2;
+/// A limit is set when this share of the answers is slowed.
+const MOST: f64 = 0.6;
+/// A step takes at least this long and this many answers, and at most halves or doubles the limit.
+const SHORTEST_STEP: f64 = 0.25;
+const FEWEST_ANSWERS: f64 = 12.0;
+const LOWEST_LIMIT: usize = 4;
+/// The limit is lifted if the rate of answers falls to this share of its best.
+const HARMFUL: f64 = 0.62;
+/// No limit is then tried for this long. The pause doubles each time, up to the longest.
+const FIRST_PAUSE: f64 = 15.0;
+const LONGEST_PAUSE: f64 = 600.0;
+/// The limit is also lifted when no request has waited for this long.
+const CALM: f64 = 2.0;
+
+#[derive(Default)]
+struct Step {
+    began: f64,
+    answers: f64,
+    slowed: f64,
+    time: f64,
+    usual_time: f64,
+}
+
+struct Limit {
+    places: usize,
+    target: f64,
+    best_rate: f64,
+    needed_at: f64,
+}
+
+pub(super) struct Congestion {
+    step: Step,
+    limit: Option<Limit>,
+    failed_at: f64,
+    pause: f64,
+}
+
+impl Congestion {
+    pub(super) fn new() -> Self {
+        Self { step: Step::default(), limit: None, failed_at: NEVER, pause: FIRST_PAUSE / 2.0 }
+    }
+
+    pub(super) fn limit(&self) -> Option<usize> {
+        self.limit.as_ref().map(|limit| limit.places)
+    }
+
+    /// Under a limit every request is slowed on purpose, so none is late before this.
+    pub(super) fn shortest_late(&self) -> f64 {
+        self.limit.as_ref().map_or(0.0, |limit| 2.0 * SLOWED * limit.target)
+    }
+
+    pub(super) fn note_answer(&mut self, time: f64, usual_time: f64) {
+        self.step.answers += 1.0;
+        self.step.slowed += f64::from(time > (SLOWED * usual_time).max(TARGET));
+        self.step.time += time;
+        self.step.usual_time += usual_time;
+    }
+
+    pub(super) fn review(&mut self, running: usize, has_waiters: bool, now: f64) {
+        self.limit.take_if(|limit| {
+            if has_waiters || running > limit.places {
+                limit.needed_at = now;
+            }
+            now - limit.needed_at > CALM
+        });
+        let (step, elapsed) = (&self.step, now - self.step.began);
+        let time = step.time / step.answers;
+        // A change of the limit shows only after the time of one answer.
+        let shortest = if self.limit.is_some() { SHORTEST_STEP.max(time) } else { SHORTEST_STEP };
+        if step.answers < FEWEST_ANSWERS || elapsed < shortest {
+            return;
+        }
+        let rate = step.answers / elapsed;
+        let target = TARGET.max(SLOWED * step.usual_time / step.answers);
+        let towards_target =
+            |from: usize| ((rate * target) as usize).clamp(from / 2, 2 * from).max(LOWEST_LIMIT);
+        match &mut self.limit {
+            Some(limit) if time > target && rate < HARMFUL * limit.best_rate => {
+                (self.limit, self.failed_at) = (None, now);
+                self.pause = (2.0 * self.pause).min(LONGEST_PAUSE);
+            }
+            Some(limit) => {
+                (limit.places, limit.target) = (towards_target(limit.places), target);
+                // Once answers are quick the rate is a fresh baseline, and a lucky step is forgotten.
+                limit.best_rate =
+                    if time > 1.5 * target { limit.best_rate.max(rate) } else { rate };
+            }
+            None if step.slowed >= MOST * step.answers
+                && running > 2 * LOWEST_LIMIT
+                && now - self.failed_at > self.pause =>
+            {
+                let places = towards_target(running);
+                self.limit = Some(Limit { places, target, best_rate: rate, needed_at: now });
+            }
+            None => {}
+        }
+        self.step = Step { began: now, ..Step::default() };
+    }
+}

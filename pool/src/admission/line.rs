@@ -1,0 +1,76 @@
+//! One line of waiters, and who in it goes next. All times are in seconds.
+
+use super::request::{RequestId, Requests};
+
+/// Important requests are in tier 0. Each further tier is for clients that use twice as much.
+pub(super) const TIERS: usize = 9;
+
+/// Until a waiter has waited for this long, a line is first in, first out. So a busy client loses
+/// nothing while there is room, as in `office`. After that the lowest tier goes first, as
+/// `greedy_client` needs.
+const FAIR_AFTER: f64 = 0.25;
+
+/// In an overload, a tier that has stood for this long is served newest first, so that some
+/// requests start in time, as in `crowd`.
+pub(super) const STANDING: f64 = 0.5;
+
+#[derive(Clone, Copy, Default)]
+struct Tier {
+    oldest: Option<RequestId>,
+    newest: Option<RequestId>,
+}
+
+#[derive(Default)]
+pub(super) struct Line {
+    tiers: [Tier; TIERS],
+    len: usize,
+}
+
+impl Line {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// A waiter that comes from another line goes in front if it is the oldest, and else behind.
+    pub(super) fn push(&mut self, id: RequestId, requests: &mut Requests) {
+        let tier = &mut self.tiers[requests[id].tier];
+        let is_oldest = tier.oldest.is_some_and(|it| requests[id].arrival < requests[it].arrival);
+        let (older, newer) = if is_oldest { (None, tier.oldest) } else { (tier.newest, None) };
+        (requests[id].older, requests[id].newer) = (older, newer);
+        *older.map_or(&mut tier.oldest, |it| &mut requests[it].newer) = Some(id);
+        *newer.map_or(&mut tier.newest, |it| &mut requests[it].older) = Some(id);
+        self.len += 1;
+    }
+
+    pub(super) fn remove(&mut self, id: RequestId, requests: &mut Requests) {
+        let tier = &mut self.tiers[requests[id].tier];
+        let (older, newer) = (requests[id].older, requests[id].newer);
+        *older.map_or(&mut tier.oldest, |it| &mut requests[it].newer) = newer;
+        *newer.map_or(&mut tier.newest, |it| &mut requests[it].older) = older;
+        self.len -= 1;
+    }
+
+    pub(super) fn oldest(&self, requests: &Requests) -> Option<RequestId> {
+        self.tiers.iter().filter_map(|tier| tier.oldest).min_by_key(|&it| requests[it].arrival)
+    }
+
+    pub(super) fn next(
+        &self,
+        requests: &Requests,
+        is_overloaded: bool,
+        now: f64,
+    ) -> Option<RequestId> {
+        let waited = |id: RequestId| now - requests[id].arrived_at;
+        let oldest = self.oldest(requests)?;
+        if waited(oldest) < FAIR_AFTER && self.tiers[0].oldest.is_none() {
+            return Some(oldest);
+        }
+        let tier = self.tiers.iter().find(|tier| tier.oldest.is_some())?;
+        if is_overloaded && waited(tier.oldest?) > STANDING { tier.newest } else { tier.oldest }
+    }
+
+    /// The waiter that is given up first.
+    pub(super) fn last(&self) -> Option<RequestId> {
+        self.tiers.iter().rev().find_map(|tier| tier.newest)
+    }
+}

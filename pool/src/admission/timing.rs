@@ -1,0 +1,80 @@
+//! How long the requests of a route usually take. All times are in seconds.
+
+use super::usage::SLOW;
+
+/// A request is late after this many times the mean, plus this many deviations. About one healthy
+/// request in 300 is, for a moment. Each step up costs `dependency` another worker.
+const LATE_MEANS: f64 = 2.0;
+const LATE_DEVIATIONS: f64 = 4.0;
+/// No request is late sooner, since a busy machine delays any request by this much.
+const SHORTEST_LATE: f64 = 0.15;
+/// The first request of a route is late after this long, the second after half of it, and so on.
+const FIRST_LATE: f64 = 2.0;
+
+/// A route with this many answers is known. Until then, a late answer may be its usual one, as in
+/// `long_polls`.
+const KNOWN_AFTER: u32 = 4;
+/// The mean covers this many answers, and at least this long. A busy route must not get used to an
+/// overload before that is noticed, as in `bound_by_processor`.
+const FEWEST_SAMPLES: f64 = 16.0;
+const SHORTEST_MEMORY: f64 = 30.0;
+/// The shortest time rises by this factor with each longer answer, so that one outlier fades.
+const SHORTEST_DRIFT: f64 = 1.01;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Timing {
+    samples: u32,
+    mean: f64,
+    deviation: f64,
+    shortest: f64,
+    learned_at: f64,
+}
+
+impl Timing {
+    pub(super) fn restored(usual_time: f64) -> Self {
+        let (mean, deviation) = (usual_time, usual_time / 2.0);
+        Self { samples: KNOWN_AFTER, mean, deviation, ..Self::default() }
+    }
+
+    pub(super) fn usual(&self) -> Option<f64> {
+        (self.samples > 0).then_some(self.mean)
+    }
+
+    /// A time that hardly any of its requests stays under.
+    pub(super) fn shortest(&self) -> f64 {
+        self.shortest
+    }
+
+    pub(super) fn is_known(&self) -> bool {
+        self.samples >= KNOWN_AFTER
+    }
+
+    pub(super) fn is_slow(&self) -> bool {
+        self.mean >= SLOW
+    }
+
+    pub(super) fn late_limit(&self) -> f64 {
+        let shortest = SHORTEST_LATE.max(FIRST_LATE / (f64::from(self.samples) + 1.0));
+        (LATE_MEANS * self.mean + LATE_DEVIATIONS * self.deviation).max(shortest)
+    }
+
+    /// `may_have_queued` says that the time may include a wait inside the application.
+    pub(super) fn learn(&mut self, time: f64, may_have_queued: bool, now: f64) {
+        if self.samples == 0 {
+            // One sample says little, so the deviation starts wide, as TCP's does (RFC 6298).
+            *self = Self { samples: 1, mean: time, deviation: time / 2.0, ..*self };
+            (self.shortest, self.learned_at) = (time, now);
+            return;
+        }
+        let drift = if may_have_queued { 1.0 } else { SHORTEST_DRIFT };
+        self.shortest = if self.shortest > 0.0 { time.min(self.shortest * drift) } else { time };
+        // One hang must not teach that hanging is usual.
+        let time = if self.is_known() { time.min(2.0 * self.late_limit()) } else { time };
+        self.samples = self.samples.saturating_add(1);
+        let by_age = ((now - self.learned_at) / SHORTEST_MEMORY).min(1.0 / FEWEST_SAMPLES);
+        let weight = by_age.max(1.0 / f64::from(self.samples));
+        self.deviation += ((time - self.mean).abs() - self.deviation) * weight;
+        self.mean += (time - self.mean) * weight;
+        self.learned_at = now;
+    }
+}

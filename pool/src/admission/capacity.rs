@@ -93,7 +93,7 @@ impl Capacity {
 
     /// The same, or the given number while nothing speaks against it.
     pub(super) fn trusted(&self, now: f64) -> usize {
-        if self.places == Places::Unknown { self.sure() } else { self.hoped(now) }
+        if matches!(self.places, Places::Unknown(_)) { self.sure() } else { self.hoped(now) }
     }
 
     /// The places that may exist, while nothing speaks against that.

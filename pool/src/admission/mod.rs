@@ -64,6 +64,8 @@ use state::State;
 #[derive(Clone)]
 pub struct Admission(Arc<Mutex<State>>);
 
+type Namer<'a> = Option<&'a mut dyn FnMut(Label) -> Arc<str>>;
+
 /// A request that was not refused.
 #[derive(Debug)]
 #[must_use = "dropping an entry gives up its place or its turn"]
@@ -111,12 +113,7 @@ impl Admission {
         self.enter_with(&labels.into(), Some(&mut name), now)
     }
 
-    fn enter_with(
-        &self,
-        labels: &Labels,
-        name: Option<&mut dyn FnMut(Label) -> Arc<str>>,
-        now: Instant,
-    ) -> Result<Entry, Refusal> {
+    fn enter_with(&self, labels: &Labels, name: Namer<'_>, now: Instant) -> Result<Entry, Refusal> {
         self.update_at(now, |state| {
             let id = state.arrive(labels);
             let started = state.try_start(id);
@@ -134,11 +131,27 @@ impl Admission {
 
     /// Gives the request a place if it may start now. It never queues.
     pub fn try_enter(&self, labels: impl Into<Labels>, now: Instant) -> Option<Place> {
-        let labels = labels.into();
+        self.try_enter_with(&labels.into(), None, now)
+    }
+
+    /// Like [`try_enter`](Self::try_enter), and names labels as [`enter_named`](Self::enter_named).
+    pub fn try_enter_named(
+        &self,
+        labels: impl Into<Labels>,
+        mut name: impl FnMut(Label) -> Arc<str>,
+        now: Instant,
+    ) -> Option<Place> {
+        self.try_enter_with(&labels.into(), Some(&mut name), now)
+    }
+
+    fn try_enter_with(&self, labels: &Labels, name: Namer<'_>, now: Instant) -> Option<Place> {
         self.update_at(now, |state| {
-            let id = state.arrive(&labels);
-            let started = state.try_start(id).map_err(|_| state.discard(id));
-            started.ok().map(|()| Place::new(self.clone(), id))
+            let id = state.arrive(labels);
+            let started = state.try_start(id);
+            if let Some(name) = name {
+                state.name_labels(id, name);
+            }
+            started.map_err(|_| state.discard(id)).ok().map(|()| Place::new(self.clone(), id))
         })
     }
 

@@ -10,14 +10,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 pub(super) enum Places {
     Exactly(usize),
     AtMost(usize),
-    Unknown,
+    /// No number was given, but there is a ceiling.
+    Unknown(usize),
 }
 
 impl Places {
     pub(super) fn most(self) -> usize {
         match self {
-            Self::Exactly(places) | Self::AtMost(places) => places,
-            Self::Unknown => usize::MAX,
+            Self::Exactly(places) | Self::AtMost(places) | Self::Unknown(places) => places,
         }
     }
 }
@@ -47,7 +47,12 @@ impl Settings {
     /// For another server, of which nobody has said how many requests it works on at once. With
     /// fences, that is found from its answers. Without them there is no limit.
     pub fn unknown() -> Self {
-        Self::with_places(Places::Unknown)
+        Self::unknown_up_to(usize::MAX)
+    }
+
+    /// Like [`unknown`](Self::unknown), but never more than `most` requests run at once.
+    pub fn unknown_up_to(most: usize) -> Self {
+        Self::with_places(Places::Unknown(most))
     }
 
     fn with_places(places: Places) -> Self {

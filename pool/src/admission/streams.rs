@@ -68,7 +68,7 @@ impl Streams {
         let fill_the_workers = match places {
             Places::Exactly(_) => false,
             Places::AtMost(places) => self.len() <= places && self.len() + running > places,
-            Places::Unknown => (2..=MOST_THREADS).contains(&self.len()),
+            Places::Unknown(_) => (2..=MOST_THREADS).contains(&self.len()),
         };
         if stall >= STALL
             && fill_the_workers

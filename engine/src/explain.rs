@@ -10,7 +10,7 @@ use http::{HeaderName, Uri};
 
 use crate::ServerError;
 use crate::lifecycle::Running;
-use crate::spec::{Head, ListenerSpec, ServerSpec};
+use crate::spec::{ListenerSpec, ServerSpec};
 
 /// How a URL gets its pool. It displays as a table of the five steps.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -84,7 +84,7 @@ impl Explanation {
             &spec.blocked,
             head.uri.authority().map(Authority::as_str).or(host).unwrap_or_default(),
             head.uri.path(),
-            &Head(head),
+            head,
             |mount| mount.is_lenient(),
         );
         let Resolved { path, route, .. } = resolved.map_err(|cause| {

@@ -33,6 +33,7 @@ mod builder;
 mod error;
 mod group;
 mod hash;
+mod head;
 mod host;
 mod labels;
 mod learner;
@@ -47,7 +48,8 @@ mod text;
 pub use blocked::BlockedPatterns;
 pub use builder::{Context, RouterBuilder, VirtualHost};
 pub use error::{BuildError, PrefixError};
-pub use group::{Group, RequestHead};
+pub use group::Group;
+pub use head::RequestHead;
 pub use host::{HostError, canonical_host};
 pub use labels::{ClientBy, ClientByError, LabelKind, Parameters, RequestLabels, Target};
 #[cfg(feature = "serde")]

@@ -55,7 +55,7 @@ impl Request<'_> {
     fn labels(&self) -> Vec<(LabelKind, u64, String)> {
         let ((labels, target), mut all) = (self.read(), Vec::new());
         labels.for_each(&target, |kind, number| {
-            all.push((kind, number, labels.describe(&target, kind, number).unwrap()));
+            all.push((kind, number, labels.describe(&target, number).unwrap()));
         });
         all
     }

@@ -13,7 +13,6 @@ use http::{Method, StatusCode, header};
 use super::fields::Fields;
 use super::{ListenerSettings, Mounted, RequestState};
 use crate::bulkhead::{Bulkhead, PoolRoutes};
-use crate::spec::Head;
 
 pub(crate) struct Table {
     /// A context's data is the handler for what no other takes.
@@ -81,7 +80,7 @@ impl Table {
         let (connection, is_lenient) = (listener.connection(), |it: &Arc<Mounted>| it.is_lenient);
         let (authority, raw_path) = (authority(head)?, head.uri.path());
         let Resolved { host, port, path, route: found, .. } = (self.router)
-            .resolve(connection, &self.blocked, authority, raw_path, &Head(head), is_lenient)
+            .resolve(connection, &self.blocked, authority, raw_path, head, is_lenient)
             .map_err(|cause| refuse(status_for(cause), &cause.to_string()))?;
         let mounted = (found.handler().or(found.context().as_ref()))
             .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "no handler has this path"))?;
@@ -145,7 +144,7 @@ impl ListenerSettings {
 }
 
 fn headers_asked_for(group: &Group, head: &Parts) -> Box<[(String, Vec<u8>)]> {
-    let (head, mut lines) = (Head(head), Vec::new());
+    let mut lines = Vec::new();
     for name in group.header_names() {
         lines.extend(head.header_values(name).map(|value| (name.to_owned(), value.to_vec())));
     }

@@ -4,17 +4,7 @@ use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
 
-/// The parts of a request that a [`Group`](crate::Group)'s conditions look at.
-pub trait RequestHead {
-    /// The method.
-    fn method(&self) -> &str;
-
-    /// The query as it came, without its `?`. Empty if there is none.
-    fn query(&self) -> &str;
-
-    /// The value of each header line with this name, which is in lower case.
-    fn header_values(&self, name: &str) -> impl Iterator<Item = &[u8]>;
-}
+use crate::RequestHead;
 
 /// A request that meets no condition.
 pub(crate) struct NoHead;

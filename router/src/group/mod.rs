@@ -6,7 +6,6 @@ mod table;
 
 use conditions::Conditions;
 pub(crate) use conditions::NoHead;
-pub use conditions::RequestHead;
 pub(crate) use table::{GroupMatch, GroupTable};
 
 /// The requests that a service group takes.

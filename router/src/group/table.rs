@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
+use super::Group;
 use super::pattern::{Pattern, Segment, lower_case, segments, split_first, stem_of_last};
-use super::{Group, RequestHead};
 use crate::BuildError;
+use crate::RequestHead;
 use crate::prefix::PrefixMap;
 
 #[derive(Clone, Debug)]

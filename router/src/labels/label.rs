@@ -77,6 +77,7 @@ impl Label<'_> {
         }
     }
 
+    /// Each variant starts from a state of its own, so that one text gives each another number.
     pub(super) fn number(self) -> u64 {
         let then = |state, text: &str| quick(state, 1, text.as_bytes());
         let of_address = |address| match address {
@@ -88,10 +89,12 @@ impl Label<'_> {
             Self::Client(address) | Self::Address(address) => of_address(machine(address)),
             Self::Network(address) => of_address(network(address)),
             Self::Agent(text) | Self::Operation(text) => text.hash,
-            Self::Host(text) | Self::Object(text) | Self::Query(text) => then(0, text),
-            Self::Url(it) => [it.method, it.host, it.path, it.query].into_iter().fold(0, then),
-            Self::Name(path) => then(0, last_segment(path)),
-            Self::Prefix(path, parameters) => template(path, parameters).fold(0, then),
+            Self::Host(text) => then(1, text),
+            Self::Object(text) => then(2, text),
+            Self::Query(text) => then(3, text),
+            Self::Url(it) => [it.method, it.host, it.path, it.query].into_iter().fold(4, then),
+            Self::Name(path) => then(5, last_segment(path)),
+            Self::Prefix(path, parameters) => template(path, parameters).fold(6, then),
         }
     }
 }

@@ -46,7 +46,7 @@ pub struct Target<'a> {
 /// let target = Target { method: "GET", path: "/", query: "action=export", ..Target::default() };
 /// let labels = RequestLabels::of_address("10.0.0.7".parse().ok());
 /// let mut words = Vec::new();
-/// labels.for_each(&target, |kind, number| words.extend(labels.describe(&target, kind, number)));
+/// labels.for_each(&target, |_, number| words.extend(labels.describe(&target, number)));
 /// assert_eq!(words[..3], ["client 10.0.0.7", "GET /?action=export", "action=export"]);
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,12 +93,12 @@ impl RequestLabels {
         self.visit(target, |label| add(label.kind(), label.number()));
     }
 
-    /// The label in words, if this request has it. The text is printable ASCII, with a short hash
+    /// The label with this number in words, if the request has it. The text is printable ASCII, with a short hash
     /// for each value that may be a secret.
-    pub fn describe(&self, target: &Target<'_>, kind: LabelKind, number: u64) -> Option<String> {
+    pub fn describe(&self, target: &Target<'_>, number: u64) -> Option<String> {
         let mut words = None;
         self.visit(target, |label| {
-            if label.kind() == kind && label.number() == number {
+            if label.number() == number {
                 words = Some(label.to_string());
             }
         });

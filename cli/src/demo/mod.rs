@@ -30,13 +30,17 @@ pub(crate) fn domain(path: &Path, server: Option<String>) -> Domain {
         .fold(Domain::new(path).handler(HANDLER_NAME, Demo::default()), Domain::server)
 }
 
+/// Returns a domain with no file, so that an admin can deploy folders.
+pub(crate) fn for_deploys() -> Domain {
+    Domain::default().handler(HANDLER_NAME, Demo::default())
+}
+
 pub(crate) fn start(builder: ServerBuilder, port: u16, admin: Admin) -> anyhow::Result<Server> {
     let flood = Arc::new(Flood::default());
     let pressed = Arc::clone(&flood);
     let builder =
         describe(builder, port).admin(admin.button(Flood::LABEL, move || pressed.begin()));
-    let server =
-        builder.domain(Domain::default().handler(HANDLER_NAME, Demo::default())).start()?;
+    let server = builder.domain(for_deploys()).start()?;
     let address = server.address(LISTENER).context("the demo has no listener")?;
     flood.target.get_or_init(|| address);
     // After an upgrade the terminal may be gone, which is no reason to stop serving.

@@ -1,9 +1,11 @@
-//! The flags of `cofferdam proxy` for certificates, the redirect and `/.well-known/`, and their XML.
+//! The flags of `cofferdam proxy` for certificates, the redirect and `/.well-known/`.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail};
+use cofferdam::{Host, Listener, ServerBuilder, Workers};
+use http::uri::Authority;
 
 use super::addresses;
 use super::paths::{folder, readable_file};
@@ -28,12 +30,12 @@ pub(super) struct Args {
     pub(super) redirect_from: Option<SocketAddr>,
     /// Serve DIR/.well-known at /.well-known/, as certbot's --webroot-path needs
     #[arg(long, value_name = "DIR", value_parser = folder)]
-    pub(super) well_known_root: Option<PathBuf>,
+    well_known_root: Option<PathBuf>,
 }
 
 #[derive(Clone)]
 struct HostCertificate {
-    names: String,
+    names: Vec<String>,
     chain: PathBuf,
     key: PathBuf,
 }
@@ -43,15 +45,37 @@ fn host_certificate(text: &str) -> anyhow::Result<HostCertificate> {
     let Some((names, files)) = text.split_once('=') else {
         bail!("write it as shop.example.com,www.shop.example.com=cert.pem,key.pem");
     };
+    let name = |name: &str| -> anyhow::Result<String> {
+        let name: Authority =
+            name.trim().parse().with_context(|| format!("{name:?} is not a host name"))?;
+        Ok(name.host().trim_end_matches('.').to_ascii_lowercase())
+    };
+    let names = names.split(',').map(name).collect::<Result<_, _>>()?;
     let (chain, key) = files.split_once(',').unwrap_or((files, files));
     let read = |file| readable_file(file).map_err(|cause| anyhow::anyhow!("{file}: {cause}"));
-    Ok(HostCertificate { names: names.into(), chain: read(chain)?, key: read(key)? })
+    Ok(HostCertificate { names, chain: read(chain)?, key: read(key)? })
 }
 
 impl Args {
-    pub(super) fn pem_files(&self) -> impl Iterator<Item = PathBuf> {
-        let of_hosts = self.host_cert.iter().flat_map(|host| [&host.chain, &host.key]);
-        self.cert.iter().chain(&self.key).chain(of_hosts).cloned()
+    /// Gives the main listener its certificate, if there is one.
+    pub(super) fn secure(&self, listener: Listener) -> Listener {
+        match (&self.cert, &self.key) {
+            (Some(chain), Some(key)) => listener.tls(chain, key),
+            _ => listener,
+        }
+    }
+
+    /// Adds the rest. `port` is that of the main listener.
+    pub(super) fn describe(&self, mut builder: ServerBuilder, port: u16) -> ServerBuilder {
+        for (number, host) in (1..).zip(&self.host_cert) {
+            let named = Host::new(format!("host{number}"), &host.names);
+            builder = builder.host(named.tls(&host.chain, &host.key).default_host_fallback());
+        }
+        if let Some(address) = self.redirect_from {
+            let listener = Listener::http(REDIRECT_LISTENER, address, Workers::new(0..=1));
+            builder = builder.listener(listener.redirect_to_https(port));
+        }
+        self.well_known_root.iter().fold(builder, ServerBuilder::well_known_root)
     }
 
     /// Returns the `<ssl>` of the `<listener>`, if it has one.
@@ -72,7 +96,7 @@ impl Args {
         for (number, host) in (1..).zip(&self.host_cert) {
             lines.add("<virtual-host>");
             lines.add(format!("  <virtual-host-name>host{number}</virtual-host-name>"));
-            lines.add(format!("  <host-name>{}</host-name>", escape(&host.names)?));
+            lines.add(format!("  <host-name>{}</host-name>", escape(&host.names.join(","))?));
             lines.add("  <default-host-fallback>true</default-host-fallback>");
             add_ssl(&mut lines, "  ", &host.chain, &host.key)?;
             lines.add("</virtual-host>");
@@ -81,10 +105,9 @@ impl Args {
     }
 
     /// Returns the `<listener>` and the `<http-listener>` of `--redirect-from`.
-    pub(super) fn redirect_to(&self, port: u16) -> anyhow::Result<(String, String)> {
+    pub(super) fn redirect_to(&self, port: u16) -> (String, String) {
         let (mut listener, mut connection) = (Lines::new(8), Lines::new(10));
         if let Some(address) = self.redirect_from {
-            ensure!(port != 0, "--redirect-from needs a --listen whose port is not 0");
             listener.add("<listener>");
             listener.add("  <name>plain</name>");
             listener.add(format!("  <listen-address>{}</listen-address>", address.ip()));
@@ -97,7 +120,7 @@ impl Args {
             connection.add("  <thread-pool><min>0</min><max>1</max></thread-pool>");
             connection.add("</http-listener>");
         }
-        Ok((listener.text, connection.text))
+        (listener.text, connection.text)
     }
 }
 

@@ -1,21 +1,19 @@
-//! The flags of `cofferdam proxy`, as configuration files.
+//! The flags of `cofferdam proxy`, as the files of `--write`. `server` must say the same.
 
 use super::Args;
+use super::server::{LISTENER, STALL_TIMEOUT};
 use super::xml_text::{Lines, escape, escape_path};
-
-pub(super) const DOMAIN: &str = "domain.xml";
-pub(super) const LISTENER: &str = "http1";
 
 /// Returns each file's path and text.
 pub(super) fn generate(args: &Args) -> anyhow::Result<[(&'static str, String); 2]> {
-    Ok([(DOMAIN, domain(args)?), ("app/WEB-INF/jeus-web-dd.xml", descriptor(args)?)])
+    Ok([("domain.xml", domain(args)?), ("app/WEB-INF/jeus-web-dd.xml", descriptor(args)?)])
 }
 
 fn domain(args: &Args) -> anyhow::Result<String> {
     let (address, port) = (args.listen.ip(), args.listen.port());
-    let places = usize::from(args.workers) * args.upstreams.len();
+    let (places, stall_timeout) = (args.places(), STALL_TIMEOUT.as_millis());
     let queue_wait = args.response_timeout.as_millis();
-    let blocked_after = queue_wait / 2;
+    let blocked_after = args.blocked_after().as_millis();
 
     let mut spool = Lines::new(8);
     if let Some(dir) = &args.spool_dir {
@@ -26,11 +24,11 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     }
     let mut trusted = Lines::new(12);
     for range in &args.trusted_proxies {
-        trusted.add(format!("<trusted-proxies>{}</trusted-proxies>", escape(range)?));
+        trusted.add(format!("<trusted-proxies>{range}</trusted-proxies>"));
     }
     let (spool, trusted) = (spool.text, trusted.text);
     let (tls, hosts) = (args.edge.listener_tls()?, args.edge.hosts_and_well_known()?);
-    let (redirect_port, redirect) = args.edge.redirect_to(port)?;
+    let (redirect_port, redirect) = args.edge.redirect_to(port);
 
     Ok(format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -53,7 +51,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
             <server-listener-ref>web</server-listener-ref>{trusted}
             <!-- No limit here: spool-limit bounds an upload that is buffered. -->
             <max-post-size>-1</max-post-size>
-            <stall-timeout>60000</stall-timeout>
+            <stall-timeout>{stall_timeout}</stall-timeout>
             <!-- max is the sum of the upstreams' workers. With no max-queue, a burst waits. -->
             <thread-pool>
               <min>0</min>

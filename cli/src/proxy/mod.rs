@@ -1,12 +1,14 @@
 //! `cofferdam proxy`.
 //!
-//! The flags become the two files that `--write` saves. Without it they are served from memory, so
-//! both ways run the same server.
+//! The flags describe a server. `--write` saves the same server as files, in place of running it.
 
 mod addresses;
 mod edge;
 mod files;
 mod paths;
+mod server;
+#[cfg(test)]
+mod tests;
 mod xml_text;
 
 use std::io::{self, Write};
@@ -16,9 +18,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use addresses::Upstream;
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use cofferdam::Server;
-use cofferdam_config::Loader;
+use ipnet::IpNet;
 use paths::{folder, readable_file};
 
 use crate::{demo, init, serve};
@@ -35,8 +37,8 @@ pub(crate) struct Args {
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = addresses::listen)]
     listen: SocketAddr,
     /// Believe the Forwarded and X-Forwarded-* headers of these addresses or CIDR ranges
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    trusted_proxies: Vec<String>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = addresses::network)]
+    trusted_proxies: Vec<IpNet>,
     /// How long to wait for a free worker, and then for the head of the response
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = timeout)]
     response_timeout: Duration,
@@ -77,25 +79,49 @@ impl Args {
     fn spools(&self) -> bool {
         self.spool_limit != Some(0)
     }
+
+    /// The size of the one pool.
+    fn places(&self) -> usize {
+        usize::from(self.workers) * self.upstreams.len()
+    }
+
+    /// When the watchdog reports a request.
+    fn blocked_after(&self) -> Duration {
+        Duration::from_millis((self.response_timeout.as_millis() / 2) as u64)
+    }
+
+    /// Refuses flags that contradict each other.
+    fn check(&self) -> anyhow::Result<()> {
+        let own = [("--listen", Some(self.listen)), ("--redirect-from", self.edge.redirect_from)];
+        for (index, upstream) in self.upstreams.iter().enumerate() {
+            ensure!(
+                !self.upstreams[..index].contains(upstream),
+                "the upstream {upstream} is given twice; list it once"
+            );
+            for (flag, address) in own {
+                ensure!(
+                    !address.is_some_and(|it| upstream.is_at(it)),
+                    "the upstream {upstream} is where the proxy would listen; choose another {flag}"
+                );
+            }
+        }
+        ensure!(
+            self.ca_file.is_none() || self.upstreams.iter().any(Upstream::is_https),
+            "--ca-file is given, but no upstream is https"
+        );
+        ensure!(
+            self.edge.redirect_from.is_none() || self.listen.port() != 0,
+            "--redirect-from needs a --listen whose port is not 0"
+        );
+        Ok(())
+    }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let own = [("--listen", Some(args.listen)), ("--redirect-from", args.edge.redirect_from)];
-    for (flag, address) in own {
-        let is_there = |upstream: &&Upstream| address.is_some_and(|it| upstream.is_at(it));
-        if let Some(upstream) = args.upstreams.iter().find(is_there) {
-            bail!("the upstream {upstream} is where the proxy would listen; choose another {flag}");
-        }
-    }
-    let files = files::generate(&args)?;
-    let loader = Loader::new().in_memory(in_memory(&args, &files));
-    if let Err(mistakes) = loader.load(files::DOMAIN, None) {
-        // The lines are of files that the user has never seen.
-        let lines = mistakes.errors.iter().map(|error| format!("{}; {}", error.cause, error.fix));
-        bail!("{}", lines.collect::<Vec<_>>().join("\n"));
-    }
+    args.check()?;
     if let Some(dir) = &args.write {
-        init::write_files(dir, &files)?;
+        server::describe(&args, Server::builder()).spec()?;
+        init::write_files(dir, &files::generate(&args)?)?;
         writeln!(
             io::stdout(),
             "The flags of `serve`, such as --admin, are not saved in the files."
@@ -103,26 +129,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     args.options.serve(|builder| {
-        let domain = demo::domain(files::DOMAIN.as_ref(), None).in_memory(in_memory(&args, &files));
-        let server = builder.domain(domain).start()?;
+        let server = server::describe(&args, builder).domain(demo::for_deploys()).start()?;
         // After an upgrade the terminal may be gone, which is no reason to stop serving.
         _ = introduce(&args, &server);
         Ok(server)
     })
 }
 
-/// Adds an empty stand-in for each path that the files name, since the loader asks whether it
-/// exists. The flags' parsers have checked that, and the server uses the real ones.
-fn in_memory(args: &Args, files: &[(&str, String)]) -> Vec<(PathBuf, String)> {
-    let pem_files = args.edge.pem_files().chain(args.ca_file.clone());
-    let folders = [&args.spool_dir, &args.edge.well_known_root].into_iter().flatten();
-    let stand_ins = pem_files.chain(folders.map(|dir| dir.join("file")));
-    let generated = files.iter().map(|(name, text)| (name.into(), text.clone()));
-    generated.chain(stand_ins.map(|path| (path, String::new()))).collect()
-}
-
 fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
-    let address = server.address(files::LISTENER).context("the proxy has no listener")?;
+    let address = server.address(server::LISTENER).context("the proxy has no listener")?;
     let scheme = if args.edge.cert.is_some() { "https" } else { "http" };
     let mut out = io::stdout();
     writeln!(out, "Listening on {scheme}://{address}, in front of:")?;
@@ -143,8 +158,9 @@ fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
 fn timeout(text: &str) -> anyhow::Result<Duration> {
     let time = humantime::parse_duration(text)?;
     let allowed = Duration::from_millis(2)..=Duration::from_secs(365 * 24 * 60 * 60);
-    anyhow::ensure!(allowed.contains(&time), "it must be from 2ms to 365days");
-    Ok(time)
+    ensure!(allowed.contains(&time), "it must be from 2ms to 365days");
+    // Files have whole milliseconds.
+    Ok(Duration::from_millis(time.as_millis().try_into()?))
 }
 
 /// Reads bytes, or a number of K, M, G or T, each 1,024 times the one before.

@@ -238,6 +238,13 @@ impl ServerBuilder {
         TestServer::start(self)
     }
 
+    /// Returns the server as data that can be compared, or the first mistake in it. It starts nothing.
+    pub fn spec(&self) -> Result<cofferdam_engine::spec::ServerSpec, ServerError> {
+        let spec = self.settings.read_spec()?;
+        spec.validate().first()?;
+        Ok(spec)
+    }
+
     /// Tells which pool would serve `url` over the named connection, and starts nothing.
     ///
     /// With no name, it takes the listener on the URL's port, or else the first connection.

@@ -40,8 +40,6 @@ pub struct Domain {
     path: Option<PathBuf>,
     server: Option<String>,
     handlers: BTreeMap<String, HandlerSpec>,
-    /// Paths and their text, if the server's files are not on the disk.
-    in_memory: Option<Vec<(PathBuf, String)>>,
 }
 
 impl Domain {
@@ -65,12 +63,6 @@ impl Domain {
         self
     }
 
-    /// Reads the server from these paths and texts. An admin's deploy still reads the disk.
-    #[doc(hidden)]
-    pub fn in_memory(self, files: Vec<(PathBuf, String)>) -> Self {
-        Self { in_memory: Some(files), ..self }
-    }
-
     fn loader(&self) -> Loader {
         Loader::new().handlers(self.handlers.keys())
     }
@@ -86,7 +78,7 @@ impl Domain {
             spec.hosts.push(HostSpec {
                 name: host.name.clone(),
                 host_names: host.host_names.iter().cloned().chain(with_ports).collect(),
-                matches_ports: true,
+                matches_ports: !host.host_ports.is_empty(),
                 default_host_fallback: host.default_host_fallback,
                 workers: host.pool.as_ref().map(workers).transpose()?,
                 tls: host.tls.as_ref().map(connection::certificate),
@@ -125,11 +117,7 @@ impl ServerBuilder {
 impl SpecSource for Domain {
     fn extend(&self, spec: &mut ServerSpec) -> Result<(), ServerError> {
         let Some(path) = &self.path else { return Ok(()) };
-        let loader = match &self.in_memory {
-            Some(files) => self.loader().in_memory(files.clone()),
-            None => self.loader(),
-        };
-        let model = log_warnings(loader.load(path, self.server.as_deref()))?;
+        let model = log_warnings(self.loader().load(path, self.server.as_deref()))?;
         self.add_server(&model, spec)
     }
 

@@ -1,0 +1,63 @@
+//! The flags of `cofferdam proxy`, as a server. `files` must say the same.
+
+use std::time::Duration;
+
+use cofferdam::monitor::Policy;
+use cofferdam::{App, HealthCheck, HoldStreams, Listener, Proxy, ServerBuilder, Upstream, Workers};
+
+use super::Args;
+
+pub(super) const LISTENER: &str = "http1";
+pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) fn describe(args: &Args, builder: ServerBuilder) -> ServerBuilder {
+    let app = App::new("app", "/").handler("/", proxy(args));
+    let mut builder = builder.name("server1").listener(listener(args)).app(app);
+    builder = args.spool_dir.iter().fold(builder, ServerBuilder::spool_dir);
+    builder = args.spool_limit.into_iter().fold(builder, ServerBuilder::spool_limit);
+    args.edge.describe(builder, args.listen.port())
+}
+
+fn workers(args: &Args) -> Workers {
+    Workers::new(0..=args.places())
+        .max_queue_wait(args.response_timeout)
+        .auto_fence(true)
+        .watch(Policy::new(args.blocked_after()))
+}
+
+fn listener(args: &Args) -> Listener {
+    let mut listener = Listener::http(LISTENER, args.listen, workers(args)).limits(|limits| {
+        // The spool's limit bounds an upload that is buffered.
+        limits.max_body_size = u64::MAX;
+        limits.stall_timeout = STALL_TIMEOUT;
+    });
+    for network in &args.trusted_proxies {
+        listener = listener.trust_proxies(network.addr(), network.prefix_len());
+    }
+    args.edge.secure(listener)
+}
+
+fn proxy(args: &Args) -> Proxy {
+    let upstreams = args.upstreams.iter().map(|url| {
+        let upstream = Upstream::new(url.to_string()).workers(args.workers.into());
+        if args.http2 { upstream.http2() } else { upstream }
+    });
+    let mut proxy = Proxy::from_upstreams(upstreams)
+        .hold_streams(match args.hold_streams.as_str() {
+            "all" => HoldStreams::All,
+            "none" => HoldStreams::None,
+            _ => HoldStreams::ExceptEvents,
+        })
+        .buffer_uploads(args.spools())
+        .lenient_urls(true)
+        .response_timeout(args.response_timeout)
+        .read_timeout(args.stream_timeout)
+        .tunnel_idle_timeout(args.stream_timeout);
+    if args.no_sticky {
+        proxy = proxy.sticky(false);
+    }
+    if let Some(path) = &args.health_check {
+        proxy = proxy.health_check(HealthCheck::new(path));
+    }
+    args.ca_file.iter().fold(proxy, Proxy::ca_file)
+}

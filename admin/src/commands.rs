@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cofferdam_config::PoolSettings;
 use cofferdam_engine::ServerError;
 use cofferdam_engine::lifecycle::Engine;
+use cofferdam_engine::spec::Workers;
 use cofferdam_engine::spec::{AppSpec, Certificate, ContextPool, HostSpec};
 use cofferdam_proxy::Proxies;
 use cofferdam_router::Group;
@@ -14,7 +16,7 @@ use strum::VariantNames;
 
 use super::Admin;
 use super::new_connection::NewConnection;
-use super::new_pool::{MaxQueue, NewPool};
+use super::values::MaxQueue;
 
 #[derive(Deserialize, VariantNames)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -44,7 +46,7 @@ pub(crate) enum Command {
     AddHost {
         name: String,
         host_names: Vec<String>,
-        pool: Option<NewPool>,
+        pool: Option<PoolSettings>,
         certificate_file: Option<PathBuf>,
         key_file: Option<PathBuf>,
     },
@@ -69,7 +71,7 @@ pub(crate) struct Deploy {
     context_path: Option<String>,
     host: Option<String>,
     /// One more context pool: a service group if it has `uris`, and else the base.
-    pool: Option<NewPool>,
+    pool: Option<PoolSettings>,
     pool_name: Option<String>,
     #[serde(default)]
     uris: Vec<String>,
@@ -102,7 +104,7 @@ impl Command {
             Self::RemoveListener { name } => engine.remove_connection(&name)?,
             Self::AddHost { name, host_names, pool, certificate_file, key_file } => {
                 let refuse = |cause| ServerError::part("virtual host", &name, cause);
-                let workers = pool.map(NewPool::workers).transpose().map_err(refuse)?;
+                let workers = pool.as_ref().map(Workers::try_from).transpose().map_err(refuse)?;
                 let tls = match (certificate_file, key_file) {
                     (Some(chain), Some(key)) => Some(Certificate::new(chain, key)),
                     (None, None) => None,
@@ -142,7 +144,7 @@ impl Deploy {
                 app.pools.push(ContextPool {
                     name,
                     group,
-                    workers: pool.workers().map_err(refuse)?,
+                    workers: Workers::try_from(&pool).map_err(refuse)?,
                 });
                 Ok(app)
             }

@@ -10,9 +10,9 @@ mod commands;
 mod dashboard;
 mod guard;
 mod new_connection;
-mod new_pool;
 mod routes;
 mod service;
+mod values;
 mod views;
 
 use std::fmt;

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::num::{NonZeroU16, NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
+use cofferdam_config::PoolSettings;
 use cofferdam_engine::spec::{
     AjpSpec, Certificate, ConnectorKind, ConnectorSpec, ConnectorTls, FramingSpec, ListenerSpec,
     PemFile, PortSpec, Protocol, Secret, Transport, Workers,
@@ -12,7 +13,7 @@ use cofferdam_engine::{Cause, ServerError};
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::new_pool::{Millis, NewPool};
+use super::values::Millis;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +23,7 @@ pub(crate) struct NewConnection {
     kind: Kind,
     /// Where a listener binds, or what a connector dials.
     address: String,
-    pool: Option<NewPool>,
+    pool: Option<PoolSettings>,
     #[serde(default)]
     limits: NewLimits,
     /// Addresses and CIDR ranges.
@@ -104,7 +105,8 @@ impl NewConnection {
 
     /// Takes out each setting that it uses.
     fn take_spec(&mut self) -> Result<ListenerSpec, Cause> {
-        let workers = self.pool.take().ok_or("it needs a pool; give a min and a max")?.workers()?;
+        let pool = self.pool.take().ok_or("it needs a pool; give a min and a max")?;
+        let workers = Workers::try_from(&pool)?;
         let transport = match self.take_protocol()? {
             Some(protocol) => Transport::Port(self.take_port(protocol)?),
             None => Transport::Dial(self.take_connector(&workers)?),

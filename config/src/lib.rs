@@ -44,11 +44,14 @@ mod xml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use loader::{Loaded, Loader};
+#[cfg(feature = "clap")]
+pub use model::parse_millis;
 pub use model::{
     AccessLog, Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection,
-    ConnectionKind, DenyDownload, FenceBy, Framing, Handler, HandlerTarget, HealthCheck,
-    HoldStreams, Limits, Listener, Login, Network, Pool, Proxy, Reverse, Secret, Server, ServerTls,
-    ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream, VirtualHost, Watchdog, WebhookFormat,
+    ConnectionKind, DenyDownload, Framing, Handler, HandlerTarget, HealthCheck, HoldStreams,
+    Limits, Listener, Login, Network, Pool, PoolSettings, Proxy, Reverse, Secret, Server,
+    ServerTls, ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream, VirtualHost, Watchdog,
+    WebhookFormat,
 };
 pub use report::{PoolSummary, Report};
 #[doc(hidden)]

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use cofferdam_config::PoolSettings;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::settings::{NewListener, NewPool, absolute};
+use super::settings::{NewListener, absolute};
 
 #[derive(clap::Subcommand, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -65,8 +66,8 @@ pub(super) enum Change {
         /// The PEM private key of --cert
         #[arg(long = "key", value_name = "FILE", requires = "certificate_file", value_parser = absolute)]
         key_file: Option<PathBuf>,
-        #[command(flatten)]
-        pool: NewPool,
+        #[command(flatten, next_help_heading = "Pool")]
+        pool: Option<PoolSettings>,
     },
     /// Remove a virtual host that has no application
     RemoveHost {
@@ -100,8 +101,8 @@ pub(super) struct Deploy {
     /// What that service group serves
     #[arg(long = "uri", value_name = "URI", value_delimiter = ',', requires = "pool_name")]
     uris: Vec<String>,
-    #[command(flatten)]
-    pool: NewPool,
+    #[command(flatten, next_help_heading = "Pool")]
+    pool: Option<PoolSettings>,
 }
 
 impl Change {

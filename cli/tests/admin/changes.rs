@@ -220,7 +220,7 @@ fn a_new_listener_has_the_limits_proxies_and_watchdog_that_it_is_given() {
         ("--type ajp13 --secret-required false --packet-size 1", "not from 8192 to 65536"),
         ("--type tcp-line --dispatch-path a", "it needs a dispatch path"),
         ("--max-connections 0", "nonzero"),
-        ("--max-thread-active-time 1s --notify-threshold-ratio 1", "must be below 1"),
+        ("--max-thread-active-time 1s --restart-threshold-ratio 1", "must be below 1"),
         ("--auto-fence --fence-by-header a:b", "invalid HTTP header name"),
     ] {
         let refusal =

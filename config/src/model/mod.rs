@@ -16,6 +16,8 @@ pub use connection::{
     ServerTls, Tcp,
 };
 pub use mail::{Login, Smtp, SmtpSecurity};
-pub use pool::{FenceBy, Pool, Watchdog};
+#[cfg(feature = "clap")]
+pub use pool::parse_millis;
+pub use pool::{Pool, PoolSettings, Watchdog};
 pub use secret::Secret;
 pub use server::{AccessLog, BlockedUrlPatterns, Server, VirtualHost, WebhookFormat};

@@ -55,8 +55,11 @@ impl<'a> Value<'a> {
     }
 
     pub(crate) fn millis(&self, least: i64) -> Option<Duration> {
+        self.whole_millis(least).map(Duration::from_millis)
+    }
+
+    pub(crate) fn whole_millis(&self, least: i64) -> Option<u64> {
         self.number_in_range(least..=MAX_MILLIS, "a number of milliseconds")
-            .map(Duration::from_millis)
     }
 
     /// A limit on a body, where -1 is none.

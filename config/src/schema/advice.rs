@@ -17,13 +17,15 @@ pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[Located
     for LocatedPool { pool, location } in sites {
         reader.list_pool(PoolSummary {
             id: pool.id.clone(),
-            min: pool.min,
-            max: pool.max,
-            max_queue: pool.max_queue,
-            watched: pool.watchdog.is_some(),
+            min: pool.settings.min,
+            max: pool.settings.max,
+            max_queue: pool.settings.queue_limit(),
+            watched: pool.settings.thread_state_notify.is_some(),
             server: server.map(str::to_owned),
         });
-        if mail == Mail::Absent && pool.watchdog.as_ref().is_some_and(watchdog::sends_mail) {
+        if mail == Mail::Absent
+            && pool.settings.thread_state_notify.as_ref().is_some_and(watchdog::sends_mail)
+        {
             reader.warn(location.diagnostic(
                 format!(
                     "pool `{}` asks for mail, but there is no SMTP handler, so its alerts go to \
@@ -35,13 +37,13 @@ pub(super) fn review(reader: &Reader<'_>, server: Option<&str>, sites: &[Located
             ));
         }
     }
-    if let Some((first, ids)) = select(sites, |pool| pool.watchdog.is_none()) {
+    if let Some((first, ids)) = select(sites, |pool| pool.settings.thread_state_notify.is_none()) {
         reader.note(first.location.diagnostic(
             format!("nothing watches {ids}"),
             "give each a <thread-state-notify> with a <max-thread-active-time>: it is not inherited",
         ));
     }
-    if let Some((first, ids)) = select(sites, |pool| pool.max_queue.is_none()) {
+    if let Some((first, ids)) = select(sites, |pool| pool.settings.queue_limit().is_none()) {
         reader.note(first.location.diagnostic(
             format!(
                 "a pool with an unbounded queue still holds at most a quarter of a listener's \

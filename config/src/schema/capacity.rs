@@ -16,7 +16,8 @@ pub(super) fn review(reader: &Reader<'_>, applications: &[Application], server: 
             let pools = pools_of(handler, application, server);
             for upstream in &proxy.upstreams {
                 let part = part_of(upstream, &proxy.upstreams);
-                let shares = pools.iter().map(|pool| (pool.id.as_str(), pool.max as f64 * part));
+                let shares =
+                    pools.iter().map(|pool| (pool.id.as_str(), pool.settings.max as f64 * part));
                 pools_by_upstream.entry(&upstream.url).or_default().extend(shares);
             }
         }

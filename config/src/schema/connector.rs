@@ -76,7 +76,7 @@ fn reverse(
 ) -> Option<Reverse> {
     let use_nio = use_nio(node);
     let count = node.get("connection-count").and_then(|it| it.integer(1..=MAX_CONNECTION_COUNT));
-    let connection_count = count.or(number).or(pool.map(|pool| pool.max));
+    let connection_count = count.or(number).or(pool.map(|pool| pool.settings.max));
     if let (false, Some(count), Some(pool)) = (use_nio, connection_count, pool) {
         check_blocking_sizes(node, count, pool);
     }
@@ -121,14 +121,14 @@ fn use_nio(node: Node<'_>) -> bool {
 
 /// On a blocking connector, each connection needs a worker.
 fn check_blocking_sizes(node: Node<'_>, count: usize, pool: &Pool) {
-    let Pool { name, min, max, .. } = pool;
+    let (name, min, max) = (&pool.name, pool.settings.min, pool.settings.max);
     let location = node.all("connection-count").next().unwrap_or(node);
-    if is_tmax(node) && count > *max {
+    if is_tmax(node) && count > max {
         location.error(
             format!("connector `{name}` has connection-count {count}, but max {max} workers"),
             "make <max> at least <connection-count>: each connection needs a worker",
         );
-    } else if !is_tmax(node) && (count != *min || count != *max) {
+    } else if !is_tmax(node) && (count != min || count != max) {
         location.error(
             format!(
                 "connector `{name}` has use-nio false with connection-count {count}, min {min} \

@@ -1,23 +1,27 @@
-//! `<auto-fence>` and `<fence-by>`.
+//! `<fence-by>`.
 
 use http::HeaderName;
 
-use crate::FenceBy;
 use crate::diagnostic::is_invisible;
 use crate::read::{Node, Unknown, Value};
 
 const SOURCES: [&str; 2] = ["header", "query"];
 const FIX: &str = "write one name, as in `header:X-Tenant` or `query:cmd`";
 
-/// Returns whether the pool fences automatically, and by what.
-pub(super) fn read(pool: Node<'_>) -> (bool, Option<FenceBy>) {
-    let auto_fence = pool.flag("auto-fence").unwrap_or(false);
-    let Some(node) = pool.child("fence-by") else { return (auto_fence, None) };
-    if !auto_fence {
+/// A header, a query parameter, or a bare name that may be either.
+#[derive(Default)]
+pub(super) struct FenceBy {
+    pub(super) header: Option<String>,
+    pub(super) query: Option<String>,
+}
+
+pub(super) fn read(pool: Node<'_>, has_fences: bool) -> FenceBy {
+    let node = pool.child("fence-by");
+    if let Some(node) = node.filter(|_| !has_fences) {
         let fix = "add <auto-fence>true</auto-fence> to the pool, or remove it";
         node.warn("<fence-by> does nothing while <auto-fence> is off", fix);
     }
-    (auto_fence, fence_by(node))
+    node.and_then(fence_by).unwrap_or_default()
 }
 
 /// The name is the element's text, a child or an attribute.

@@ -1,9 +1,9 @@
 //! The settings that pools share on every level.
 
 use super::{fence, watchdog};
-use crate::Pool;
 use crate::jeus::table;
 use crate::read::{LocatedPool, Node, Unknown};
+use crate::{Pool, PoolSettings};
 
 /// The pool crate has the same limit.
 pub(super) const MAX_WORKERS: i64 = 1_000_000;
@@ -37,34 +37,31 @@ pub(super) fn read(
         None => size.or_else(|| missing(node, &format!("pool `{id}`"), setting, "10")),
     };
     let (min, max) = (workers("min", 0), workers("max", 1));
-    let max_idle_time = node.get("max-idle-time").and_then(|it| it.millis(0));
-    let max_queue = node.get("max-queue").and_then(|it| it.integer::<i64>(-1..=MAX_REQUESTS));
-    let max_queue_wait = node.get("max-queue-wait").and_then(|it| it.millis(1));
-    let max_per_client = node.get("max-per-client").and_then(|it| it.integer(1..=MAX_REQUESTS));
-    let watchdog = node.child("thread-state-notify").and_then(watchdog::read);
-    let (auto_fence, fence_by) = fence::read(node);
+    let auto_fence = node.flag("auto-fence").unwrap_or(false);
+    let fence_by = fence::read(node, auto_fence);
+    let settings = PoolSettings {
+        max_idle_time: node.get("max-idle-time").and_then(|it| it.whole_millis(0)),
+        max_queue: node.get("max-queue").and_then(|it| it.integer(-1..=MAX_REQUESTS)),
+        max_queue_wait: node.get("max-queue-wait").and_then(|it| it.whole_millis(1)),
+        max_per_client: node.get("max-per-client").and_then(|it| it.integer(1..=MAX_REQUESTS)),
+        thread_state_notify: node.child("thread-state-notify").and_then(watchdog::read),
+        auto_fence,
+        fence_by_header: fence_by.header,
+        fence_by_query: fence_by.query,
+        ..PoolSettings::default()
+    };
     let (min, max) = min.zip(max)?;
     if min > max {
         let cause = format!("pool `{id}` has min {min}, which is above its max {max}");
         node.all("min").next().unwrap_or(node).error(cause, "lower <min> or raise <max>");
         return None;
     }
-    let pool = Pool {
-        max_idle_time,
-        max_queue: max_queue.and_then(|length| length.try_into().ok()),
-        max_queue_wait,
-        max_per_client,
-        watchdog,
-        auto_fence,
-        fence_by,
-        ..plain(level, name, min, max)
-    };
-    Some(found(node, pool))
+    Some(found(node, level, name, PoolSettings { min, max, ..settings }))
 }
 
 /// A pool of `size` workers, for a connector that gives nothing but its `<number>`.
 pub(super) fn fixed(node: Node<'_>, level: &str, name: &str, size: usize) -> Pool {
-    found(node, plain(level, name, size, size))
+    found(node, level, name, PoolSettings { min: size, max: size, ..PoolSettings::default() })
 }
 
 /// Reports that a pool lacks a setting, unless a misspelling of it is already an error.
@@ -76,23 +73,8 @@ pub(super) fn missing<T>(pool: Node<'_>, owner: &str, setting: &str, example: &s
     None
 }
 
-fn plain(level: &str, name: &str, min: usize, max: usize) -> Pool {
-    Pool {
-        id: format!("{level}/{name}"),
-        name: name.to_owned(),
-        min,
-        max,
-        max_idle_time: None,
-        max_queue: None,
-        max_queue_wait: None,
-        max_per_client: None,
-        watchdog: None,
-        auto_fence: false,
-        fence_by: None,
-    }
-}
-
-fn found(node: Node<'_>, pool: Pool) -> Pool {
+fn found(node: Node<'_>, level: &str, name: &str, settings: PoolSettings) -> Pool {
+    let pool = Pool { id: format!("{level}/{name}"), name: name.to_owned(), settings };
     node.reader.record_pool(LocatedPool { pool: pool.clone(), location: node.location().clone() });
     pool
 }

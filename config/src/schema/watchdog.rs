@@ -21,7 +21,7 @@ pub(super) fn read(node: Node<'_>) -> Option<Watchdog> {
     let limit = node.get("max-thread-active-time");
     let is_off = limit.as_ref().is_some_and(Value::is_off)
         || !(node.has("max-thread-active-time") || node.has_misspelt("max-thread-active-time"));
-    let limit = limit.filter(|_| !is_off).and_then(|it| it.millis(1));
+    let limit = limit.filter(|_| !is_off).and_then(|it| it.whole_millis(1));
     let watchdog = Watchdog {
         max_thread_active_time: limit.unwrap_or_default(),
         interrupt_thread: node.flag("interrupt-thread").unwrap_or(false),

@@ -199,7 +199,7 @@ fn number_stands_for_count_min_and_max() {
     for number in ["<number>7</number>", "<thread-pool><number>7</number></thread-pool>"] {
         let connector =
             dialling("webtob", "localhost", &format!("{number}<use-nio>false</use-nio>"));
-        let pool = second(&connector).pool;
+        let pool = second(&connector).pool.settings;
         assert_eq!((pool.min, pool.max, reverse(&connector).connection_count), (7, 7, 7));
     }
 }

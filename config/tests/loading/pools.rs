@@ -1,8 +1,6 @@
 //! Pools, their watchdogs, and virtual hosts.
 
-use std::time::Duration;
-
-use cofferdam_config::{Pool, Watchdog};
+use cofferdam_config::{PoolSettings, Watchdog};
 
 use crate::support::*;
 
@@ -14,12 +12,12 @@ fn watched(settings: &str) -> String {
     sized(&format!("<thread-state-notify>{settings}</thread-state-notify>"))
 }
 
-fn read(pool: &str) -> Pool {
-    Domain { pool, ..PLAIN }.model().connections.remove(0).pool
+fn read(pool: &str) -> PoolSettings {
+    Domain { pool, ..PLAIN }.model().connections.remove(0).pool.settings
 }
 
 fn watchdog(settings: &str) -> Option<Watchdog> {
-    read(&watched(settings)).watchdog
+    read(&watched(settings)).thread_state_notify
 }
 
 #[test]
@@ -29,8 +27,8 @@ fn every_setting_of_a_pool_is_read() {
         <max-queue-wait>2</max-queue-wait><max-per-client>3</max-per-client>",
     ));
     assert_eq!((pool.min, pool.max, pool.max_queue, pool.max_per_client), (2, 4, Some(7), Some(3)));
-    assert_eq!(pool.max_idle_time, Some(Duration::from_millis(1)));
-    assert_eq!(pool.max_queue_wait, Some(Duration::from_millis(2)));
+    assert_eq!(pool.max_idle_time, Some(1));
+    assert_eq!(pool.max_queue_wait, Some(2));
 }
 
 #[test]
@@ -39,7 +37,7 @@ fn a_queue_is_unbounded_when_absent_or_minus_one() {
         [("", None), ("<max-queue>-1</max-queue>", None), ("<max-queue>0</max-queue>", Some(0))]
     {
         let pool = sized(setting);
-        assert_eq!(read(&pool).max_queue, expected, "{setting}");
+        assert_eq!(read(&pool).queue_limit(), expected, "{setting}");
         let notes = Domain { pool: &pool, ..PLAIN }.check().notes;
         assert_eq!(notes.iter().any(|it| it.cause.contains("a quarter")), expected.is_none());
     }
@@ -96,7 +94,7 @@ fn every_setting_of_a_watchdog_is_read() {
         <max-replacements>0</max-replacements>",
     )
     .unwrap();
-    assert_eq!(watchdog.max_thread_active_time, Duration::from_millis(500));
+    assert_eq!(watchdog.max_thread_active_time, 500);
     assert!(watchdog.interrupt_thread && watchdog.active_timeout_notification);
     assert_eq!(watchdog.notify_threshold_ratio, Some(0.1));
     assert_eq!(watchdog.notify_subject.as_deref(), Some("스레드가 막혔습니다"));
@@ -168,8 +166,8 @@ fn fence_by_takes_the_spellings_that_people_try() {
     ] {
         let pool = sized(&format!("<auto-fence>true</auto-fence>{element}"));
         let loaded = Domain { pool: &pool, ..PLAIN }.load();
-        let fence_by = loaded.model.connections[0].pool.fence_by.clone().unwrap();
-        let found = (fence_by.header.as_deref(), fence_by.query.as_deref());
+        let pool = &loaded.model.connections[0].pool.settings;
+        let found = (pool.fence_by_header.as_deref(), pool.fence_by_query.as_deref());
         assert_eq!((found, loaded.warnings), ((header, query), vec![]), "{element}");
     }
 }

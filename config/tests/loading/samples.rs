@@ -1,7 +1,5 @@
 //! Whole files: the example, a domain as JEUS keeps it, and the fragments that manuals print.
 
-use std::time::Duration;
-
 use cofferdam_config::{ConnectionKind, HandlerTarget};
 use serde_json::json;
 
@@ -19,8 +17,8 @@ fn the_example_loads_from_disk() {
     let [shop, plain, on_host] = &server.applications[..] else { panic!("{server:?}") };
     assert_eq!(shop.context_path, "/testContext");
     assert_eq!(shop.service_groups[0].uris, ["/index.html", "/index.jsp", "/myServlet"]);
-    let watchdog = shop.service_groups[1].pool.watchdog.as_ref().unwrap();
-    assert_eq!(watchdog.max_thread_active_time, Duration::from_secs(3));
+    let watchdog = shop.service_groups[1].pool.settings.thread_state_notify.as_ref().unwrap();
+    assert_eq!(watchdog.max_thread_active_time, 3000);
     assert!(watchdog.interrupt_thread);
     assert_eq!(shop.handlers[0].target, HandlerTarget::Named("demo".into()));
     assert_eq!(plain.folder, example("apps/plain"));

@@ -126,3 +126,82 @@ impl Workers {
         }
     }
 }
+
+#[cfg(feature = "config")]
+mod from_settings {
+    use std::time::Duration;
+
+    use cofferdam_config::{PoolSettings, Watchdog};
+    use cofferdam_monitor::{Policy, Threshold};
+    use http::HeaderName;
+
+    use super::{FenceBy, Workers};
+    use crate::error::Cause;
+
+    const YEAR_IN_MILLIS: u64 = 365 * 24 * 60 * 60 * 1000;
+
+    impl TryFrom<&PoolSettings> for Workers {
+        type Error = Cause;
+
+        fn try_from(given: &PoolSettings) -> Result<Self, Cause> {
+            if given.max_queue.is_some_and(|limit| limit < -1) {
+                return Err("max_queue is 0 or more, or -1 for no limit".into());
+            }
+            if given.max_per_client == Some(0) {
+                return Err("max_per_client must be at least 1".into());
+            }
+            let defaults = Self::new(given.min..=given.max);
+            let wait = given.max_queue_wait.map(|it| time("max_queue_wait", it, 1));
+            let idle = given.max_idle_time.map(|it| time("max_idle_time", it, 0));
+            Ok(Self {
+                max_queue: given.queue_limit(),
+                max_queue_wait: wait.unwrap_or(Ok(defaults.max_queue_wait))?,
+                max_idle_time: idle.unwrap_or(Ok(defaults.max_idle_time))?,
+                max_per_client: given.max_per_client,
+                policy: given.thread_state_notify.as_ref().map(policy).transpose()?,
+                auto_fence: given.auto_fence,
+                fence_by: fence_by(given)?,
+                ..defaults
+            })
+        }
+    }
+
+    fn time(name: &str, millis: u64, least: u64) -> Result<Duration, Cause> {
+        if !(least..=YEAR_IN_MILLIS).contains(&millis) {
+            return Err(format!("{name} must be from {least} ms to 365 days").into());
+        }
+        Ok(Duration::from_millis(millis))
+    }
+
+    fn fence_by(given: &PoolSettings) -> Result<Option<FenceBy>, Cause> {
+        let header = given.fence_by_header.as_ref().map(HeaderName::try_from).transpose()?;
+        Ok(match (header, given.fence_by_query.clone()) {
+            (Some(header), Some(query)) => Some(FenceBy::HeaderOrQuery(header, query)),
+            (Some(header), None) => Some(FenceBy::Header(header)),
+            (None, query) => query.map(FenceBy::Query),
+        })
+    }
+
+    fn policy(given: &Watchdog) -> Result<Policy, Cause> {
+        // A threshold must be exceeded, and only "every worker" exceeds the last number below 1.
+        let notify =
+            given.notify_threshold_ratio.map(|it| if it == 1.0 { it.next_down() } else { it });
+        let policy = Policy::new(time("max_thread_active_time", given.max_thread_active_time, 1)?)
+            .interrupt(given.interrupt_thread)
+            .mail_timeouts(given.active_timeout_notification)
+            .notify_threshold(threshold(notify, given.notify_subject.as_deref())?)
+            .restart_threshold(threshold(
+                given.restart_threshold_ratio,
+                given.restart_subject.as_deref(),
+            )?);
+        Ok(given.max_replacements.into_iter().fold(policy, Policy::max_replacements))
+    }
+
+    /// A ratio of 0 is off.
+    fn threshold(ratio: Option<f64>, subject: Option<&str>) -> Result<Threshold, Cause> {
+        if subject.is_some_and(|text| text.contains(char::is_control)) {
+            return Err("a subject must be one line".into());
+        }
+        Ok(subject.into_iter().fold(Threshold::new(ratio.unwrap_or(0.0))?, Threshold::subject))
+    }
+}

@@ -15,10 +15,9 @@ use std::sync::Arc;
 use cofferdam_config::{self as config, Diagnostics, Loaded, Loader};
 use cofferdam_engine::lifecycle::SpecSource;
 use cofferdam_engine::spec::{
-    AccessLogSpec, AppSpec, FenceBy, HandlerSpec, HostSpec, ResponseRules, ServerSpec, Workers,
+    AccessLogSpec, AppSpec, HandlerSpec, HostSpec, ResponseRules, ServerSpec, Workers,
 };
 use cofferdam_router::BlockedPatterns;
-use http::HeaderName;
 
 use crate::builder::handler_spec;
 use crate::{Handler, ServerBuilder, ServerError};
@@ -175,28 +174,7 @@ fn add_patterns(
 }
 
 fn workers(pool: &config::Pool) -> Result<Workers, ServerError> {
-    let defaults = Workers::new(pool.min..=pool.max);
-    let policy = pool.watchdog.as_ref().map(alerts::policy).transpose();
-    Ok(Workers {
-        max_queue: pool.max_queue,
-        max_queue_wait: pool.max_queue_wait.unwrap_or(defaults.max_queue_wait),
-        max_idle_time: pool.max_idle_time.unwrap_or(defaults.max_idle_time),
-        max_per_client: pool.max_per_client,
-        policy: policy.map_err(|cause| ServerError::part("pool", &pool.id, cause))?,
-        auto_fence: pool.auto_fence,
-        fence_by: pool.fence_by.as_ref().and_then(fence_by),
-        ..defaults
-    })
-}
-
-fn fence_by(model: &config::FenceBy) -> Option<FenceBy> {
-    // The loader has refused any header name that does not parse.
-    let header = model.header.as_ref().and_then(|name| HeaderName::try_from(name).ok());
-    match (header, model.query.clone()) {
-        (Some(header), Some(query)) => Some(FenceBy::HeaderOrQuery(header, query)),
-        (Some(header), None) => Some(FenceBy::Header(header)),
-        (None, query) => query.map(FenceBy::Query),
-    }
+    Workers::try_from(&pool.settings).map_err(|cause| ServerError::part("pool", &pool.id, cause))
 }
 
 impl fmt::Debug for Domain {

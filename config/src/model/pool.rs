@@ -54,6 +54,13 @@ pub struct PoolSettings {
     /// Make this query parameter's value part of the route, unless the request has that header
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", requires = "auto_fence"))]
     pub fence_by_query: Option<String>,
+    /// Report what fences would do, and refuse or delay nothing
+    #[cfg_attr(feature = "clap", arg(long, requires = "max"))]
+    #[serde(default)]
+    pub observe: bool,
+    /// Tell clients apart by `header:NAME`, `cookie:NAME` or `address`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SOURCE", requires = "max"))]
+    pub client_by: Option<String>,
     /// The watchdog, if its time limit is on.
     #[cfg_attr(feature = "clap", command(flatten, next_help_heading = "Watchdog"))]
     pub thread_state_notify: Option<Watchdog>,

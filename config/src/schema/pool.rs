@@ -1,8 +1,10 @@
 //! The settings that pools share on every level.
 
+use cofferdam_router::ClientBy;
+
 use super::{fence, watchdog};
 use crate::jeus::table;
-use crate::read::{LocatedPool, Node, Unknown};
+use crate::read::{LocatedPool, Node, Unknown, Value};
 use crate::{Pool, PoolSettings};
 
 /// The pool crate has the same limit.
@@ -19,6 +21,8 @@ pub(super) const SETTINGS: &[&str] = &[
     "thread-state-notify",
     "auto-fence",
     "fence-by",
+    "observe",
+    "client-by",
 ];
 
 /// Reads the pool `level/name`. The caller reads the children in `extra`, and `size` stands in for
@@ -37,8 +41,12 @@ pub(super) fn read(
         None => size.or_else(|| missing(node, &format!("pool `{id}`"), setting, "10")),
     };
     let (min, max) = (workers("min", 0), workers("max", 1));
-    let auto_fence = node.flag("auto-fence").unwrap_or(false);
-    let fence_by = fence::read(node, auto_fence);
+    let mode = node.get("auto-fence");
+    let is_observe = |it: &Value<'_>| it.text.eq_ignore_ascii_case("observe");
+    let observe = mode.as_ref().is_some_and(is_observe) | node.flag("observe").unwrap_or(false);
+    let auto_fence = mode.and_then(|it| if is_observe(&it) { Some(true) } else { it.flag() });
+    let auto_fence = auto_fence.unwrap_or(false);
+    let fence_by = fence::read(node, auto_fence || observe);
     let settings = PoolSettings {
         max_idle_time: node.get("max-idle-time").and_then(|it| it.whole_millis(0)),
         max_queue: node.get("max-queue").and_then(|it| it.integer(-1..=MAX_REQUESTS)),
@@ -46,6 +54,8 @@ pub(super) fn read(
         max_per_client: node.get("max-per-client").and_then(|it| it.integer(1..=MAX_REQUESTS)),
         thread_state_notify: node.child("thread-state-notify").and_then(watchdog::read),
         auto_fence,
+        observe,
+        client_by: node.get("client-by").and_then(client_by),
         fence_by_header: fence_by.header,
         fence_by_query: fence_by.query,
         ..PoolSettings::default()
@@ -57,6 +67,14 @@ pub(super) fn read(
         return None;
     }
     Some(found(node, level, name, PoolSettings { min, max, ..settings }))
+}
+
+fn client_by(value: Value<'_>) -> Option<String> {
+    match value.text.parse::<ClientBy>() {
+        Ok(_) => Some(value.text),
+        Err(_) => value
+            .refuse("names no header or cookie", "write `header:NAME`, `cookie:NAME` or `address`"),
+    }
 }
 
 /// A pool of `size` workers, for a connector that gives nothing but its `<number>`.

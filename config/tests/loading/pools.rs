@@ -173,6 +173,15 @@ fn fence_by_takes_the_spellings_that_people_try() {
 }
 
 #[test]
+fn observe_and_client_by_are_read() {
+    for observe in ["<observe>true</observe>", "<auto-fence>Observe</auto-fence>"] {
+        let pool = read(&sized(&format!("{observe}<client-by>cookie:id</client-by>")));
+        assert_eq!((pool.observe, pool.client_by.as_deref()), (true, Some("cookie:id")));
+    }
+    Domain { pool: &sized("<client-by>query:id</client-by>"), ..PLAIN }.refuses("`header:NAME`");
+}
+
+#[test]
 fn a_wrong_or_idle_fence_by_is_reported() {
     for (content, words) in [
         ("cookie:id", "not the name of one header or query parameter"),

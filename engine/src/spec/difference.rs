@@ -110,6 +110,8 @@ fn workers(mut pool: Compare<'_, '_, Workers>) {
     pool.optional("max-per-client", |it| it.max_per_client);
     pool.value("auto-fence", |it| it.auto_fence);
     pool.optional("fence-by", |it| it.fence_by.as_ref());
+    pool.value("observe", |it| it.observe);
+    pool.optional("client-by", |it| it.client_by.as_ref());
     pool.unshown("thread-state-notify", |it| &it.policy);
 }
 

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use cofferdam_monitor::Policy;
+use cofferdam_router::ClientBy;
 use http::HeaderName;
 
 /// The settings of a thread pool, on any level.
@@ -21,6 +22,8 @@ pub struct Workers {
     pub policy: Option<Policy>,
     pub auto_fence: bool,
     pub fence_by: Option<FenceBy>,
+    pub observe: bool,
+    pub client_by: Option<ClientBy>,
 }
 
 /// The part of a request whose value belongs to its route, beside the method and the path.
@@ -54,6 +57,8 @@ impl Workers {
             policy: None,
             auto_fence: false,
             fence_by: None,
+            observe: false,
+            client_by: None,
         }
     }
 
@@ -87,6 +92,16 @@ impl Workers {
     /// others. Default: off.
     pub fn auto_fence(self, auto_fence: bool) -> Self {
         Self { auto_fence, ..self }
+    }
+
+    /// Has [`auto_fence`](Self::auto_fence) only report what it would refuse or delay. Default: off.
+    pub fn observe(self, observe: bool) -> Self {
+        Self { observe, auto_fence: self.auto_fence || observe, ..self }
+    }
+
+    /// Tells clients apart by this header or cookie, or by their address alone.
+    pub fn client_by(self, client_by: ClientBy) -> Self {
+        Self { client_by: Some(client_by), ..self }
     }
 
     /// Makes the value of this header part of the route, for [`auto_fence`](Self::auto_fence).
@@ -159,7 +174,9 @@ mod from_settings {
                 max_idle_time: idle.unwrap_or(Ok(defaults.max_idle_time))?,
                 max_per_client: given.max_per_client,
                 policy: given.thread_state_notify.as_ref().map(policy).transpose()?,
-                auto_fence: given.auto_fence,
+                auto_fence: given.auto_fence || given.observe,
+                observe: given.observe,
+                client_by: given.client_by.as_deref().map(str::parse).transpose()?,
                 fence_by: fence_by(given)?,
                 ..defaults
             })

@@ -8,6 +8,8 @@ mod explain;
 mod gateway;
 mod init;
 mod log;
+#[cfg(test)]
+mod manual;
 mod memory;
 mod process;
 mod proxy;

@@ -35,6 +35,7 @@ fn a_hung_pool_with_no_watchdog_is_stuck_everywhere_and_leaves_a_record() {
 
     let incident = await_ended_incident(&server);
     assert_eq!(["pool", "kind"].map(|key| &incident[key]), [POOL, "stuck"]);
+    assert!(incident["began"].as_str().unwrap() < incident["ended"].as_str().unwrap());
     assert!(incident["route"].is_null() && incident["seconds"].as_u64() >= Some(10), "{incident}");
     let text = server.command("incidents 1");
     for fact in ["1 running", "/demo/hello?token=***", "interrupt GET localhost/demo/sleep?ms=***"]

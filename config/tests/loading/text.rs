@@ -45,7 +45,7 @@ fn lines_are_counted_whatever_ends_them() {
 fn prefixes_comments_and_cdata_do_not_change_a_value() {
     let pool = "<j:min xmlns:j='urn:j'>\n 1<!-- was 5 -->0 </j:min><max><![CDATA[2]]>&#48;</max>";
     let pool = Domain { pool, ..PLAIN }.model().connections.remove(0).pool;
-    assert_eq!((pool.min, pool.max), (10, 20));
+    assert_eq!((pool.settings.min, pool.settings.max), (10, 20));
 }
 
 #[test]

@@ -1,0 +1,45 @@
+<jeus-web-dd>
+  <context-path>/shop</context-path>
+  <thread-pool>
+    <base><name>base</name><min>1</min><max>4</max></base>
+    <service-group>
+      <name>slow</name>
+      <uri>/stuck/*,/a%20b/</uri>
+      <method>GET</method>
+      <header>X-Tenant</header>
+      <query>cmd</query>
+      <ignore-case>true</ignore-case>
+      <ignore-extension>true</ignore-extension>
+      <min>1</min>
+      <max>1</max>
+      <max-queue>5</max-queue>
+    </service-group>
+  </thread-pool>
+  <handler>
+    <uri>/</uri>
+    <name>demo</name>
+    <max-post-size>1024</max-post-size>
+    <watch>false</watch>
+  </handler>
+  <handler>
+    <uri>/legacy</uri>
+    <proxy route="node1">http://127.0.0.1:9900</proxy>
+    <proxy route="node2">https://127.0.0.1:9900</proxy>
+    <connect-timeout>1000</connect-timeout>
+    <response-timeout>1000</response-timeout>
+    <read-timeout>1000</read-timeout>
+    <abandon-hold>0</abandon-hold>
+    <tunnel-idle-timeout>1000</tunnel-idle-timeout>
+    <sticky>jvm-route</sticky>
+    <hold-streams>all</hold-streams>
+    <buffer-uploads>true</buffer-uploads>
+    <lenient-urls>false</lenient-urls>
+    <upstream-idle-timeout>1000</upstream-idle-timeout>
+    <health-check><path>/up</path><interval>1000</interval><timeout>1000</timeout></health-check>
+  </handler>
+  <deny-download>
+    <file>/plan.txt</file>
+    <extension>.sql</extension>
+    <directory>/private</directory>
+  </deny-download>
+</jeus-web-dd>

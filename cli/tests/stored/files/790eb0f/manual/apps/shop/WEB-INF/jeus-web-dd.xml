@@ -1,0 +1,19 @@
+<jeus-web-dd>
+  <context-path>/shop</context-path>
+  <thread-pool>
+    <service-group>
+      <name>reports</name>
+      <uri>/reports,/export</uri>
+      <min>1</min>
+      <max>4</max>
+      <max-queue>10</max-queue>
+      <thread-state-notify>
+        <max-thread-active-time>30000</max-thread-active-time>
+      </thread-state-notify>
+    </service-group>
+  </thread-pool>
+  <handler>
+    <uri>/</uri>
+    <proxy>http://127.0.0.1:8081</proxy>
+  </handler>
+</jeus-web-dd>

@@ -1,0 +1,36 @@
+<web-connections>
+<ajp13-listener>
+  <name>ajp1</name>
+  <server-listener-ref>ajp</server-listener-ref>
+  <secret>${AJP_SECRET}</secret>
+  <packet-size>16384</packet-size>
+  <thread-pool><min>4</min><max>32</max></thread-pool>
+</ajp13-listener>
+<tcp-listener>
+  <name>tcp1</name>
+  <server-listener-ref>tcp</server-listener-ref>
+  <framing>line</framing>
+  <dispatch-path>/shop/orders</dispatch-path>
+  <thread-pool><min>4</min><max>32</max></thread-pool>
+</tcp-listener>
+<webtob-connector>
+  <name>front</name>
+  <network-address><ip-address>127.0.0.1</ip-address><port>9900</port></network-address>
+  <secret>${COFFERDAM_GATEWAY_SECRET}</secret>
+  <connection-count>128</connection-count>
+  <thread-pool><min>4</min><max>32</max><max-queue>32</max-queue></thread-pool>
+</webtob-connector>
+<http-listener>
+<compression><mime-type>text/*, application/json</mime-type></compression>
+<thread-pool>
+  <min>4</min>
+  <max>4</max>
+  <thread-state-notify>
+    <max-thread-active-time>10000</max-thread-active-time>
+    <interrupt-thread>true</interrupt-thread>
+    <restart-threshold-ratio>0.5</restart-threshold-ratio>
+    <restart-subject>Restart recommended</restart-subject>
+  </thread-state-notify>
+</thread-pool>
+</http-listener>
+</web-connections>

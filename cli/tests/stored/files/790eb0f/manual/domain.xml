@@ -1,0 +1,33 @@
+<domain>
+  <servers>
+    <server>
+      <name>server1</name>
+      <listeners>
+        <listener>
+          <name>web</name>
+          <listen-address>127.0.0.1</listen-address>
+          <listen-port>8080</listen-port>
+        </listener>
+      </listeners>
+      <web-engine>
+        <web-connections>
+          <http-listener>
+            <name>http1</name>
+            <server-listener-ref>web</server-listener-ref>
+            <thread-pool>
+              <min>10</min>
+              <max>40</max>
+              <max-queue>100</max-queue>
+            </thread-pool>
+          </http-listener>
+        </web-connections>
+      </web-engine>
+    </server>
+  </servers>
+  <deployed-applications>
+    <deployed-application>
+      <id>shop</id>
+      <path>apps/shop</path>
+    </deployed-application>
+  </deployed-applications>
+</domain>

@@ -1,0 +1,10 @@
+<thread-pool>
+<base><name>all</name><min>1</min><max>64</max><auto-fence>true</auto-fence></base>
+<service-group>
+  <name>exports</name>
+  <uri>/api/users/{id}/export</uri>
+  <method>POST</method>
+  <ignore-case>true</ignore-case>
+  <min>1</min><max>2</max>
+</service-group>
+</thread-pool>

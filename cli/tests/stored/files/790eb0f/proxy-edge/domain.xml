@@ -1,0 +1,70 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- After an edit: `cofferdam check domain.xml`, and SIGHUP to a running server. Times are in ms. -->
+<domain xmlns="http://www.tmaxsoft.com/xml/ns/jeus">
+  <servers>
+    <server>
+      <name>server1</name>
+      <listeners>
+        <listener>
+          <name>web</name>
+          <listen-address>::</listen-address>
+          <listen-port>443</listen-port>
+          <ssl>
+            <certificate-file>${SITE}/tls.pem</certificate-file>
+            <key-file>${SITE}/tls.pem</key-file>
+          </ssl>
+        </listener>
+        <listener>
+          <name>plain</name>
+          <listen-address>0.0.0.0</listen-address>
+          <listen-port>80</listen-port>
+        </listener>
+      </listeners>
+      <web-engine>
+        <spool-limit>0</spool-limit>
+        <web-connections>
+          <http-listener>
+            <name>http1</name>
+            <server-listener-ref>web</server-listener-ref>
+            <!-- No limit here: spool-limit bounds an upload that is buffered. -->
+            <max-post-size>-1</max-post-size>
+            <stall-timeout>60000</stall-timeout>
+            <!-- max is the sum of the upstreams' workers. With no max-queue, a burst waits. -->
+            <thread-pool>
+              <min>0</min>
+              <max>100</max>
+              <max-queue-wait>60000</max-queue-wait>
+              <auto-fence>true</auto-fence>
+              <thread-state-notify>
+                <max-thread-active-time>30000</max-thread-active-time>
+              </thread-state-notify>
+            </thread-pool>
+          </http-listener>
+          <http-listener>
+            <name>redirect</name>
+            <server-listener-ref>plain</server-listener-ref>
+            <redirect-to-https>443</redirect-to-https>
+            <thread-pool><min>0</min><max>1</max></thread-pool>
+          </http-listener>
+        </web-connections>
+        <well-known-root>${SITE}</well-known-root>
+        <virtual-host>
+          <virtual-host-name>host1</virtual-host-name>
+          <host-name>blog.test,www.blog.test</host-name>
+          <default-host-fallback>true</default-host-fallback>
+          <ssl>
+            <certificate-file>${SITE}/tls.pem</certificate-file>
+            <key-file>${SITE}/tls.pem</key-file>
+          </ssl>
+        </virtual-host>
+      </web-engine>
+    </server>
+  </servers>
+  <deployed-applications>
+    <deployed-application>
+      <id>app</id>
+      <!-- Its upstreams are in app/WEB-INF/jeus-web-dd.xml. -->
+      <path>app</path>
+    </deployed-application>
+  </deployed-applications>
+</domain>

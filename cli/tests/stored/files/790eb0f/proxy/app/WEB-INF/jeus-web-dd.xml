@@ -1,0 +1,14 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<jeus-web-dd xmlns="http://www.tmaxsoft.com/xml/ns/jeus">
+  <context-path>/</context-path>
+  <handler>
+    <uri>/</uri>
+    <proxy workers="4">http://127.0.0.1:8000</proxy>
+    <hold-streams>except-events</hold-streams>
+    <buffer-uploads>true</buffer-uploads>
+    <lenient-urls>true</lenient-urls>
+    <response-timeout>60000</response-timeout>
+    <read-timeout>3600000</read-timeout>
+    <tunnel-idle-timeout>3600000</tunnel-idle-timeout>
+  </handler>
+</jeus-web-dd>

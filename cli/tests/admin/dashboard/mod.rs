@@ -105,7 +105,7 @@ fn markup_stays_text_and_another_site_can_do_nothing() {
     browser.await_text("dialog", "add-host <img/src=x>");
     browser.press(ESCAPE);
     browser.click("#stacks li button");
-    browser.await_text("dialog", "as cofferdam::handler::Handler>::handle");
+    browser.await_text("dialog", "as cofferdam_engine::handler::Handler>::handle");
     browser.press(ESCAPE);
     browser.fill("#url", "/<img src=x>");
     browser.click("#explain button");

@@ -10,6 +10,7 @@ use cofferdam_connector::server::{Answer, Dispatcher, Inbound, Upload};
 use cofferdam_engine::lifecycle::Engine;
 use cofferdam_engine::{Error, Outcome, ServerError};
 use cofferdam_pool::{Pool, Queue};
+use cofferdam_proxy::Proxies;
 use cofferdam_telemetry::Metrics;
 use cofferdam_telemetry::Sampler;
 use http::header::{self, HeaderValue};
@@ -69,12 +70,7 @@ impl Api {
         let admitted = self.guard.admit(&head.headers, &peer);
         match path {
             "/healthz" if is_read_only => return Ok(probe(self.health_problem(&engine))),
-            "/readyz" if is_read_only => {
-                // After an upgrade the server is ready, though this process drains.
-                let is_leaving =
-                    engine.shutdown.has_begun() && engine.shutdown.successor().is_none();
-                return Ok(probe(is_leaving.then(|| "shutting down".into())));
-            }
+            "/readyz" if is_read_only => return Ok(probe(readiness_problem(&engine).await)),
             "/metrics" if is_read_only => {
                 return Ok(typed(Metrics::CONTENT_TYPE, self.scrape().await));
             }
@@ -179,6 +175,16 @@ impl Api {
             _ => json!({ "outcome": "Idle", "cut_off": [] }),
         })
     }
+}
+
+async fn readiness_problem(engine: &Engine) -> Option<String> {
+    // After an upgrade the server is ready, though this process drains.
+    if engine.shutdown.has_begun() && engine.shutdown.successor().is_none() {
+        return Some("shutting down".into());
+    }
+    let running = engine.running.load_full();
+    let is_lost = Proxies::of(&engine.shared).have_lost_every_upstream(&running.spec).await;
+    is_lost.then(|| "no upstream works".into())
 }
 
 async fn arguments(upload: Upload) -> Result<Value> {

@@ -32,8 +32,9 @@ spec:
             # How many requests the application can work on at once.
             - --workers=4
             - --listen=0.0.0.0:8080
-            # The addresses of your ingress controller or load balancer.
-            - --trusted-proxies=10.0.0.0/8
+            # Replace it with the addresses of your ingress controller or load balancer, and no
+            # others: whoever is trusted can pose as any client.
+            - --trusted-proxies=192.0.2.1
             - --spool-dir=/spool
             # Time for the pod to leave the service's endpoints.
             - --shutdown-delay=5s
@@ -45,16 +46,13 @@ spec:
           ports:
             - { name: http, containerPort: 8080 }
             - { name: admin, containerPort: 9990 }
-          # This one goes through cofferdam, so the pod gets no traffic until the application answers.
-          startupProbe:
-            httpGet: { path: /, port: http }
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 150
           livenessProbe:
             httpGet: { path: /healthz, port: admin }
+          # It fails until the application takes connections, and again if that dies.
           readinessProbe:
             httpGet: { path: /readyz, port: admin }
+            periodSeconds: 2
+            failureThreshold: 2
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -16,6 +16,10 @@ tests:
       - { series: 'cofferdam_pool_queue_wait_seconds_bucket{pool="sick",le="2"}', values: 0x20 }
       - { series: 'cofferdam_pool_queue_wait_seconds_bucket{pool="sick",le="+Inf"}', values: 0+9x20 }
       - { series: 'cofferdam_pool_upstream_failures_total{pool="sick"}', values: 0+9x20 }
+      - { series: 'cofferdam_pool_fenced_routes{pool="sick"}', values: 1x20 }
+      - { series: 'cofferdam_pool_fenced_routes{pool="well"}', values: 0x20 }
+      - { series: 'cofferdam_upstream_down{upstream="dead"}', values: 1x20 }
+      - { series: 'cofferdam_upstream_down{upstream="draining"}', values: 0x20 }
       - { series: 'cofferdam_connections{connection="web"}', values: 95x20 }
       - { series: 'cofferdam_connections_limit{connection="web"}', values: 100x20 }
       - { series: 'cofferdam_selector_lag_seconds{selector="0"}', values: 0.5x20 }
@@ -26,6 +30,8 @@ tests:
         exp_samples:
           - { labels: '{alertname="CofferdamRestartRecommended",pool="sick"}', value: 1 }
           - { labels: '{alertname="CofferdamWorkersBlocked",pool="sick"}', value: 1 }
+          - { labels: '{alertname="CofferdamUpstreamDown"}', value: 1 }
+          - { labels: '{alertname="CofferdamFenceUp",pool="sick"}', value: 1 }
           - { labels: '{alertname="CofferdamPoolRefusing",pool="sick"}', value: 1 }
           - { labels: '{alertname="CofferdamQueueSlow",pool="sick"}', value: 1 }
           - { labels: '{alertname="CofferdamServerErrors",pool="sick"}', value: 1 }

@@ -16,8 +16,22 @@ groups:
         annotations:
           summary: "{{ $value }} workers of {{ $labels.pool }} are blocked; see `cofferdam admin threads`"
 
+      - alert: CofferdamUpstreamDown
+        expr: cofferdam_upstream_down == 1
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.upstream }} does not answer; see `cofferdam admin upstreams`"
+
+      - alert: CofferdamFenceUp
+        expr: cofferdam_pool_fenced_routes > 0
+        for: 30s
+        labels: { severity: warning }
+        annotations:
+          summary: "Requests of {{ $labels.pool }} hang and are fenced off; see `cofferdam admin incidents`"
+
       - alert: CofferdamPoolRefusing
-        expr: sum without (cause) (rate(cofferdam_pool_rejections_total{cause=~"full|queue_wait|no_thread"}[2m])) > 0
+        expr: sum without (cause) (rate(cofferdam_pool_rejections_total{cause=~"full|queue_wait|no_.*"}[2m])) > 0
         for: 2m
         labels: { severity: warning }
         annotations:

@@ -54,6 +54,13 @@ impl Proxy {
         Self::from_spec(ProxySpec { lenient_urls, ..self.spec })
     }
 
+    /// Passes on a request header that is dropped by default, such as one with `_` in its name.
+    /// Any client can then set it.
+    pub fn pass_header(mut self, name: impl Into<String>) -> Self {
+        self.spec.passed_headers.push(name.into());
+        self
+    }
+
     /// Takes out an upstream that fails `check`. Default: no checks.
     pub fn health_check(self, check: HealthCheck) -> Self {
         Self::from_spec(ProxySpec { health_check: Some(check), ..self.spec })

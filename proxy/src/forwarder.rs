@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::reactor::{LocalFuture, now};
 use cofferdam_connector::server::Answer;
 use cofferdam_engine::bulkhead::Bulkhead;
-use cofferdam_engine::request::{Exchange, RequestState, SelectorHandler, Shared};
+use cofferdam_engine::request::{Exchange, RequestMeta, SelectorHandler, Shared};
+use http::HeaderName;
 use parking_lot::{Mutex, RwLock};
 
 use crate::balance::backend::Backend;
 use crate::balance::health;
 use crate::forward;
+use crate::forward::screen::Reason;
 use crate::pool::PoolUpstreams;
 use crate::registry::Proxies;
 use crate::spec::ProxySpec;
@@ -27,7 +29,8 @@ pub(crate) struct Forwarder {
     is_wrapped: bool,
     /// By the pool's address, which the entry's weak reference keeps from being used again.
     pools: RwLock<BTreeMap<usize, Arc<PoolUpstreams>>>,
-    last_hint: Mutex<Option<Instant>>,
+    /// Indexed by [`Reason`].
+    last_hints: [Mutex<Option<Instant>>; 2],
 }
 
 impl Forwarder {
@@ -39,14 +42,16 @@ impl Forwarder {
     ) -> Result<Self, String> {
         let proxies = Arc::clone(Proxies::of(shared));
         let backends = Backend::all_of(spec, &proxies)?;
+        proxies.backends.add(&backends);
         if let Some(check) = &spec.health_check {
             for backend in &backends {
                 let (backend, check) = (Arc::downgrade(backend), check.clone());
                 shared.reactor.spawn(move || health::run(backend, check));
             }
         }
-        let (spec, pools, last_hint) = (spec.clone().into(), RwLock::default(), Mutex::default());
-        Ok(Self { spec, backends, proxies, is_wrapped, pools, last_hint })
+        let (spec, pools, last_hints) =
+            (spec.clone().into(), RwLock::default(), Default::default());
+        Ok(Self { spec, backends, proxies, is_wrapped, pools, last_hints })
     }
 
     pub(crate) fn upstreams_for(&self, bulkhead: &Arc<Bulkhead>) -> Arc<PoolUpstreams> {
@@ -64,16 +69,19 @@ impl Forwarder {
         Arc::clone(pools.entry(key).or_insert_with(new))
     }
 
-    /// A forgotten `trusted-proxies` shows only as wrong links and failed logins, so say it now and then.
-    pub(crate) fn hint_at_trusted_proxies(&self, state: &RequestState) {
-        let mut last_hint = self.last_hint.lock();
+    /// A header that is missing shows only as wrong links and failed logins, so say it now and then.
+    pub(crate) fn hint_at_dropped(&self, name: &HeaderName, reason: Reason, meta: &RequestMeta) {
+        let mut last_hint = self.last_hints[reason as usize].lock();
         if last_hint.is_none_or(|last| now() >= last + HINT_INTERVAL) {
             *last_hint = Some(now());
-            let peer = state.meta.peer.remote.ip().to_canonical();
-            tracing::warn!(
-                "dropped the Forwarded and X-Forwarded-* headers that {peer} sent; if it is your \
-                 own proxy, add it to the listener's trusted-proxies"
-            );
+            let peer = meta.peer.remote.ip().to_canonical();
+            let advice = match reason {
+                Reason::Untrusted => {
+                    "if it is your own proxy, add it to the listener's trusted-proxies"
+                }
+                Reason::Ambiguous => "if the application needs it, name it in pass-header",
+            };
+            tracing::warn!("dropped the header {:.64} that {peer} sent; {advice}", name.as_str());
         }
     }
 

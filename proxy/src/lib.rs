@@ -19,6 +19,7 @@ mod builder;
 mod forward;
 mod forwarder;
 mod pool;
+mod readiness;
 mod registry;
 mod spec;
 mod spool;

@@ -13,6 +13,7 @@ use cofferdam_monitor::AlertSender;
 use parking_lot::Mutex;
 
 use crate::balance::upstream::{Limits, UpstreamState};
+use crate::readiness::Backends;
 use crate::spec::{ProxySpec, proxies};
 use crate::spool::{self, SpoolFolder};
 
@@ -21,6 +22,7 @@ const DEFAULT_SPOOL_LIMIT: u64 = 2 << 30;
 /// The upstreams of a server.
 pub struct Proxies {
     pub(crate) spool_folder: SpoolFolder,
+    pub(crate) backends: Backends,
     registry: Mutex<Registry>,
 }
 
@@ -48,7 +50,7 @@ struct Usage {
 impl Default for Proxies {
     fn default() -> Self {
         let spool_folder = SpoolFolder::new(std::env::temp_dir(), DEFAULT_SPOOL_LIMIT);
-        Self { spool_folder, registry: Mutex::default() }
+        Self { spool_folder, backends: Backends::default(), registry: Mutex::default() }
     }
 }
 

@@ -8,8 +8,8 @@ use cofferdam_connector::upstream::Address;
 use cofferdam_engine::Error;
 use cofferdam_engine::request::{SelectorHandler, Shared};
 use cofferdam_engine::spec::{AppSpec, MountSpec, PemFile, SelectorSpec, ServerSpec};
-use http::Uri;
 use http::uri::{Authority, PathAndQuery, Scheme};
+use http::{HeaderName, Uri};
 
 use crate::forwarder::Forwarder;
 
@@ -32,6 +32,7 @@ pub struct ProxySpec {
     pub hold_streams: Option<HoldStreams>,
     pub buffer_uploads: bool,
     pub lenient_urls: bool,
+    pub passed_headers: Vec<String>,
     pub health_check: Option<HealthCheck>,
     pub ca_file: Option<PemFile>,
 }
@@ -65,6 +66,7 @@ pub enum HoldStreams {
 #[must_use]
 pub struct HealthCheck {
     pub(crate) path: String,
+    pub(crate) host: Option<String>,
     pub(crate) interval: Duration,
     pub(crate) timeout: Duration,
 }
@@ -126,10 +128,16 @@ impl Upstream {
 }
 
 impl HealthCheck {
-    /// Asks for `path` with `GET`.
+    /// Asks for `path` with `GET`. An upstream that speaks only gRPC gets gRPC's own check instead.
     pub fn new(path: impl Into<String>) -> Self {
         let two_seconds = Duration::from_secs(2);
-        Self { path: path.into(), interval: two_seconds, timeout: two_seconds }
+        Self { path: path.into(), host: None, interval: two_seconds, timeout: two_seconds }
+    }
+
+    /// Sets its `Host`. Default: the upstream's address or, if that is refused, a host for which
+    /// clients are served.
+    pub fn host(self, host: impl Into<String>) -> Self {
+        Self { host: Some(host.into()), ..self }
     }
 
     /// Sets the pause between checks. Default: 2 s.
@@ -145,6 +153,9 @@ impl HealthCheck {
     fn validate(&self) -> Result<(), String> {
         if !self.path.starts_with('/') || self.path.parse::<PathAndQuery>().is_err() {
             return Err(format!("the health check's path {:?} is not like /healthz", self.path));
+        }
+        if let Some(host) = self.host.as_ref().filter(|host| host.parse::<Authority>().is_err()) {
+            return Err(format!("the health check's host {host:?} is not like shop.example"));
         }
         if self.interval.is_zero() || self.timeout.is_zero() {
             return Err("a health check's interval and timeout must be above 0".into());
@@ -169,6 +180,7 @@ impl ProxySpec {
             hold_streams: None,
             buffer_uploads: false,
             lenient_urls: false,
+            passed_headers: Vec::new(),
             health_check: None,
             ca_file: None,
         }
@@ -233,6 +245,10 @@ impl SelectorSpec for ProxySpec {
             if upstream.workers == Some(0) {
                 return Err(format!("the upstream {} has 0 workers; it needs 1", upstream.url));
             }
+        }
+        if let Some(name) = self.passed_headers.iter().find(|it| it.parse::<HeaderName>().is_err())
+        {
+            return Err(format!("{name:?} is not the name of a header"));
         }
         self.health_check.as_ref().map_or(Ok(()), HealthCheck::validate)
     }

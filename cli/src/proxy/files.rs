@@ -92,6 +92,9 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
     if let Some(path) = &args.health_check {
         handler.add(format!("<health-check><path>{}</path></health-check>", escape(path)?));
     }
+    for name in &args.pass_header {
+        handler.add(format!("<pass-header>{}</pass-header>", escape(name.as_str())?));
+    }
     if let Some(path) = &args.ca_file {
         handler.add(format!("<ca-file>{}</ca-file>", escape_path(path)?));
     }

@@ -57,6 +57,9 @@ pub(crate) struct Args {
     /// Ask each upstream for this path, and use only those that answer it well
     #[arg(long, value_name = "PATH")]
     health_check: Option<String>,
+    /// Pass on these request headers, which are dropped by default, such as api_key
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pass_header: Vec<http::HeaderName>,
     /// Verify https upstreams against these PEM roots, in place of the system's
     #[arg(long, value_name = "FILE", value_parser = readable_file)]
     ca_file: Option<PathBuf>,

@@ -59,5 +59,6 @@ fn proxy(args: &Args) -> Proxy {
     if let Some(path) = &args.health_check {
         proxy = proxy.health_check(HealthCheck::new(path));
     }
+    proxy = args.pass_header.iter().map(|name| name.as_str()).fold(proxy, Proxy::pass_header);
     args.ca_file.iter().fold(proxy, Proxy::ca_file)
 }

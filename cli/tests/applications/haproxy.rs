@@ -15,7 +15,7 @@ use rustix::process::Signal;
 use crate::support::{Client, Process, Site, cofferdam, eventually, get, while_running};
 use crate::{Application, SOURCES, free_address};
 
-fn deploy_file(name: &str) -> String {
+pub(crate) fn deploy_file(name: &str) -> String {
     fs::read_to_string(format!("{}/../deploy/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
@@ -45,7 +45,7 @@ impl Machine {
             .replace("127.0.0.1:8000", &upstream)
             .replace("0.0.0.0:8080", &addresses.public.to_string())
             .replace("0.0.0.0:9990", &addresses.admin.to_string())
-            .replace("10.0.0.0/8", "127.0.0.1")
+            .replace("192.0.2.1", "127.0.0.1")
             .replace("=/spool", &format!("={}", spool.path("").display()))
             .replace("delay=5s", "delay=3s");
         let arguments = sidecar.split_once("args:").unwrap().1.split_once("env:").unwrap().0;

@@ -6,8 +6,10 @@ mod support;
 mod command;
 mod differential;
 mod django;
+mod forgery;
 mod getting_started;
 mod grpc;
+mod grpc_health;
 mod haproxy;
 mod keep_alive;
 mod message;
@@ -57,8 +59,10 @@ struct Application(Process);
 
 impl Application {
     fn start(command: &mut Command, is_ready: impl Fn(&Process) -> bool) -> Self {
-        let (application, began) = (Self(Process::spawn(command.process_group(0))), Instant::now());
+        let (mut application, began) =
+            (Self(Process::spawn(command.process_group(0))), Instant::now());
         while !is_ready(&application.0) {
+            assert!(application.0.is_running(), "{command:?} has ended");
             assert!(began.elapsed() < LONG_PATIENCE, "{command:?} did not start");
             thread::sleep(Duration::from_millis(20));
         }

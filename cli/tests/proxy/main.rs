@@ -3,6 +3,8 @@
 mod bulkheads;
 mod connections;
 mod failures;
+mod forgery;
+mod health;
 mod http2;
 mod messages;
 mod mock;

@@ -9,7 +9,7 @@ use crate::support::{Client, Site, get};
 use crate::{SHORT, front, front_with};
 
 /// Returns the lines of the head that the upstream gets for `request`, the headers sorted.
-fn forwarded(adjust: fn(Listener) -> Listener, request: &str) -> Vec<String> {
+pub(crate) fn forwarded(adjust: fn(Listener) -> Listener, request: &str) -> Vec<String> {
     let upstream = Upstream::new();
     let (_server, address) = front_with(Proxy::new([upstream.url()]), Workers::new(1..=1), adjust);
     let mut client = Client::connect(address);

@@ -54,6 +54,10 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    pub(crate) fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     /// Waits for the exit status.
     #[track_caller]
     pub(crate) fn exit_code(&mut self) -> Option<i32> {

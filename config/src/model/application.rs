@@ -87,6 +87,7 @@ pub struct Handler {
 /// Who answers for a `<handler>`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a file has few handlers")]
 pub enum HandlerTarget {
     /// A handler that the program registered under this name.
     Named(String),
@@ -122,6 +123,8 @@ pub struct Proxy {
     pub buffer_uploads: bool,
     /// Whether URLs that can be read in two ways are taken.
     pub lenient_urls: bool,
+    /// Request headers that are passed on although they are dropped by default.
+    pub passed_headers: Vec<String>,
     /// The request that finds out whether an upstream works.
     pub health_check: Option<HealthCheck>,
 }
@@ -144,6 +147,8 @@ pub enum HoldStreams {
 pub struct HealthCheck {
     /// The path to ask for, perhaps with a query.
     pub path: String,
+    /// The `Host` to ask for.
+    pub host: Option<String>,
     /// The pause between checks.
     pub interval: Option<Duration>,
     /// Time until the answer.

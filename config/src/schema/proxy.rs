@@ -1,6 +1,7 @@
 //! `<proxy>`, and the settings of its `<handler>`.
 
-use http::uri::PathAndQuery;
+use http::HeaderName;
+use http::uri::{Authority, PathAndQuery};
 
 use super::{address, tls};
 use crate::read::{LocatedProxy, Node, Purpose, Unique, Unknown, Value};
@@ -18,6 +19,7 @@ pub(super) const SETTINGS: &[&str] = &[
     "hold-streams",
     "buffer-uploads",
     "lenient-urls",
+    "pass-header",
     "health-check",
 ];
 
@@ -54,6 +56,7 @@ pub(super) fn read(node: Node<'_>) -> Proxy {
         hold_streams: hold_streams(node, &upstreams),
         buffer_uploads: node.flag("buffer-uploads").unwrap_or(false),
         lenient_urls: node.flag("lenient-urls").unwrap_or(false),
+        passed_headers: node.list("pass-header").into_iter().filter_map(header_name).collect(),
         health_check: node.child("health-check").and_then(health_check),
         upstreams,
     }
@@ -77,15 +80,26 @@ fn hold_streams(handler: Node<'_>, upstreams: &[Upstream]) -> Option<HoldStreams
     ])
 }
 
+fn header_name(name: Value<'_>) -> Option<String> {
+    if name.text.parse::<HeaderName>().is_err() {
+        return name.refuse("is not the name of a header", "write it like `api_key`");
+    }
+    Some(name.text)
+}
+
 fn health_check(node: Node<'_>) -> Option<HealthCheck> {
-    node.check_children(&["path", "interval", "timeout"], Unknown::Refuse);
+    node.check_children(&["path", "host", "interval", "timeout"], Unknown::Refuse);
     let time = |name| node.get(name).and_then(|it| it.millis(1));
     let (interval, timeout) = (time("interval"), time("timeout"));
     let path = node.require("path", "/healthz")?;
     if !path.text.starts_with('/') || path.text.parse::<PathAndQuery>().is_err() {
         return path.refuse("is not the path of a URL", "write it like `/healthz`");
     }
-    Some(HealthCheck { path: path.text, interval, timeout })
+    let host = node.get("host");
+    if let Some(host) = host.as_ref().filter(|host| host.text.parse::<Authority>().is_err()) {
+        return host.refuse("is not the name of a host", "write it like `shop.example`");
+    }
+    Some(HealthCheck { path: path.text, host: host.map(|host| host.text), interval, timeout })
 }
 
 fn upstreams(handler: Node<'_>, needs_routes: bool) -> Vec<Upstream> {

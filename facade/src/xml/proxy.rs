@@ -26,6 +26,7 @@ pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String>
         hold_streams: model.hold_streams.map(hold_streams).transpose()?,
         buffer_uploads: model.buffer_uploads,
         lenient_urls: model.lenient_urls,
+        passed_headers: model.passed_headers.clone(),
         health_check: model.health_check.as_ref().map(health_check),
         ..defaults
     })
@@ -49,5 +50,6 @@ fn hold_streams(model: cofferdam_config::HoldStreams) -> Result<HoldStreams, Str
 fn health_check(model: &cofferdam_config::HealthCheck) -> HealthCheck {
     let check =
         model.interval.into_iter().fold(HealthCheck::new(&model.path), HealthCheck::interval);
+    let check = model.host.iter().fold(check, HealthCheck::host);
     model.timeout.into_iter().fold(check, HealthCheck::timeout)
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cofferdam_connector::upstream::Endpoint;
 use cofferdam_engine::spec::SelectorSpec;
 
+use super::probe::ServedHost;
 use super::upstream::UpstreamState;
 use crate::registry::Proxies;
 use crate::spec::ProxySpec;
@@ -19,12 +20,14 @@ pub(crate) struct Backend {
     pub(crate) is_backup: bool,
     pub(crate) speaks_http2: bool,
     pub(crate) fails_checks: AtomicBool,
+    /// One for all the upstreams of the handler, since a backup has no clients to learn it from.
+    pub(crate) served_host: Arc<ServedHost>,
 }
 
 impl Backend {
     /// Makes one for each upstream of `spec`. It reads the `ca-file`.
     pub(crate) fn all_of(spec: &ProxySpec, proxies: &Proxies) -> Result<Vec<Arc<Self>>, String> {
-        let endpoints = endpoints(spec)?;
+        let (endpoints, served_host) = (endpoints(spec)?, Arc::default());
         let backends = spec.upstreams.iter().zip(endpoints).map(|(upstream, endpoint)| {
             let name = upstream.name();
             Arc::new(Self {
@@ -34,6 +37,7 @@ impl Backend {
                 is_backup: upstream.backup,
                 speaks_http2: upstream.http2,
                 fails_checks: false.into(),
+                served_host: Arc::clone(&served_host),
             })
         });
         Ok(backends.collect())

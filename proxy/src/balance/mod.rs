@@ -3,6 +3,7 @@
 pub(crate) mod backend;
 pub(crate) mod health;
 pub(crate) mod inherited_slot;
+mod probe;
 pub(crate) mod slot;
 pub(crate) mod sticky;
 pub(crate) mod upstream;

@@ -54,10 +54,12 @@ impl Affinity {
     ///
     /// A shared cache that stored the cookie would tie all of its clients to one upstream.
     pub(crate) fn bind(&self, index: usize, id: &str, secure: bool, response: &mut HeaderMap) {
-        let Some(foreign_ids) = self.foreign_ids.as_ref().filter(|_| self.home != Some(index))
-        else {
+        let Some(foreign_ids) = &self.foreign_ids else { return };
+        // Ours must come with every request that the application's own cookie comes with.
+        let is_cross_site = sets_cookie_with(response, b"samesite=none");
+        if self.home == Some(index) && !is_cross_site {
             return;
-        };
+        }
         if !has_directive(response, &["private", "no-store"]) {
             let is_meant_for_caches = response.contains_key(EXPIRES)
                 || has_directive(response, &["public", "max-age", "s-maxage"]);
@@ -67,10 +69,20 @@ impl Affinity {
             }
             response.append(CACHE_CONTROL, HeaderValue::from_static("private"));
         }
-        let secure = if secure { "; Secure" } else { "" };
-        let cookie = format!("{COOKIE_NAME}={foreign_ids}{id}; Path=/; HttpOnly{secure}");
+        // It grants nothing, so other sites may send it. Browsers allow that only with `Secure`.
+        let reach = if secure || is_cross_site { "; Secure; SameSite=None" } else { "" };
+        let partitioned = is_cross_site && sets_cookie_with(response, b"partitioned");
+        let partitioned = if partitioned { "; Partitioned" } else { "" };
+        let cookie =
+            format!("{COOKIE_NAME}={foreign_ids}{id}; Path=/; HttpOnly{reach}{partitioned}");
         response.append(SET_COOKIE, cookie.try_into().expect("ids are hexadecimal"));
     }
+}
+
+fn sets_cookie_with(response: &HeaderMap, attribute: &[u8]) -> bool {
+    let cookies = response.get_all(SET_COOKIE).into_iter();
+    let mut attributes = cookies.flat_map(|it| it.as_bytes().split(|byte| *byte == b';').skip(1));
+    attributes.any(|it| it.trim_ascii().eq_ignore_ascii_case(attribute))
 }
 
 /// `private="field"` does not count: it lets a cache store the rest (RFC 9111, section 5.2.2.7).

@@ -11,16 +11,13 @@ use http::HeaderMap;
 use http::header::{FORWARDED, HeaderName, HeaderValue};
 
 use super::headers::members;
+use super::screen::ADDRESS_HEADERS;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 const X_FORWARDED_PORT: HeaderName = HeaderName::from_static("x-forwarded-port");
 const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 const X_REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-
-pub(crate) fn is_present(headers: &HeaderMap) -> bool {
-    headers.keys().any(|name| name == FORWARDED || name.as_str().starts_with("x-forwarded-"))
-}
 
 /// `headers` has forwarding headers only if they came from a trusted proxy.
 pub(crate) fn add(headers: &mut HeaderMap, host: Option<HeaderValue>, meta: &RequestMeta) {
@@ -46,7 +43,9 @@ fn add_to_reported(
     meta: &RequestMeta,
     text: &mut Text,
 ) {
-    let (peer, client) = (meta.peer.remote.ip().to_canonical(), meta.client.address.ip());
+    let (peer, client) =
+        (meta.peer.remote.ip().to_canonical(), meta.client.address.ip().to_canonical());
+    drop_contradictions(headers, client);
     // A front that writes `X-Forwarded-For` passes on whatever `Forwarded` its client made up.
     if headers.contains_key(X_FORWARDED_FOR) {
         headers.remove(FORWARDED);
@@ -56,10 +55,13 @@ fn add_to_reported(
     }
     headers.entry(X_FORWARDED_PROTO).or_insert(HeaderValue::from_static(scheme));
 
-    for member in members(headers, X_FORWARDED_FOR) {
+    // The client is the nearest hop that is not trusted. It may have made up all before it.
+    let hops = members(headers, X_FORWARDED_FOR).enumerate();
+    let start = hops.filter(|(_, hop)| parse_address(hop) == Some(client)).last();
+    for member in members(headers, X_FORWARDED_FOR).skip(start.map_or(usize::MAX, |it| it.0)) {
         text.bytes(member).bytes(b", ");
     }
-    if text.0.is_empty() && client.to_canonical() != peer {
+    if text.0.is_empty() && client != peer {
         text.address(client).bytes(b", ");
     }
     headers.insert(X_FORWARDED_FOR, text.address(peer).finish());
@@ -70,6 +72,24 @@ fn add_to_reported(
         text.bytes(b", ").node(hop);
     }
     headers.insert(FORWARDED, text.finish());
+}
+
+/// Removes what a client can send through a front server that only adds headers of its own.
+fn drop_contradictions(headers: &mut HeaderMap, client: IpAddr) {
+    if headers.contains_key(X_FORWARDED_FOR) || headers.contains_key(FORWARDED) {
+        for name in ADDRESS_HEADERS {
+            if headers.get_all(name).iter().any(|it| parse_address(it.as_bytes()) != Some(client)) {
+                headers.remove(name);
+            }
+        }
+    }
+    // Most applications read the first member of these, but only the last is the front's.
+    for name in [X_FORWARDED_HOST, X_FORWARDED_PORT, X_FORWARDED_PROTO] {
+        let last = members(headers, name.clone()).skip(1).last().map(HeaderValue::from_bytes);
+        if let Some(Ok(last)) = last {
+            headers.insert(name, last);
+        }
+    }
 }
 
 fn add_host(
@@ -115,7 +135,7 @@ fn port_of(host: &[u8]) -> Option<&[u8]> {
 fn parse_address(member: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(member).ok()?;
     let with_port = || text.parse().ok().map(|it: SocketAddr| it.ip());
-    text.trim_matches(['[', ']']).parse().ok().or_else(with_port)
+    text.trim_matches(['[', ']']).parse().ok().or_else(with_port).map(|it| it.to_canonical())
 }
 
 /// Builds header values, which share one allocation.

@@ -12,6 +12,8 @@ use http::uri::{InvalidUri, PathAndQuery};
 use http::{HeaderMap, Method, Uri, Version, request};
 
 use super::forwarded;
+use super::screen::{Reason, Screen};
+use crate::spec::ProxySpec;
 
 /// Returns the target as it came, unless its path could be read as another than was routed.
 pub(crate) fn target(uri: &Uri) -> Result<Uri, InvalidUri> {
@@ -38,23 +40,31 @@ pub(crate) fn requested_upgrade(head: &request::Parts) -> Option<HeaderValue> {
     (asked && !members(&head.headers, UPGRADE).any(carries_http)).then(|| protocols.clone())
 }
 
-/// Returns whether it dropped forwarding headers because their sender is not trusted.
+/// `dropped` is told of each header that is not passed on for safety's sake.
 pub(crate) fn prepare_request(
     head: &mut request::Parts,
     meta: &RequestMeta,
     upgrade: Option<HeaderValue>,
-) -> bool {
+    spec: &ProxySpec,
+    dropped: impl Fn(&HeaderName, Reason),
+) {
     let headers = &mut head.headers;
     // RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.
     let authority = head.uri.authority().and_then(|it| HeaderValue::from_str(it.as_str()).ok());
     let host = authority.or_else(|| headers.get(HOST).cloned()).filter(|host| !host.is_empty());
-    let (trusted, accepts_trailers) =
-        (meta.client.via_trusted_proxy, hop_by_hop::accepts_trailers(headers));
-    let is_ignored = !trusted && forwarded::is_present(headers);
+    let accepts_trailers = hop_by_hop::accepts_trailers(headers);
+    let screen = Screen {
+        is_trusted: meta.client.via_trusted_proxy,
+        is_grpc: head.version == Version::HTTP_2
+            && is_grpc(headers)
+            && spec.upstreams.iter().all(|upstream| upstream.http2),
+        passed: &spec.passed_headers,
+    };
+    let is_unsafe = |name: &_| screen.reason_to_drop(name).map(|it| dropped(name, it)).is_some();
     let has_no_length = matches!(head.method, Method::GET | Method::HEAD);
     // The listener has dealt with `Expect`, and a body that is not empty gives its own length.
     hop_by_hop::remove_with(headers, |name| {
-        *name == EXPECT || has_no_length && *name == CONTENT_LENGTH || is_forged(name, trusted)
+        *name == EXPECT || has_no_length && *name == CONTENT_LENGTH || is_unsafe(name)
     });
     headers.reserve(9);
     match &host {
@@ -64,7 +74,6 @@ pub(crate) fn prepare_request(
     headers.append(VIA, via(head.version));
     forwarded::add(headers, host, meta);
     set_connection(headers, upgrade, accepts_trailers);
-    is_ignored
 }
 
 fn set_connection(headers: &mut HeaderMap, upgrade: Option<HeaderValue>, accepts_trailers: bool) {
@@ -112,7 +121,8 @@ pub(crate) fn prepare_response(headers: &mut HeaderMap, switches: bool) {
 /// Some servers merge trailers into the headers, so they may hold nothing that a header may not.
 pub(crate) fn filter_request_trailers(trailers: &mut HeaderMap) {
     hop_by_hop::remove_with(trailers, |name| {
-        matches!(*name, AUTHORIZATION | CONTENT_LENGTH | EXPECT | HOST) || is_forged(name, false)
+        matches!(*name, AUTHORIZATION | CONTENT_LENGTH | EXPECT | HOST)
+            || Screen::default().reason_to_drop(name).is_some()
     });
 }
 
@@ -123,18 +133,6 @@ pub(crate) fn filter_response_trailers(trailers: &mut HeaderMap) {
 fn set_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
     headers.insert(CONNECTION, HeaderValue::from_static("upgrade"));
     headers.insert(UPGRADE, protocol);
-}
-
-/// CGI and its heirs read `_` as `-`, and a `Proxy` header as the variable `HTTP_PROXY`.
-fn is_forged(name: &HeaderName, trusted: bool) -> bool {
-    let tells_of_client = |name: &str| {
-        name.starts_with("x-forwarded-")
-            || matches!(name, "forwarded" | "x-real-ip" | "x-request-id")
-    };
-    match name.as_str() {
-        name if name.contains('_') => tells_of_client(&name.replace('_', "-")),
-        name => name == "proxy" || !trusted && tells_of_client(name),
-    }
 }
 
 /// Returns whether the request signs in its connection, and not only itself (RFC 4559).

@@ -8,6 +8,7 @@ mod hold;
 mod login;
 mod relay;
 mod request_body;
+pub(crate) mod screen;
 mod transfer;
 mod tunnel;
 
@@ -104,9 +105,8 @@ impl Forwarding {
         let target = target.map_err(|cause| Answer::error(StatusCode::URI_TOO_LONG, cause))?;
         let upgrade = headers::requested_upgrade(&head);
         let upgrades = upgrade.is_some();
-        if headers::prepare_request(&mut head, &state.meta, upgrade) {
-            proxy.hint_at_trusted_proxies(&state);
-        }
+        let dropped = |name: &_, reason| proxy.hint_at_dropped(name, reason, &state.meta);
+        headers::prepare_request(&mut head, &state.meta, upgrade, &proxy.spec, dropped);
         head.uri = target;
         let (stickiness, session) = (&proxy.spec.stickiness, state.route.session_id());
         let affinity = Affinity::of(stickiness, &proxy.backends, &head.headers, session);
@@ -147,6 +147,7 @@ impl Forwarding {
             }
             tried.push(index);
         };
+        self.upstreams.members[transfer.lease.index].backend.served_host.note(&self.head, &head);
         // This frees the spool, and the buffer that the request was read into.
         drop(body);
         self.head = http::Request::new(()).into_parts().0;

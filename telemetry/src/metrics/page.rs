@@ -147,6 +147,8 @@ impl Page {
         let upstream = ("upstream", it.address.as_str());
         let help = "0 while it is down, stalled, draining or removed.";
         self.gauge("upstream_up", help, &[upstream], (it.state == "up").into());
+        let is_down = matches!(it.state, "down" | "stalled");
+        self.gauge("upstream_down", "1 while it is down or stalled.", &[upstream], is_down.into());
         if let Some(workers) = it.workers {
             self.gauge("upstream_workers", "What it can work on at once.", &[upstream], workers);
         }

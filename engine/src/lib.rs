@@ -31,4 +31,4 @@ pub use handler::{
 pub use handler::{NextService, TowerService};
 pub use lifecycle::{Outcome, RunningRequest, ThreadInfo};
 pub use request::CutOff;
-pub use spec::Workers;
+pub use spec::{IntoHandler, Workers};

@@ -71,8 +71,8 @@ pub use cofferdam_connector::client;
 pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
 pub use cofferdam_engine::{
-    Body, BodyWriter, CutOff, Error, ErrorInfo, Explanation, Files, Handler, Next, Outcome,
-    Request, RequestExt, RequestInfo, Responder, Response, Result, Routes, RunningRequest,
+    Body, BodyWriter, CutOff, Error, ErrorInfo, Explanation, Files, Handler, IntoHandler, Next,
+    Outcome, Request, RequestExt, RequestInfo, Responder, Response, Result, Routes, RunningRequest,
     ServerError, ThreadInfo, Upgraded, Workers, handler_fn, reply, sse,
 };
 #[cfg(feature = "tower")]
@@ -82,7 +82,7 @@ pub use cofferdam_monitor as monitor;
 pub use cofferdam_pool::layer;
 pub use cofferdam_pool::{self as pool, Pool, task};
 #[cfg(feature = "proxy")]
-pub use cofferdam_proxy::{HealthCheck, HoldStreams, Proxy, Upstream};
+pub use cofferdam_proxy::{Forward, HealthCheck, HoldStreams, Proxy, Upstream};
 pub use cofferdam_router::Group;
 #[cfg(feature = "telemetry")]
 pub use cofferdam_telemetry::{AccessLog, Metrics, Webhook};

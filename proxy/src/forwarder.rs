@@ -13,20 +13,20 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::balance::backend::Backend;
 use crate::balance::health;
-use crate::forward;
 use crate::forward::screen::Reason;
 use crate::pool::PoolUpstreams;
 use crate::registry::Proxies;
 use crate::spec::ProxySpec;
+use crate::{forward, hook};
 
 const HINT_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Forwarder {
     pub(crate) spec: Arc<ProxySpec>,
     pub(crate) backends: Vec<Arc<Backend>>,
-    pub(crate) proxies: Arc<Proxies>,
-    /// Whether it is inside middleware, and so unknown to the server's spec.
-    is_wrapped: bool,
+    proxies: Arc<Proxies>,
+    has_hook: bool,
+    pub(crate) alternatives: BTreeMap<String, Arc<Self>>,
     /// By the pool's address, which the entry's weak reference keeps from being used again.
     pools: RwLock<BTreeMap<usize, Arc<PoolUpstreams>>>,
     /// Indexed by [`Reason`].
@@ -35,11 +35,7 @@ pub(crate) struct Forwarder {
 
 impl Forwarder {
     /// Starts the health checks, which end when it is dropped.
-    pub(crate) fn start(
-        spec: &ProxySpec,
-        shared: &Shared,
-        is_wrapped: bool,
-    ) -> Result<Self, String> {
+    pub(crate) fn start(spec: &ProxySpec, shared: &Shared) -> Result<Self, String> {
         let proxies = Arc::clone(Proxies::of(shared));
         let backends = Backend::all_of(spec, &proxies)?;
         proxies.backends.add(&backends);
@@ -49,19 +45,26 @@ impl Forwarder {
                 shared.reactor.spawn(move || health::run(backend, check));
             }
         }
-        let (spec, pools, last_hints) =
-            (spec.clone().into(), RwLock::default(), Default::default());
-        Ok(Self { spec, backends, proxies, is_wrapped, pools, last_hints })
+        let mut alternatives = BTreeMap::new();
+        for (name, spec) in &spec.alternatives {
+            alternatives.insert(name.clone(), Arc::new(Self::start(spec, shared)?));
+        }
+        Ok(Self {
+            // The user's handler must not be dropped with a request, on a selector.
+            spec: Arc::new(ProxySpec { hook: None, ..spec.clone() }),
+            backends,
+            proxies,
+            has_hook: spec.hook.is_some(),
+            alternatives,
+            pools: RwLock::default(),
+            last_hints: Default::default(),
+        })
     }
 
     pub(crate) fn upstreams_for(&self, bulkhead: &Arc<Bulkhead>) -> Arc<PoolUpstreams> {
         let key = Arc::as_ptr(bulkhead).addr();
         if let Some(known) = self.pools.read().get(&key) {
             return Arc::clone(known);
-        }
-        if self.is_wrapped {
-            let settings = bulkhead.settings.load();
-            self.proxies.add_wrapped(self.address(), &self.spec, bulkhead.id(), &settings);
         }
         let mut pools = self.pools.write();
         pools.retain(|_, known| known.bulkhead.strong_count() > 0);
@@ -84,20 +87,13 @@ impl Forwarder {
             tracing::warn!("dropped the header {:.64} that {peer} sent; {advice}", name.as_str());
         }
     }
-
-    fn address(&self) -> usize {
-        Arc::as_ptr(&self.spec).addr()
-    }
-}
-
-impl Drop for Forwarder {
-    fn drop(&mut self) {
-        self.proxies.remove_wrapped(self.address());
-    }
 }
 
 impl SelectorHandler for Forwarder {
     fn serve(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer> {
+        if self.has_hook {
+            return Box::pin(hook::run(exchange));
+        }
         Box::pin(forward::serve(self, exchange))
     }
 }

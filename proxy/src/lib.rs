@@ -4,6 +4,7 @@
 //!
 //! | Step | Module |
 //! |---|---|
+//! | Run the user's hook on a worker, if there is one | `hook` |
 //! | Prepare the head and the body, send them, and pass the response on | `forward` |
 //! | Choose an upstream, and take one of its workers | `balance` |
 //! | Keep on disk what one side sends faster than the other reads | `spool` |
@@ -18,22 +19,17 @@ mod balance;
 mod builder;
 mod forward;
 mod forwarder;
+mod hook;
 mod pool;
 mod readiness;
 mod registry;
 mod spec;
 mod spool;
 mod view;
-mod wrapped;
-
-use std::fmt;
-use std::sync::Arc;
 
 pub use balance::inherited_slot::InheritedSlot;
-use cofferdam_engine::request::Shared;
-use cofferdam_engine::{Error, Handler, Request, Responder, Result};
-use forwarder::Forwarder;
-use parking_lot::Mutex;
+use cofferdam_engine::spec::{HandlerSpec, IntoHandler};
+pub use hook::Forward;
 pub use pool::ProxyUsage;
 pub use registry::{Proxies, ProxyExtension};
 pub use spec::{HealthCheck, HoldStreams, ProxySpec, Stickiness, Upstream};
@@ -53,55 +49,19 @@ pub use view::UpstreamView;
 /// # Server::builder().app(shop).test()?;
 /// # Ok::<(), cofferdam::ServerError>(())
 /// ```
+///
+/// It is no [`Handler`](cofferdam_engine::Handler), so middleware goes in its [`hook`](Self::hook):
+///
+/// ```compile_fail,E0277
+/// fn middleware(inner: impl cofferdam::Handler) {}
+/// middleware(cofferdam::Proxy::new(["http://127.0.0.1:8081"]));
+/// ```
+#[derive(Clone, Debug)]
 #[must_use]
-pub struct Proxy {
-    pub(crate) spec: ProxySpec,
-    /// What it runs as inside middleware: one for each server that has called it.
-    forwarders: Mutex<Vec<Arc<Forwarder>>>,
-}
+pub struct Proxy(ProxySpec);
 
-impl Proxy {
-    pub(crate) fn from_spec(spec: ProxySpec) -> Self {
-        Self { spec, forwarders: Mutex::default() }
-    }
-
-    /// Returns its settings.
-    pub fn spec(&self) -> &ProxySpec {
-        &self.spec
-    }
-
-    fn forwarder(&self, server: &Shared) -> Result<Arc<Forwarder>> {
-        let mut forwarders = self.forwarders.lock();
-        let known = forwarders.iter().find(|it| Arc::ptr_eq(&it.proxies, Proxies::of(server)));
-        if let Some(known) = known {
-            return Ok(Arc::clone(known));
-        }
-        let started =
-            Arc::new(Forwarder::start(&self.spec, server, true).map_err(Error::internal)?);
-        forwarders.push(Arc::clone(&started));
-        Ok(started)
-    }
-}
-
-impl Handler for Proxy {
-    fn handle(&self, request: Request, responder: Responder) {
-        match self.forwarder(responder.state().shared()) {
-            Ok(forwarder) => wrapped::serve(forwarder, request, responder),
-            Err(error) => responder.fail(error),
-        }
-    }
-
-    fn start(&self) -> Result<()> {
-        balance::backend::endpoints(&self.spec).map(drop).map_err(Error::internal)
-    }
-
-    fn stop(&self) {
-        self.forwarders.lock().clear();
-    }
-}
-
-impl fmt::Debug for Proxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("upstreams", &self.spec.upstreams).finish_non_exhaustive()
+impl IntoHandler for Proxy {
+    fn into_spec(self) -> HandlerSpec {
+        HandlerSpec::on_selector(self.0)
     }
 }

@@ -32,8 +32,6 @@ struct Registry {
     by_name: BTreeMap<String, Weak<UpstreamState>>,
     /// What the running spec says.
     planned: Vec<Usage>,
-    /// Proxies inside middleware, which a spec does not show, by their addresses.
-    wrapped: BTreeMap<usize, Vec<Usage>>,
     alerts: Option<AlertSender>,
 }
 
@@ -91,29 +89,6 @@ impl Proxies {
         }
         (registry.planned, registry.alerts) = (planned, Some(alerts));
         registry.apply();
-    }
-
-    /// Notes that the wrapped proxy at `address` has begun to serve `pool`.
-    pub(crate) fn add_wrapped(
-        &self,
-        address: usize,
-        proxy: &ProxySpec,
-        pool: &str,
-        settings: &Workers,
-    ) {
-        let mut registry = self.registry.lock();
-        let usages = registry.usages(proxy, Some((pool, settings)));
-        let known = registry.wrapped.entry(address).or_default();
-        known.retain(|usage| usage.pool.as_deref() != Some(pool));
-        known.extend(usages);
-        registry.apply();
-    }
-
-    pub(crate) fn remove_wrapped(&self, address: usize) {
-        let mut registry = self.registry.lock();
-        if registry.wrapped.remove(&address).is_some() {
-            registry.apply();
-        }
     }
 
     pub(crate) fn upstream(&self, name: &str) -> Arc<UpstreamState> {
@@ -175,7 +150,7 @@ impl Registry {
     /// Gives each upstream the smallest `workers` that any handler gives it.
     fn apply(&mut self) {
         let mut limits = BTreeMap::<&str, Limits>::new();
-        for usage in self.planned.iter().chain(self.wrapped.values().flatten()) {
+        for usage in &self.planned {
             let limits = limits.entry(&usage.upstream.name).or_default();
             limits.workers = [limits.workers, usage.workers].into_iter().flatten().min();
             limits.pools.extend(usage.pool.clone());

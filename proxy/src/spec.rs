@@ -1,13 +1,15 @@
 //! The settings of a proxy handler.
 
 use std::any::Any;
+use std::collections::BTreeMap;
+use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cofferdam_connector::upstream::Address;
-use cofferdam_engine::Error;
 use cofferdam_engine::request::{SelectorHandler, Shared};
-use cofferdam_engine::spec::{AppSpec, MountSpec, PemFile, SelectorSpec, ServerSpec};
+use cofferdam_engine::spec::{AppSpec, ByAddress, MountSpec, PemFile, SelectorSpec, ServerSpec};
+use cofferdam_engine::{Error, Handler};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderName, Uri};
 
@@ -35,6 +37,8 @@ pub struct ProxySpec {
     pub passed_headers: Vec<String>,
     pub health_check: Option<HealthCheck>,
     pub ca_file: Option<PemFile>,
+    pub hook: Option<ByAddress<dyn Handler>>,
+    pub alternatives: BTreeMap<String, Self>,
 }
 
 /// A server behind a [`Proxy`](crate::Proxy).
@@ -183,6 +187,8 @@ impl ProxySpec {
             passed_headers: Vec::new(),
             health_check: None,
             ca_file: None,
+            hook: None,
+            alternatives: BTreeMap::new(),
         }
     }
 
@@ -224,7 +230,11 @@ fn parse_origin(url: &str) -> Result<Uri, String> {
 
 impl SelectorSpec for ProxySpec {
     fn start(&self, server: &Shared) -> Result<Arc<dyn SelectorHandler>, Error> {
-        Ok(Arc::new(Forwarder::start(self, server, false).map_err(Error::internal)?))
+        Ok(Arc::new(Forwarder::start(self, server).map_err(Error::internal)?))
+    }
+
+    fn on_worker(&self) -> Option<Arc<dyn Handler>> {
+        self.hook.clone().map(|hook| hook.0)
     }
 
     fn equals(&self, other: &dyn Any) -> bool {
@@ -250,6 +260,14 @@ impl SelectorSpec for ProxySpec {
         {
             return Err(format!("{name:?} is not the name of a header"));
         }
+        for (name, alternative) in &self.alternatives {
+            if self.hook.is_none() || alternative.hook.is_some() {
+                return Err(format!(
+                    "the alternative {name:?} needs a hook that chooses it, and no hook of its own"
+                ));
+            }
+            alternative.validate()?;
+        }
         self.health_check.as_ref().map_or(Ok(()), HealthCheck::validate)
     }
 
@@ -259,15 +277,21 @@ impl SelectorSpec for ProxySpec {
 
     fn with_digests(&self) -> Option<Arc<dyn SelectorSpec>> {
         let mut copy = self.clone();
-        copy.ca_file.as_mut()?.digest();
+        let of_alternatives = copy.alternatives.values_mut().flat_map(|it| &mut it.ca_file);
+        copy.ca_file.iter_mut().chain(of_alternatives).for_each(PemFile::digest);
         Some(Arc::new(copy))
     }
 }
 
-/// Returns each proxy that is mounted without middleware, with its application and its mount.
+/// Returns each proxy and each alternative, with its application and its mount.
 pub(crate) fn proxies(
     spec: &ServerSpec,
 ) -> impl Iterator<Item = (&ProxySpec, &AppSpec, &MountSpec)> {
     let mounts = spec.apps.iter().flat_map(|app| app.mounts.iter().map(move |mount| (app, mount)));
-    mounts.filter_map(|(app, mount)| Some((mount.handler.settings()?, app, mount)))
+    mounts.flat_map(|(app, mount)| {
+        let proxy = mount.handler.settings::<ProxySpec>().into_iter();
+        proxy
+            .flat_map(|it| once(it).chain(it.alternatives.values()))
+            .map(move |it| (it, app, mount))
+    })
 }

@@ -5,6 +5,7 @@ mod connections;
 mod failures;
 mod forgery;
 mod health;
+mod hook;
 mod http2;
 mod messages;
 mod mock;

@@ -2,14 +2,12 @@
 
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
-use std::sync::mpsc;
-use std::thread::{self, sleep};
-use std::time::Duration;
+use std::thread::sleep;
 
-use cofferdam::{App, Handler, HoldStreams, Listener, Proxy, Request, Responder, Server, Workers};
+use cofferdam::{App, HoldStreams, Proxy, Workers};
 
 use crate::mock::{BEGUN, CLOSING, Responding, Upstream};
-use crate::support::{Client, PATIENCE, eventually, get};
+use crate::support::{Client, eventually, get};
 use crate::{SHORT, activities, await_places, front};
 
 const EVENTS: &str =
@@ -19,12 +17,8 @@ fn holding(upstream: &Upstream) -> Proxy {
     Proxy::new([upstream.url()]).hold_streams(HoldStreams::ExceptEvents)
 }
 
-fn app(handler: impl Handler) -> App {
-    App::new("app", "/").handler("/", handler).group(
-        "slow",
-        ["/slow"],
-        Workers::new(1..=1).queue(0),
-    )
+fn app(proxy: Proxy) -> App {
+    App::new("app", "/").handler("/", proxy).group("slow", ["/slow"], Workers::new(1..=1).queue(0))
 }
 
 #[track_caller]
@@ -260,74 +254,4 @@ fn an_event_stream_closes_as_soon_as_its_client_leaves() {
     client.head().unwrap();
     drop(client);
     assert!(connection.is_closed());
-}
-
-fn front_with_middleware(proxy: Proxy) -> (Server, SocketAddr) {
-    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=4));
-    let middleware = move |mut request: Request, responder: Responder| {
-        request.headers_mut().insert("x-user", "ann".parse().unwrap());
-        proxy.handle(request, responder);
-    };
-    let server = Server::builder().listener(listener).app(app(middleware)).start().unwrap();
-    let address = server.address("web").unwrap();
-    (server, address)
-}
-
-#[test]
-fn a_proxy_inside_middleware_keeps_its_place_after_its_handler_has_returned() {
-    let upstream = Upstream::new();
-    let (server, address) = front_with_middleware(holding(&upstream));
-    let mut client = Client::asking(address, "/slow");
-    let (mut connection, head) = upstream.accept();
-    assert!(head.contains("X-User: ann"), "{head}");
-    connection.send(BEGUN);
-    client.head().unwrap();
-    assert_full(address, &upstream);
-    client.reset();
-    await_places(&server, 1, "holding");
-    assert_full(address, &upstream);
-    drop(connection);
-    await_places(&server, 0, "");
-}
-
-#[test]
-fn a_client_that_leaves_during_middleware_costs_no_place() {
-    let upstream = Responding::saying("ok");
-    let proxy = Proxy::new([&upstream.url]);
-    let (report, entered) = mpsc::channel();
-    let middleware = move |request: Request, responder: Responder| {
-        if request.uri().query().is_some() {
-            report.send(()).unwrap();
-            while !responder.is_abandoned() {
-                thread::sleep(Duration::from_millis(5));
-            }
-        }
-        proxy.handle(request, responder);
-    };
-    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=4));
-    let server = Server::builder().listener(listener).app(app(middleware)).start().unwrap();
-    let address = server.address("web").unwrap();
-    eventually("the pool counts places", || get(address, "/slow").status == 200);
-    for _ in 0..3 {
-        let client = Client::asking(address, "/slow?wait");
-        entered.recv_timeout(PATIENCE).unwrap();
-        client.reset();
-        eventually("the place is free", || get(address, "/slow").status == 200);
-        await_places(&server, 0, "");
-    }
-}
-
-#[test]
-fn a_proxy_inside_middleware_tunnels() {
-    let upstream = Upstream::new();
-    let (_server, address) = front_with_middleware(holding(&upstream));
-    let mut client = Client::connect(address);
-    client
-        .send("GET /slow HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
-    upstream
-        .accept()
-        .0
-        .send("HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\npong");
-    assert_eq!(client.head().unwrap().status, 101);
-    assert_eq!(io::read_to_string(client.0).unwrap(), "pong");
 }

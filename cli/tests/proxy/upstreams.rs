@@ -4,9 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use cofferdam::{
-    Admin, App, Handler, HealthCheck, Listener, Proxy, Request, Responder, Server, Workers,
-};
+use cofferdam::{Admin, App, Forward, HealthCheck, Listener, Proxy, Server, Workers};
 
 use crate::mock::{CLOSING, Responding, Upstream, refusing, response};
 use crate::support::{Client, Reply, Site, cofferdam, eventually, get};
@@ -106,15 +104,13 @@ fn a_request_goes_to_the_upstream_with_the_fewest_outstanding_abandoned_ones_inc
 
 #[test]
 fn the_clients_of_a_frozen_upstream_leave_places_and_the_queue_to_the_others() {
-    for (has_workers, is_wrapped) in [(false, false), (true, false), (false, true), (true, true)] {
+    for (has_workers, has_hook) in [(false, false), (true, false), (false, true), (true, true)] {
         let (frozen, healthy) = (Upstream::new(), Responding::saying("healthy"));
         let proxy = Proxy::new([&frozen.url(), &healthy.url]);
         let proxy = if has_workers { proxy.workers(2) } else { proxy };
         let app = App::new("app", "/");
-        let app = if is_wrapped {
-            app.handler("/", move |request: Request, responder: Responder| {
-                proxy.handle(request, responder)
-            })
+        let app = if has_hook {
+            app.handler("/", proxy.hook(Forward::new()))
         } else {
             app.handler("/", proxy)
         };

@@ -218,6 +218,15 @@ impl BodyReceiver {
     }
 }
 
+/// For a body that has been held to its limits already.
+impl From<Body> for Upload {
+    fn from(body: Body) -> Self {
+        let mut settings = ConnectionLimits::default();
+        (settings.limits.max_body_size, settings.limits.stall_timeout) = (u64::MAX, Duration::MAX);
+        Self::new(body, &settings)
+    }
+}
+
 impl fmt::Debug for Upload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Upload").field("is_empty", &self.is_empty()).finish()

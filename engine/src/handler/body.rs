@@ -73,8 +73,7 @@ impl Body {
     }
 
     /// Returns a body that a selector can poll. One that middleware made of a reader is read first.
-    #[cfg(any(feature = "client", feature = "tower"))]
-    pub fn into_wire(mut self) -> Result<WireBody> {
+    pub(crate) fn into_wire(mut self) -> Result<WireBody> {
         const LONGEST_READ: u64 = 16 << 20;
         match self.0 {
             Content::Wire(body) => Ok(body),

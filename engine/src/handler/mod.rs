@@ -5,6 +5,7 @@ mod error;
 mod error_hook;
 #[cfg(feature = "form")]
 mod form;
+mod hand_back;
 mod periodic;
 pub mod reply;
 mod request;
@@ -25,6 +26,7 @@ pub use body::Body;
 pub use error::Error;
 pub use error_hook::ErrorInfo;
 pub use error_hook::error_hook;
+pub use hand_back::{hand_back, selector_handler};
 pub use request::{RequestExt, RequestInfo};
 pub use responder::Responder;
 pub(crate) use routes::method_not_allowed;
@@ -71,7 +73,8 @@ pub type Result<T = Response, E = Error> = std::result::Result<T, E>;
     message = "`{Self}` is not a handler",
     note = "wrap a function that returns its response: `handler_fn(|request| ..)`",
     note = "or take both arguments: `|request: Request, responder: Responder| ..`",
-    note = "or wrap a tower service: `TowerService::new(service, runtime)`"
+    note = "or wrap a tower service: `TowerService::new(service, runtime)`",
+    note = "middleware does not go around a `Proxy`, but in it: `proxy.hook(middleware(Forward::new()))`"
 )]
 pub trait Handler: Send + Sync + 'static {
     /// Serves one request. A panic is answered with 500, and costs no worker.

@@ -80,13 +80,12 @@ impl Responder {
         self.deliver(response, WakeSelector::AfterHandler);
     }
 
-    /// Returns the engine's record of the request.
-    pub fn state(&self) -> &Arc<RequestState> {
+    pub(super) fn state(&self) -> &Arc<RequestState> {
         self.state.as_ref().expect("only publishing takes the state, and that ends the responder")
     }
 
     /// Hands `reply` to the request's selector.
-    pub fn publish(&mut self, reply: Reply, wake: WakeSelector) {
+    pub(super) fn publish(&mut self, reply: Reply, wake: WakeSelector) {
         if let Some(state) = self.state.take() {
             self.span.record("status", reply.status().map(|status| status.as_u16()));
             state.publish(reply, wake);

@@ -58,7 +58,9 @@ impl Deployment {
             HandlerSpec::Folder(folder, denied) => {
                 (start(Arc::new(Files::denying(folder, denied.clone())))?, cache())
             }
-            HandlerSpec::Selector(spec) => (None, Some(spec.0.start(shared)?)),
+            HandlerSpec::Selector(spec) => {
+                (spec.0.on_worker().map_or(Ok(None), start)?, Some(spec.0.start(shared)?))
+            }
         };
         let context = Arc::clone(&self.context);
         self.mounts.push(Arc::new(Mounted::new(context, mount, on_worker, on_selector)));

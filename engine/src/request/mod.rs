@@ -49,11 +49,13 @@ pub use mounted::{Context, Exchange, SelectorHandler};
 pub(crate) use mounted::{Mounted, WorkerHandler};
 pub use observer::Timing;
 pub use observer::{Finished, Observer};
-pub use reply::{Reply, WakeSelector};
+pub(crate) use reply::{Reply, WakeSelector};
 pub(crate) use route::Table;
 pub(crate) use shared::ErrorHook;
 pub use shared::Shared;
 pub use state::RequestState;
 pub use successor::Successor;
 pub(crate) use well_known::WellKnown;
-pub(crate) use worker::serve_on_worker;
+pub use worker::serve_on_worker;
+
+pub use crate::handler::{hand_back, selector_handler};

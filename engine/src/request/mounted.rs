@@ -1,5 +1,6 @@
 //! A handler as requests know it.
 
+use std::any::Any;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -21,15 +22,15 @@ pub trait WorkerHandler: Send + Sync {
 }
 
 /// Serves a request on its selector, with no thread. It takes a place with [`RequestState::admit`].
-pub trait SelectorHandler: Send + Sync {
+pub trait SelectorHandler: Any + Send + Sync {
     /// The future is dropped if the client is surely gone.
     fn serve(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer>;
 }
 
 /// A routed request whose body has not been read.
-pub struct Exchange {
+pub struct Exchange<B = Upload> {
     pub head: Parts,
-    pub upload: Upload,
+    pub upload: B,
     pub hangup: Hangup,
     pub connection: ConnectionScope,
     pub state: Arc<RequestState>,
@@ -63,7 +64,7 @@ pub struct Context {
 pub struct Mounted {
     pub app: Arc<Context>,
     /// If there is one, requests go to it and not to a worker.
-    pub(super) on_selector: Option<Arc<dyn SelectorHandler>>,
+    pub(crate) on_selector: Option<Arc<dyn SelectorHandler>>,
     /// Emptied when the handler stops, so that a request's state never keeps the user's handler.
     pub(super) on_worker: ArcSwapOption<Box<dyn WorkerHandler>>,
     pub max_body_size: Option<u64>,

@@ -75,13 +75,13 @@ impl RequestState {
     }
 
     /// Called on a worker: the place stays taken after the handler returns, for [`admit`](Self::admit).
-    pub fn keep_place(&self) {
+    pub(crate) fn keep_place(&self) {
         let mut progress = self.progress.lock();
         progress.keeps_place = true;
         progress.suspension_limit = Some(Duration::MAX);
     }
 
-    /// Frees the place that [`keep_place`](Self::keep_place) kept, so that `admit` takes a new one.
+    /// Frees the place that [`hand_back`](super::hand_back) kept, so that `admit` takes a new one.
     pub fn release_kept_place(&self) {
         let place = self.progress.lock().place.take();
         // Outside the lock, since it admits the next request.

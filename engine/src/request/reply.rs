@@ -16,7 +16,7 @@ const DEFAULT_SUSPENSION_LIMIT: Duration = Duration::from_secs(30);
 
 type Continuation = Box<dyn FnOnce(Hangup, ConnectionScope) -> LocalFuture<Answer> + Send>;
 
-pub struct Reply {
+pub(crate) struct Reply {
     pub(super) response: http::Response<Body>,
     /// Whether a handler is still writing the body.
     pub(super) streamed: bool,
@@ -25,18 +25,18 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn new(response: http::Response<Body>) -> Self {
+    pub(crate) fn new(response: http::Response<Body>) -> Self {
         Self { response, streamed: false, continuation: None }
     }
 
-    pub fn continued(
+    pub(crate) fn continued(
         rest: impl FnOnce(Hangup, ConnectionScope) -> LocalFuture<Answer> + Send + 'static,
     ) -> Self {
         Self { continuation: Some(Box::new(rest)), ..Self::new(http::Response::default()) }
     }
 
     /// Returns `None` if a continuation has yet to decide it.
-    pub fn status(&self) -> Option<http::StatusCode> {
+    pub(crate) fn status(&self) -> Option<http::StatusCode> {
         self.continuation.is_none().then(|| self.response.status())
     }
 
@@ -47,7 +47,7 @@ impl Reply {
 
 /// When the selector is woken for a reply.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum WakeSelector {
+pub(crate) enum WakeSelector {
     Now,
     /// Once the handler has returned and its place is free. The client's next request then cannot
     /// find the pool full with its last one.
@@ -76,7 +76,7 @@ pub(super) fn wake_selector(mut progress: MutexGuard<'_, Progress>) {
 }
 
 impl RequestState {
-    pub fn publish(&self, reply: Reply, wake: WakeSelector) {
+    pub(crate) fn publish(&self, reply: Reply, wake: WakeSelector) {
         let mut progress = self.progress.lock();
         // Once the selector has stopped waiting, the reply is dropped, which fails a stream's writer.
         if progress.answered {

@@ -21,7 +21,7 @@ use super::{Exchange, Reply, RequestState, place};
 use crate::bulkhead::Refusal;
 
 /// For a [`SelectorHandler`](super::SelectorHandler) that leaves a request to its worker handler.
-pub(crate) async fn serve_on_worker(mut exchange: Exchange) -> Answer {
+pub async fn serve_on_worker(mut exchange: Exchange) -> Answer {
     serve(&mut exchange).await.unwrap_or_else(|refusal| exchange.state.refuse(refusal))
 }
 

@@ -25,6 +25,11 @@ pub enum HandlerSpec {
 pub trait SelectorSpec: Any + Debug + Send + Sync {
     fn start(&self, server: &Shared) -> Result<Arc<dyn SelectorHandler>, Error>;
 
+    /// Returns the handler for the requests that it leaves to a worker.
+    fn on_worker(&self) -> Option<Arc<dyn Handler>> {
+        None
+    }
+
     /// Whether a reload may keep the running handler. By default, only if both are one object.
     fn equals(&self, other: &dyn Any) -> bool {
         std::ptr::addr_eq(self, other)
@@ -56,20 +61,39 @@ impl PartialEq for ByValue {
     }
 }
 
-impl HandlerSpec {
+/// What an application can mount: any [`Handler`], or a `Proxy`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a handler",
+    note = "wrap a function that returns its response: `handler_fn(|request| ..)`",
+    note = "or take both arguments: `|request: Request, responder: Responder| ..`",
+    note = "or wrap a tower service: `TowerService::new(service, runtime)`"
+)]
+pub trait IntoHandler {
+    /// Describes it to the engine.
+    fn into_spec(self) -> HandlerSpec;
+}
+
+#[diagnostic::do_not_recommend]
+impl<H: Handler> IntoHandler for H {
     /// Tells the engine's own handlers apart, so that they can run with no worker.
-    pub fn of(handler: impl Handler) -> Self {
+    fn into_spec(self) -> HandlerSpec {
         #[cfg(feature = "tower")]
-        if let Some(service) = downcast_handler::<crate::TowerService>(&handler) {
-            return Self::on_selector(service.clone());
+        {
+            let any: &dyn Any = &self;
+            let shared = || any.downcast_ref::<Arc<crate::TowerService>>().map(Arc::as_ref);
+            if let Some(service) = any.downcast_ref().or_else(shared) {
+                return HandlerSpec::on_selector(service.clone());
+            }
         }
-        let handler = Arc::new(handler);
+        let handler = Arc::new(self);
         match (Arc::clone(&handler) as Arc<dyn Any + Send + Sync>).downcast() {
-            Ok(files) => Self::Files(ByAddress(files)),
-            Err(_) => Self::Worker(ByAddress(handler)),
+            Ok(files) => HandlerSpec::Files(ByAddress(files)),
+            Err(_) => HandlerSpec::Worker(ByAddress(handler)),
         }
     }
+}
 
+impl HandlerSpec {
     pub fn on_selector(spec: impl SelectorSpec) -> Self {
         Self::Selector(ByValue(Arc::new(spec)))
     }
@@ -79,9 +103,4 @@ impl HandlerSpec {
         let Self::Selector(spec) = self else { return None };
         (&*spec.0 as &dyn Any).downcast_ref()
     }
-}
-
-/// Returns the handler as a `T`, if it is a `T` or an `Arc<T>`.
-pub fn downcast_handler<T: Handler>(handler: &dyn Any) -> Option<&T> {
-    handler.downcast_ref().or_else(|| handler.downcast_ref::<Arc<T>>().map(Arc::as_ref))
 }

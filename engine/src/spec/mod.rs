@@ -28,7 +28,7 @@ pub use app::{AppSpec, ContextPool, MountSpec};
 use cofferdam_router::BlockedPatterns;
 pub use connector::{ConnectorKind, ConnectorSpec, ConnectorTls};
 pub use denied::DeniedFiles;
-pub use handler::{ByValue, HandlerSpec, SelectorSpec, downcast_handler};
+pub use handler::{ByValue, HandlerSpec, IntoHandler, SelectorSpec};
 pub use host::HostSpec;
 pub use listener::AjpSpec;
 pub use listener::Certificate;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cofferdam_engine::spec::{AppSpec, ContextPool, HandlerSpec, MountSpec, Workers};
 
-use crate::{Group, Handler};
+use crate::{Group, IntoHandler};
 
 /// An application. Its URIs are relative to its context path, and cover everything below them.
 ///
@@ -71,7 +71,7 @@ impl App {
     pub fn handler(
         self,
         uri: impl Into<String>,
-        handler: impl Handler, // To return a response, write `handler_fn(|request| ..)`.
+        handler: impl IntoHandler, // To return a response, write `handler_fn(|request| ..)`.
     ) -> Self {
         self.mount(Mount::new([uri], handler))
     }
@@ -102,9 +102,9 @@ impl Mount {
     /// Serves `uris` with `handler`.
     pub fn new(
         uris: impl IntoIterator<Item: Into<String>>,
-        handler: impl Handler, // To return a response, write `handler_fn(|request| ..)`.
+        handler: impl IntoHandler, // To return a response, write `handler_fn(|request| ..)`.
     ) -> Self {
-        Self(MountSpec::new(uris, handler_spec(handler)))
+        Self(MountSpec::new(uris, handler.into_spec()))
     }
 
     /// Replaces the listener's limit on request bodies, in bytes.
@@ -124,13 +124,4 @@ impl fmt::Debug for Mount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Mount").field("uris", &self.0.uris).finish_non_exhaustive()
     }
-}
-
-/// A proxy is told apart, so that it runs with no worker.
-pub(crate) fn handler_spec(handler: impl Handler) -> HandlerSpec {
-    #[cfg(feature = "proxy")]
-    if let Some(proxy) = cofferdam_engine::spec::downcast_handler::<crate::Proxy>(&handler) {
-        return HandlerSpec::on_selector(proxy.spec().clone());
-    }
-    HandlerSpec::of(handler)
 }

@@ -16,8 +16,6 @@ use std::time::Duration;
 
 #[cfg(feature = "ajp")]
 pub use ajp::Ajp13;
-#[cfg(feature = "xml")]
-pub(crate) use app::handler_spec;
 pub use app::{App, Mount};
 use cofferdam_monitor::Sink;
 #[cfg(feature = "reverse")]

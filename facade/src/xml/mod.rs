@@ -19,8 +19,7 @@ use cofferdam_engine::spec::{
 };
 use cofferdam_router::BlockedPatterns;
 
-use crate::builder::handler_spec;
-use crate::{Handler, ServerBuilder, ServerError};
+use crate::{IntoHandler, ServerBuilder, ServerError};
 
 /// A JEUS-style `domain.xml`, and the Rust handlers that its applications may name.
 ///
@@ -56,9 +55,9 @@ impl Domain {
     pub fn handler(
         mut self,
         name: impl Into<String>,
-        handler: impl Handler, // To return a response, write `handler_fn(|request| ..)`.
+        handler: impl IntoHandler, // To return a response, write `handler_fn(|request| ..)`.
     ) -> Self {
-        self.handlers.insert(name.into(), handler_spec(handler));
+        self.handlers.insert(name.into(), handler.into_spec());
         self
     }
 

@@ -7,6 +7,7 @@ mod client;
 mod connections;
 mod handlers;
 mod pool;
+mod proxy;
 
 use std::fs;
 use std::path::Path;

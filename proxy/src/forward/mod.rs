@@ -175,7 +175,7 @@ impl Forwarding {
             let granted = if let Some(granted) = poll_once(&mut waiting).await {
                 granted
             } else {
-                // A request that came through middleware has a place, and must not wait in it.
+                // A request that came through a hook has a place, and must not wait in it.
                 self.state.release_kept_place();
                 waiting.await
             };

@@ -22,8 +22,8 @@ use super::call::{Call, ErasedService, Outcome};
 use super::place::{ReleaseOnDrop, SharedPlace};
 use super::{BoxError, call_once, request};
 use crate::handler::span::request_span;
-use crate::handler::{Error, Handler, Request, Responder, periodic};
-use crate::request::{Exchange, Reply, RequestState, SelectorHandler, Shared, WakeSelector};
+use crate::handler::{Error, Handler, Request, Responder, hand_back, periodic};
+use crate::request::{Exchange, RequestState, SelectorHandler, Shared};
 use crate::spec::SelectorSpec;
 
 /// A client that has only half-closed cannot be told from one that has gone. It gets quick answers.
@@ -183,18 +183,11 @@ impl SelectorHandler for TowerService {
 
 /// Called only inside another handler. It hands the request and its place back to the selector.
 impl Handler for TowerService {
-    fn handle(&self, request: Request, mut responder: Responder) {
-        let (head, body) = request.into_parts();
-        let body = match body.into_wire() {
-            Ok(body) => body,
-            Err(error) => return responder.conclude(Err(error)),
-        };
-        let (this, state) = (self.clone(), Arc::clone(responder.state()));
-        state.keep_place();
-        let reply = Reply::continued(move |hangup, connection| {
-            Box::pin(async move { this.run((head, body), state, hangup, connection).await })
+    fn handle(&self, request: Request, responder: Responder) {
+        let this = self.clone();
+        hand_back(request, responder, |Exchange { head, upload, hangup, connection, state }| {
+            Box::pin(async move { this.run((head, upload), state, hangup, connection).await })
         });
-        responder.publish(reply, WakeSelector::Now);
     }
 }
 

@@ -6,6 +6,7 @@ mod fences;
 mod httpd;
 mod logs;
 mod memory;
+mod places;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -124,4 +125,11 @@ fn assert_healthy_pool_answers(address: SocketAddr) {
     for _ in 0..5 {
         assert_eq!(get(address, "/app/hello").status, 200);
     }
+}
+
+/// Reads a view of the admin API, whose token must be `t0ken`.
+fn view(server: &cofferdam::Server, name: &str) -> serde_json::Value {
+    let request =
+        format!("GET /api/{name} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer t0ken\r\n\r\n");
+    Client::connect(server.admin_address().unwrap()).send(request).reply().json()
 }

@@ -165,9 +165,14 @@ impl Drop for Submitted {
         (progress.returned, progress.interrupter) = (Some(returned), None);
         if !progress.keeps_place || progress.delivered {
             progress.client = None;
-            let failed = progress.status.is_some_and(|status| status.is_server_error());
+            // A handler that has suspended its request has done its work.
+            let status = progress.status.unwrap_or_default().as_u16();
+            let ending = Ending::of(
+                Some(status),
+                progress.abandoned || progress.answered && progress.status.is_none(),
+            );
             if let Some(place) = progress.place.take().filter(|_| self.started.is_some()) {
-                place.finish(if failed { Ending::Failed } else { Ending::Answered }, returned);
+                place.finish(ending, returned);
             }
         }
         route.mounted.submitted.fetch_sub(1, SeqCst);

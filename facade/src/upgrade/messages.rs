@@ -54,8 +54,12 @@ pub(super) enum Message {
     Unknown,
 }
 
-const ENDINGS: [(&str, Ending); 3] =
-    [("answered", Ending::Answered), ("failed", Ending::Failed), ("expired", Ending::Expired)];
+const ENDINGS: [(&str, Ending); 4] = [
+    ("answered", Ending::Answered),
+    ("not_found", Ending::NotFound),
+    ("failed", Ending::Failed),
+    ("expired", Ending::Expired),
+];
 
 impl Message {
     pub(super) fn finished(id: u64, ending: Option<Ending>) -> Self {

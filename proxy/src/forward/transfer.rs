@@ -297,8 +297,7 @@ impl Transfer {
 
     /// Returns how the request has ended, if the upstream is done with it now.
     pub(crate) fn ending(&self) -> Ending {
-        let is_well = self.response.is_some_and(|response| !response.status.is_server_error());
-        if is_well && self.abandoned_at.is_none() { Ending::Answered } else { Ending::Failed }
+        Ending::of(self.response.map(|it| it.status.as_u16()), self.abandoned_at.is_some())
     }
 
     pub(crate) fn release(&mut self, ending: Ending) {

@@ -43,7 +43,7 @@ impl Call {
         let served = AssertUnwindSafe(self.serve(&*service, request)).catch_unwind().await;
         if let Err(error) = served.unwrap_or_else(|_| Err(Error::internal("it panicked"))) {
             log_failure(&self.state, &error);
-            self.place.0.finish(Ending::Failed);
+            self.place.0.finish(Ending::of(None, false));
             self.publish(Outcome::Whole(error.to_wire()));
         }
     }
@@ -71,7 +71,7 @@ impl Call {
 
     async fn respond(&mut self, response: http::Response<Boxed>) -> Result<()> {
         let (head, body) = response.into_parts();
-        let ending = if head.status.is_server_error() { Ending::Failed } else { Ending::Answered };
+        let ending = Ending::of(Some(head.status.as_u16()), false);
         let gathered = body::gather(body, BUFFERED_BODY).await.map_err(Error::internal)?;
         let stream = match self.charge(gathered) {
             Gathered::Whole(body) => {

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use cofferdam_connector::upstream::IdleConnections;
 use cofferdam_engine::bulkhead::Bulkhead;
+use cofferdam_pool::admission::Holder;
 use parking_lot::Mutex;
 
 use crate::balance::Failure;
@@ -53,7 +54,6 @@ pub(crate) struct PoolUpstream {
 pub(crate) struct PoolLimits {
     pub(crate) max: usize,
     pub(crate) max_queue: usize,
-    pub(crate) max_wait: Duration,
 }
 
 impl PoolUpstreams {
@@ -72,8 +72,8 @@ impl PoolUpstreams {
         });
         let spool = state.spool.get_or_init(|| {
             let pool = Arc::downgrade(bulkhead);
-            let descriptor = move || pool.upgrade()?.shares.take_descriptor();
-            proxies.spool_folder.spool(bulkhead.shares.memory.clone(), descriptor)
+            let descriptor = move || pool.upgrade()?.shares.take_descriptor(Holder::default());
+            proxies.spool_folder.spool(bulkhead.shares.budget(Holder::default()), descriptor)
         });
         let upstreams = Arc::new(Self {
             spec: Arc::clone(spec),
@@ -106,7 +106,6 @@ impl PoolUpstreams {
         PoolLimits {
             max: *workers.size.end(),
             max_queue: workers.max_queue.unwrap_or(DEFAULT_QUEUE),
-            max_wait: workers.max_queue_wait,
         }
     }
 }

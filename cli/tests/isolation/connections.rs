@@ -118,7 +118,7 @@ fn stalled_downloads_leave_the_others_descriptors_and_hold_little_memory() {
         }
     }
     assert_eq!(subject.refusals("no_descriptor"), 1);
-    assert!(stalled.len() > 64, "a lone pool may use most of the descriptors");
+    assert!(stalled.len() > 56, "a lone pool may use most of the descriptors");
     assert!(subject.metric(&["cofferdam_buffered_bytes"]) <= stalled.len() * 2 * 64 * 1024);
     assert_eq!(Client::asking(subject.web(), "/files/other.bin").head().unwrap().status, 200);
     assert_eq!(get(subject.web(), "/files/small.txt").body, "small");

@@ -6,6 +6,9 @@ mod fences;
 mod httpd;
 mod logs;
 mod memory;
+#[path = "../proxy/mock.rs"]
+#[allow(dead_code, reason = "the proxy's tests use the rest")]
+mod mock;
 mod places;
 #[path = "../support/mod.rs"]
 mod support;
@@ -69,7 +72,7 @@ fn limited(limit: &str) -> Command {
 struct Subject {
     process: Process,
     admin: SocketAddr,
-    _site: Site,
+    site: Site,
 }
 
 impl Subject {
@@ -80,7 +83,7 @@ impl Subject {
     fn run(mut command: Command, site: Site, options: &[&str]) -> Self {
         command.arg("serve").arg(site.path("domain.xml")).args(["--admin", "127.0.0.1:0"]);
         let process = Process::spawn(command.args(options));
-        Self { admin: process.address("admin"), process, _site: site }
+        Self { admin: process.address("admin"), process, site }
     }
 
     fn web(&self) -> SocketAddr {

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_pool::Subject;
-use cofferdam_pool::admission::{Ending, Place};
+use cofferdam_pool::admission::{Ending, Holder, Lease, Place, Share, Shares};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::{Bulkhead, ClientGuard};
+use super::Bulkhead;
 
 /// The ids of held places start above any that the thread pool gives its tasks.
 const FIRST_ID: u64 = 1 << 63;
@@ -26,13 +26,25 @@ pub enum Interrupt {
     Release,
 }
 
-#[derive(Default)]
 pub struct HeldPlaces {
+    /// Keeps them within `max`: the watchdog's replacements add places for blocking handlers only.
+    pub room: Share,
     places: Mutex<Slab<Arc<HeldPlace>>>,
     ids: AtomicU64,
 }
 
 impl HeldPlaces {
+    pub(super) fn new(max: usize) -> Self {
+        Self { room: Shares::new(max).join(), places: Mutex::default(), ids: AtomicU64::new(0) }
+    }
+
+    /// Takes room even above `max`, for a request that is already being worked on.
+    pub fn occupy_room(&self) -> Lease {
+        let room = self.room.lease(Holder::default());
+        room.grow_anyway(1);
+        room
+    }
+
     pub fn len(&self) -> usize {
         self.places.lock().len()
     }
@@ -75,6 +87,8 @@ pub trait PlaceMirror: std::any::Any + Send {
 /// The pool that a held place counts against.
 struct Registration {
     bulkhead: Arc<Bulkhead>,
+    /// Freed before the place, so that the request that gets the place finds room.
+    room: Lease,
     place: Place,
     id: u64,
     slot: usize,
@@ -131,16 +145,26 @@ impl HeldPlace {
     pub(crate) fn move_to(self: &Arc<Self>, bulkhead: &Arc<Bulkhead>, route: u64) {
         let mut state = self.state.lock();
         if let Some(old) = state.registration.take_if(|it| !Arc::ptr_eq(&it.bulkhead, bulkhead)) {
-            bulkhead.use_admission();
             let place = bulkhead.admission.occupy(route, Instant::now());
-            state.registration = Some(self.register(bulkhead, place));
+            state.registration = Some(self.register(bulkhead, place, bulkhead.held.occupy_room()));
             old.bulkhead.held.places.lock().remove(old.slot);
         }
     }
 
-    fn register(self: &Arc<Self>, bulkhead: &Arc<Bulkhead>, place: Place) -> Registration {
+    fn register(
+        self: &Arc<Self>,
+        bulkhead: &Arc<Bulkhead>,
+        place: Place,
+        room: Lease,
+    ) -> Registration {
         let slot = bulkhead.held.places.lock().insert(Arc::clone(self));
-        Registration { bulkhead: Arc::clone(bulkhead), place, id: bulkhead.held.next_id(), slot }
+        Registration {
+            bulkhead: Arc::clone(bulkhead),
+            room,
+            place,
+            id: bulkhead.held.next_id(),
+            slot,
+        }
     }
 }
 
@@ -149,13 +173,13 @@ impl HeldPlace {
 /// Dropping it gives the place back, and teaches the fence nothing.
 pub struct PlaceGuard {
     held: Arc<HeldPlace>,
-    client: Option<ClientGuard>,
+    client: Option<Lease>,
 }
 
 impl PlaceGuard {
     pub fn new(
         bulkhead: &Arc<Bulkhead>,
-        place: Place,
+        (place, room): (Place, Lease),
         subject: Arc<dyn Subject>,
         watched: bool,
     ) -> Self {
@@ -172,7 +196,7 @@ impl PlaceGuard {
             Arc::new(HeldPlace { subject, watched, started: now(), state: Mutex::new(state) });
         // Locked first, so that a change that finds it in the pool waits until it can be moved.
         let mut state = held.state.lock();
-        state.registration = Some(held.register(bulkhead, place));
+        state.registration = Some(held.register(bulkhead, place, room));
         drop(state);
         Self { held, client: None }
     }
@@ -181,7 +205,7 @@ impl PlaceGuard {
         &self.held
     }
 
-    pub(crate) fn counting(mut self, client: Option<ClientGuard>) -> Self {
+    pub(crate) fn counting(mut self, client: Option<Lease>) -> Self {
         self.client = client;
         self
     }
@@ -217,7 +241,8 @@ impl PlaceGuard {
 
     /// Gives the place back, and tells the fence how the request ended.
     pub fn finish(self, ending: Ending) {
-        if let Some(Registration { bulkhead, place, .. }) = self.unregister(Some(ending)) {
+        if let Some(Registration { bulkhead, place, room, .. }) = self.unregister(Some(ending)) {
+            drop(room);
             bulkhead.counters.service_time.record((now() - self.held.started).as_nanos() as u64);
             place.finish(ending, now());
         }
@@ -231,8 +256,9 @@ impl PlaceGuard {
         const SHORTEST_HANG: Duration = Duration::from_millis(100);
         let busy_since = self.held.state.lock().busy_since;
         if busy_since.is_some_and(|since| now() - since >= SHORTEST_HANG)
-            && let Some(Registration { place, .. }) = self.unregister(None)
+            && let Some(Registration { place, room, .. }) = self.unregister(None)
         {
+            drop(room);
             place.abandon(now());
         }
     }

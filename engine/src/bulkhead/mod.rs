@@ -1,9 +1,7 @@
 //! One pool of a server: its places, its workers, its shares of resources, and its counters.
 
-mod clients;
 #[cfg(feature = "compression")]
 mod compressors;
-mod connection_share;
 mod held;
 mod refusal;
 mod routes;
@@ -12,20 +10,17 @@ mod slot;
 mod watch;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-pub(crate) use clients::ClientGuard;
-use clients::Clients;
 use cofferdam_connector::LogThrottle;
 use cofferdam_connector::blocking;
 use cofferdam_connector::server::Answer;
 use cofferdam_monitor::{Status, Watch};
-use cofferdam_pool::admission::{self, Admission};
+use cofferdam_pool::admission::{self, Admission, Share, Shares};
 use cofferdam_pool::{Growth, Pool, Queue, Recorder};
-pub(crate) use connection_share::{ConnectionLease, ConnectionShare};
 use crossbeam_utils::CachePadded;
 use held::HeldPlaces;
 pub use held::PlaceMirror;
@@ -33,7 +28,7 @@ pub use held::{HeldPlace, Interrupt, PlaceGuard};
 use parking_lot::Mutex;
 pub use refusal::Refusal;
 pub use routes::PoolRoutes;
-pub(crate) use shares::{DescriptorLease, PoolShares, ServerShares};
+pub use shares::{DescriptorLease, PoolShares, ServerShares};
 pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;
@@ -41,13 +36,10 @@ use crate::spec::Workers;
 
 /// A pool has `max` places, and a request needs one to be worked on.
 ///
-/// While every request runs on a worker and no route is fenced, the thread pool's own lock-free
-/// count is the count of places. Otherwise `admission` counts them, and the thread pool only runs
-/// what has been admitted.
+/// `admission` counts the places, and the thread pool only runs what has been admitted.
 pub struct Bulkhead {
     pub pool: Pool,
     pub admission: Admission,
-    uses_admission: AtomicBool,
     pub settings: ArcSwap<Workers>,
     capacity: Mutex<Capacity>,
     /// The places of requests that have no thread.
@@ -56,7 +48,8 @@ pub struct Bulkhead {
     pub shares: Arc<PoolShares>,
     routes: ArcSwapOption<PoolRoutes>,
     fence_checks: Once,
-    pub(crate) clients: Clients,
+    /// Counts the requests of each client, if there is a `max-per-client`.
+    pub(crate) clients: Share,
     /// Requests from routing until their last byte is out.
     pub in_flight: CachePadded<AtomicUsize>,
     pub counters: CachePadded<Counters>,
@@ -109,7 +102,7 @@ impl Bulkhead {
         resources: &ServerShares,
     ) -> Result<Self, ServerError> {
         let failed = |cause| ServerError::part("pool", id, cause);
-        let mut pool = workers.pool_builder(id).prestart(true);
+        let mut pool = workers.pool_builder(id).queue(Queue::Unbounded).prestart(true);
         if let Some(spin) = spin {
             pool = pool.spin(spin);
         }
@@ -119,14 +112,13 @@ impl Bulkhead {
         Ok(Self {
             pool: pool.build().map_err(failed)?,
             admission: Admission::new(admission::Settings::new(*workers.size.end())),
-            uses_admission: AtomicBool::new(false),
             settings: ArcSwap::from_pointee(workers.clone()),
             capacity: Mutex::default(),
-            held: HeldPlaces::default(),
+            held: HeldPlaces::new(*workers.size.end()),
             shares: replaces.map_or_else(|| resources.join(), |old| Arc::clone(&old.shares)),
             routes: ArcSwapOption::new(replaces.and_then(Self::routes)),
             fence_checks: Once::new(),
-            clients: Clients::default(),
+            clients: Shares::new(usize::MAX).join(),
             in_flight: CachePadded::default(),
             counters: CachePadded::default(),
             last_progress: Mutex::default(),
@@ -154,50 +146,21 @@ impl Bulkhead {
             self.pool.set_keep_alive(workers.max_idle_time);
             self.settings.store(Arc::new(workers.clone()));
         }
-        if workers.auto_fence {
-            self.uses_admission.store(true, Relaxed);
-        }
+        self.clients.shares().set_client_limit(workers.max_per_client);
+        self.held.room.shares().set_limit(*workers.size.end());
         let default_queue = default_limit.saturating_sub(*workers.size.end()).max(1);
         self.update_capacity(|it| it.queue_limit = workers.max_queue.unwrap_or(default_queue));
-    }
-
-    pub(crate) fn uses_admission(&self) -> bool {
-        self.uses_admission.load(Relaxed)
-    }
-
-    /// Makes `admission` count the places from now on, as requests with no thread need.
-    pub fn use_admission(&self) {
-        if !self.uses_admission() && !self.uses_admission.swap(true, Relaxed) {
-            self.update_capacity(|_| {});
-        }
     }
 
     fn update_capacity(&self, change: impl FnOnce(&mut Capacity)) {
         let mut capacity = self.capacity.lock();
         change(&mut capacity);
         let workers = self.settings.load();
-        self.pool.set_queue(match capacity.queue_limit {
-            _ if self.uses_admission() => Queue::Unbounded,
-            0 => Queue::None,
-            limit => Queue::Bounded(limit),
-        });
         let settings = admission::Settings::new(workers.size.end() + capacity.replacements)
             .queue(capacity.queue_limit)
             .max_wait(workers.max_queue_wait)
             .auto_fence(workers.auto_fence);
         self.admission.configure(settings, Instant::now());
-    }
-
-    /// Says whether a request for `route` would be refused now, so that its body need not be read.
-    pub fn check(&self, route: u64, now: Instant) -> Result<(), Refusal> {
-        if self.uses_admission() {
-            return Ok(self.admission.check(route, now)?);
-        }
-        if self.pool.queued() < self.capacity.lock().queue_limit {
-            return Ok(());
-        }
-        let stats = self.pool.stats();
-        if stats.active < stats.max + stats.replacements { Ok(()) } else { Err(Refusal::Full) }
     }
 
     /// Counts and logs a refusal, and returns its answer.
@@ -213,7 +176,7 @@ impl Bulkhead {
     }
 
     pub fn queued(&self) -> usize {
-        self.pool.queued() + if self.uses_admission() { self.admission.stats().queued } else { 0 }
+        self.pool.queued() + self.admission.stats().queued
     }
 
     /// Returns for how long the pool has been seen to finish nothing. Call it while requests wait.

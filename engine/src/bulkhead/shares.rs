@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cofferdam_connector::server::{DescriptorGuard, Descriptors};
 use cofferdam_connector::{Account, BUFFERED_BODY, Budget};
-use cofferdam_pool::admission::{Share, Shares};
+use cofferdam_pool::admission::{Holder, Lease, Share, Shares};
 use rustix::process::{Resource, getrlimit};
 
 pub struct ServerShares {
@@ -50,14 +50,15 @@ impl ServerShares {
         4 * eighth
     }
 
+    /// Makes a member of the memory for what belongs to no pool.
     pub(crate) fn join_memory(&self) -> Budget {
-        Budget::backed_by(Arc::new(MemoryShare(self.memory.join())))
+        budget(self.memory.join().lease(Holder::default()))
     }
 
     pub fn join(&self) -> Arc<PoolShares> {
         Arc::new(PoolShares {
             key: self.next_key.fetch_add(1, Relaxed),
-            memory: self.join_memory(),
+            memory: self.memory.join(),
             descriptors: self.descriptors.join(),
             all_descriptors: self.all_descriptors.clone(),
             proxy_state: super::TypedSlot::default(),
@@ -68,47 +69,45 @@ impl ServerShares {
 pub struct PoolShares {
     /// Finds the pool's share of a listener's connections, or of a connection's streams.
     pub key: u64,
-    pub memory: Budget,
-    descriptors: Share,
+    pub memory: Share,
+    pub descriptors: Share,
     all_descriptors: Descriptors,
     /// The proxies whose idle connections hold these descriptors, across redeploys.
     pub proxy_state: super::TypedSlot,
 }
 
 impl PoolShares {
-    /// Counts a file or an upstream socket, unless the pool has used up its share.
-    pub fn take_descriptor(self: &Arc<Self>) -> Option<DescriptorLease> {
-        self.descriptors.try_take(1).then(|| DescriptorLease {
-            shares: Arc::clone(self),
-            _counted: self.all_descriptors.reserve(),
-        })
+    /// Returns a budget that charges the pool's memory to `holder`.
+    pub fn budget(&self, holder: Holder) -> Budget {
+        budget(self.memory.lease(holder))
     }
 
-    pub fn descriptors_held(&self) -> usize {
-        self.descriptors.held()
+    /// Counts a file or an upstream socket as open. At the limit, an idle connection closes for it.
+    pub fn count_open(&self) -> DescriptorGuard {
+        self.all_descriptors.reserve()
+    }
+
+    /// Counts a file or an upstream socket, unless the pool has used up its share.
+    pub fn take_descriptor(&self, holder: Holder) -> Option<DescriptorLease> {
+        Some((self.descriptors.try_lease_one(holder)?, self.count_open()))
     }
 }
 
 /// One descriptor of a pool's share. Keep it for as long as the descriptor is open.
-pub struct DescriptorLease {
-    shares: Arc<PoolShares>,
-    _counted: DescriptorGuard,
+pub type DescriptorLease = (Lease, DescriptorGuard);
+
+fn budget(lease: Lease) -> Budget {
+    Budget::backed_by(Arc::new(LeasedMemory(lease)))
 }
 
-impl Drop for DescriptorLease {
-    fn drop(&mut self) {
-        self.shares.descriptors.give_back(1);
-    }
-}
+struct LeasedMemory(Lease);
 
-struct MemoryShare(Share);
-
-impl Account for MemoryShare {
+impl Account for LeasedMemory {
     fn try_take(&self, bytes: usize) -> bool {
-        self.0.try_take(bytes)
+        self.0.try_grow(bytes)
     }
 
     fn give_back(&self, bytes: usize) {
-        self.0.give_back(bytes);
+        self.0.shrink(bytes);
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, Budget, Charge};
+use cofferdam_pool::admission::Holder;
 use cofferdam_pool::{Growth, Handle, Pool, Queue};
 use http_body::{Frame, SizeHint};
 
@@ -43,13 +44,14 @@ impl Downloads {
         &self,
         file: File,
         range: Range<u64>,
-        shares: &Arc<PoolShares>,
+        shares: &PoolShares,
+        holder: Holder,
     ) -> io::Result<Option<Body>> {
         if range.end - range.start <= BUFFERED_BODY as u64 {
             return Ok(Some(read_next(&file, &range, BUFFERED_BODY)?.into()));
         }
-        Ok(shares.take_descriptor().map(|lease| {
-            let (pool, memory) = (self.0.clone(), shares.memory.clone());
+        Ok(shares.take_descriptor(holder).map(|lease| {
+            let (pool, memory) = (self.0.clone(), shares.budget(holder));
             let file = Arc::new(OpenFile { file: Some(file), pool, memory, _lease: lease });
             Body::wrap(Download { file, range, reading: None })
         }))
@@ -182,7 +184,8 @@ mod tests {
         // It has a name and no content, so it is neither closed nor read without a thread.
         let (named, shares) = (tempfile::NamedTempFile::new().unwrap(), server.join());
         let file = named.reopen().unwrap();
-        let mut body = downloads.body(file, 0..1 << 20, &shares).unwrap().unwrap();
+        let mut body =
+            downloads.body(file, 0..1 << 20, &shares, Holder::default()).unwrap().unwrap();
         assert!(block_on(poll_once(body.chunk())).is_none());
         assert_eq!(downloads.0.queued(), 1);
         drop(body);

@@ -128,7 +128,7 @@ impl Files {
                 Some(content.slice(range.start as usize..range.end as usize).into())
             }
             (Some(range), None) => {
-                self.downloads.body(file, range, &state.route.bulkhead.shares)?
+                self.downloads.body(file, range, &state.route.bulkhead.shares, state.holder())?
             }
         };
         Ok(match body {

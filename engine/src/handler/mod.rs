@@ -6,7 +6,6 @@ mod error_hook;
 #[cfg(feature = "form")]
 mod form;
 mod hand_back;
-mod periodic;
 pub mod reply;
 mod request;
 mod responder;

@@ -56,7 +56,7 @@ impl Responder {
         }
         let length = content_length(&head.headers);
         let (mut sender, body) = WireBody::pipe(length);
-        sender.charge_to(&self.state().route.bulkhead.shares.memory);
+        sender.charge_to(&self.state().memory());
         let writer = BodyWriter::new(sender, length, Arc::downgrade(self.state()));
         self.publish(Reply::streamed(framed(head, body)), WakeSelector::Now);
         writer
@@ -103,7 +103,7 @@ impl Responder {
         };
         let body = match body.as_bytes().filter(|bytes| bytes.len() > BUFFERED_BODY) {
             None => body,
-            Some(large) => match self.state().route.bulkhead.shares.memory.hold(large) {
+            Some(large) => match self.state().memory().hold(large) {
                 Some(held) => held.into(),
                 None => {
                     let mut head = head;

@@ -14,18 +14,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
-use cofferdam_connector::reactor::now;
+use cofferdam_connector::reactor::timeout;
 use cofferdam_connector::{Body as WireBody, BodyError, BodySender};
+use futures_lite::FutureExt;
 use http::header::{CACHE_CONTROL, HeaderValue};
 use parking_lot::Mutex;
 
-use super::{Request, RequestExt, Response, periodic, reply};
-use crate::request::RequestState;
+use super::{Request, RequestExt, Response, reply};
+use crate::request::{RequestState, changes};
 
 const LARGEST_BACKLOG: usize = 1 << 20;
 /// Proxies close a stream that is silent for long.
@@ -38,28 +40,29 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 pub fn channel(request: &Request) -> (Sender, Response) {
     let state = Arc::clone(&request.info().0);
     let (mut sender, body) = WireBody::pipe(None);
-    sender.charge_to(&state.route.bulkhead.shares.memory);
-    let stream = Arc::new(Stream(Mutex::new(Some(sender))));
+    sender.charge_to(&state.memory());
+    let (alive, dropped) = oneshot::channel();
+    let stream = Arc::new(Stream { sender: Mutex::new(Some(sender)), _alive: alive });
     let weak = Arc::downgrade(&stream);
-    request.info().0.shared().reactor.spawn(move || keep_alive(weak, state));
+    request.info().0.shared().reactor.spawn(move || keep_alive(weak, dropped, state));
     let mut response = reply::typed("text/event-stream", body.into());
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     (Sender(stream), response)
 }
 
-async fn keep_alive(stream: Weak<Stream>, state: Arc<RequestState>) {
-    let mut comment_due = now() + KEEP_ALIVE_INTERVAL;
-    periodic::until(|| {
-        let Some(stream) = stream.upgrade() else { return true };
-        if state.is_draining() || state.is_abandoned() {
-            stream.finish();
-        } else if now() >= comment_due {
-            comment_due = now() + KEEP_ALIVE_INTERVAL;
-            let _closed = stream.send(Bytes::from_static(b":\n\n"));
-        }
-        stream.0.lock().is_none()
-    })
-    .await;
+async fn keep_alive(
+    stream: Weak<Stream>,
+    dropped: oneshot::Receiver<()>,
+    state: Arc<RequestState>,
+) {
+    let unwanted = changes::until(|| state.is_draining()).or(state.abandoned());
+    let mut over = pin!(unwanted.or(async { _ = dropped.await }));
+    while timeout(KEEP_ALIVE_INTERVAL, &mut over).await.is_none()
+        && stream.upgrade().is_some_and(|it| it.send(Bytes::from_static(b":\n\n")).is_ok())
+    {}
+    if let Some(stream) = stream.upgrade() {
+        stream.finish();
+    }
 }
 
 /// Sends events to one client, from any thread.
@@ -77,19 +80,23 @@ impl Sender {
     }
 }
 
-/// Empty once the stream has ended.
 #[derive(Debug)]
-struct Stream(Mutex<Option<BodySender>>);
+struct Stream {
+    /// Empty once the stream has ended.
+    sender: Mutex<Option<BodySender>>,
+    /// Dropping it ends the task that keeps the stream alive.
+    _alive: oneshot::Sender<()>,
+}
 
 impl Stream {
     fn send(&self, bytes: Bytes) -> Result<(), BodyError> {
-        let mut sender = self.0.lock();
+        let mut sender = self.sender.lock();
         let sent = sender.as_mut().ok_or(BodyError::Closed)?.try_send(bytes, LARGEST_BACKLOG);
         sent.inspect_err(|_| *sender = None)
     }
 
     fn finish(&self) {
-        if let Some(sender) = self.0.lock().take() {
+        if let Some(sender) = self.sender.lock().take() {
             sender.finish();
         }
     }

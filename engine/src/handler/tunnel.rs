@@ -17,8 +17,7 @@ use futures_lite::{AsyncRead, AsyncWriteExt, FutureExt};
 use http::header::UPGRADE;
 use http::{HeaderMap, StatusCode, Version};
 
-use super::periodic;
-use crate::request::RequestState;
+use crate::request::{RequestState, changes};
 
 const READ_SIZE: usize = 16 * 1024;
 /// How long a handler has to say goodbye, once a drain has begun.
@@ -51,7 +50,7 @@ impl Tunnel {
     pub(super) fn new(state: &Arc<RequestState>) -> (Self, Pipes) {
         let [(from_client, incoming), (outgoing, to_client)] = [(); 2].map(|()| {
             let (mut sender, body) = WireBody::pipe(None);
-            sender.charge_to(&state.route.bulkhead.shares.memory);
+            sender.charge_to(&state.memory());
             (sender, body)
         });
         let tunnel = Self { incoming: from_client, outgoing: to_client, state: Arc::clone(state) };
@@ -80,7 +79,7 @@ impl Tunnel {
             }
         };
         let drained = async {
-            periodic::until(|| self.state.is_draining()).await;
+            changes::until(|| self.state.is_draining()).await;
             sleep(DRAIN_NOTICE).await;
         };
         relay.or(drained).await;

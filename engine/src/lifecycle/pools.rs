@@ -19,9 +19,6 @@ impl Engine {
             let bulkhead = &bulkheads[&pool.id];
             let apps =
                 spec.apps.iter().filter(|app| pool.application.is_none_or(|it| it == app.id));
-            if apps.clone().any(AppSpec::has_threadless_handler) {
-                bulkhead.use_admission();
-            }
             bulkhead.configure(pool.workers, default_limit);
             bulkhead.update_watch(&self.watchdog);
             if pool.workers.auto_fence || self.shared.is_observed() {

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::shutdown::UNWIND_TIME;
 use super::{Deployment, Running, RunningListener, run_in_background};
 use crate::bulkhead::Bulkhead;
-use crate::request::RequestState;
+use crate::request::{RequestState, changes};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// Once the grace period is over, only stuck workers are left, and they may stay for good.
@@ -72,6 +72,7 @@ impl Retirement {
         for deployment in &replaced.deployments {
             deployment.context.retired.store(true, Relaxed);
         }
+        changes::announce();
         let mut list = self.list.lock();
         list.entries.push(replaced);
         if !list.has_reaper {
@@ -163,6 +164,7 @@ impl Draining {
         for mounted in self.deployments.iter().flat_map(|deployment| &deployment.mounts) {
             mounted.expired.store(true, Relaxed);
         }
+        changes::announce();
         for bulkhead in &self.bulkheads {
             tracing::warn!(
                 pool = bulkhead.id(),

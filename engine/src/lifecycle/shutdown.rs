@@ -141,6 +141,7 @@ impl Engine {
         });
         let (running, draining) = (self.running.load_full(), self.retirement.take());
         self.shared.draining.store(true, Relaxed);
+        crate::request::changes::announce();
         for listener in &running.connections {
             listener.close();
         }

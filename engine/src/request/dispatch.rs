@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use cofferdam_connector::reactor::LocalFuture;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, RefusedRequest};
-use futures_lite::FutureExt;
 use http::request::Parts;
 use parking_lot::Mutex;
 
@@ -12,11 +11,12 @@ use parking_lot::Mutex;
 use super::compression::Compression;
 use super::in_flight::InFlightGuard;
 use super::observer::Timing;
+use super::progress::{Progress, Stage};
 use super::route::RouteMatch;
 use super::rules::Rules;
 use super::{
-    Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, backlog, redirect, spare,
-    streams, well_known, worker,
+    Exchange, Finished, ListenerDispatcher, RequestMeta, RequestState, redirect, spare, streams,
+    well_known, worker,
 };
 use crate::bulkhead::Refusal;
 
@@ -101,17 +101,26 @@ impl ListenerDispatcher {
             Arc<Rules>,
         >,
     ) -> LocalFuture<Answer> {
-        let Inbound { head, upload, hangup, connection, .. } = request;
+        let Inbound { head, mut upload, hangup, connection, .. } = request;
         let (route, generation) = match self.route(&head) {
             Ok(routed) => routed,
             Err(answer) => return Box::pin(std::future::ready(self.unrouted(meta, *answer))),
         };
         #[cfg(feature = "compression")]
         let compression = rules.and_then(|rules| Compression::new(&rules, &head, &route.bulkhead));
-        let upload = upload.charge_to(&route.bulkhead.shares.memory);
-        let progress = Mutex::default();
-        let state =
-            spare::allocate(RequestState { meta, route, listener: self, generation, progress });
+        let longest_wait = route.bulkhead.settings.load().max_queue_wait;
+        let progress = Mutex::new(Progress::new(meta.at));
+        let state = spare::allocate(RequestState {
+            meta,
+            route,
+            listener: self,
+            generation,
+            longest_wait,
+            progress,
+        });
+        if !upload.is_empty() {
+            upload = upload.charge_to(&state.memory());
+        }
         let in_flight = InFlightGuard::new(&state);
         let mut exchange = Exchange { head, upload, hangup, connection, state };
         #[cfg(feature = "compression")]
@@ -147,7 +156,7 @@ impl ListenerDispatcher {
         }
         let (shared, status) = (Arc::clone(&self.shared), Some(answer.response.status()));
         answer.on_delivery(move |delivery| {
-            let (meta, timing) = (&meta, Timing::new(meta.at, None, None));
+            let (meta, timing) = (&meta, Timing::new(meta.at, Stage::Queued));
             shared.report(&Finished { meta, state: None, status, refusal: None, delivery, timing });
         })
     }
@@ -155,18 +164,10 @@ impl ListenerDispatcher {
 
 /// The steps borrow `exchange`, because each future that owned it would hold two more copies.
 async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
-    let leases = streams::lease(&exchange.state, &exchange.connection).await?;
-    exchange.state.progress.lock().leases = leases;
-    if backlog::is_long(&exchange.state) {
-        let state = Arc::clone(&exchange.state);
-        let stalled = async { Err(backlog::stalled(&state).await) };
-        // Boxed, so that the usual request's future stays small.
-        return Box::pin(stalled.or(run(exchange))).await;
+    let leases = streams::lease(&exchange.state, &exchange.connection, &exchange.hangup).await?;
+    if let Some(in_flight) = &mut exchange.state.progress.lock().in_flight {
+        in_flight.connection = leases;
     }
-    run(exchange).await
-}
-
-async fn run(exchange: &mut Exchange) -> Result<Answer, Refusal> {
     let Some(handler) = exchange.state.route.mounted.on_selector.clone() else {
         return worker::serve(exchange).await;
     };

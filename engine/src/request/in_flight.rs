@@ -64,14 +64,11 @@ impl DeliveryObserver for RequestState {
             }
         }
         let mut progress = self.progress.lock();
-        progress.delivered = true;
-        let leases = std::mem::take(&mut progress.leases);
-        let unused_place =
-            progress.keeps_place.then(|| (progress.place.take(), progress.client.take()));
+        let held = progress.in_flight.take();
         let (status, refusal) = (progress.status, progress.refusal);
-        let timing = Timing::new(self.meta.at, progress.started, progress.returned);
+        let timing = Timing::new(self.meta.at, progress.stage);
         drop(progress);
-        drop((leases, unused_place));
+        drop(held);
 
         // After a timeout, or once its client has left, a request may still be hanging.
         let may_hang = refusal.is_none()

@@ -10,7 +10,8 @@ use ipnet::IpNet;
 
 use super::Shared;
 use super::rules::Rules;
-use crate::bulkhead::{Bulkhead, ConnectionShare};
+use super::streams::ConnectionShare;
+use crate::bulkhead::Bulkhead;
 use crate::spec::{ListenerSpec, ResponseRules};
 
 /// The dispatcher of one listener or connector.

@@ -7,16 +7,17 @@
 //! | Perhaps answer it with a redirect to HTTPS, or from `/.well-known/` | `redirect`, `well_known` |
 //! | Find its pool, its handler and its learned route | `route` |
 //! | Count it as in flight | `in_flight` |
-//! | Charge its connection or stream to the pool | `listener`, `streams`, `backlog` |
+//! | Charge its connection or stream to the pool | `listener`, `streams` |
+//! | Wait for a place or a share, within its one deadline | `wait` |
 //! | Run it on a worker, and wait for the reply | `worker`, `reply` |
 //! | Or take a place for it, and run it on the selector | `place` |
 //! | Compress its response, and add the server's headers and error page | `compression`, `rules` |
 //! | Report it when its last byte is out | `in_flight`, `observer` |
 //!
-//! `dispatch` takes these steps in order.
+//! `dispatch` takes these steps in order, and `progress` records how far a request has come.
 
 mod address_text;
-mod backlog;
+pub mod changes;
 mod client;
 #[cfg(feature = "compression")]
 mod compression;
@@ -28,6 +29,7 @@ mod meta;
 mod mounted;
 mod observer;
 mod place;
+mod progress;
 mod redirect;
 mod reply;
 mod route;
@@ -37,6 +39,7 @@ mod spare;
 mod state;
 mod streams;
 mod successor;
+mod wait;
 mod well_known;
 mod worker;
 
@@ -55,6 +58,7 @@ pub(crate) use shared::ErrorHook;
 pub use shared::Shared;
 pub use state::RequestState;
 pub use successor::Successor;
+pub use wait::poll_waiter;
 pub(crate) use well_known::WellKnown;
 pub use worker::serve_on_worker;
 

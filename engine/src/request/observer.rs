@@ -6,6 +6,7 @@ use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Delivery, RefusedRequest};
 use http::StatusCode;
 
+use super::progress::Stage;
 use super::{RequestMeta, RequestState};
 use crate::bulkhead::Refusal;
 
@@ -49,11 +50,8 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub(super) fn new(
-        arrived: Instant,
-        started: Option<Instant>,
-        returned: Option<Instant>,
-    ) -> Self {
+    pub(super) fn new(arrived: Instant, stage: Stage) -> Self {
+        let (started, returned) = stage.times();
         // A selector's clock stands still for a turn, so a worker's times can be ahead of it.
         let finished = returned.or(started).map_or(now(), |it| it.max(now()));
         Self {

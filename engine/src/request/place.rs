@@ -1,60 +1,99 @@
-//! Waits on the selector for a place in a pool.
+//! Takes a place in a pool, on the selector.
 
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use cofferdam_connector::reactor::{now, sleep, sleep_until, timeout};
-use cofferdam_pool::admission::{Entry, Place, Waiter};
+use cofferdam_connector::reactor::{now, sleep};
+use cofferdam_connector::server::Hangup;
+use cofferdam_pool::admission::{Entry, Holder, Lease, Place, Waiter};
 use futures_lite::FutureExt;
 
-use super::RequestState;
+use super::progress::{Admitted, Stage};
+use super::{RequestState, changes, poll_waiter};
 use crate::bulkhead::{Bulkhead, PlaceGuard, Refusal};
 
-/// How often a request looks whether a change of the routing has ended.
-const CHANGE_POLL_INTERVAL: Duration = Duration::from_millis(1);
-const PLACE_POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// Each queued request holds a worker of an AJP front server, and we are not told how many it has.
+/// So over AJP, a pool with no `max-queue` keeps only this many while it finishes nothing.
+const SHORT_QUEUE: usize = 16;
+const STALLED_AFTER: Duration = Duration::from_secs(2);
 
 impl RequestState {
-    /// Takes a place for a request that needs no thread. It leaves the queue once `gone` is ready.
+    /// Takes a place for a request that needs no thread.
     ///
     /// If the routing has changed meanwhile, the place is one of the pool that its URL now has.
-    pub async fn admit(
-        self: &Arc<Self>,
-        mut gone: impl Future<Output = ()> + Unpin,
-    ) -> Result<PlaceGuard, Refusal> {
-        let (mut from_worker, client) = {
-            let mut progress = self.progress.lock();
-            (progress.place.take(), progress.client.take())
+    pub async fn admit(self: &Arc<Self>, gone: &Hangup) -> Result<PlaceGuard, Refusal> {
+        let mut bulkhead = Arc::clone(&self.route.bulkhead);
+        let Admitted { mut place, client } = match self.take_kept_place() {
+            Some(kept) => kept,
+            None => self.enter_own_pool(gone).await?,
         };
-        let client = if client.is_some() { client } else { self.count_client()? };
-        let (mut bulkhead, queued_at) = (Arc::clone(&self.route.bulkhead), now());
         loop {
-            bulkhead.use_admission();
-            let place = match from_worker.take() {
-                Some(place) => place,
-                None => enter(&bulkhead, self.route.key, &mut gone).await?,
+            let room = match bulkhead.held.room.try_lease_one(Holder::default()) {
+                Some(room) => room,
+                None => {
+                    let room = async { Ok(bulkhead.held.room.lease_one(Holder::default()).await) };
+                    Box::pin(self.wait(gone, room)).await?
+                }
             };
-            wait_below_max(&bulkhead, queued_at, &mut gone).await?;
-            let guard = PlaceGuard::new(
-                &bulkhead,
-                place,
-                Arc::clone(self) as _,
-                self.route.mounted.watched,
-            );
+            let (subject, watched) = (Arc::clone(self) as _, self.route.mounted.watched);
+            let guard = PlaceGuard::new(&bulkhead, (place, room), subject, watched);
             match self.current_pool().await {
                 Some(current) if !Arc::ptr_eq(&current, &bulkhead) => bulkhead = current,
-                // Another selector was quicker.
-                _ if bulkhead.held.len() > *bulkhead.settings.load().size.end() => {}
                 _ => {
-                    bulkhead.counters.queue_wait.record((now() - queued_at).as_nanos() as u64);
-                    self.progress.lock().started.get_or_insert(now());
+                    let mut progress = self.progress.lock();
+                    if let Stage::Queued = progress.stage {
+                        progress.stage = Stage::Running { started: now() };
+                    }
+                    let waited = now() - progress.waiting_since;
+                    bulkhead.counters.queue_wait.record(waited.as_nanos() as u64);
                     return Ok(guard.counting(client));
                 }
             }
+            drop(guard);
+            place = self.enter(&bulkhead, gone).await?;
         }
+    }
+
+    pub(super) async fn enter_own_pool(&self, gone: &Hangup) -> Result<Admitted, Refusal> {
+        let client = self.count_client()?;
+        Ok(Admitted { place: self.enter(&self.route.bulkhead, gone).await?, client })
+    }
+
+    /// Counts it against its client's `max-per-client`, if the pool has one.
+    fn count_client(&self) -> Result<Option<Lease>, Refusal> {
+        let bulkhead = &self.route.bulkhead;
+        let count = |_| bulkhead.clients.try_lease_one(self.holder()).ok_or(Refusal::PerClient);
+        bulkhead.settings.load().max_per_client.map(count).transpose()
+    }
+
+    async fn enter(&self, bulkhead: &Bulkhead, gone: &Hangup) -> Result<Place, Refusal> {
+        match bulkhead.admission.enter(self.route.key, now())? {
+            Entry::Admitted(place) => Ok(place),
+            // Boxed, so that the usual request's future stays small.
+            Entry::Queued(waiter) => Box::pin(self.wait_in_queue(bulkhead, waiter, gone)).await,
+        }
+    }
+
+    async fn wait_in_queue(
+        &self,
+        bulkhead: &Bulkhead,
+        mut waiter: Waiter,
+        gone: &Hangup,
+    ) -> Result<Place, Refusal> {
+        let placed = self.wait(gone, poll_fn(|cx| poll_waiter(&mut waiter, cx)));
+        let is_backlog = self.listener.settings().is_ajp
+            && bulkhead.queued() > SHORT_QUEUE
+            && bulkhead.settings.load().max_queue.is_none();
+        if !is_backlog {
+            return placed.await;
+        }
+        let stalled = poll_fn(|cx| {
+            let left = STALLED_AFTER.saturating_sub(bulkhead.stalled_for(now()));
+            sleep(left).poll(cx).map(|()| Err(Refusal::NoConnection))
+        });
+        placed.or(stalled).await
     }
 
     /// Counts a request that its selector answers from memory, as if it had a place for no time.
@@ -62,81 +101,42 @@ impl RequestState {
     /// Returns false while the pool is full: a stuck pool must not seem to be finishing work.
     pub(crate) fn serve_without_place(&self) -> bool {
         let bulkhead = &self.route.bulkhead;
-        let is_full = bulkhead.queued() > 0
-            && bulkhead.usage().active >= *bulkhead.settings.load().size.end();
+        let stats = bulkhead.admission.stats();
+        let is_full = stats.queued > 0 && stats.running >= stats.places;
         if is_full || self.route.mounted.expired.load(Relaxed) {
             return false;
         }
         bulkhead.counters.queue_wait.record(0);
         bulkhead.counters.service_time.record(0);
-        let mut progress = self.progress.lock();
-        (progress.started, progress.returned) = (Some(now()), Some(now()));
+        self.progress.lock().stage = Stage::Returned { started: now(), returned: now() };
         true
     }
 
     /// Called on a worker: the place stays taken after the handler returns, for [`admit`](Self::admit).
     pub(crate) fn keep_place(&self) {
-        let mut progress = self.progress.lock();
-        progress.keeps_place = true;
-        progress.suspension_limit = Some(Duration::MAX);
+        let progress = &mut *self.progress.lock();
+        progress.suspension_limit = Duration::MAX;
+        if let (Some(started), _) = progress.stage.times() {
+            progress.waiting_since += Instant::now() - started;
+        }
+        if let Some(in_flight) = &mut progress.in_flight {
+            in_flight.kept = progress.on_worker.take();
+        }
     }
 
     /// Frees the place that [`hand_back`](super::hand_back) kept, so that `admit` takes a new one.
     pub fn release_kept_place(&self) {
-        let place = self.progress.lock().place.take();
-        // Outside the lock, since it admits the next request.
-        drop(place);
+        drop(self.take_kept_place());
+    }
+
+    fn take_kept_place(&self) -> Option<Admitted> {
+        self.progress.lock().in_flight.as_mut()?.kept.take()
     }
 
     /// Returns the pool that its URL now routes to, if the routing has changed since it arrived.
     async fn current_pool(&self) -> Option<Arc<Bulkhead>> {
         let shared = self.shared();
-        while !shared.generation().is_multiple_of(2) {
-            sleep(CHANGE_POLL_INTERVAL).await;
-        }
+        changes::until(|| shared.generation().is_multiple_of(2)).await;
         (shared.generation() != self.generation).then(|| shared.table.load().pool_for(self))?
     }
-}
-
-/// Replacements add places for blocking handlers only, so a request with no thread waits on.
-async fn wait_below_max(
-    bulkhead: &Bulkhead,
-    queued_at: Instant,
-    gone: &mut (impl Future<Output = ()> + Unpin),
-) -> Result<(), Refusal> {
-    while bulkhead.held.len() >= *bulkhead.settings.load().size.end() {
-        if now() - queued_at >= bulkhead.settings.load().max_queue_wait {
-            return Err(Refusal::QueueWait);
-        }
-        if timeout(PLACE_POLL_INTERVAL, &mut *gone).await.is_some() {
-            return Err(Refusal::ClientGone);
-        }
-    }
-    Ok(())
-}
-
-pub(super) async fn enter(
-    bulkhead: &Bulkhead,
-    route: u64,
-    gone: &mut (impl Future<Output = ()> + Unpin),
-) -> Result<Place, Refusal> {
-    match bulkhead.admission.enter(route, now())? {
-        Entry::Admitted(place) => Ok(place),
-        Entry::Queued(waiter) => wait(waiter, gone).await,
-    }
-}
-
-fn wait(
-    mut waiter: Waiter,
-    gone: &mut (impl Future<Output = ()> + Unpin),
-) -> impl Future<Output = Result<Place, Refusal>> {
-    poll_fn(move |cx| {
-        if let Poll::Ready(place) = waiter.poll(cx, now()) {
-            return Poll::Ready(Ok(place?));
-        }
-        if sleep_until(waiter.deadline()).poll(cx).is_ready() {
-            cx.waker().wake_by_ref();
-        }
-        gone.poll(cx).map(|()| Err(Refusal::ClientGone))
-    })
 }

@@ -1,7 +1,9 @@
 //! How a worker leaves its reply for the selector, and learns that nobody waits for it.
 
-use std::task::Context;
-use std::time::{Duration, Instant};
+use std::future::poll_fn;
+use std::mem;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::LocalFuture;
@@ -10,9 +12,7 @@ use cofferdam_pool::task;
 use parking_lot::MutexGuard;
 
 use super::RequestState;
-use super::state::Progress;
-
-const DEFAULT_SUSPENSION_LIMIT: Duration = Duration::from_secs(30);
+use super::progress::{Interest, Progress, ReplySlot, Stage};
 
 type Continuation = Box<dyn FnOnce(Hangup, ConnectionScope) -> LocalFuture<Answer> + Send>;
 
@@ -54,104 +54,82 @@ pub(crate) enum WakeSelector {
     AfterHandler,
 }
 
-/// How far a submitted request has come, as its selector sees it.
-pub(super) enum Stage {
-    Queued,
-    /// The pool stopped, and dropped it from the queue.
-    Dropped,
-    Running,
-    Suspended {
-        deadline: Option<Instant>,
-    },
-    Replied(Reply),
-}
-
 /// Wakes outside the lock, so that the selector does not have to wait for it.
 pub(super) fn wake_selector(mut progress: MutexGuard<'_, Progress>) {
-    let selector = progress.selector.take();
-    drop(progress);
-    if let Some(selector) = selector {
+    if let ReplySlot::Awaited { selector, .. } = &mut progress.reply
+        && let Some(selector) = selector.take()
+    {
+        drop(progress);
         selector.wake();
     }
 }
 
 impl RequestState {
-    pub(crate) fn publish(&self, reply: Reply, wake: WakeSelector) {
+    pub(crate) fn publish(&self, new: Reply, wake: WakeSelector) {
         let mut progress = self.progress.lock();
+        let status = new.response.status();
         // Once the selector has stopped waiting, the reply is dropped, which fails a stream's writer.
-        if progress.answered {
-            return drop(progress);
-        }
-        progress.status = Some(reply.response.status());
-        progress.reply = Some(reply);
-        if wake == WakeSelector::Now || progress.returned.is_some() {
+        let ReplySlot::Awaited { reply, .. } = &mut progress.reply else { return drop(progress) };
+        *reply = Some(new);
+        progress.status = Some(status);
+        if wake == WakeSelector::Now || matches!(progress.stage, Stage::Returned { .. }) {
             wake_selector(progress);
         }
     }
 
-    /// Returns the stage, and has the selector woken when it changes.
-    pub(super) fn stage(&self, cx: &Context<'_>) -> Stage {
+    /// Takes the reply. If there is none yet, it returns the stage, and has the selector woken when
+    /// either changes.
+    pub(super) fn take_reply(&self, cx: &Context<'_>) -> Result<Reply, Stage> {
         let mut progress = self.progress.lock();
-        if let Some(reply) = progress.reply.take() {
-            progress.answered = true;
-            return Stage::Replied(reply);
+        if let ReplySlot::Awaited { reply, selector } = &mut progress.reply {
+            if let Some(reply) = reply.take() {
+                progress.reply = ReplySlot::Closed;
+                return Ok(reply);
+            }
+            *selector = Some(cx.waker().clone());
         }
-        progress.selector = Some(cx.waker().clone());
-        let limit = progress.suspension_limit.unwrap_or(DEFAULT_SUSPENSION_LIMIT);
-        match (progress.started, progress.returned) {
-            (None, None) => Stage::Queued,
-            (None, Some(_)) => Stage::Dropped,
-            (Some(_), None) => Stage::Running,
-            (Some(_), Some(returned)) => Stage::Suspended { deadline: returned.checked_add(limit) },
-        }
-    }
-
-    /// Returns true if the request had not started, and now never will.
-    pub(super) fn withdraw(&self) -> bool {
-        let mut progress = self.progress.lock();
-        progress.answered |= progress.started.is_none();
-        progress.started.is_none()
-    }
-
-    /// Notes that the handler starts now, unless the selector has stopped waiting for it.
-    pub(super) fn start(&self) -> Option<Instant> {
-        let mut progress = self.progress.lock();
-        progress.started = (!progress.answered).then(Instant::now);
-        progress.started
+        Err(progress.stage)
     }
 
     pub(super) fn stop_waiting(&self) {
-        let mut progress = self.progress.lock();
-        progress.answered = true;
-        let _unsent = progress.reply.take();
-        drop(progress);
+        let _unsent = mem::replace(&mut self.progress.lock().reply, ReplySlot::Closed);
     }
 
     pub(crate) fn set_suspension_limit(&self, limit: Duration) {
         let mut progress = self.progress.lock();
-        progress.suspension_limit = Some(limit);
+        progress.suspension_limit = limit;
         wake_selector(progress);
     }
 
     /// Notes that nobody waits for the answer, and interrupts the handler if it asked for that.
     pub(super) fn abandon(&self) {
-        let mut progress = self.progress.lock();
-        progress.abandoned = true;
-        let task = progress.interrupter.take();
-        drop(progress);
+        let interest = mem::replace(&mut self.progress.lock().interest, Interest::Abandoned);
+        let Interest::Wanted { task, streams } = interest else { return };
+        streams.into_iter().for_each(Waker::wake);
         if let Some(task) = task {
             self.route.bulkhead.interrupt_in_background(move || _ = task.interrupt());
         }
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {
-        self.progress.lock().abandoned
+        matches!(self.progress.lock().interest, Interest::Abandoned)
+    }
+
+    pub(crate) fn abandoned(&self) -> impl Future<Output = ()> {
+        poll_fn(|cx| {
+            let interest = &mut self.progress.lock().interest;
+            let Interest::Wanted { streams, .. } = interest else { return Poll::Ready(()) };
+            if !streams.iter().any(|known| known.will_wake(cx.waker())) {
+                streams.push(cx.waker().clone());
+            }
+            Poll::Pending
+        })
     }
 
     pub(crate) fn interrupt_when_abandoned(&self) {
         let mut progress = self.progress.lock();
-        if !progress.abandoned {
-            progress.interrupter = task::interrupter();
+        if let Interest::Wanted { task, .. } = &mut progress.interest {
+            *task = task::interrupter();
         } else if let Some(this_task) = task::interrupter() {
             drop(progress);
             this_task.interrupt();

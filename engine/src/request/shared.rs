@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 use http::request::Parts;
 use parking_lot::Mutex;
 
-use super::{CutOff, Finished, Observer, Successor, Table, WellKnown, spare};
+use super::{CutOff, Finished, Observer, Successor, Table, WellKnown, changes, spare};
 use crate::bulkhead::ServerShares;
 
 /// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
@@ -87,6 +87,7 @@ impl Shared {
         also(&table);
         self.table.store(table);
         self.generation.fetch_add(1, SeqCst);
+        changes::announce();
         spare::clear(&self.reactor);
     }
 }

@@ -2,25 +2,24 @@
 
 use std::any::Any;
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use cofferdam_connector::BodyError;
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::Answer;
+use cofferdam_connector::{BodyError, Budget};
 use cofferdam_monitor::mask_query;
 use cofferdam_pool::Subject;
-use cofferdam_pool::admission::Place;
-use cofferdam_pool::task::Interrupter;
-use http::StatusCode;
+use cofferdam_pool::admission::Holder;
 use parking_lot::Mutex;
 
+use super::progress::{Progress, Stage};
 use super::route::RouteMatch;
 use super::streams::Leases;
-use super::{ListenerDispatcher, Reply, RequestMeta, Shared};
-use crate::bulkhead::{ClientGuard, Refusal};
+use super::{ListenerDispatcher, RequestMeta, Shared};
+use crate::bulkhead::Refusal;
 
 /// A report shows no more of a URL than this.
 const LONGEST_SHOWN_TARGET: usize = 300;
@@ -31,35 +30,9 @@ pub struct RequestState {
     pub(super) listener: Arc<ListenerDispatcher>,
     /// The generation of the routing table that routed it.
     pub(super) generation: u64,
+    /// The `max-queue-wait` of its pool when it was routed. It covers all of its waits together.
+    pub(super) longest_wait: Duration,
     pub(super) progress: Mutex<Progress>,
-}
-
-/// All that changes as a request is served.
-#[derive(Default)]
-pub(super) struct Progress {
-    pub(super) leases: Leases,
-    /// What a request on a worker holds of its pool.
-    pub(super) place: Option<Place>,
-    pub(super) client: Option<ClientGuard>,
-    /// Whether those two stay after the handler has returned.
-    pub(super) keeps_place: bool,
-    /// Whether the selector has finished with it, and so will not take over a kept place.
-    pub(super) delivered: bool,
-    /// When it got a worker or a place.
-    pub(super) started: Option<Instant>,
-    /// When its handler returned, or its task was dropped without running.
-    pub(super) returned: Option<Instant>,
-    pub(super) suspension_limit: Option<Duration>,
-    pub(super) reply: Option<Reply>,
-    /// Whether the selector has stopped waiting for a reply.
-    pub(super) answered: bool,
-    pub(super) selector: Option<Waker>,
-    /// Whether nobody waits for the answer any more, and whom to tell when that happens.
-    pub(super) abandoned: bool,
-    pub(super) interrupter: Option<Interrupter>,
-    pub(super) status: Option<StatusCode>,
-    pub(super) refusal: Option<Refusal>,
-    pub(super) upstream: Option<Arc<str>>,
 }
 
 impl RequestState {
@@ -93,18 +66,18 @@ impl RequestState {
 
     /// Tells the fence that its handler has sent a part of the answer, and so is not hung.
     pub(crate) fn note_progress(&self) {
-        if let Some(place) = &self.progress.lock().place {
-            place.progress(Instant::now());
+        if let Some(admitted) = &self.progress.lock().on_worker {
+            admitted.place.progress(Instant::now());
         }
     }
 
     pub(crate) fn has_returned(&self) -> bool {
-        self.progress.lock().returned.is_some()
+        matches!(self.progress.lock().stage, Stage::Dropped | Stage::Returned { .. })
     }
 
     /// Says whether its pool would refuse it now, so that its body need not be read.
     pub fn check(&self) -> Result<(), Refusal> {
-        self.route.bulkhead.check(self.route.key, now())
+        Ok(self.route.bulkhead.admission.check(self.route.key, now())?)
     }
 
     /// Counts and logs its refusal, and returns the answer.
@@ -132,14 +105,23 @@ impl RequestState {
 
     /// Takes its part of the pool's share of connections, for a tunnel that outlives the answer.
     pub fn take_connection_lease(&self) -> Leases {
-        std::mem::take(&mut self.progress.lock().leases)
+        let in_flight = &mut self.progress.lock().in_flight;
+        in_flight.as_mut().map(|it| std::mem::take(&mut it.connection)).unwrap_or_default()
     }
 
-    /// Counts it against its client's `max-per-client`, if the pool has one.
-    pub(super) fn count_client(&self) -> Result<Option<ClientGuard>, Refusal> {
-        let (bulkhead, client) = (&self.route.bulkhead, self.meta.client.address.ip());
-        let limit = bulkhead.settings.load().max_per_client;
-        limit.map(|limit| bulkhead.clients.enter(client, limit)).transpose()
+    /// Returns whom its connection, descriptors, memory and spool are charged to within its pool.
+    pub fn holder(&self) -> Holder {
+        let client = match self.meta.client.address.ip().to_canonical() {
+            IpAddr::V4(address) => address.to_bits().into(),
+            // One subscriber usually has a whole /64.
+            IpAddr::V6(address) => (address.to_bits() >> 64) as u64,
+        };
+        Holder { route: self.route.key, client: client.max(1) }
+    }
+
+    /// Makes a budget for its buffered bodies.
+    pub fn memory(&self) -> Budget {
+        self.route.bulkhead.shares.budget(self.holder())
     }
 }
 

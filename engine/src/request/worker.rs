@@ -8,16 +8,18 @@ use std::task::{Context, Poll};
 use std::time::Instant;
 
 use cofferdam_connector::Body;
-use cofferdam_connector::reactor::{now, sleep_until, spawn_local};
+use cofferdam_connector::reactor::{now, sleep, spawn_local};
 use cofferdam_connector::server::{Answer, Hangup};
 use cofferdam_pool::admission::Ending;
 use cofferdam_pool::{Handle, task};
 use futures_lite::FutureExt;
+use http::StatusCode;
 use http::request::Parts;
 
 use super::mounted::take_head;
-use super::reply::{Stage, wake_selector};
-use super::{Exchange, Reply, RequestState, place};
+use super::progress::{Admitted, Interest, ReplySlot, Stage};
+use super::reply::wake_selector;
+use super::{Exchange, Reply, RequestState};
 use crate::bulkhead::Refusal;
 
 /// For a [`SelectorHandler`](super::SelectorHandler) that leaves a request to its worker handler.
@@ -32,26 +34,18 @@ pub(super) async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
     if !upload.is_empty() {
         state.check()?;
         // Boxed, so that the future of a request with no body stays small.
-        match Box::pin(mem::take(upload).receive(state.route.mounted.max_body_size)).await {
+        let receiving = mem::take(upload).receive(state.route.mounted.max_body_size);
+        match Box::pin(state.receiving(receiving)).await {
             Ok(received) => body = received,
             Err(error) => return Ok(state.refuse_body(&error)),
         }
     }
-    let (bulkhead, queued_at) = (&state.route.bulkhead, now());
-    let client = state.count_client()?;
-    let place = match bulkhead.uses_admission() {
-        true => Some(place::enter(bulkhead, state.route.key, hangup).await?),
-        false => None,
-    };
-    if client.is_some() || place.is_some() {
-        let mut progress = state.progress.lock();
-        (progress.client, progress.place) = (client, place);
-    }
-    let (task, head) = (Submitted::new(state, queued_at), take_head(head));
-    let handle = (bulkhead.pool.submit(move || task.run(head, body)))
+    let admitted = state.enter_own_pool(hangup).await?;
+    state.progress.lock().on_worker = Some(admitted);
+    let (task, head) = (Submitted::new(state), take_head(head));
+    let handle = (state.route.bulkhead.pool.submit(move || task.run(head, body)))
         .map_err(|rejected| Refusal::from(rejected.into_cause()))?;
-    let queue_deadline = queued_at.checked_add(bulkhead.settings.load().max_queue_wait);
-    let mut waiting = Waiting { state, handle, queue_deadline, replied: false };
+    let mut waiting = Waiting { state, handle, replied: false };
     let reply = poll_fn(|cx| waiting.poll_reply(cx, hangup)).await?;
     Ok(match reply.continuation {
         Some(continuation) => continuation(hangup.clone(), connection.clone()).await,
@@ -63,7 +57,6 @@ pub(super) async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
 struct Waiting<'a> {
     state: &'a RequestState,
     handle: Handle<()>,
-    queue_deadline: Option<Instant>,
     replied: bool,
 }
 
@@ -73,29 +66,29 @@ impl Waiting<'_> {
         cx: &mut Context<'_>,
         hangup: &mut Hangup,
     ) -> Poll<Result<Reply, Refusal>> {
-        let stage = self.state.stage(cx);
-        if let Stage::Replied(reply) = stage {
-            self.replied = true;
-            return Poll::Ready(Ok(reply));
-        }
-        let hung_up = hangup.poll(cx).is_ready();
-        if hung_up {
-            self.state.abandon();
-        }
-        let mut has_passed = |deadline: Option<Instant>| {
-            deadline.is_some_and(|it| sleep_until(it).poll(cx).is_ready())
-        };
-        // With nothing queued a worker is on its way, and the client may only have half-closed.
-        let is_gone = hung_up && self.state.route.bulkhead.pool.queued() > 0;
-        Poll::Ready(Err(match stage {
-            Stage::Queued if is_gone && self.handle.cancel() => Refusal::ClientGone,
-            Stage::Queued if has_passed(self.queue_deadline) && self.handle.cancel() => {
-                Refusal::QueueWait
+        let state = self.state;
+        let stage = match state.take_reply(cx) {
+            Ok(reply) => {
+                self.replied = true;
+                return Poll::Ready(Ok(reply));
             }
-            Stage::Dropped => Refusal::Stopped,
-            Stage::Suspended { deadline } if has_passed(deadline) => Refusal::Suspended,
-            _ => return Poll::Pending,
-        }))
+            Err(stage) => stage,
+        };
+        if hangup.poll(cx).is_ready() {
+            state.abandon();
+        }
+        match stage {
+            // It has a place, so it waits on only if the system has refused a thread.
+            Stage::Queued if state.poll_deadline(cx).is_ready() && self.handle.cancel() => {
+                Poll::Ready(Err(Refusal::QueueWait))
+            }
+            Stage::Queued | Stage::Running { .. } => Poll::Pending,
+            Stage::Dropped => Poll::Ready(Err(Refusal::Stopped)),
+            Stage::Returned { returned, .. } => {
+                let left = state.progress.lock().suspension_limit.saturating_sub(now() - returned);
+                sleep(left).poll(cx).map(|()| Err(Refusal::Suspended))
+            }
+        }
     }
 }
 
@@ -127,14 +120,13 @@ fn into_answer(reply: Reply, state: &Arc<RequestState>, hangup: &Hangup) -> Answ
 /// or panicked, or when the task leaves the queue without running.
 struct Submitted {
     state: Arc<RequestState>,
-    queued_at: Instant,
     started: Option<Instant>,
 }
 
 impl Submitted {
-    fn new(state: &Arc<RequestState>, queued_at: Instant) -> Self {
+    fn new(state: &Arc<RequestState>) -> Self {
         state.route.mounted.submitted.fetch_add(1, SeqCst);
-        Self { state: Arc::clone(state), queued_at, started: None }
+        Self { state: Arc::clone(state), started: None }
     }
 
     fn run(mut self, head: Parts, body: Body) {
@@ -145,9 +137,13 @@ impl Submitted {
         let Some(handler) = handler.as_ref().filter(|_| !mounted.expired.load(Relaxed)) else {
             return;
         };
-        self.started = state.start();
-        let Some(started) = self.started else { return };
-        let waited = started.saturating_duration_since(self.queued_at);
+        let (started, mut progress) = (Instant::now(), state.progress.lock());
+        if let ReplySlot::Closed = progress.reply {
+            return;
+        }
+        (progress.stage, self.started) = (Stage::Running { started }, Some(started));
+        let waited = started - progress.waiting_since;
+        drop(progress);
         state.route.bulkhead.counters.queue_wait.record(waited.as_nanos() as u64);
         let _exempt = (!mounted.watched).then(task::unwatched);
         handler.run(head, body, Arc::clone(state));
@@ -162,18 +158,22 @@ impl Drop for Submitted {
             task::finishing();
         }
         let mut progress = self.state.progress.lock();
-        (progress.returned, progress.interrupter) = (Some(returned), None);
-        if !progress.keeps_place || progress.delivered {
-            progress.client = None;
-            // A handler that has suspended its request has done its work.
-            let status = progress.status.unwrap_or_default().as_u16();
-            let ending = Ending::of(
-                Some(status),
-                progress.abandoned || progress.answered && progress.status.is_none(),
-            );
-            if let Some(place) = progress.place.take().filter(|_| self.started.is_some()) {
-                place.finish(ending, returned);
+        progress.stage =
+            self.started.map_or(Stage::Dropped, |started| Stage::Returned { started, returned });
+        let client_left = match &mut progress.interest {
+            Interest::Abandoned => true,
+            Interest::Wanted { task, .. } => {
+                *task = None;
+                matches!(progress.reply, ReplySlot::Closed) && progress.status.is_none()
             }
+        };
+        if let Some(Admitted { place, client }) = progress.on_worker.take()
+            && self.started.is_some()
+        {
+            // A handler that has suspended its request has done its work.
+            let status = progress.status.unwrap_or(StatusCode::OK).as_u16();
+            drop(client);
+            place.finish(Ending::of(Some(status), client_left), returned);
         }
         route.mounted.submitted.fetch_sub(1, SeqCst);
         wake_selector(progress);

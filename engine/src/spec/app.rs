@@ -42,10 +42,6 @@ impl AppSpec {
         format!("/{}", self.context_path.trim_end_matches("/*").trim_matches('/'))
     }
 
-    pub(crate) fn has_threadless_handler(&self) -> bool {
-        self.mounts.iter().any(|mount| matches!(mount.handler, HandlerSpec::Selector(_)))
-    }
-
     /// Whether both are the same version of the application. Their pools may differ.
     pub(crate) fn is_same_version(&self, other: &Self) -> bool {
         let Self { id, context_path, host, pools: _, mounts } = self;

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use cofferdam_engine::bulkhead::{Bulkhead, PlaceGuard, PoolRoutes};
 use cofferdam_engine::lifecycle::Bulkheads;
 use cofferdam_engine::request::Shared;
-use cofferdam_pool::admission::{Ending, Place};
+use cofferdam_pool::admission::{Ending, Holder, Place};
 use cofferdam_proxy::{InheritedSlot, Proxies};
 
 use super::channel::{Reader, Writer};
@@ -96,10 +96,7 @@ impl InheritedRequest {
                 .into()
         };
         let route = bulkhead.as_ref().and_then(|it| it.with_routes(classify)).unwrap_or(0);
-        let admitted = bulkhead.as_ref().map(|bulkhead| {
-            bulkhead.use_admission();
-            bulkhead.admission.occupy(route, now)
-        });
+        let admitted = bulkhead.as_ref().map(|bulkhead| bulkhead.admission.occupy(route, now));
         let request = Arc::new(request);
         Self { request, bulkhead, route, slot: None, admitted, held: None, successor_grant: None }
     }
@@ -120,8 +117,11 @@ impl InheritedRequest {
     /// Returns whether it has both. A request that `has_started` takes them even above the limits.
     fn take_places(&mut self, shared: &Shared, has_started: bool) -> bool {
         if let Some(bulkhead) = self.bulkhead.as_ref().filter(|_| self.held.is_none()) {
-            let is_free = bulkhead.held.len() < *bulkhead.settings.load().size.end();
-            let Some(place) = self.admitted.take_if(|_| has_started || is_free) else {
+            let room = match has_started {
+                true => Some(bulkhead.held.occupy_room()),
+                false => bulkhead.held.room.try_lease_one(Holder::default()),
+            };
+            let Some(place) = room.and_then(|room| Some((self.admitted.take()?, room))) else {
                 return false;
             };
             // The old process watches it.

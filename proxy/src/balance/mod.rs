@@ -14,9 +14,11 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{now, sleep};
-use cofferdam_pool::admission::{Entry, Place, Refusal, Settings};
+use cofferdam_engine::bulkhead::Refusal;
+use cofferdam_engine::request::poll_waiter;
+use cofferdam_pool::admission::{Entry, Place, Settings};
 use futures_lite::FutureExt;
-use slot::{Slot, SlotWaiter, poll_waiter};
+use slot::{Slot, SlotWaiter};
 use upstream::{RECHECK, STALL};
 
 use crate::pool::{PoolUpstream, PoolUpstreams};
@@ -65,8 +67,6 @@ pub(crate) struct Criteria<'a> {
     pub(crate) home: Option<usize>,
     pub(crate) tried: &'a [usize],
     pub(crate) route: u64,
-    /// When it began to wait for its pool, whose `max-queue-wait` covers this wait too.
-    pub(crate) queued_at: Instant,
 }
 
 impl PoolUpstreams {
@@ -76,7 +76,7 @@ impl PoolUpstreams {
         let (member, pool) = (&self.members[home], self.settings());
         let settings = Settings::new(self.most_places(member, pool.max));
         let places = &member.share.places;
-        places.configure(settings.queue(pool.max_queue).max_wait(pool.max_wait), now());
+        places.configure(settings.queue(pool.max_queue).max_wait(Duration::MAX), now());
         let mut waiter = match places.enter(0, now())? {
             Entry::Admitted(place) => return Ok(place),
             Entry::Queued(waiter) => waiter,
@@ -128,15 +128,14 @@ impl PoolUpstreams {
         {
             return Ok((0, slot));
         }
-        let (began, max_wait) = (now(), self.settings().max_wait);
+        let began = now();
         let mut waiters = Vec::new();
         poll_fn(|cx| {
             if let Poll::Ready(outcome) = self.poll_slot(&criteria, began, &mut waiters, cx) {
                 return Poll::Ready(outcome);
             }
             recheck_soon(cx);
-            let left = max_wait.saturating_sub(now() - criteria.queued_at);
-            sleep(left).poll(cx).map(|()| Err(Unavailable::Refused(Refusal::WaitedTooLong)))
+            Poll::Pending
         })
         .await
     }

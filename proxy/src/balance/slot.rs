@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
-use cofferdam_connector::reactor::{now, sleep_until};
-use cofferdam_pool::admission::{Admission, Ending, Entry, Place, Refusal, Waiter};
-use futures_lite::FutureExt;
+use cofferdam_connector::reactor::now;
+use cofferdam_engine::bulkhead::Refusal;
+use cofferdam_engine::request::poll_waiter;
+use cofferdam_pool::admission::{Admission, Ending, Entry, Place, Waiter};
 
 use super::upstream::{PoolShare, UpstreamState};
 
@@ -112,16 +113,4 @@ impl Drop for SlotWaiter {
     fn drop(&mut self) {
         self.upstream.queued.fetch_sub(1, Relaxed);
     }
-}
-
-/// Polls `waiter`, and sets the task's alarm for its deadline.
-pub(crate) fn poll_waiter(
-    waiter: &mut Waiter,
-    cx: &mut Context<'_>,
-) -> Poll<Result<Place, Refusal>> {
-    let outcome = waiter.poll(cx, now());
-    if outcome.is_pending() && sleep_until(waiter.deadline()).poll(cx).is_ready() {
-        cx.waker().wake_by_ref();
-    }
-    outcome
 }

@@ -17,7 +17,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::{now, sleep};
@@ -55,7 +55,7 @@ pub(crate) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
     let mut body = RequestBody::Whole(Body::empty());
     if !upload.is_empty() {
         // Boxed, so that a request with no body needs no room for receiving one.
-        match Box::pin(request.receive(upload)).await {
+        match Box::pin(request.state.receiving(request.receive(upload))).await {
             Ok(received) => body = received,
             Err(answer) => return answer,
         }
@@ -76,7 +76,6 @@ pub(crate) struct Forwarding {
     signs_in: bool,
     upgrades: bool,
     has_repeated: bool,
-    queued_at: Instant,
 }
 
 /// How an attempt at one upstream ended.
@@ -118,7 +117,6 @@ impl Forwarding {
             home: login_home.or(affinity.home),
             signs_in: headers::signs_in_connection(&head.headers),
             has_repeated: false,
-            queued_at: now(),
             head,
             state,
             hangup,
@@ -136,7 +134,6 @@ impl Forwarding {
     }
 
     pub(crate) async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
-        self.queued_at = now();
         let mut places = self.admit().await?;
         let (mut tried, mut last_error) = (Vec::new(), None);
         let (transfer, mut head) = loop {
@@ -165,13 +162,8 @@ impl Forwarding {
     async fn admit(&self) -> Result<Places, Answer> {
         let mut share = None;
         if let Some(home) = self.home.filter(|_| self.upstreams.members.len() > 1) {
-            let waiting =
-                async { self.upstreams.wait_for_share(home).await.map_err(Refusal::from) };
-            let gone = async {
-                self.hangup.clone().await;
-                Err(Refusal::ClientGone)
-            };
-            let mut waiting = Box::pin(waiting.or(gone));
+            let mut waiting =
+                Box::pin(self.state.wait(&self.hangup, self.upstreams.wait_for_share(home)));
             let granted = if let Some(granted) = poll_once(&mut waiting).await {
                 granted
             } else {
@@ -181,7 +173,7 @@ impl Forwarding {
             };
             share = Some(granted.map_err(|it| self.state.refuse(it))?);
         }
-        let pool = self.state.admit(self.hangup.clone()).await;
+        let pool = self.state.admit(&self.hangup).await;
         Ok(Places { pool: pool.map_err(|it| self.state.refuse(it))?, slot: None, share })
     }
 
@@ -192,32 +184,27 @@ impl Forwarding {
         tried: &[usize],
         last_error: Option<&Error>,
     ) -> Result<usize, Answer> {
-        let criteria = Criteria {
-            home: self.home,
-            tried,
-            route: self.state.route.key,
-            queued_at: self.queued_at,
-        };
-        let mut gone = self.hangup.clone();
-        let given_up = poll_fn(|cx| {
+        let criteria = Criteria { home: self.home, tried, route: self.state.route.key };
+        let interrupted = poll_fn(|cx| {
             places.pool.activity("waiting for an upstream to have a worker free");
-            match places.pool.poll_interrupt(cx) {
-                Poll::Ready(_) => Poll::Ready(Err(failure::answer(StatusCode::GATEWAY_TIMEOUT))),
-                Poll::Pending => {
-                    gone.poll(cx).map(|()| Err(self.state.refuse(Refusal::ClientGone)))
-                }
-            }
+            places
+                .pool
+                .poll_interrupt(cx)
+                .map(|_| Err(failure::answer(StatusCode::GATEWAY_TIMEOUT)))
         });
-        let taken = async { Ok(self.upstreams.take_slot(criteria).await) };
-        let (index, slot) = match (taken.or(given_up).await?, last_error) {
+        let taken = async {
+            let taking = async { Ok(self.upstreams.take_slot(criteria).await) };
+            self.state.wait(&self.hangup, taking).await.map_err(|it| self.state.refuse(it))
+        };
+        let (index, slot) = match (taken.or(interrupted).await?, last_error) {
             (Ok(taken), _) => taken,
             (Err(Unavailable::NoneLeft), Some(error)) => return Err(failure::answer_to(error)),
-            (Err(Unavailable::Refused(cause)), _) => return Err(self.state.refuse(cause.into())),
+            (Err(Unavailable::Refused(cause)), _) => return Err(self.state.refuse(cause)),
             (Err(_), _) => return Err(self.state.refuse(Refusal::NoUpstream)),
         };
         self.assign(places, index, slot);
         if let Some(grant) = self.state.shared().ask_successor(&places.pool) {
-            let granted = self.state.await_successor(grant, self.queued_at, self.hangup.clone());
+            let granted = self.state.wait(&self.hangup, async { Ok(_ = grant.await) });
             Box::pin(granted).await.map_err(|refusal| self.state.refuse(refusal))?;
         }
         Ok(index)
@@ -309,7 +296,7 @@ impl Forwarding {
             if let Some(connection) = kept.await {
                 return Ok(Ok((connection, owner)));
             }
-            match self.state.route.bulkhead.shares.take_descriptor() {
+            match self.state.route.bulkhead.shares.take_descriptor(Default::default()) {
                 Some(descriptor) => break descriptor,
                 None if now() >= deadline => return Err(self.state.refuse(Refusal::NoDescriptor)),
                 None => PoolUpstreams::close_idle(&self.state.route.bulkhead),

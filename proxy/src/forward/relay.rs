@@ -56,7 +56,7 @@ async fn gather(transfer: &mut Transfer) -> Result<(Bytes, bool), Stop> {
             poll_once(transfer.chunk()).await
         } else if transfer.call.remaining() == Some(0)
             && joined.is_empty()
-            && let Some(charged) = transfer.lease.state.route.bulkhead.shares.memory.hold(&first)
+            && let Some(charged) = transfer.lease.state.memory().hold(&first)
         {
             first = charged;
             poll_once(transfer.chunk()).await

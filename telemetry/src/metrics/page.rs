@@ -120,9 +120,9 @@ impl Page {
     fn shares(&mut self, bulkhead: &Bulkhead) {
         let (pool, shares) = (&[("pool", bulkhead.id())], &bulkhead.shares);
         let help = "What the pool uses of the buffer-budget.";
-        self.gauge("pool_buffered_bytes", help, pool, shares.memory.used());
+        self.gauge("pool_buffered_bytes", help, pool, shares.memory.held());
         let help = "Files and upstream sockets that the pool has open.";
-        self.gauge("pool_descriptors", help, pool, shares.descriptors_held());
+        self.gauge("pool_descriptors", help, pool, shares.descriptors.held());
         self.fences(bulkhead.id(), bulkhead.admission.stats().fenced);
     }
 

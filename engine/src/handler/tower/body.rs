@@ -166,7 +166,7 @@ impl Stream {
         state: &RequestState,
     ) -> (BodySender, WireBody) {
         let (mut sender, body) = WireBody::pipe(self.length().or(announced));
-        sender.charge_to(&state.route.bulkhead.shares.memory);
+        sender.charge_to(&state.memory());
         (sender, body)
     }
 

@@ -97,7 +97,7 @@ impl Call {
         let Some(large) = body.as_bytes().filter(|bytes| bytes.len() > BUFFERED_BODY) else {
             return Gathered::Whole(body);
         };
-        match self.state.route.bulkhead.shares.memory.hold(large) {
+        match self.state.memory().hold(large) {
             Some(held) => Gathered::Whole(
                 WireBody::from(held).with_trailers(body.take_trailers().unwrap_or_default()),
             ),

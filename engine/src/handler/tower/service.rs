@@ -22,12 +22,14 @@ use super::call::{Call, ErasedService, Outcome};
 use super::place::{ReleaseOnDrop, SharedPlace};
 use super::{BoxError, call_once, request};
 use crate::handler::span::request_span;
-use crate::handler::{Error, Handler, Request, Responder, hand_back, periodic};
-use crate::request::{Exchange, RequestState, SelectorHandler, Shared};
+use crate::handler::{Error, Handler, Request, Responder, hand_back};
+use crate::request::{Exchange, RequestState, SelectorHandler, Shared, changes};
 use crate::spec::SelectorSpec;
 
 /// A client that has only half-closed cannot be told from one that has gone. It gets quick answers.
 const HALF_CLOSE_WAIT: Duration = Duration::from_millis(250);
+/// A call that ends sooner is spared the cost of listening for the end of a grace period.
+const QUICK_CALL: Duration = Duration::from_millis(100);
 
 /// A handler that runs a tower service, such as an axum `Router`, on your tokio runtime.
 ///
@@ -80,7 +82,7 @@ impl TowerService {
         if let Err(cause) = request::relocate(&mut head, &state) {
             return Answer::error(StatusCode::URI_TOO_LONG, cause);
         }
-        let place = match state.admit(hangup.clone()).await {
+        let place = match state.admit(&hangup).await {
             Ok(place) => SharedPlace::new(place),
             Err(refusal) => return state.refuse(refusal),
         };
@@ -134,7 +136,10 @@ async fn unwanted(
         (as_logged, "the client closed its side before the answer")
     };
     let interrupted = async {
-        let expired = periodic::until(|| state.route.mounted.expired.load(Relaxed));
+        let expired = async {
+            sleep(QUICK_CALL).await;
+            changes::until(|| state.route.mounted.expired.load(Relaxed)).await;
+        };
         poll_fn(|cx| place.poll_interrupt(cx)).or(expired).await;
         (StatusCode::SERVICE_UNAVAILABLE, "the request was interrupted")
     };
@@ -171,7 +176,7 @@ impl SelectorHandler for TowerService {
                     return state.refuse(refusal);
                 }
                 let limit = state.route.mounted.max_body_size;
-                match request::receive(upload, &head.headers, limit).await {
+                match state.receiving(request::receive(upload, &head.headers, limit)).await {
                     Ok(received) => body = received,
                     Err(error) => return state.refuse_body(&error),
                 }

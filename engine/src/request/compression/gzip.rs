@@ -13,6 +13,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use cofferdam_connector::{BUFFERED_BODY, Body, BodyError};
 use cofferdam_pool::Handle;
+use cofferdam_pool::admission::Holder;
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use http_body::Frame;
 
@@ -60,7 +61,7 @@ fn submit(
     mut progress: Progress,
     is_last: bool,
 ) -> Result<Handle<Output>, BodyError> {
-    let memory = bulkhead.shares.memory.clone();
+    let memory = bulkhead.shares.budget(Holder::default());
     let task = move || {
         let mut output = Vec::new();
         if !std::mem::replace(&mut progress.has_header, true) {

@@ -32,7 +32,8 @@ fn only_an_idempotent_request_is_repeated_when_a_reused_connection_closes_and_on
         let upstream = Upstream::new();
         let (_server, address) = front(Proxy::new([upstream.url()]));
         let mut client = Client::connect(address);
-        let mut reused = first_exchange(&mut client, &upstream, FINE);
+        let lasting = FINE.replace("OK", "OK\r\nKeep-Alive: timeout=60");
+        let mut reused = first_exchange(&mut client, &upstream, &lasting);
         client.send(format!("{method} / HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\npay"));
         next_head(&mut reused);
         drop(reused);

@@ -163,14 +163,17 @@ fn a_response_whose_length_is_in_doubt_is_a_502() {
 }
 
 #[test]
-fn interim_responses_are_skipped_and_hundreds_of_headers_pass() {
+fn interim_responses_and_hundreds_of_headers_pass() {
     let cookies = "Set-Cookie: a=1\r\n".repeat(300);
-    let answer =
-        format!("HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\n{cookies}Content-Length: 0\r\n\r\n");
+    let interim = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nLink: </a.css>\r\n\r\n";
+    let answer = format!("{interim}HTTP/1.1 200 OK\r\n{cookies}Content-Length: 0\r\n\r\n");
     let upstream = Responding::new(move |_| Some(answer.clone()));
     let (_server, address) = front(Proxy::new([&upstream.url]));
-    let reply = get(address, "/");
+    let mut client = Client::asking(address, "/");
+    let (hints, reply) = (client.head().unwrap(), client.reply());
+    assert_eq!((hints.status, hints.header("link")), (103, Some("</a.css>")));
     assert!(reply.status == 200 && reply.head.contains(&cookies), "{reply:?}");
+    assert_eq!(client.send("GET / HTTP/1.0\r\nHost: a\r\n\r\n").reply().status, 200);
 }
 
 #[test]

@@ -133,7 +133,7 @@ impl Hold {
 
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if self.transfer.response.is_none() {
-            let head = ready!(self.transfer.poll_head(cx));
+            let head = ready!(self.transfer.poll_head(cx, drop));
             if head.is_err() || !(self.transfer.is_short() || self.transfer.holds_stream()) {
                 return Poll::Ready(());
             }

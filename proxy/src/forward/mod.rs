@@ -68,6 +68,7 @@ pub(crate) struct Forwarding {
     upstreams: Arc<PoolUpstreams>,
     state: Arc<RequestState>,
     hangup: Hangup,
+    client: ConnectionScope,
     affinity: Affinity,
     /// The upstream that has the client's login or session.
     home: Option<usize>,
@@ -120,6 +121,7 @@ impl Forwarding {
             head,
             state,
             hangup,
+            client: connection.clone(),
             affinity,
             signed_in,
             upgrades,
@@ -228,8 +230,11 @@ impl Forwarding {
         body: &mut RequestBody,
     ) -> Result<Attempt, Answer> {
         let mut may_reuse = true;
+        let is_repeatable =
+            self.head.method.is_idempotent() && !body.is_streamed() && !self.has_repeated;
         loop {
-            let (connection, owner) = match self.connection(index, may_reuse).await? {
+            let (connection, owner) = match self.connection(index, may_reuse, is_repeatable).await?
+            {
                 Ok(found) => found,
                 Err(error) => return Ok(self.unsent(index, places, error)),
             };
@@ -237,7 +242,7 @@ impl Forwarding {
             let lease = Lease::new(&self.upstreams, index, &self.state, owner);
             let mut transfer =
                 TransferGuard::new(Transfer::new(call, lease, places, self.hangup.clone()));
-            let error = match transfer.head().await {
+            let error = match transfer.head(&self.client).await {
                 Ok(head) => return Ok(Attempt::Answered(transfer, head)),
                 Err(Stop::Upstream(error)) => error,
                 Err(stop) => return Err(transfer.give_up(stop)),
@@ -277,6 +282,7 @@ impl Forwarding {
         &self,
         index: usize,
         may_reuse: bool,
+        is_repeatable: bool,
     ) -> Result<Result<(Connection, Owner), Error>, Answer> {
         let (member, spec) = (&self.upstreams.members[index], &self.upstreams.spec);
         let mut own = self.signed_in.as_ref().and_then(|it| it.take(&member.backend.state));
@@ -289,7 +295,8 @@ impl Forwarding {
         let descriptor = loop {
             let kept = poll_fn(|cx| {
                 Poll::Ready(match owner {
-                    Owner::Pool if may_reuse => member.idle.take(cx),
+                    Owner::Pool if may_reuse && is_repeatable => member.idle.take(cx),
+                    Owner::Pool if may_reuse => member.idle.take_fresh(cx),
                     _ => own.take_if(|own| own.is_usable(cx)),
                 })
             });

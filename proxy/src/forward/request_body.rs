@@ -67,6 +67,10 @@ impl RequestBody {
         }
     }
 
+    pub(crate) fn is_streamed(&self) -> bool {
+        matches!(self, Self::Streamed(_))
+    }
+
     /// Returns whether [`open`](Self::open) would give the whole body.
     pub(crate) fn is_held(&self) -> bool {
         !matches!(self, Self::Streamed(None))

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use cofferdam_connector::client::strategy;
 use cofferdam_connector::reactor::{now, sleep};
-use cofferdam_connector::server::Hangup;
+use cofferdam_connector::server::{ConnectionScope, Hangup};
 use cofferdam_connector::upstream::{Call, Error, ErrorKind};
 use cofferdam_connector::{BUFFERED_BODY, BodyError};
 use cofferdam_engine::bulkhead::{Interrupt, PlaceGuard};
@@ -130,9 +130,13 @@ impl Transfer {
         }
     }
 
-    pub(crate) fn head(&mut self) -> impl Future<Output = Result<response::Parts, Stop>> {
+    /// Interim responses go to `client` as they come.
+    pub(crate) fn head(
+        &mut self,
+        client: &ConnectionScope,
+    ) -> impl Future<Output = Result<response::Parts, Stop>> {
         poll_fn(|cx| {
-            let head = self.poll_head(cx);
+            let head = self.poll_head(cx, |interim| client.send_interim(interim));
             if !matches!(head, Poll::Ready(Ok(_)))
                 && let Some(error) = self.call.take_body_error()
             {
@@ -166,8 +170,9 @@ impl Transfer {
     pub(crate) fn poll_head(
         &mut self,
         cx: &mut Context<'_>,
+        on_interim: impl FnMut(response::Parts),
     ) -> Poll<Result<response::Parts, Error>> {
-        let head = ready!(self.call.poll_head(cx))?;
+        let head = ready!(self.call.poll_head_with(cx, on_interim))?;
         let limit = self.lease.upstreams.spec.idle_timeout;
         self.response = Some(ResponseInfo {
             status: head.status,

@@ -8,9 +8,10 @@ use std::{fmt, io};
 use http::{HeaderMap, response};
 
 use super::dispatch::Shared;
-use super::settings::{HttpVersion, Settings};
+use super::settings::Settings;
 use super::strategy::Attempt;
-use super::{Client, connection};
+use super::{Client, HttpVersion, connection};
+use crate::net::resolver::Resolver;
 use crate::reactor::{Handle, Reactor, SocketOptions};
 
 /// Settings of a [`Client`]. For any time, `Duration::MAX` means no limit.
@@ -137,21 +138,21 @@ impl ClientBuilder {
 
     /// Sets the version of HTTP.
     pub fn version(mut self, version: HttpVersion) -> Self {
-        self.settings.version = version;
+        self.settings.dialler.version = version;
         self.settings.limits.one_dial_at_a_time = version.forces_http2();
         self
     }
 
     /// Sets the options of each socket.
     pub fn socket_options(mut self, options: SocketOptions) -> Self {
-        self.settings.socket = options;
+        self.settings.dialler.socket = options;
         self
     }
 
     /// Sets the roots that servers are verified against. Default: the system's.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, roots: &crate::ClientTls) -> Self {
-        self.settings.tls = Some(roots.clone());
+        self.settings.dialler.tls = Some(roots.clone());
         self
     }
 
@@ -199,7 +200,7 @@ impl ClientBuilder {
         mut self,
         lookup: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
     ) -> Self {
-        self.settings.lookup = Arc::new(lookup);
+        self.settings.dialler.resolver = Resolver::new(Arc::new(lookup));
         self
     }
 

@@ -6,13 +6,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::connection_pool::{Assignment, ConnectPermit, ConnectionPool, WaiterId};
-use super::dial::Dialler;
 use super::job::Job;
-use super::route::Route;
 use super::settings::Settings;
 use super::tasks::Tasks;
 use super::{Error, ErrorKind};
 use crate::reactor::{Handle, Reactor, after, now};
+use crate::upstream::Route;
 
 type SpawnConnection = fn(&Arc<Shared>, ConnectPermit<Route, Box<Job>>);
 
@@ -21,7 +20,6 @@ pub(super) struct Shared {
     pub(super) settings: Settings,
     pub(super) pool: ConnectionPool<Route, Box<Job>>,
     pub(super) tasks: Tasks,
-    pub(super) dialler: Dialler,
     spawn_connection: SpawnConnection,
     closed: AtomicBool,
     /// Held here, so that it runs until the last task has ended.
@@ -38,7 +36,6 @@ impl Shared {
         Arc::new(Self {
             pool: ConnectionPool::new(settings.limits),
             tasks: Tasks::new(reactor),
-            dialler: Dialler::new(&settings),
             settings,
             spawn_connection,
             closed: AtomicBool::new(false),

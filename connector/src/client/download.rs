@@ -12,12 +12,12 @@ use http_body::Body as _;
 use hyper::body::Incoming;
 
 use super::decode::{Decoded, Decoder};
-use super::error::find_cause;
 use super::job::Job;
 use super::settings::Settings;
 use super::transport::Transport;
 use super::{Error, ErrorKind};
 use crate::reactor::{after, now};
+use crate::upstream::find_cause;
 use crate::{BUFFERED_BODY, BodySender};
 
 type Chunk = Result<Option<Bytes>, Error>;

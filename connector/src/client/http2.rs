@@ -11,7 +11,6 @@ use http::uri::Authority;
 use http::{Request, Uri};
 use hyper::client::conn::http2::{Builder, Connection, SendRequest};
 
-use super::error::find_cause;
 use super::exchange::{Exchange, MAX_HEAD_SIZE, Sent, Switched};
 use super::job::Job;
 use super::lease::{Lease, PooledConnection};
@@ -20,6 +19,7 @@ use super::upload::Upload;
 use super::{Error, ErrorKind, retry};
 use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::spawn_local;
+use crate::upstream::find_cause;
 
 /// Streams on one connection, if the server allows as many. More calls open another.
 pub(crate) const MAX_STREAMS: usize = 100;

@@ -42,10 +42,8 @@ mod call;
 mod connection;
 mod connection_pool;
 mod decode;
-mod dial;
 mod dispatch;
 mod download;
-mod error;
 mod exchange;
 mod flag;
 mod http1;
@@ -58,7 +56,6 @@ mod lease;
 mod redirect;
 mod request;
 mod retry;
-mod route;
 mod send;
 mod settings;
 pub mod strategy;
@@ -70,18 +67,15 @@ mod upload;
 pub use builder::ClientBuilder;
 pub use call::{Call, CallHandle, Outcome};
 pub use connection_pool::PoolStats;
-pub(crate) use dial::Dialler;
-pub use error::{Error, ErrorKind};
 pub use request::RequestBuilder;
 pub use send::Client;
-pub use settings::HttpVersion;
 // The loom model compiles `connection_pool` and `flag` over a mutex of its own.
 use parking_lot::Mutex;
-pub(crate) use route::Route;
 pub use tunnel::into_tunnel;
 
 #[cfg(feature = "tls")]
 #[doc(no_inline)]
 pub use crate::ClientTls;
+pub use crate::upstream::{Error, ErrorKind, HttpVersion};
 #[doc(no_inline)]
 pub use crate::{Body, BodyError, BodySender};

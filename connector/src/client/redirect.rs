@@ -8,9 +8,9 @@ use http::{Method, Uri, response};
 use oxiri::Iri;
 
 use super::job::Job;
-use super::route::Route;
 use super::{Error, ErrorKind};
 use crate::Body;
+use crate::upstream::Route;
 
 pub(super) struct Redirect {
     target: Uri,

@@ -7,28 +7,7 @@ use http::{HeaderMap, response};
 
 use super::connection_pool::PoolLimits;
 use super::strategy::{self, Attempt};
-use crate::net::resolver::{Lookup, system_lookup};
-use crate::reactor::SocketOptions;
-
-/// Which version of HTTP the client speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum HttpVersion {
-    /// HTTP/2 if a TLS server agrees to it, and otherwise HTTP/1.1.
-    #[default]
-    Negotiate,
-    /// HTTP/1.1 only.
-    Http1,
-    /// HTTP/2 only; without TLS, by prior knowledge.
-    #[cfg(feature = "http2")]
-    Http2,
-}
-
-impl HttpVersion {
-    pub(super) fn forces_http2(self) -> bool {
-        !matches!(self, Self::Negotiate | Self::Http1)
-    }
-}
+use crate::upstream::Dialler;
 
 type ByResponse<T> = Arc<dyn Fn(&response::Parts) -> T + Send + Sync>;
 type Retry = Arc<dyn Fn(&Attempt<'_>) -> Option<Duration> + Send + Sync>;
@@ -49,14 +28,10 @@ pub(super) struct Settings {
     pub(super) whole_bodies: bool,
     pub(super) max_redirects: u32,
     pub(super) default_headers: HeaderMap,
-    pub(super) version: HttpVersion,
-    pub(super) socket: SocketOptions,
+    pub(super) dialler: Dialler,
     pub(super) retry: Option<Retry>,
     pub(super) keep_alive: ByResponse<Option<Duration>>,
     pub(super) reuse: ByResponse<bool>,
-    pub(super) lookup: Lookup,
-    #[cfg(feature = "tls")]
-    pub(super) tls: Option<crate::ClientTls>,
 }
 
 impl Default for Settings {
@@ -81,14 +56,10 @@ impl Default for Settings {
             whole_bodies: false,
             max_redirects: 0,
             default_headers: HeaderMap::new(),
-            version: HttpVersion::default(),
-            socket: SocketOptions::default(),
+            dialler: Dialler::default(),
             retry: Some(Arc::new(strategy::retry(1, Duration::from_secs(1)))),
             keep_alive: Arc::new(strategy::keep_alive),
             reuse: Arc::new(|_| true),
-            lookup: system_lookup(),
-            #[cfg(feature = "tls")]
-            tls: None,
         }
     }
 }

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use http::header::{HeaderName, RETRY_AFTER};
+use http::header::RETRY_AFTER;
 use http::{StatusCode, request, response};
 
 use super::{Error, ErrorKind};
+pub use crate::upstream::keep_alive;
 
 /// The longest `Retry-After` that is waited out. With a longer one, the caller gets the response.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
-const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
 
 /// An attempt that has ended, as a retry strategy sees it.
 #[derive(Debug)]
@@ -61,12 +61,4 @@ fn retry_after(head: &response::Parts) -> Option<Duration> {
         let date = httpdate::parse_http_date(value).ok()?;
         Some(date.duration_since(SystemTime::now()).unwrap_or_default())
     })
-}
-
-/// Returns nine tenths of the `timeout` in the server's `Keep-Alive`, so that this side closes first.
-pub fn keep_alive(head: &response::Parts) -> Option<Duration> {
-    let parameters = head.headers.get(KEEP_ALIVE)?.to_str().ok()?.split(',');
-    let mut pairs = parameters.filter_map(|parameter| parameter.split_once('='));
-    let (_, seconds) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("timeout"))?;
-    Some(Duration::from_secs(seconds.trim().parse().ok()?) / 10 * 9)
 }

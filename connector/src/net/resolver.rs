@@ -21,15 +21,13 @@ static THREADS: LazyLock<Pool> = LazyLock::new(|| {
     builder.build().expect("it starts no thread yet")
 });
 
-pub(crate) type Lookup = Arc<dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync>;
+type Lookup = Arc<dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync>;
 type HostAndPort = (String, u16);
 /// The error is text, because each waiter gets a copy.
 type Addresses = Result<Vec<SocketAddr>, String>;
 
-pub(crate) fn system_lookup() -> Lookup {
-    Arc::new(|host, port| Ok((host, port).to_socket_addrs()?.collect()))
-}
-
+/// Clones share what is remembered.
+#[derive(Clone)]
 pub(crate) struct Resolver {
     lookup: Lookup,
     names: Arc<Mutex<Names>>,
@@ -41,6 +39,13 @@ struct Names {
     known: HashMap<HostAndPort, (Vec<SocketAddr>, Instant)>,
     /// Who waits for each lookup that is running.
     running: HashMap<HostAndPort, Vec<oneshot::Sender<Addresses>>>,
+}
+
+/// Asks the system.
+impl Default for Resolver {
+    fn default() -> Self {
+        Self::new(Arc::new(|host, port| Ok((host, port).to_socket_addrs()?.collect())))
+    }
 }
 
 impl Resolver {

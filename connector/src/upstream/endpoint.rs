@@ -9,8 +9,7 @@ use http::uri::Authority;
 
 use super::connection::{Connection, Protocol};
 use super::http1::Http1;
-use super::{Error, ErrorKind};
-use crate::client::{Dialler, HttpVersion, Route};
+use super::{Dialler, Error, ErrorKind, HttpVersion, Route};
 use crate::net::Stream;
 use crate::reactor::{Socket, after, now, sleep, timeout};
 
@@ -47,7 +46,7 @@ impl Endpoint {
             Address::Unix(path) => (Target::Unix(path.clone()), None),
         };
         let authority = authority.unwrap_or(Authority::from_static("localhost"));
-        let dialler = Dialler::speaking(HttpVersion::Http1);
+        let dialler = Dialler { version: HttpVersion::Http1, ..Dialler::default() };
         Ok(Self { target, authority, dialler })
     }
 

@@ -20,19 +20,26 @@ macro_rules! by_version {
 
 mod call;
 mod connection;
+mod dial;
 mod endpoint;
+mod error;
 mod http1;
 #[cfg(feature = "http2")]
 mod http2;
 mod idle;
 mod request_body;
+mod route;
 
 pub use call::{Call, Upgraded};
 pub use connection::Connection;
+pub(crate) use dial::Dialler;
+pub use dial::HttpVersion;
 pub use endpoint::{Address, Endpoint};
+pub(crate) use error::find_cause;
+pub use error::{Error, ErrorKind};
+pub use http1::keep_alive;
 pub use idle::IdleConnections;
-
-pub use crate::client::{Error, ErrorKind};
+pub(crate) use route::Route;
 
 /// Drops all of a request's extensions but the spelling of its header names.
 pub fn keep_only_header_case(extensions: &mut http::Extensions) {

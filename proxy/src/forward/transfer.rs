@@ -7,10 +7,9 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use cofferdam_connector::client::strategy;
 use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_connector::server::{ConnectionScope, Hangup};
-use cofferdam_connector::upstream::{Call, Error, ErrorKind};
+use cofferdam_connector::upstream::{Call, Error, ErrorKind, keep_alive};
 use cofferdam_connector::{BUFFERED_BODY, BodyError};
 use cofferdam_engine::bulkhead::{Interrupt, PlaceGuard};
 use cofferdam_engine::request::RequestState;
@@ -176,7 +175,7 @@ impl Transfer {
         let limit = self.lease.upstreams.spec.idle_timeout;
         self.response = Some(ResponseInfo {
             status: head.status,
-            idle_timeout: strategy::keep_alive(&head).map_or(limit, |hint| hint.min(limit)),
+            idle_timeout: keep_alive(&head).map_or(limit, |hint| hint.min(limit)),
             is_event_stream: headers::is_event_stream(&head.headers),
             is_short: self.call.remaining().is_some_and(|length| length <= BUFFERED_BODY as u64),
         });

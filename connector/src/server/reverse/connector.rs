@@ -11,7 +11,7 @@ use rustls::pki_types::ServerName;
 use super::dialer::Dialer;
 use super::wire::{self, PROTOCOL};
 use super::{Error, Secret};
-use crate::net::resolver::{Resolver, system_lookup};
+use crate::net::resolver::Resolver;
 use crate::reactor::{Handle, SocketOptions};
 use crate::server::limits::ConnectionLimits;
 use crate::server::{Connections, Dispatcher, Limits};
@@ -159,7 +159,7 @@ impl ConnectorBuilder {
         }
         self.settings.limits.idle_timeout = Duration::MAX;
         Ok(Dialer {
-            resolver: Resolver::new(system_lookup()),
+            resolver: Resolver::default(),
             host: self.host,
             port: self.port,
             gateway,

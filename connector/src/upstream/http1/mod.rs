@@ -17,12 +17,12 @@ use http::uri::Authority;
 use http::{HeaderMap, Method, response};
 use request::RequestWriter;
 use response_body::Decoder;
+pub use response_head::keep_alive;
 
 use super::connection::Protocol;
 use super::request_body::RequestBody;
 use super::{Error, ErrorKind, Upgraded, is_interim};
 use crate::BUFFERED_BODY;
-use crate::client::strategy::keep_alive;
 use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::{after, now};
 

@@ -1,6 +1,7 @@
 //! Parses a response's head, and finds how its body is framed.
 
 use std::mem::MaybeUninit;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
@@ -17,6 +18,7 @@ use crate::upstream::{Error, MAX_HEAD_SIZE};
 /// As many headers as are parsed on the stack.
 const USUAL_HEADERS: usize = 64;
 const MAX_HEADERS: usize = 1024;
+const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
 
 /// Takes a head off the front of `input`, if all of it is there.
 pub(super) fn parse(input: &mut Bytes) -> Result<Option<response::Parts>, Error> {
@@ -133,4 +135,12 @@ pub(super) fn keeps_alive(head: &response::Parts) -> bool {
     head.status != StatusCode::SWITCHING_PROTOCOLS
         && !has_option(&head.headers, "close")
         && (head.version == Version::HTTP_11 || has_option(&head.headers, "keep-alive"))
+}
+
+/// Returns nine tenths of the `timeout` in the server's `Keep-Alive`, so that this side closes first.
+pub fn keep_alive(head: &response::Parts) -> Option<Duration> {
+    let parameters = head.headers.get(KEEP_ALIVE)?.to_str().ok()?.split(',');
+    let mut pairs = parameters.filter_map(|parameter| parameter.split_once('='));
+    let (_, seconds) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("timeout"))?;
+    Some(Duration::from_secs(seconds.trim().parse().ok()?) / 10 * 9)
 }

@@ -4,15 +4,35 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use super::route::Route;
-use super::settings::Settings;
-use super::{Error, ErrorKind, HttpVersion};
+use super::{Error, ErrorKind};
 use crate::net::Stream;
 use crate::net::resolver::Resolver;
 use crate::reactor::{Socket, SocketOptions, now, timeout};
 
+/// Which version of HTTP is spoken to a server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HttpVersion {
+    /// HTTP/2 if a TLS server agrees to it, and otherwise HTTP/1.1.
+    #[default]
+    Negotiate,
+    /// HTTP/1.1 only.
+    Http1,
+    /// HTTP/2 only; without TLS, by prior knowledge.
+    #[cfg(feature = "http2")]
+    Http2,
+}
+
+impl HttpVersion {
+    pub(crate) fn forces_http2(self) -> bool {
+        !matches!(self, Self::Negotiate | Self::Http1)
+    }
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct Dialler {
-    resolver: Resolver,
-    socket: SocketOptions,
+    pub(crate) resolver: Resolver,
+    pub(crate) socket: SocketOptions,
     #[cfg_attr(not(any(feature = "tls", feature = "http2")), expect(dead_code))]
     pub(crate) version: HttpVersion,
     /// `None` stands for the system's roots.
@@ -21,21 +41,6 @@ pub(crate) struct Dialler {
 }
 
 impl Dialler {
-    pub(super) fn new(settings: &Settings) -> Self {
-        Self {
-            resolver: Resolver::new(settings.lookup.clone()),
-            socket: settings.socket.clone(),
-            version: settings.version,
-            #[cfg(feature = "tls")]
-            tls: settings.tls.clone(),
-        }
-    }
-
-    /// Has the client's defaults for all but the version.
-    pub(crate) fn speaking(version: HttpVersion) -> Self {
-        Self::new(&Settings { version, ..Settings::default() })
-    }
-
     /// The caller enforces `deadline`. Here it only divides the time among the addresses.
     pub(crate) async fn dial(&self, route: &Route, deadline: Instant) -> Result<Stream, Error> {
         let addresses = self.resolver.resolve(route.host(), route.port).await.map_err(|cause| {
@@ -68,15 +73,6 @@ async fn connect(
         };
     }
     Err(failure)
-}
-
-#[cfg(feature = "http2")]
-pub(super) fn chose_h2(stream: &Stream) -> bool {
-    match stream {
-        Stream::Plain(_) => false,
-        #[cfg(feature = "tls")]
-        Stream::Tls(tls) => tls.get_ref().1.alpn_protocol() == Some(b"h2"),
-    }
 }
 
 #[cfg(feature = "tls")]

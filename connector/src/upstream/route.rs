@@ -9,7 +9,7 @@ use super::{Error, ErrorKind};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
-    pub(super) secure: bool,
+    pub(crate) secure: bool,
     pub(super) port: u16,
     authority: Authority,
     host_length: usize,

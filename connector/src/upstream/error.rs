@@ -131,13 +131,13 @@ impl Error {
         Self { sent, ..self }
     }
 
-    pub(super) fn returning(self, request: Request<Body>) -> Self {
+    pub(crate) fn returning(self, request: Request<Body>) -> Self {
         Self { unsent: Some(Arc::new(request.into())), ..self }
     }
 }
 
 /// Returns the first error of type `T` among the sources of `error`.
-pub(super) fn find_cause<T: StdError + 'static>(error: &hyper::Error) -> Option<&T> {
+pub(crate) fn find_cause<T: StdError + 'static>(error: &hyper::Error) -> Option<&T> {
     std::iter::successors(error.source(), |&it| it.source()).find_map(|it| it.downcast_ref())
 }
 

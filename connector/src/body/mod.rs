@@ -64,6 +64,12 @@ impl Body {
         self.rest.is_none().then_some(&self.at_hand)
     }
 
+    /// Returns a copy, with the trailers, if all of it is in memory. The bytes are shared.
+    pub fn try_clone(&self) -> Option<Self> {
+        let (at_hand, trailers) = (self.as_bytes()?.clone(), self.trailers.clone());
+        Some(Self { at_hand, trailers, ..Self::default() })
+    }
+
     /// Returns the number of remaining bytes, if it is known.
     pub fn length(&self) -> Option<u64> {
         http_body::Body::size_hint(self).exact()

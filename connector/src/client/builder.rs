@@ -167,14 +167,15 @@ impl ClientBuilder {
         self
     }
 
-    /// Never retries, which spares a copy of each request's head.
+    /// Never retries.
     pub fn no_retry(mut self) -> Self {
         self.settings.retry = None;
         self
     }
 
     /// Decides from a response how long its connection may idle, within
-    /// [`idle_timeout`](Self::idle_timeout).
+    /// [`idle_timeout`](Self::idle_timeout). With `None`, a request that would not be retried takes the
+    /// connection only within 0.9 s, since the server may be about to close it.
     /// Default: [`strategy::keep_alive`](super::strategy::keep_alive).
     pub fn keep_alive(
         mut self,

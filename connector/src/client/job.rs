@@ -54,11 +54,6 @@ impl Job {
             let codings = HeaderValue::from_static("gzip, deflate");
             head.headers.entry(ACCEPT_ENCODING).or_insert(codings);
         }
-        if body.length() == Some(0)
-            && matches!(head.method, Method::POST | Method::PUT | Method::PATCH)
-        {
-            head.headers.entry(CONTENT_LENGTH).or_insert(HeaderValue::from_static("0"));
-        }
         let own_timeout = head.extensions.get().map(|&Timeout(limit)| limit);
         Box::new(Self {
             head,
@@ -81,7 +76,7 @@ impl Job {
         CallHandle(Arc::clone(&self.signals))
     }
 
-    /// Refuses what hyper would silently cut or send in a form that no origin server takes.
+    /// Refuses what cannot be sent as it is.
     pub(super) fn check(&self) -> Result<(), Error> {
         let invalid = |cause| Err(Error::new(ErrorKind::InvalidRequest).because(cause));
         if self.head.method == Method::CONNECT {
@@ -98,10 +93,19 @@ impl Job {
         }
     }
 
-    /// Returns the body for one attempt. One that is in memory stays for the next.
-    pub(super) fn body_for_attempt(&mut self) -> Body {
-        let copy = self.body.as_ref().and_then(Body::as_bytes).cloned();
-        copy.map(Body::from).or_else(|| self.body.take()).unwrap_or_default()
+    /// Returns the body for one attempt, and its length. One that is in memory stays for the next.
+    pub(super) fn body_for_attempt(&mut self) -> (Body, Option<u64>) {
+        let copy = self.body.as_ref().and_then(Body::try_clone);
+        let body = copy.or_else(|| self.body.take()).unwrap_or_default();
+        let announced = || self.head.headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
+        let length = body.length().or_else(announced);
+        (body, length)
+    }
+
+    /// Returns whether it can be retried if its connection turns out to be closed.
+    pub(super) fn is_repeatable(&self, settings: &Settings) -> bool {
+        let is_in_memory = self.body.as_ref().and_then(Body::as_bytes).is_some();
+        self.head.method.is_idempotent() && is_in_memory && settings.retry.is_some()
     }
 
     /// Ready once the call is cancelled or past its total deadline.

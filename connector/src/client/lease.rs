@@ -65,7 +65,6 @@ impl PooledConnection {
     }
 
     /// Finds other connections for jobs that reached a retired one, whose streams may run on for long.
-    #[cfg(feature = "http2")]
     pub(super) fn redispatch_unstarted(&self) {
         let cx = Context::from_waker(std::task::Waker::noop());
         while let Poll::Ready(Some(job)) = self.poll_next(&cx) {

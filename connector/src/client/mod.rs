@@ -31,9 +31,9 @@
 
 // Each connection is a task on one selector, and a call travels to its connection as a `Job`:
 //
-//   Client -> dispatch -> connection_pool -> connection -> http1 or http2 -> exchange -> download
-//                ^                                                              |
-//                +--------------------- retry (or redirect) --------------------+
+//   Client -> dispatch -> connection_pool -> connection -> exchange -> download
+//                ^                                            |
+//                +------------ retry (or redirect) -----------+
 //
 // Imports do not follow that loop: `dispatch` starts a connection through a function pointer.
 
@@ -46,9 +46,6 @@ mod dispatch;
 mod download;
 mod exchange;
 mod flag;
-mod http1;
-#[cfg(feature = "http2")]
-mod http2;
 mod job;
 #[cfg(feature = "json")]
 mod json;
@@ -60,9 +57,7 @@ mod send;
 mod settings;
 pub mod strategy;
 mod tasks;
-mod transport;
 mod tunnel;
-mod upload;
 
 pub use builder::ClientBuilder;
 pub use call::{Call, CallHandle, Outcome};

@@ -9,7 +9,7 @@ use http::{Response, response};
 use parking_lot::Mutex;
 
 use super::job::Job;
-use crate::net::BufferedStream;
+use crate::upstream::Upgraded;
 use crate::{Body, BodyError, BodySender};
 
 const READ_SIZE: usize = 16 * 1024;
@@ -27,17 +27,12 @@ pub fn into_tunnel(mut response: Response<Body>) -> Option<(BodySender, Body)> {
     Some((Arc::into_inner(sender)?.into_inner(), response.into_body()))
 }
 
-pub(super) async fn run(
-    mut job: Box<Job>,
-    mut head: response::Parts,
-    wire: BufferedStream,
-    early: Bytes,
-) {
+pub(super) async fn run(mut job: Box<Job>, mut head: response::Parts, wire: Box<dyn Upgraded>) {
     let (to_server, outgoing) = Body::pipe(None);
     let (to_caller, incoming) = Body::pipe(None);
     head.extensions.clear();
     head.extensions.insert(ToServer(Arc::new(to_server.into())));
-    job.complete(Response::from_parts(head, incoming.preceded_by(early)));
+    job.complete(Response::from_parts(head, incoming));
     drop(job);
     let (reader, writer) = futures_lite::io::split(wire);
     // The caller learns of a failure from its ends, which are dropped unfinished.

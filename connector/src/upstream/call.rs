@@ -11,7 +11,7 @@ use http::{HeaderMap, StatusCode, request, response};
 use super::connection::{Connection, Protocol};
 use super::http1::Http1Call;
 use super::request_body::RequestBody;
-use super::{Error, is_interim};
+use super::{Error, ErrorKind, is_interim};
 use crate::{Body, BodyError};
 
 /// The most interim responses that one call reports. Nothing holds back those that are passed on.
@@ -110,7 +110,7 @@ impl Call {
     /// Over HTTP/1.1 the rest of the request is sent, lest a part pass for the whole, and then the
     /// writing half of the connection is shut down. A threaded server does not notice, so the call
     /// goes on until the upstream answers or closes. An HTTP/2 stream is reset, and the call fails
-    /// with [`Cancelled`](super::ErrorKind::Cancelled).
+    /// with [`Cancelled`](ErrorKind::Cancelled).
     pub fn abandon(&mut self) {
         by_version!(State, &mut self.state, it => it.abandon());
     }
@@ -140,6 +140,15 @@ impl Call {
     /// HTTP/1.1 the next poll shuts down the writing half, as after [`abandon`](Self::abandon).
     pub fn take_body_error(&mut self) -> Option<BodyError> {
         self.body.error.take()
+    }
+
+    /// Takes the result of a poll that has yielded nothing, and fails it with
+    /// [`RequestBody`](ErrorKind::RequestBody) if the request's body has failed.
+    pub fn or_body_error<T>(&mut self, polled: Poll<Result<T, Error>>) -> Poll<Result<T, Error>> {
+        match self.body.error.take_if(|_| !matches!(polled, Poll::Ready(Ok(_)))) {
+            Some(cause) => Err(Error::new(ErrorKind::RequestBody).because(cause).sent(true)).into(),
+            None => polled,
+        }
     }
 
     /// After an error, gives back a streamed body of which nothing has been read.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use super::http1::Http1;
 
@@ -39,6 +40,11 @@ impl Connection {
     /// cannot be repeated needs a fresh connection. Over HTTP/2 the server says what it has run.
     pub fn is_fresh(&self) -> bool {
         by_version!(Protocol, &self.protocol, it => it.is_fresh(), _ => true)
+    }
+
+    /// Sets for how long after the last response began it is [fresh](Self::is_fresh).
+    pub fn set_fresh_for(&mut self, limit: Duration) {
+        by_version!(Protocol, &mut self.protocol, it => it.fresh_for = limit, _ => ());
     }
 
     /// Returns whether the last response had no body by rule, as after `HEAD`, 204 and 304.

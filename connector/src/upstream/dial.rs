@@ -1,12 +1,14 @@
-//! Makes a stream to a route: the name, the socket, and TLS.
+//! Makes a connection to a route: the name, the socket, TLS, and the version of HTTP.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::route::Route;
-use super::{Error, ErrorKind};
-use crate::net::Stream;
+use http::uri::Authority;
+
+use super::http1::Http1;
+use super::{Connection, Error, ErrorKind, Route};
 use crate::net::resolver::Resolver;
+use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::{Socket, SocketOptions, now, timeout};
 
 /// Which version of HTTP is spoken to a server.
@@ -33,7 +35,6 @@ impl HttpVersion {
 pub(crate) struct Dialler {
     pub(crate) resolver: Resolver,
     pub(crate) socket: SocketOptions,
-    #[cfg_attr(not(any(feature = "tls", feature = "http2")), expect(dead_code))]
     pub(crate) version: HttpVersion,
     /// `None` stands for the system's roots.
     #[cfg(feature = "tls")]
@@ -42,7 +43,11 @@ pub(crate) struct Dialler {
 
 impl Dialler {
     /// The caller enforces `deadline`. Here it only divides the time among the addresses.
-    pub(crate) async fn dial(&self, route: &Route, deadline: Instant) -> Result<Stream, Error> {
+    pub(crate) async fn connect(
+        &self,
+        route: &Route,
+        deadline: Instant,
+    ) -> Result<Connection, Error> {
         let addresses = self.resolver.resolve(route.host(), route.port).await.map_err(|cause| {
             Error::new(ErrorKind::Resolve).because(format!("{}: {cause}", route.host()))
         })?;
@@ -50,9 +55,26 @@ impl Dialler {
         let socket = connected.inspect_err(|_| self.resolver.forget(route.host(), route.port))?;
         #[cfg(feature = "tls")]
         if route.secure {
-            return secure::handshake(socket, route.host(), self).await;
+            let stream = secure::handshake(socket, route.host(), self).await?;
+            return self.start(stream, route.authority.clone()).await;
         }
-        Ok(Stream::Plain(socket))
+        self.start(Stream::Plain(socket), route.authority.clone()).await
+    }
+
+    /// `authority` stands in for a request's missing `Host`.
+    #[cfg_attr(not(feature = "http2"), allow(clippy::unused_async))]
+    pub(super) async fn start(
+        &self,
+        stream: Stream,
+        authority: Authority,
+    ) -> Result<Connection, Error> {
+        if self.version.forces_http2() || stream.negotiated_http2() {
+            #[cfg(feature = "http2")]
+            return super::http2::Http2::handshake(stream, authority).await;
+        }
+        // A server that stops reading runs into the caller's timeout.
+        let wire = BufferedStream::new(stream, MinRate::new(Duration::MAX, 0));
+        Ok(Http1::connection(wire, authority))
     }
 }
 

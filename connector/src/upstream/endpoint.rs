@@ -7,9 +7,7 @@ use std::{fmt, io};
 use http::Uri;
 use http::uri::Authority;
 
-use super::connection::{Connection, Protocol};
-use super::http1::Http1;
-use super::{Dialler, Error, ErrorKind, HttpVersion, Route};
+use super::{Connection, Dialler, Error, ErrorKind, HttpVersion, Route};
 use crate::net::Stream;
 use crate::reactor::{Socket, after, now, sleep, timeout};
 
@@ -25,6 +23,7 @@ pub enum Address {
     Unix(PathBuf),
 }
 
+#[derive(Debug)]
 enum Target {
     Tcp(Route),
     Unix(PathBuf),
@@ -33,21 +32,18 @@ enum Target {
 /// Makes connections to one upstream.
 pub struct Endpoint {
     target: Target,
-    /// Stands in for a request's missing `Host`.
-    authority: Authority,
     dialler: Dialler,
 }
 
 impl Endpoint {
     /// Speaks HTTP/1.1 to `address`.
     pub fn new(address: &Address) -> Result<Self, Error> {
-        let (target, authority) = match address {
-            Address::Url(url) => (Target::Tcp(Route::of(url)?), url.authority().cloned()),
-            Address::Unix(path) => (Target::Unix(path.clone()), None),
+        let target = match address {
+            Address::Url(url) => Target::Tcp(Route::of(url)?),
+            Address::Unix(path) => Target::Unix(path.clone()),
         };
-        let authority = authority.unwrap_or(Authority::from_static("localhost"));
         let dialler = Dialler { version: HttpVersion::Http1, ..Dialler::default() };
-        Ok(Self { target, authority, dialler })
+        Ok(Self { target, dialler })
     }
 
     /// Speaks HTTP/2: by ALPN over TLS, and otherwise by prior knowledge.
@@ -74,17 +70,13 @@ impl Endpoint {
     }
 
     async fn open(&self, limit: Duration) -> Result<Connection, Error> {
-        let stream = match &self.target {
-            Target::Tcp(route) => self.dialler.dial(route, after(now(), limit)).await?,
-            Target::Unix(path) => Stream::Plain(connect_unix(path).await?),
-        };
-        let authority = self.authority.clone();
-        #[cfg(feature = "http2")]
-        if self.dialler.version == HttpVersion::Http2 {
-            let stream = super::http2::Http2::handshake(stream, authority).await?;
-            return Ok(Connection::new(Protocol::Http2(stream)));
+        match &self.target {
+            Target::Tcp(route) => self.dialler.connect(route, after(now(), limit)).await,
+            Target::Unix(path) => {
+                let stream = Stream::Plain(connect_unix(path).await?);
+                self.dialler.start(stream, Authority::from_static("localhost")).await
+            }
         }
-        Ok(Connection::new(Protocol::Http1(Box::new(Http1::new(stream, authority)))))
     }
 }
 
@@ -100,6 +92,6 @@ async fn connect_unix(path: &std::path::Path) -> Result<Socket, Error> {
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Endpoint").field(&self.authority).finish()
+        f.debug_tuple("Endpoint").field(&self.target).finish()
     }
 }

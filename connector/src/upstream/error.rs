@@ -136,11 +136,6 @@ impl Error {
     }
 }
 
-/// Returns the first error of type `T` among the sources of `error`.
-pub(crate) fn find_cause<T: StdError + 'static>(error: &hyper::Error) -> Option<&T> {
-    std::iter::successors(error.source(), |&it| it.source()).find_map(|it| it.downcast_ref())
-}
-
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kind.fmt(f)?;

@@ -1,4 +1,5 @@
-//! Connections to a reverse proxy's upstreams, which the request's own task drives.
+//! Requests to other servers, which the caller's own task drives. The reverse proxy, the HTTP client
+//! and the gateway are all built on it.
 //!
 //! A request takes a [`Connection`] from [`IdleConnections`] or from an [`Endpoint`], and starts a
 //! [`Call`] on it. Polling the call sends the request and receives the response. A connection
@@ -35,7 +36,6 @@ pub use connection::Connection;
 pub(crate) use dial::Dialler;
 pub use dial::HttpVersion;
 pub use endpoint::{Address, Endpoint};
-pub(crate) use error::find_cause;
 pub use error::{Error, ErrorKind};
 pub use http1::keep_alive;
 pub use idle::IdleConnections;

@@ -11,7 +11,7 @@ use super::{Error, ErrorKind};
 pub(crate) struct Route {
     pub(crate) secure: bool,
     pub(super) port: u16,
-    authority: Authority,
+    pub(super) authority: Authority,
     host_length: usize,
 }
 

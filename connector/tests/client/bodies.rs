@@ -58,6 +58,20 @@ fn bodies_stream_both_ways_at_once_and_a_failed_source_is_named() {
 }
 
 #[test]
+fn a_streamed_body_goes_with_the_length_that_its_request_announces() {
+    let (server, client) = (Mock::plain(), patient().build().unwrap());
+    let post = |text: &'static str| {
+        let (mut sender, body) = Body::pipe(None);
+        sender.send_blocking(text.into()).unwrap();
+        sender.finish();
+        client.post(server.url("/")).header("content-length", 3).body(body).send()
+    };
+    text(post("tea"));
+    assert!(server.seen()[0].ends_with("Content-Length: 3\r\n\r\ntea"));
+    assert_eq!(["te", "teas"].map(|it| failure(&client, post(it))), [ErrorKind::RequestBody; 2]);
+}
+
+#[test]
 fn each_broken_response_ends_in_its_own_error() {
     let long_head = format!("HTTP/1.1 200 OK\r\nX: {}", "x".repeat(200_000));
     for (response, kind) in [

@@ -4,7 +4,7 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 
 use cofferdam_connector::client::{ErrorKind, Outcome};
-use http::Request;
+use http::{Method, Request};
 
 use crate::mock::Mock;
 use crate::{SHORT, await_rest, eventually, patient, text};
@@ -77,6 +77,48 @@ fn an_idle_connection_gives_way_to_another_route() {
     let client = patient().max_connections(1).max_waiters(0).build().unwrap();
     assert_eq!([&one, &other, &one].map(|it| text(client.get(it.url("/")))), ["/"; 3]);
     assert_eq!((client.stats().idle, client.stats().dialled), (1, 3));
+}
+
+#[test]
+fn a_body_that_follows_a_response_without_one_answers_no_other_call() {
+    // The stray body is so late that it comes only after the connection's next request.
+    let server = Mock::start(|visit| {
+        let Ok(status) = visit.path()[1..].parse::<u16>() else {
+            return visit.answer(200, "", "own");
+        };
+        visit.write(format!("HTTP/1.1 {status} X\r\n\r\n"));
+        std::io::BufRead::fill_buf(visit.stream).is_ok() && visit.answer(200, "", "stray")
+    });
+    let client = patient().build().unwrap();
+    for (method, path) in [(Method::HEAD, "/200"), (Method::GET, "/204"), (Method::GET, "/304")] {
+        assert_eq!(text(client.request(method, server.url(path)).send()), "");
+        assert_eq!(text(client.get(server.url("/"))), "own", "{path}");
+    }
+}
+
+#[test]
+fn a_post_takes_only_a_connection_that_its_server_cannot_be_closing() {
+    let server = Mock::start(|visit| match visit.path() {
+        "/hint" => visit.answer(200, "Keep-Alive: timeout=60\r\n", ""),
+        _ => visit.answer(200, "", ""),
+    });
+    let cases = [
+        (patient(), "/", Method::POST, 2),
+        (patient().no_retry(), "/", Method::GET, 2),
+        (patient(), "/", Method::GET, 1),
+        (patient(), "/hint", Method::POST, 1),
+        (patient().keep_alive(|_| Some(Duration::MAX)), "/", Method::POST, 1),
+    ];
+    let cases = cases.map(|(builder, path, method, dialled)| {
+        let client = builder.max_connections(1).max_waiters(0).build().unwrap();
+        text(client.get(server.url(path)));
+        (client, method, dialled)
+    });
+    std::thread::sleep(Duration::from_secs(1));
+    for (case, (client, method, dialled)) in cases.into_iter().enumerate() {
+        text(client.request(method, server.url("/")).send());
+        assert_eq!((client.stats().dialled, client.stats().idle), (dialled, 1), "case {case}");
+    }
 }
 
 #[test]

@@ -15,7 +15,9 @@ fn eager() -> ClientBuilder {
 
 /// Answers every request but the second, on which it closes.
 fn closes_on_reuse() -> Mock {
-    Mock::start(|visit| visit.number != 1 && visit.answer(200, "", "fine"))
+    Mock::start(|visit| {
+        visit.number != 1 && visit.answer(200, "Keep-Alive: timeout=60\r\n", "fine")
+    })
 }
 
 #[test]

@@ -153,6 +153,11 @@ impl<R: Clone + Eq + Hash, C> ConnectionPool<R, C> {
         }
     }
 
+    /// Counts a connection that is made in the place of another.
+    pub(super) fn count_dial(&self) {
+        self.0.lock().dialled += 1;
+    }
+
     /// Gives a connection no more calls.
     pub(super) fn retire(&self, ConnectionId(entry): ConnectionId) {
         self.0.lock().retire(entry);

@@ -21,9 +21,9 @@ pub use response_head::keep_alive;
 
 use super::connection::Protocol;
 use super::request_body::RequestBody;
-use super::{Error, ErrorKind, Upgraded, is_interim};
+use super::{Connection, Error, ErrorKind, Upgraded, is_interim};
 use crate::BUFFERED_BODY;
-use crate::net::{BufferedStream, MinRate, Stream};
+use crate::net::BufferedStream;
 use crate::reactor::{after, now};
 
 /// After a response longer than this, the read buffer is freed and not kept for the next.
@@ -39,24 +39,23 @@ pub(crate) struct Http1 {
     /// When the last response began. The server may have written all of it by then, and begun to
     /// count the idle time.
     answered_at: Instant,
-    fresh_for: Duration,
+    pub(super) fresh_for: Duration,
     pub(super) may_get_stray_body: bool,
     is_mid_request: bool,
     guard: Option<Box<dyn Any>>,
 }
 
 impl Http1 {
-    pub(super) fn new(stream: Stream, authority: Authority) -> Self {
-        Self {
-            // An upstream that stops reading runs into the caller's timeout.
-            wire: BufferedStream::new(stream, MinRate::new(Duration::MAX, 0)),
+    pub(super) fn connection(wire: BufferedStream, authority: Authority) -> Connection {
+        Connection::new(Protocol::Http1(Box::new(Self {
+            wire,
             authority,
             answered_at: now(),
             fresh_for: FRESH_FOR,
             may_get_stray_body: false,
             is_mid_request: false,
             guard: None,
-        }
+        })))
     }
 
     pub(super) fn attach(&mut self, guard: Box<dyn Any>) {
@@ -65,7 +64,7 @@ impl Http1 {
 
     /// Returns whether the upstream has neither closed nor sent what nobody asked for.
     pub(super) fn is_quiet(&mut self, cx: &mut Context<'_>) -> bool {
-        if self.may_get_stray_body {
+        if std::mem::take(&mut self.may_get_stray_body) {
             self.wire.readiness().assume_ready();
         }
         self.wire.poll_input(cx).is_pending() && !self.wire.readiness().has_hung_up()

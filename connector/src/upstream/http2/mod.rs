@@ -18,8 +18,9 @@ use http::uri::{Authority, Scheme};
 use http::{Request, Uri, request};
 use http_body::Body as _;
 
+use super::connection::Protocol;
 use super::request_body::RequestBody;
-use super::{Error, ErrorKind, MAX_HEAD_SIZE};
+use super::{Connection, Error, ErrorKind, MAX_HEAD_SIZE};
 use crate::net::http2_io::Http2Io;
 use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::spawn_local;
@@ -59,7 +60,10 @@ impl Shared {
 }
 
 impl Http2 {
-    pub(super) async fn handshake(stream: Stream, authority: Authority) -> Result<Self, Error> {
+    pub(super) async fn handshake(
+        stream: Stream,
+        authority: Authority,
+    ) -> Result<Connection, Error> {
         let scheme = if stream.is_secure() { Scheme::HTTPS } else { Scheme::HTTP };
         let wire = BufferedStream::new(stream, MinRate::new(WRITE_STALL, 0));
         let handshake = Builder::new()
@@ -93,7 +97,7 @@ impl Http2 {
             }
             ended
         }));
-        Ok(Self(shared))
+        Ok(Connection::new(Protocol::Http2(Self(shared))))
     }
 
     pub(super) fn attach(&self, guard: Box<dyn Any>) {

@@ -167,33 +167,3 @@ impl AsyncWrite for BufferedStream {
         self.poll_paced(|stream| stream.poll_close(cx))
     }
 }
-
-impl hyper::rt::Read for BufferedStream {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        mut cursor: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        ready!(self.poll_input(cx))?;
-        self.feed(&mut cursor, usize::MAX);
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl hyper::rt::Write for BufferedStream {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        AsyncWrite::poll_write(self, cx, bytes)
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        AsyncWrite::poll_flush(self, cx)
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_close(cx)
-    }
-}

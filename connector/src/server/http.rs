@@ -9,14 +9,12 @@ use super::Dispatcher;
 pub struct Http {
     pub(super) dispatcher: Arc<dyn Dispatcher>,
     pub(super) preserves_header_case: bool,
-    /// Whether requests carry hyper's own record of the case, for the gateway's hyper client.
-    pub(super) records_case_for_hyper: bool,
 }
 
 impl Http {
     /// Hands each request to `dispatcher`.
     pub fn new(dispatcher: Arc<dyn Dispatcher>) -> Self {
-        Self { dispatcher, preserves_header_case: false, records_case_for_hyper: false }
+        Self { dispatcher, preserves_header_case: false }
     }
 
     /// Records how an HTTP/1 request spells its header names, unless all are in Title-Case.

@@ -83,6 +83,18 @@ impl Connection {
     }
 }
 
+/// For the gateway, whose engines make the connections.
+#[cfg(feature = "reverse")]
+impl Connection {
+    pub(crate) fn over(wire: crate::net::BufferedStream) -> Self {
+        Http1::connection(wire, http::uri::Authority::from_static("localhost"))
+    }
+
+    pub(crate) fn as_stream(&mut self) -> Option<&mut dyn super::Upgraded> {
+        by_version!(Protocol, &mut self.protocol, it => Some(&mut **it), _ => None)
+    }
+}
+
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Connection").field("reused", &self.reused).finish_non_exhaustive()

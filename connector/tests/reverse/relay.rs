@@ -54,6 +54,43 @@ fn an_answer_keeps_all_but_its_hop_by_hop_headers() {
 }
 
 #[test]
+fn early_hints_cross_the_gateway() {
+    let front = Front::start();
+    let (mut link, mut client) = (front.link_by_hand(), front.connect());
+    client.send(get("/"));
+    read_head(&mut link);
+    let hints = "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n";
+    link.send(hints);
+    assert_eq!(read_head(&mut client), hints);
+    link.send("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ndone");
+    assert_eq!(client.reply().body, "done");
+}
+
+#[test]
+fn an_upload_that_breaks_off_fails_in_the_engine() {
+    let (front, (report, outcomes)) = (Front::start(), std::sync::mpsc::channel());
+    let _engine = front.engine(1, move |request: Inbound| {
+        let report = report.clone();
+        async move {
+            let mut body = request.upload.receive(None).await.unwrap();
+            report.send(None).unwrap();
+            std::thread::spawn(move || {
+                report.send(Some(body.read_to_end(&mut Vec::new()).is_ok()))
+            });
+            std::future::pending::<Answer>().await
+        }
+    });
+    let chunked = "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n186a0\r\n";
+    for (head, tail) in [(&*post("/", 200_000), ""), (chunked, "\r\n"), (chunked, "\r\n0\r\n")] {
+        let mut client = front.connect();
+        client.send(head).send([0; 100_000]).send(tail);
+        assert_eq!(outcomes.recv().unwrap(), None);
+        drop(client);
+        assert_eq!(outcomes.recv().unwrap(), Some(false), "{head}{tail}");
+    }
+}
+
+#[test]
 fn a_body_is_never_taken_for_a_request() {
     let front = Front::start();
     let _engine = front.engine(1, routes);

@@ -28,7 +28,7 @@ impl Codec {
         let limits = &session.connection.borrow().settings.limits;
         let mut builder = http1::Builder::new();
         builder.half_close(true).header_read_timeout(None);
-        builder.title_case_headers(true).preserve_header_case(session.http.records_case_for_hyper);
+        builder.title_case_headers(true);
         // hyper then queues a body's chunks, and does not copy them into a buffer that stays large.
         builder.writev(true);
         builder.max_buf_size(limits.max_header_size.saturating_add(2 * BUFFERED_BODY));

@@ -18,6 +18,7 @@ pub(super) const PEER: HeaderName = HeaderName::from_static("cofferdam-peer");
 /// Asks the gateway to close an idle link. It has the form of an interim response, so that if it
 /// crosses a request, the gateway skips it and goes on to that request's answer.
 pub(super) const GOODBYE: &[u8] = b"HTTP/1.1 199 Goodbye\r\n\r\n";
+pub(super) const GOODBYE_STATUS: u16 = 199;
 
 const LONGEST_SETTING: usize = 1024;
 

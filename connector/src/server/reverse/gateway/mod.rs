@@ -3,7 +3,6 @@
 mod headers;
 mod lease;
 mod link;
-mod link_io;
 mod link_pool;
 mod registrar;
 mod relay;
@@ -152,7 +151,7 @@ impl GatewayBuilder {
 }
 
 fn service(dispatcher: impl Dispatcher, limits: Limits, tls: Option<ServerTls>) -> Service {
-    let http = Http { records_case_for_hyper: true, ..Http::new(Arc::new(dispatcher)) };
+    let http = Http::new(Arc::new(dispatcher)).preserve_header_case(true);
     let plain = Service::new(http).limits(limits);
     match tls {
         Some(tls) => plain.tls(&tls),

@@ -2,29 +2,25 @@
 
 use std::error::Error as _;
 use std::sync::Arc;
-use std::task::Poll;
 
 use futures_lite::FutureExt;
-use futures_lite::future::poll_once;
 use http::header::{CONNECTION, HeaderValue, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
-use http_body::Frame;
-use hyper::body::Incoming;
 
 use super::headers;
-use super::lease::SendOutcome;
+use super::lease::Reply;
 use super::link_pool::{LinkPool, Refusal};
 use crate::reactor::{LocalFuture, spawn_local};
-use crate::server::hyper_body::HyperBody;
-use crate::server::{Answer, Dispatcher, Hangup, Inbound};
+use crate::server::{Answer, ConnectionScope, Dispatcher, Hangup, Inbound};
 use crate::throttle::warn_throttled;
+use crate::upstream::{Error, ErrorKind};
 use crate::{Body, BodyError, hop_by_hop};
 
 pub(super) struct Relay(pub(super) Arc<LinkPool>);
 
 impl Dispatcher for Relay {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer> {
-        let Inbound { head, upload, peer, hangup, .. } = request;
+        let Inbound { head, upload, peer, hangup, connection } = request;
         let client_left = hangup.clone();
         let relayed = async move {
             if head.method == Method::CONNECT {
@@ -32,7 +28,9 @@ impl Dispatcher for Relay {
             }
             // The beginning of the body comes first, so that a short one keeps no link waiting.
             match upload.receive(None).await {
-                Ok(body) => self.relay(headers::for_engine(head, body, &peer), hangup).await,
+                Ok(body) => {
+                    self.relay(headers::for_engine(head, body, &peer), hangup, &connection).await
+                }
                 Err(error) => Answer::error(error.status(), error),
             }
         };
@@ -44,7 +42,12 @@ impl Dispatcher for Relay {
 }
 
 impl Relay {
-    async fn relay(&self, mut request: Request<Body>, hangup: Hangup) -> Answer {
+    async fn relay(
+        &self,
+        mut request: Request<Body>,
+        hangup: Hangup,
+        client: &ConnectionScope,
+    ) -> Answer {
         let (position, streams_upload) =
             (self.0.next_position(), request.body().as_bytes().is_none());
         loop {
@@ -52,19 +55,34 @@ impl Relay {
                 Ok(lease) => lease,
                 Err(refusal) => return unavailable(refusal),
             };
-            match lease.send(request).await {
-                SendOutcome::Answered(response) => {
-                    return for_client(response, streams_upload, hangup).await;
+            let (mut replied, presence) = lease.send(request);
+            request = loop {
+                match replied.await {
+                    Ok(Reply::Interim(head, next)) => {
+                        client.send_interim(head);
+                        replied = next;
+                    }
+                    Ok(Reply::Answered(response, ended)) => {
+                        if let Some(ended) = ended {
+                            // A client that leaves a quiet body frees its link.
+                            spawn_local(hangup.or(async move {
+                                let _presence = presence;
+                                _ = ended.await;
+                            }));
+                        }
+                        return for_client(response, streams_upload);
+                    }
+                    Ok(Reply::Unsent(unsent)) => break unsent,
+                    Ok(Reply::Failed(error)) => return failed(&error),
+                    Err(_) => return failed(&Error::new(ErrorKind::ConnectionLost)),
                 }
-                SendOutcome::Unsent(unsent) => request = unsent,
-                SendOutcome::Failed(error) => return failed(&error),
-            }
+            };
         }
     }
 }
 
-async fn for_client(response: Response<Incoming>, streams_upload: bool, hangup: Hangup) -> Answer {
-    let (mut head, source) = response.into_parts();
+fn for_client(response: Response<Body>, streams_upload: bool) -> Answer {
+    let (mut head, body) = response.into_parts();
     if head.status.is_informational() {
         return Answer::error(StatusCode::BAD_GATEWAY, "the engine tried to switch protocols");
     }
@@ -74,29 +92,7 @@ async fn for_client(response: Response<Incoming>, streams_upload: bool, hangup: 
     if link_closes && streams_upload {
         head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    let body =
-        Body::wrap(HyperBody { source, at_end: None::<fn()> }).edit_trailers(hop_by_hop::remove);
-    Response::from_parts(head, download(body, hangup).await).into()
-}
-
-/// A body that is still coming is watched, so that a client that leaves a quiet one frees its link.
-async fn download(mut source: Body, hangup: Hangup) -> Body {
-    let length = source.length();
-    let first = match (poll_once(source.chunk()).await, source.length()) {
-        (Some(Ok(whole)), Some(0)) => {
-            let trailers = source.take_trailers().unwrap_or_default();
-            return Body::from(whole.unwrap_or_default()).with_trailers(trailers);
-        }
-        (first, _) => first.and_then(Result::transpose),
-    };
-    let (sender, body) = Body::pipe(length);
-    let mut first = first.map(|chunk| chunk.map(Frame::data));
-    let pump = sender.pump(move |cx| match first.take() {
-        Some(frame) => Poll::Ready(Some(frame)),
-        None => source.poll_frame_of(cx, usize::MAX),
-    });
-    spawn_local(pump.or(hangup));
-    body
+    Response::from_parts(head, body.edit_trailers(hop_by_hop::remove)).into()
 }
 
 fn unavailable(cause: Refusal) -> Answer {
@@ -107,7 +103,7 @@ fn unavailable(cause: Refusal) -> Answer {
 }
 
 /// The engine may have acted on the request, so it is not sent again.
-fn failed(error: &hyper::Error) -> Answer {
+fn failed(error: &Error) -> Answer {
     if let Some(upload) = error.source().and_then(|cause| cause.downcast_ref::<BodyError>()) {
         return Answer::error(upload.status(), upload);
     }

@@ -48,6 +48,7 @@ pub mod server;
 mod throttle;
 #[cfg(feature = "tls")]
 mod tls;
+pub mod tunnel;
 #[cfg(feature = "client")]
 #[doc(hidden)]
 pub mod upstream;

@@ -10,7 +10,6 @@ mod relay;
 mod request_body;
 pub(crate) mod screen;
 mod transfer;
-mod tunnel;
 
 use std::future::poll_fn;
 use std::rc::Rc;

@@ -3,11 +3,12 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
+use std::task::Poll;
 
 use bytes::{Bytes, BytesMut};
-use cofferdam_connector::reactor::{now, spawn_local};
+use cofferdam_connector::reactor::{now, sleep, spawn_local};
 use cofferdam_connector::server::Answer;
-use cofferdam_connector::{BUFFERED_BODY, Body, BodyError};
+use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, tunnel};
 use futures_lite::FutureExt;
 use futures_lite::future::{pending, poll_once};
 use http::{HeaderMap, Response, StatusCode, response};
@@ -16,7 +17,6 @@ use super::failure;
 use super::headers;
 use super::hold::TransferGuard;
 use super::transfer::{Stop, Transfer};
-use super::tunnel;
 use crate::spool::SpoolSender;
 
 /// Answers with a response that does not switch protocols.
@@ -160,6 +160,12 @@ pub(crate) fn switch(transfer: TransferGuard, head: response::Parts, was_asked: 
                 None => pending().await,
             }
         };
-        tunnel::run(client, upstream, idle_timeout).or(interrupted).await;
+        let joined = tunnel::join(client, upstream, |client, last_moved, cx| {
+            if client.is_draining() {
+                return Poll::Ready(());
+            }
+            sleep(idle_timeout.saturating_sub(now() - last_moved)).poll(cx)
+        });
+        joined.or(interrupted).await;
     })
 }

@@ -23,19 +23,16 @@ pub enum WaitingOn {
 pub type Supervisor = fn(WaitingOn, Abort) -> Box<dyn Any>;
 
 /// Lets an interrupt end the wait of any pool's task. On other threads it does nothing.
-#[cfg(feature = "pool")]
-const DEFAULT_SUPERVISOR: Option<Supervisor> =
-    Some(|_, abort| Box::new(cofferdam_pool::task::on_interrupt(move || abort.abort())));
-#[cfg(not(feature = "pool"))]
-const DEFAULT_SUPERVISOR: Option<Supervisor> = None;
+const DEFAULT_SUPERVISOR: Supervisor =
+    |_, abort| Box::new(cofferdam_pool::task::on_interrupt(move || abort.abort()));
 
 thread_local! {
-    static SUPERVISOR: Cell<Option<Supervisor>> = const { Cell::new(None) };
+    static SUPERVISOR: Cell<Supervisor> = const { Cell::new(DEFAULT_SUPERVISOR) };
 }
 
 /// Sets the supervisor of the calling thread's waits.
 pub fn supervise(supervisor: Supervisor) {
-    SUPERVISOR.set(Some(supervisor));
+    SUPERVISOR.set(supervisor);
 }
 
 /// Ends one wait, from any thread.
@@ -74,7 +71,6 @@ pub fn wait<F: Future>(on: WaitingOn, future: F) -> Result<F::Output, Aborted> {
 }
 
 /// Like [`wait`], but returns `None` at `deadline`.
-#[doc(hidden)]
 pub fn wait_until<F: Future>(
     on: WaitingOn,
     deadline: Option<Instant>,
@@ -85,8 +81,7 @@ pub fn wait_until<F: Future>(
         return Ok(Some(output));
     }
     let sleeper = Arc::new(Sleeper { thread: thread::current(), aborted: AtomicBool::new(false) });
-    let supervisor = SUPERVISOR.get().or(DEFAULT_SUPERVISOR);
-    let _supervision = supervisor.map(|supervisor| supervisor(on, Abort(Arc::clone(&sleeper))));
+    let _supervision = SUPERVISOR.get()(on, Abort(Arc::clone(&sleeper)));
     let waker = Waker::from(Arc::clone(&sleeper));
     while !sleeper.aborted.load(Ordering::Acquire) {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {

@@ -24,7 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! It knows nothing of thread pools or configuration files, and starts no async runtime but its own.
+//! It knows nothing of routing or configuration files, and starts no async runtime but its own.
 //! It runs on Unix.
 //!
 //! | Feature | Adds |
@@ -40,7 +40,6 @@ mod body;
 #[cfg(feature = "client")]
 pub mod client;
 mod header_case;
-#[doc(hidden)]
 pub mod hop_by_hop;
 mod net;
 pub mod reactor;
@@ -49,13 +48,9 @@ mod throttle;
 #[cfg(feature = "tls")]
 mod tls;
 pub mod tunnel;
-#[cfg(feature = "client")]
-#[doc(hidden)]
 pub mod upstream;
 
-#[doc(hidden)]
-pub use body::{Account, Charge};
-pub use body::{BUFFERED_BODY, Body, BodyError, BodySender, Budget};
+pub use body::{Account, BUFFERED_BODY, Body, BodyError, BodySender, Budget, Charge};
 pub use throttle::LogThrottle;
 #[cfg(feature = "tls")]
 pub use tls::{ClientTls, ServerTls, TlsError};

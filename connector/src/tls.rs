@@ -123,7 +123,6 @@ impl ResolvesServerCert for SniResolver {
 
 /// The roots against which servers are verified.
 #[derive(Clone, Debug)]
-#[cfg_attr(not(any(feature = "client", feature = "reverse")), expect(dead_code))]
 pub struct ClientTls(Arc<ClientConfig>);
 
 impl ClientTls {
@@ -153,14 +152,12 @@ impl ClientTls {
             .map_err(refused)
     }
 
-    #[cfg(feature = "client")]
     pub(crate) fn offering(&self, protocols: &[&[u8]]) -> Self {
         let mut config = ClientConfig::clone(&self.0);
         config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
         Self(config.into())
     }
 
-    #[cfg(any(feature = "client", feature = "reverse"))]
     pub(crate) async fn connect(&self, name: &str, socket: Socket) -> io::Result<Stream> {
         let name =
             rustls::pki_types::ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;

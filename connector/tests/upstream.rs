@@ -1,5 +1,5 @@
 //! Calls to upstreams: what a server sees when one is given up, and what comes before an answer.
-#![cfg(all(feature = "client", feature = "tls", feature = "http2"))]
+#![cfg(all(feature = "tls", feature = "http2"))]
 
 mod support;
 

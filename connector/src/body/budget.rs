@@ -10,7 +10,6 @@ use bytes::Bytes;
 use super::BodyError;
 
 /// Decides whether a [`Budget`] may hold more. Selectors call it, so it must not block.
-#[doc(hidden)]
 pub trait Account: Send + Sync + 'static {
     /// Takes `bytes` if they fit, and returns whether they did.
     fn try_take(&self, bytes: usize) -> bool;
@@ -42,7 +41,6 @@ impl Budget {
     }
 
     /// Makes a budget that charges `account`, and has no limit of its own.
-    #[doc(hidden)]
     pub fn backed_by(account: Arc<dyn Account>) -> Self {
         Self(Arc::new(Counter { limit: usize::MAX.into(), used: 0.into(), account: Some(account) }))
     }
@@ -64,7 +62,6 @@ impl Budget {
     }
 
     /// Starts a charge of no bytes.
-    #[doc(hidden)]
     pub fn charge(&self) -> Charge {
         Charge { budget: self.clone(), bytes: 0 }
     }
@@ -104,7 +101,6 @@ impl fmt::Debug for Budget {
 }
 
 /// A part of a budget, given back on drop.
-#[doc(hidden)]
 #[derive(Debug)]
 pub struct Charge {
     budget: Budget,

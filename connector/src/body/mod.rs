@@ -87,7 +87,6 @@ impl Body {
     }
 
     /// Ends the body with `trailers`.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_trailers(mut self, trailers: HeaderMap) -> Self {
         self.set_trailers(trailers);
@@ -95,7 +94,6 @@ impl Body {
     }
 
     /// Has `filter` edit the trailers, now or when they arrive. It replaces any earlier filter.
-    #[doc(hidden)]
     #[must_use]
     pub fn edit_trailers(mut self, filter: fn(&mut HeaderMap)) -> Self {
         self.trailer_filter = Some(filter);
@@ -106,13 +104,11 @@ impl Body {
     }
 
     /// Returns the trailers, if they have arrived.
-    #[doc(hidden)]
     pub fn trailers(&self) -> Option<&HeaderMap> {
         self.trailers.as_deref()
     }
 
     /// Removes the trailers, if they have arrived.
-    #[doc(hidden)]
     pub fn take_trailers(&mut self) -> Option<HeaderMap> {
         self.trailers.take().map(|trailers| *trailers)
     }

@@ -90,7 +90,6 @@ impl BodySender {
     }
 
     /// Adds `chunk` without waiting. It fails if `backlog` bytes are unread, or the budget is full.
-    #[doc(hidden)]
     pub fn try_send(&mut self, chunk: Bytes, backlog: usize) -> Result<(), BodyError> {
         match &*self.0.lock() {
             pipe if pipe.receiver_gone => return Err(BodyError::Closed),
@@ -108,14 +107,12 @@ impl BodySender {
     }
 
     /// Ends the body properly, with `trailers` if there are any.
-    #[doc(hidden)]
     pub fn finish_with(self, trailers: Option<HeaderMap>) {
         self.0.lock().trailers = trailers;
         self.finish();
     }
 
     /// Charges what the pipe holds to `budget`. While that is full, one chunk passes at a time.
-    #[doc(hidden)]
     pub fn charge_to(&mut self, budget: &Budget) {
         self.0.lock().charge = Some(budget.charge());
     }

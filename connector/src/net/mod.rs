@@ -4,7 +4,6 @@ mod buffered_stream;
 #[cfg(feature = "http2")]
 pub(crate) mod http2_io;
 mod min_rate;
-#[cfg(any(feature = "client", feature = "reverse"))]
 pub(crate) mod resolver;
 mod stream;
 

@@ -117,7 +117,6 @@ impl Socket {
     }
 
     /// Connects to a unix socket, which reads, writes and closes by the same calls as TCP.
-    #[cfg(feature = "client")]
     pub(crate) fn connect_unix(path: &std::path::Path) -> io::Result<Self> {
         let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)?;
         socket.set_nonblocking(true)?;

@@ -42,7 +42,6 @@ impl Answer {
     }
 
     /// Like [`on_delivery`](Self::on_delivery), with no allocation. An answer can have both.
-    #[doc(hidden)]
     #[must_use]
     pub fn report_to(mut self, observer: Arc<dyn DeliveryObserver>) -> Self {
         self.reporter.observer = Some(observer);
@@ -78,7 +77,6 @@ impl fmt::Debug for Answer {
 }
 
 /// Marks a response of [`Answer::error`], whose text may be replaced with a better one.
-#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct PlainError(Bytes);
 
@@ -103,7 +101,6 @@ pub struct Delivery {
 }
 
 /// Learns how much of an answer went out.
-#[doc(hidden)]
 pub trait DeliveryObserver {
     /// Called once, on the selector, when the last byte is out or no more can be sent.
     fn delivered(&self, delivery: Delivery);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// One descriptor, counted until this is dropped.
-#[doc(hidden)]
 #[derive(Debug)]
 #[must_use]
 pub struct DescriptorGuard(Arc<AtomicUsize>);

@@ -11,7 +11,6 @@ use super::{Connections, DescriptorGuard};
 /// A limit on the descriptors that listeners and their requests hold together. Clones share it.
 ///
 /// At the limit, the longest idle connection of any of the listeners closes.
-#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Descriptors(Arc<Counter>);
 

@@ -20,7 +20,6 @@ impl Http {
     /// Records how an HTTP/1 request spells its header names, unless all are in Title-Case.
     ///
     /// The record is a private extension of the request, which an upstream connection reads.
-    #[doc(hidden)]
     #[must_use]
     pub fn preserve_header_case(mut self, preserve: bool) -> Self {
         self.preserves_header_case = preserve;

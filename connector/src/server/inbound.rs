@@ -17,16 +17,13 @@ pub trait Dispatcher: Send + Sync + 'static {
     fn dispatch(self: Arc<Self>, request: Inbound) -> LocalFuture<Answer>;
 
     /// Learns of a request that the listener answered itself, and so did not dispatch.
-    #[doc(hidden)]
     fn refused(&self, _request: &RefusedRequest<'_>) {}
 
     /// May change the answer to such a request. Its body must stay in memory.
-    #[doc(hidden)]
     fn edit_refusal(&self, _response: &mut http::Response<crate::Body>) {}
 }
 
 /// A request that was malformed, too large or too slow to be dispatched.
-#[doc(hidden)]
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct RefusedRequest<'a> {
@@ -43,7 +40,6 @@ pub struct RefusedRequest<'a> {
 }
 
 /// Marks a request whose target had bytes that no `Uri` can hold, and that are now percent-encoded.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct EscapedTarget;
 
@@ -70,7 +66,6 @@ pub struct Inbound {
     /// Tells when the client ends its side of the connection.
     pub hangup: Hangup,
     /// The connection that it came over.
-    #[doc(hidden)]
     pub connection: ConnectionScope,
 }
 

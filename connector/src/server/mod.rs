@@ -24,27 +24,21 @@ mod target;
 mod upload;
 
 pub use self::http::Http;
-pub use answer::{Answer, Delivery};
+pub use answer::{Answer, Delivery, DeliveryObserver, PlainError};
 pub use connection::{Connection, Protocol};
+pub use descriptor_guard::DescriptorGuard;
+pub use descriptors::Descriptors;
 #[cfg(fuzzing)]
 pub use http1::fuzzing as http1_fuzzing;
-pub use inbound::{Dispatcher, Hangup, Inbound};
+pub use inbound::{Dispatcher, EscapedTarget, Hangup, Inbound, RefusedRequest};
 pub use limits::Limits;
 pub use listener::{Listener, Port};
+pub use parameters::ParameterCounter;
 pub use peer::Peer;
 pub use registry::Connections;
+pub use scope::ConnectionScope;
 pub use service::Service;
 pub use upload::Upload;
-
-#[doc(hidden)]
-pub use self::{
-    answer::{DeliveryObserver, PlainError},
-    descriptor_guard::DescriptorGuard,
-    descriptors::Descriptors,
-    inbound::{EscapedTarget, RefusedRequest},
-    parameters::ParameterCounter,
-    scope::ConnectionScope,
-};
 
 #[cfg(feature = "ajp")]
 pub mod ajp;

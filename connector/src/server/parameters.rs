@@ -3,7 +3,6 @@
 use crate::BodyError;
 
 /// Counts the parts between `&`s that are not empty.
-#[doc(hidden)]
 #[derive(Debug)]
 pub struct ParameterCounter {
     limit: usize,

@@ -24,7 +24,7 @@ impl Locals {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Transport {
     DirectHttp1,
-    #[cfg(feature = "http2")]
+    #[cfg_attr(not(feature = "http2"), expect(dead_code))]
     Http2 {
         max_streams: u32,
     },
@@ -34,7 +34,6 @@ pub(crate) enum Transport {
 }
 
 /// One client connection. It does not keep the connection open.
-#[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct ConnectionScope {
     locals: Weak<Locals>,
@@ -73,7 +72,6 @@ impl ConnectionScope {
     /// Returns how many streams may be open at once, if this is HTTP/2.
     pub fn max_streams(&self) -> Option<u32> {
         match self.transport {
-            #[cfg(feature = "http2")]
             Transport::Http2 { max_streams } => Some(max_streams),
             _ => None,
         }

@@ -53,14 +53,12 @@ impl Service {
     }
 
     /// Counts its connections in `descriptors`, which several listeners can share.
-    #[doc(hidden)]
     pub fn descriptors(mut self, descriptors: Descriptors) -> Self {
         self.descriptors = Some(descriptors);
         self
     }
 
     /// Closes a connection as soon as it is accepted, unless `is_allowed` holds for its peer.
-    #[doc(hidden)]
     pub fn peer_filter(
         mut self,
         is_allowed: impl Fn(IpAddr) -> bool + Send + Sync + 'static,

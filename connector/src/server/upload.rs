@@ -67,13 +67,11 @@ impl Upload {
     }
 
     /// Returns the number of bytes still to come, if the client announced it.
-    #[doc(hidden)]
     pub fn length(&self) -> Option<u64> {
         self.0.as_ref().map_or(Some(0), |receiver| receiver.length())
     }
 
     /// Charges what is buffered to `budget`, in place of the listener's.
-    #[doc(hidden)]
     #[must_use]
     pub fn charge_to(mut self, budget: &Budget) -> Self {
         if let Some(receiver) = &mut self.0 {
@@ -83,7 +81,6 @@ impl Upload {
     }
 
     /// Fails the body, which is a URL-encoded form, once `counter` is over its limit.
-    #[doc(hidden)]
     pub fn count_parameters(&mut self, counter: ParameterCounter) {
         if let Some(receiver) = &mut self.0 {
             receiver.parameters = Some(counter);
@@ -91,7 +88,6 @@ impl Upload {
     }
 
     /// Lifts the limits on pace, for a stream that may rightly be silent, such as a gRPC call's.
-    #[doc(hidden)]
     #[must_use]
     pub fn unpaced(mut self) -> Self {
         if let Some(receiver) = &mut self.0 {
@@ -101,7 +97,6 @@ impl Upload {
     }
 
     /// Replaces the listener's limit on the size, and fails if the announced length is over it.
-    #[doc(hidden)]
     pub fn with_limit(mut self, limit: Option<u64>) -> Result<Self, BodyError> {
         if let Some(receiver) = &mut self.0 {
             receiver.limit = limit.unwrap_or(receiver.limit);
@@ -131,7 +126,6 @@ impl Upload {
     }
 
     /// Like [`receive`](Self::receive), but waits for nothing: all of it streams in as it is read.
-    #[doc(hidden)]
     pub fn stream(self, limit: Option<u64>) -> Result<Body, BodyError> {
         Ok(self.with_limit(limit)?.0.map_or_else(Body::empty, BodyReceiver::into_stream))
     }
@@ -139,7 +133,6 @@ impl Upload {
     /// Reads the next bytes in the calling task, or `None` at the end.
     ///
     /// They are not charged, and may be a slice of a larger buffer. Copy them to keep them.
-    #[doc(hidden)]
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, BodyError> {
         match &mut self.0 {
             Some(receiver) => receiver.chunk().await,
@@ -148,7 +141,6 @@ impl Upload {
     }
 
     /// Returns the trailers, once [`chunk`](Self::chunk) has reached the end.
-    #[doc(hidden)]
     pub fn take_trailers(&mut self) -> Option<HeaderMap> {
         self.0.as_mut()?.trailers.take()
     }

@@ -131,6 +131,7 @@ impl Error {
         Self { sent, ..self }
     }
 
+    #[cfg(feature = "client")]
     pub(crate) fn returning(self, request: Request<Body>) -> Self {
         Self { unsent: Some(Arc::new(request.into())), ..self }
     }

@@ -15,7 +15,4 @@ pub enum Error {
     /// The name by which TLS is to know the gateway is neither a DNS name nor an IP address.
     #[error("no certificate can bear the name {0:?}; give a DNS name or an IP address")]
     ServerName(String),
-    /// Never returned. A lookup that gets no thread is logged and tried again, like any other.
-    #[error("cannot start a thread to look up the gateway's name: {0}")]
-    Resolver(std::io::Error),
 }

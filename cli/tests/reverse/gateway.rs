@@ -9,8 +9,8 @@ use std::time::Duration;
 use cofferdam::{App, Connector, Server, Workers};
 use rustix::process::Signal;
 
-use crate::support::{Client, Gate, PATIENCE, Process, eventually, get};
-use crate::{ANY_PORT, Gateway, SECRET};
+use crate::support::{Client, Gate, PATIENCE, Process, Site, eventually, get};
+use crate::{ANY_PORT, Gateway, SECRET, TWO_WORKERS, WEBTOB, web_engine};
 
 #[track_caller]
 fn assert_refused(command: &mut Command, status: i32, cause: &str) {
@@ -115,4 +115,26 @@ fn the_end_of_the_grace_or_a_second_signal_cuts_requests_off() {
         assert!(client.try_reply().is_err());
         gate.open();
     }
+}
+
+#[test]
+fn forwarding_headers_that_a_client_forges_stop_at_the_engines_proxy() {
+    let (gateway, site) = (Gateway::start(&[]), Site::empty());
+    let upstream = TcpListener::bind(ANY_PORT).unwrap();
+    let connector = gateway.connector(WEBTOB, "front", TWO_WORKERS);
+    site.write_domain(&web_engine(&connector), &["shop"]);
+    let proxy = format!("<proxy>http://{}</proxy>", upstream.local_addr().unwrap());
+    site.write_app("shop", &format!("<handler><uri>/</uri>{proxy}</handler>"));
+    let _engine = site.serve(&[]);
+    gateway.await_engine();
+    let mut client = Client::connect(gateway.public);
+    client.send(
+        "GET /shop/ HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.1\r\nForwarded: for=192.0.2.1\r\n\
+         X_Forwarded_For: 192.0.2.1\r\nX-Real-IP: 192.0.2.1\r\n\
+         Cofferdam-Peer: 192.0.2.1:1 192.0.2.1:2 https\r\n\r\n",
+    );
+    let lines = std::io::BufRead::lines(std::io::BufReader::new(upstream.accept().unwrap().0));
+    let head: Vec<_> = lines.map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    assert!(head.contains(&"X-Forwarded-For: 127.0.0.1".into()), "{head:?}");
+    assert!(!head.concat().contains("192.0.2.1"), "{head:?}");
 }

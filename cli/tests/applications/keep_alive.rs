@@ -17,7 +17,13 @@ fn gunicorn() -> (Application, SocketAddr) {
 
 fn uvicorn() -> (Application, SocketAddr) {
     let (mut command, address) = (installed("venv/bin/uvicorn"), free_address());
-    command.args(["--lifespan", "off", "--app-dir", SOURCES, "keep_alive_site:asgi"]);
+    command.args([
+        "--lifespan=off",
+        "--no-proxy-headers",
+        "--app-dir",
+        SOURCES,
+        "keep_alive_site:asgi",
+    ]);
     (Application::listening_on(address, command.arg(format!("--port={}", address.port()))), address)
 }
 

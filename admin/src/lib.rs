@@ -24,11 +24,16 @@ pub use service::AdminService;
 /// The settings of the admin listener, for `ServerBuilder::admin`.
 ///
 /// ```
+/// use std::io::{IsTerminal, stdout};
+///
 /// use cofferdam::{Admin, Server};
 ///
 /// let server = Server::builder().admin(Admin::new("127.0.0.1:0")).start()?;
 /// let (address, token) = (server.admin_address().unwrap(), server.admin_token().unwrap());
-/// println!("The dashboard is at http://{address}/#token={token}");
+/// // Whoever has the token can change the server, so it must not reach a log.
+/// if stdout().is_terminal() {
+///     println!("The dashboard is at http://{address}/#token={token}");
+/// }
 /// # Ok::<(), cofferdam::ServerError>(())
 /// ```
 #[derive(Clone)]

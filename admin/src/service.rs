@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, mem};
@@ -13,6 +14,7 @@ use cofferdam_connector::reactor::SocketOptions;
 use cofferdam_connector::server::Limits;
 use cofferdam_connector::server::{Http, Listener, Port, Service};
 use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension, InheritedSockets};
+use cofferdam_engine::spec::ServerSpec;
 use cofferdam_engine::{Outcome, ServerError};
 use cofferdam_pool::{Pool, Queue};
 use cofferdam_telemetry::Metrics;
@@ -122,6 +124,10 @@ impl AdminService {
 }
 
 impl Extension for AdminService {
+    fn own_paths(&self, _: &ServerSpec) -> Vec<PathBuf> {
+        self.api.settings.tls.iter().flat_map(|(chain, key)| [chain, key]).cloned().collect()
+    }
+
     /// A reload reads the certificate again.
     fn prepare<'a>(&'a self, change: Change<'a>) -> Result<Commit<'a>, ServerError> {
         let service = change.is_reload.then(|| service(&self.api)).transpose()?;

@@ -14,6 +14,7 @@ mod memory;
 mod process;
 mod proxy;
 mod serve;
+mod state;
 
 use std::process::ExitCode;
 

@@ -1,14 +1,15 @@
 //! `cofferdam serve`.
 
 use std::env;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use cofferdam::{AccessLog, Admin, Outcome, Server, ServerBuilder, Signals, Upgrades};
 
-use crate::admin::{DEFAULT_ADDRESS, TOKEN};
+use crate::admin::{DEFAULT_ADDRESS, TOKEN, token};
+use crate::state::StateRoot;
 use crate::{demo, log, memory, process};
 
 const DEMO_PORT: u16 = 8080;
@@ -43,13 +44,16 @@ pub(crate) struct Options {
     /// Keep the id of the process that serves in this file. An upgrade changes it
     #[arg(long, value_name = "FILE")]
     pid_file: Option<PathBuf>,
+    /// Keep a generated admin token here [default: systemd's STATE_DIRECTORY, or a folder in ~/.local/state/cofferdam]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Append a line for each request to this file. SIGUSR1 reopens it
     #[arg(long, value_name = "FILE")]
     access_log: Option<PathBuf>,
     /// The form of those lines
     #[arg(long, default_value = "combined", value_name = "FORM", requires = "access_log")]
     access_log_format: LogFormat,
-    /// Show the values in a URL's query in reports and alerts, though they may hold tokens
+    /// Show URLs whole in logs, reports and alerts, with any tokens in them
     #[arg(long)]
     show_query_values: bool,
     /// Take no stack traces of blocked workers
@@ -111,9 +115,13 @@ impl Options {
         let _log = self.log.start();
         process::allow_all_descriptors();
         let signals = Signals::install()?;
-        let server = start(self.builder().upgrades(upgrades))?;
+        let state = StateRoot::new(self.state_dir.clone());
+        let own_paths =
+            state.iter().flat_map(|it| [it.path().clone(), it.path().join(token::FILE)]);
+        let builder = own_paths.fold(self.builder(), ServerBuilder::private_path);
+        let server = start(builder.upgrades(upgrades))?;
         // After an upgrade the terminal may be gone, which is no reason to stop serving.
-        _ = self.admin.introduce(&server);
+        _ = self.admin.introduce(&server, state.as_ref());
         Ok(match memory::trimming_after_backlogs(&server, || signals.run(&server)) {
             Outcome::Idle => ExitCode::SUCCESS,
             _ => process::REQUESTS_CUT_OFF.into(),
@@ -153,19 +161,36 @@ impl AdminArgs {
         admin
     }
 
-    /// Shows a token that the server made. It goes past the log, whose level could hide it.
-    fn introduce(&self, server: &Server) -> io::Result<()> {
+    /// Says where the dashboard is. A token that the server made is shown only on a terminal,
+    /// because a file or the journal has more readers than should have it.
+    fn introduce(&self, server: &Server, state: Option<&StateRoot>) -> io::Result<()> {
         let Some((address, token)) = server.admin_address().zip(server.admin_token()) else {
             return Ok(());
         };
         let url = format!("http{}://{address}", if self.admin_cert.is_some() { "s" } else { "" });
-        let text = match env::var_os(TOKEN) {
-            Some(_) => format!("The dashboard is at {url}/\n"),
-            None => format!(
-                "The dashboard is at {url}/#token={token}\n\
-                 In a terminal: {TOKEN}={token} cofferdam admin --admin {url} pools --watch\n"
-            ),
+        let first_address = server.addresses().first().copied().unwrap_or(address);
+        let folder = state.map(|state| state.folder(first_address));
+        let text = if env::var_os(TOKEN).is_some() {
+            folder.iter().for_each(token::forget);
+            format!("The dashboard is at {url}/\n")
+        } else {
+            let file = folder.and_then(|folder| token::save(&folder, address, token));
+            let link =
+                if io::stderr().is_terminal() { format!("#token={token}") } else { String::new() };
+            let hint = match file {
+                Some(file) => format!("Its token is in {}", file.display()),
+                None => format!("Its token could not be saved; set {TOKEN}, or --state-dir"),
+            };
+            let chosen = match state {
+                Some(StateRoot::Chosen(folder)) => format!(" --state-dir {}", folder.display()),
+                _ => String::new(),
+            };
+            format!(
+                "The dashboard is at {url}/{link}\n{hint}\n\
+                 In a terminal: cofferdam admin --admin {url}{chosen} pools --watch\n"
+            )
         };
+        // It goes past the log, whose level could hide it.
         io::stderr().write_all(text.as_bytes())
     }
 }

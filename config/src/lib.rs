@@ -48,11 +48,9 @@ pub use loader::{Loaded, Loader};
 pub use model::parse_millis;
 pub use model::{
     AccessLog, Ajp13, Application, BlockedUrlPatterns, ClientTls, Condition, Connection,
-    ConnectionKind, DenyDownload, Framing, Handler, HandlerTarget, HealthCheck, HoldStreams,
-    Limits, Listener, Login, Network, Pool, PoolSettings, Proxy, Reverse, Secret, Server,
-    ServerTls, ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream, VirtualHost, Watchdog,
-    WebhookFormat,
+    ConnectionKind, FileList, Framing, Handler, HandlerTarget, HealthCheck, HoldStreams, Limits,
+    Listener, Login, Network, Pool, PoolSettings, Proxy, Reverse, Secret, Server, ServerTls,
+    ServiceGroup, Smtp, SmtpSecurity, Sticky, Tcp, Upstream, VirtualHost, Watchdog, WebhookFormat,
 };
 pub use report::{PoolSummary, Report};
-#[doc(hidden)]
 pub use validator::Finding;

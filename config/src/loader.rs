@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use crate::files::Files;
 use crate::read::{Purpose, Reader};
-use crate::validator::Validator;
-use crate::{Application, Diagnostic, Diagnostics, Report, Server, schema};
+use crate::{Application, Diagnostic, Diagnostics, Finding, Report, Server, schema};
 
 type Environment = dyn Fn(&str) -> Option<String> + Send + Sync;
 
@@ -80,6 +79,7 @@ impl Loader {
     ) -> Result<Loaded, Diagnostics> {
         let reader = Reader::new(self, Purpose::Serve);
         let model = schema::load_server(&reader, path.as_ref(), server);
+        let model = model.map(|model| Server { files: reader.used_files.take(), ..model });
         loaded(model, reader.finish(path.as_ref()))
     }
 
@@ -110,12 +110,11 @@ impl Loader {
     }
 
     /// Like [`check`](Self::check), and adds what `validator` finds in each model that has no mistake.
-    #[doc(hidden)]
     pub fn check_with(
         &self,
         path: &Path,
         server: Option<&str>,
-        validator: Validator<'_>,
+        validator: &dyn Fn(&Server) -> Vec<Finding>,
     ) -> Report {
         let mut reader = Reader::new(self, Purpose::Check);
         reader.validator = Some(validator);

@@ -5,7 +5,6 @@ use crate::diagnostic::Location;
 use crate::read::Reader;
 
 /// What the program says about one part of a model.
-#[doc(hidden)]
 #[derive(Debug)]
 pub struct Finding {
     /// A kind and a name. The kind is `pool`, `application`, `smtp-handler`, or the element of a

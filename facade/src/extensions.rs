@@ -40,7 +40,8 @@ impl Server {
         let admin = builder.admin.filter(|_| uses_sockets);
         #[cfg(feature = "admin")]
         let metrics = metrics.or_else(|| admin.as_ref().map(|_| Metrics::new()));
-        let telemetry = Telemetry::start(access_log.as_ref(), metrics)?;
+        let telemetry =
+            Telemetry::start(access_log.as_ref(), settings.shows_query_values, metrics)?;
         settings.observer = Some(Arc::clone(&telemetry) as _);
         settings.extensions = vec![Arc::new(ProxyExtension), Arc::clone(&telemetry) as _];
         #[cfg(feature = "xml")]

@@ -60,6 +60,11 @@ impl Server {
         self.engine.running.load().address(listener)
     }
 
+    /// Returns the address that each listener has bound, in the order of their description.
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.engine.running.load().connections.iter().filter_map(|it| it.address).collect()
+    }
+
     /// Returns false once a shutdown has begun.
     pub fn is_ready(&self) -> bool {
         !self.engine.shutdown.has_begun()

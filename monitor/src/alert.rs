@@ -1,7 +1,7 @@
 //! What the watchdog tells the log and the sinks.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::Report;
 use crate::report::{distinct_stacks, one_line};
@@ -68,6 +68,8 @@ pub struct Alert {
     pub(crate) pool: String,
     pub(crate) route: Option<String>,
     pub(crate) origin: Origin,
+    /// When it was queued for the sinks.
+    pub(crate) posted: Option<Instant>,
     pub(crate) custom_subject: Option<String>,
     pub(crate) wants_mail: bool,
     /// The time limit. For a fence, the route's usual time, or zero if that is not known.
@@ -82,7 +84,6 @@ pub struct Alert {
 impl Alert {
     /// An alert that `route`, which holds `held` of its pool's `places`, is fenced
     /// ([`Phase::Raised`]) or no longer is ([`Phase::Recovered`]).
-    #[doc(hidden)]
     pub fn fence(
         phase: Phase,
         pool: &str,
@@ -97,6 +98,7 @@ impl Alert {
             pool: one_line(pool),
             route: Some(one_line(route)),
             origin: Origin::default(),
+            posted: None,
             custom_subject: None,
             wants_mail: true,
             limit: usual_time.unwrap_or_default(),

@@ -40,13 +40,11 @@
 
 mod alert;
 mod detector;
-#[doc(hidden)]
 pub mod journal;
 mod kernel;
 mod log;
 #[cfg(feature = "mail")]
 mod mail;
-mod mask;
 mod outbox;
 mod policy;
 #[cfg(feature = "pool")]
@@ -54,6 +52,7 @@ mod pool;
 mod report;
 mod sample;
 mod security;
+mod sink;
 mod stack;
 mod stack_cache;
 mod watch;
@@ -65,14 +64,13 @@ pub use kernel::kernel_wait;
 pub use log::LOG_TARGET;
 #[cfg(feature = "mail")]
 pub use mail::{Mail, MailBuilder, MailError};
-pub use mask::mask_query;
-pub use outbox::{Sink, SinkError};
 pub use policy::{Policy, RatioError, Threshold};
 #[cfg(feature = "pool")]
 pub use pool::WatchedPool;
 pub use report::Report;
 pub use sample::{PoolSample, TaskSample, Watched, WorkerSample};
 pub use security::Security;
+pub use sink::{Sink, SinkError, TemporaryError};
 pub use stack::Stack;
 pub use watch::Watch;
 pub use watchdog::{AlertSender, Watchdog, WatchdogBuilder};

@@ -1,20 +1,25 @@
 //! A sink that sends alerts through an SMTP server.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fmt, slice};
 
 use lettre::address::Envelope;
 use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, Mailboxes};
+use lettre::transport::smtp::Error as SmtpError;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
-use lettre::{Message, SmtpTransport, Transport};
+use lettre::{Address, Message, SmtpTransport, Transport};
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
 
-use crate::{Alert, Security, Sink, SinkError};
+use crate::{Alert, Security, Sink, SinkError, TemporaryError};
+
+/// Attempts for recipients whom the server puts off while it takes the others' mail. They are few,
+/// because the others' next alert waits meanwhile.
+const ATTEMPTS_FOR_THE_REST: usize = 5;
 
 /// Why mail settings cannot work.
 #[derive(Debug, thiserror::Error)]
@@ -137,7 +142,7 @@ impl MailBuilder {
             return Err(MailError::LoginInPlainText { host: self.host });
         }
         let roots = self.ca_file.as_deref().map(read_ca_file).transpose()?.unwrap_or_default();
-        Ok(Mail { settings: self, roots, from, to, cc, bcc })
+        Ok(Mail { settings: self, roots, from, to, cc, bcc, rest: None })
     }
 }
 
@@ -189,6 +194,16 @@ pub struct Mail {
     to: Vec<Mailbox>,
     cc: Vec<Mailbox>,
     bcc: Vec<Mailbox>,
+    rest: Option<Rest>,
+}
+
+/// The recipients that are still owed an alert which others have been sent or refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Rest {
+    /// Tells the alert from any other.
+    posted: Option<Instant>,
+    recipients: Vec<Address>,
+    attempts: usize,
 }
 
 impl Mail {
@@ -250,33 +265,43 @@ impl Mail {
         Ok(transport.build())
     }
 
-    fn deliver(&self, alert: &Alert) -> Result<(), SinkError> {
-        let message = self.message(alert)?;
+    /// Returns each recipient that did not get the message, and why.
+    fn deliver(&self, message: &Message, to: &[Address]) -> Result<Vec<Missed>, SinkError> {
+        let text = message.formatted();
+        let envelope = |to: &[Address]| Envelope::new(Some(self.from.email.clone()), to.to_vec());
         let mut transport = self.transport(self.settings.login.clone())?;
-        let mut outcome = transport.send(&message);
+        let mut outcome = transport.send_raw(&envelope(to)?, &text);
         // lettre gives up if the server offers no login. JEUS's files must name one all the same.
         if self.settings.login.is_some() && outcome.as_ref().is_err_and(|it| it.is_client()) {
             transport = self.transport(None)?;
-            outcome = transport.send(&message);
+            outcome = transport.send_raw(&envelope(to)?, &text);
         }
-        let Err(error) = outcome else { return Ok(()) };
-        let recipients = message.envelope().to();
-        let was_refused = error.is_permanent() || error.is_transient();
-        if !was_refused || recipients.len() == 1 {
-            return Err(error.into());
+        let Err(error) = outcome else { return Ok(Vec::new()) };
+        if error.status().is_none() || to.len() == 1 {
+            return Ok(to.iter().map(|it| Missed::new(it, &error)).collect());
         }
         // lettre gives up at the first refused recipient, but the others must still get the alert.
         let mut missed = Vec::new();
-        for recipient in recipients {
-            let envelope = Envelope::new(Some(self.from.email.clone()), vec![recipient.clone()])?;
-            if transport.send_raw(&envelope, &message.formatted()).is_err() {
-                missed.push(recipient.to_string());
+        for recipient in to {
+            if let Err(error) = transport.send_raw(&envelope(slice::from_ref(recipient))?, &text) {
+                missed.push(Missed::new(recipient, &error));
             }
         }
-        if missed.is_empty() {
-            return Ok(());
-        }
-        Err(format!("{error}; not sent to {}", missed.join(", ")).into())
+        Ok(missed)
+    }
+}
+
+struct Missed {
+    recipient: Address,
+    cause: String,
+    /// True for a reply of 4xx, and for a server that is away or breaks off.
+    is_temporary: bool,
+}
+
+impl Missed {
+    fn new(recipient: &Address, error: &SmtpError) -> Self {
+        let is_temporary = !(error.is_permanent() || error.is_client() || error.is_tls());
+        Self { recipient: recipient.clone(), cause: error.to_string(), is_temporary }
     }
 }
 
@@ -285,7 +310,24 @@ impl Sink for Mail {
         if !alert.wants_mail() {
             return Ok(());
         }
+        let rest = self.rest.take().filter(|rest| rest.posted == alert.posted);
+        let message = self.message(alert)?;
+        let everyone = message.envelope().to();
+        let missed = self.deliver(&message, rest.as_ref().map_or(everyone, |it| &it.recipients))?;
+        let Some(Missed { cause, .. }) = missed.first() else { return Ok(()) };
         let (host, port) = (&self.settings.host, self.port());
-        self.deliver(alert).map_err(|cause| format!("mail server {host}:{port}: {cause}").into())
+        let names = missed.iter().map(|it| it.recipient.to_string()).collect::<Vec<_>>().join(", ");
+        let error = format!("mail server {host}:{port}: {cause}; not sent to {names}").into();
+
+        let recipients: Vec<_> =
+            missed.into_iter().filter(|it| it.is_temporary).map(|it| it.recipient).collect();
+        let attempts = rest.map_or(1, |rest| rest.attempts + 1);
+        if recipients.is_empty() || attempts == ATTEMPTS_FOR_THE_REST {
+            return Err(error);
+        }
+        if recipients.len() < everyone.len() {
+            self.rest = Some(Rest { posted: alert.posted, recipients, attempts });
+        }
+        Err(TemporaryError(error).into())
     }
 }

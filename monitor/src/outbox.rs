@@ -1,10 +1,9 @@
 //! Hands alerts to the log and the sinks, without ever waiting for one of them.
 
 use std::convert::Infallible;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::Instant;
 use std::{io, thread};
 
@@ -13,30 +12,10 @@ use parking_lot::Mutex;
 use crate::Alert;
 use crate::alert::Origin;
 use crate::log::Entry;
+use crate::sink::{Sink, deliver, undelivered};
 
 const SINK_QUEUE: usize = 256;
 const LOG_QUEUE: usize = 4096;
-
-/// Why a sink could not deliver an alert.
-pub type SinkError = Box<dyn std::error::Error + Send + Sync>;
-
-/// Somewhere for alerts to go, besides the log. Any closure of the same shape is one.
-///
-/// Each sink has a thread of its own, and may block. Up to 256 alerts wait for it; later ones
-/// go only to the log.
-pub trait Sink: Send + 'static {
-    /// Delivers an alert, whether or not it [asks for mail](Alert::wants_mail).
-    ///
-    /// # Errors
-    /// An error or a panic is logged, and the sink goes on to the next alert.
-    fn send(&mut self, alert: &Alert) -> Result<(), SinkError>;
-}
-
-impl<F: FnMut(&Alert) -> Result<(), SinkError> + Send + 'static> Sink for F {
-    fn send(&mut self, alert: &Alert) -> Result<(), SinkError> {
-        self(alert)
-    }
-}
 
 /// The sending end of every queue. Once all its clones are dropped, the threads finish what is
 /// queued and end.
@@ -49,11 +28,15 @@ pub(crate) struct Outbox {
 }
 
 /// Tells when the threads of an [`Outbox`] have ended: each holds a sender that it never uses.
-pub(crate) struct Flushed(Receiver<Infallible>);
+pub(crate) struct Flushed {
+    ended: Receiver<Infallible>,
+    /// Dropping these ends each sink's pause between two attempts.
+    pauses: Vec<Sender<Infallible>>,
+}
 
 impl Outbox {
     pub(crate) fn start(sinks: Vec<Box<dyn Sink>>) -> io::Result<(Self, Flushed)> {
-        let (alive, flushed) = mpsc::channel();
+        let (alive, ended) = mpsc::channel();
         let lost_log_entries = Arc::new(AtomicUsize::new(0));
         let lost = Arc::clone(&lost_log_entries);
         let log = serve("watchdog-log", LOG_QUEUE, alive.clone(), move |entry: Entry| {
@@ -62,12 +45,18 @@ impl Outbox {
                 Entry::Error(format!("The log was too slow: {lost} entries were lost")).write();
             }
         })?;
+        let mut pauses = Vec::new();
         let sinks = sinks.into_iter().map(|mut sink| {
-            let deliver = move |alert: Arc<Alert>| deliver(&mut *sink, &alert);
+            let (pause, stop) = mpsc::channel();
+            pauses.push(pause);
+            let deliver = move |alert: Arc<Alert>| deliver(&mut *sink, &alert, &stop);
             serve("watchdog-sink", SINK_QUEUE, alive.clone(), deliver)
         });
         let sinks = sinks.collect::<io::Result<_>>()?;
-        Ok((Self { log, lost_log_entries, sinks, origin: Arc::default() }, Flushed(flushed)))
+        Ok((
+            Self { log, lost_log_entries, sinks, origin: Arc::default() },
+            Flushed { ended, pauses },
+        ))
     }
 
     pub(crate) fn log(&self, entry: Entry) {
@@ -81,7 +70,8 @@ impl Outbox {
     }
 
     pub(crate) fn post(&self, alert: Alert) {
-        let alert = Arc::new(Alert { origin: self.origin.lock().clone(), ..alert });
+        let (origin, posted) = (self.origin.lock().clone(), Some(Instant::now()));
+        let alert = Arc::new(Alert { origin, posted, ..alert });
         self.log(Entry::Alert(Arc::clone(&alert)));
         for sink in &self.sinks {
             if sink.try_send(Arc::clone(&alert)).is_err() {
@@ -93,8 +83,9 @@ impl Outbox {
 
 impl Flushed {
     pub(crate) fn wait_until(self, deadline: Instant) {
+        drop(self.pauses);
         // Either error ends the wait: every thread has ended, or the time is up.
-        let Err(_) = self.0.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        let Err(_) = self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now()));
     }
 }
 
@@ -102,7 +93,7 @@ impl Flushed {
 fn serve<T: Send + 'static>(
     name: &str,
     capacity: usize,
-    alive: mpsc::Sender<Infallible>,
+    alive: Sender<Infallible>,
     handle: impl FnMut(T) + Send + 'static,
 ) -> io::Result<SyncSender<T>> {
     let (sender, queue) = mpsc::sync_channel(capacity);
@@ -111,15 +102,4 @@ fn serve<T: Send + 'static>(
         drop(alive);
     })?;
     Ok(sender)
-}
-
-fn deliver(sink: &mut dyn Sink, alert: &Alert) {
-    let outcome = catch_unwind(AssertUnwindSafe(|| sink.send(alert)));
-    if let Err(cause) = outcome.unwrap_or_else(|_| Err("the sink panicked".into())) {
-        undelivered(alert, &cause.to_string()).write();
-    }
-}
-
-fn undelivered(alert: &Alert, cause: &str) -> Entry {
-    Entry::Error(format!("The alert \"{}\" was not delivered: {cause}", alert.subject()))
 }

@@ -114,7 +114,6 @@ impl Watchdog {
     }
 
     /// Returns a handle that sends other alerts to this watchdog's log and sinks.
-    #[doc(hidden)]
     pub fn alert_sender(&self) -> AlertSender {
         AlertSender(Arc::clone(&self.0))
     }
@@ -146,7 +145,6 @@ impl fmt::Debug for Watchdog {
 }
 
 /// Sends alerts through a [`Watchdog`], until that stops.
-#[doc(hidden)]
 #[derive(Clone)]
 pub struct AlertSender(Arc<Shared>);
 

@@ -5,10 +5,12 @@ mod support;
 use std::net::TcpListener;
 use std::time::Duration;
 
-use cofferdam_monitor::{Mail, MailBuilder, Policy, Security, Threshold, Watch, Watchdog};
+use cofferdam_monitor::{
+    Alert, Mail, MailBuilder, Phase, Policy, Security, Threshold, Watch, Watchdog,
+};
 use serde_json::json;
 use support::smtp::SmtpServer;
-use support::{FakePool, Log, eager_policy};
+use support::{FakePool, Log, eager_policy, eventually};
 
 fn mail(port: u16) -> MailBuilder {
     Mail::builder("127.0.0.1", "cofferdam@example.com").port(port).to("ops@example.com")
@@ -98,6 +100,40 @@ fn a_refused_recipient_does_not_cost_the_others_their_mail() {
     assert_eq!(server.next_mail()["recipients"], json!(["ops@example.com"]));
     log.wait_for(&["pool stale", "No such user", "not sent to gone@example.com"]);
     assert_eq!(server.finish(), [""; 0]);
+}
+
+#[test]
+fn mail_that_is_put_off_is_sent_again_in_order_and_to_nobody_twice() {
+    for others in [&[][..], &["ops@example.com"]] {
+        let server = SmtpServer::start(&[]);
+        let mail = Mail::builder("127.0.0.1", "cofferdam@example.com").port(server.port);
+        let mail = others.iter().fold(mail.to("busy@example.com"), |mail, it| mail.to(*it));
+        let watchdog = Watchdog::builder().sink(mail.build().unwrap()).start().unwrap();
+        for phase in [Phase::Raised, Phase::Recovered] {
+            watchdog.alert_sender().send(Alert::fence(phase, "busy", "GET /", 1, 2, None));
+        }
+        for recipient in [others, &["busy@example.com"]].concat() {
+            let mail = server.next_mail();
+            assert_eq!(mail["recipients"], json!([recipient]));
+            assert_eq!(mail["headers"]["Subject"], "A route is fenced in pool busy");
+        }
+        assert_eq!(
+            server.next_mail()["recipients"],
+            json!([&["busy@example.com"], others].concat())
+        );
+        assert_eq!(server.finish(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_mail_server_that_breaks_off_is_tried_again() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let _running =
+        raise("away", mail(server.local_addr().unwrap().port()), eager_policy(), "GET /");
+    for _ in 0..2 {
+        eventually("a connection", || server.accept().is_ok());
+    }
 }
 
 #[test]

@@ -114,6 +114,10 @@ impl Extension for ProxyExtension {
         }
     }
 
+    fn own_paths(&self, spec: &ServerSpec) -> Vec<std::path::PathBuf> {
+        proxies(spec).filter_map(|(proxy, ..)| Some(proxy.ca_file.as_ref()?.path.clone())).collect()
+    }
+
     fn prepare<'a>(
         &'a self,
         Change { engine, new, .. }: Change<'a>,

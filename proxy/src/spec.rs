@@ -221,6 +221,8 @@ fn parse_origin(url: &str) -> Result<Uri, String> {
             && url.path_and_query().is_none_or(|rest| rest == "/")
     };
     url.parse().ok().filter(is_origin).ok_or_else(|| {
+        let url = cofferdam_router::mask_credentials(url.as_bytes());
+        let url = String::from_utf8_lossy(&url);
         format!(
             "the upstream {url:?} is not http://HOST[:PORT], unix:PATH or, with the `tls` \
              feature, https://HOST[:PORT]"

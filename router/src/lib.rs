@@ -59,4 +59,4 @@ pub use path::{CanonicalPath, PathError, path_to_forward};
 pub use resolve::{ResolveError, Resolved};
 pub use route::{Connection, Route, Step};
 pub use router::Router;
-pub use text::mask_path;
+pub use text::{mask_credentials, mask_path, mask_url};

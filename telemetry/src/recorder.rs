@@ -1,11 +1,13 @@
 //! Hands each finished request to the metrics and the access logs, which start and stop with their server.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cofferdam_connector::server::RefusedRequest;
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension};
 use cofferdam_engine::request::{Finished, Observer, RequestId};
+use cofferdam_engine::spec::{Problems, ServerSpec};
 use cofferdam_engine::{Outcome, ServerError};
 
 use crate::access_log::{ConfiguredLogs, Line, OpenLog};
@@ -19,6 +21,7 @@ pub struct Telemetry {
     /// The program's own log.
     access_log: Option<OpenLog>,
     configured_logs: ConfiguredLogs,
+    logs_credentials: bool,
     metrics: Option<(Metrics, Arc<Sampler>)>,
 }
 
@@ -27,6 +30,7 @@ impl Telemetry {
     /// an extension.
     pub fn start(
         log: Option<&AccessLog>,
+        logs_credentials: bool,
         metrics: Option<Metrics>,
     ) -> Result<Arc<Self>, ServerError> {
         let access_log = log.map(AccessLog::open).transpose()?;
@@ -35,6 +39,7 @@ impl Telemetry {
             unrouted: Answers::default(),
             configured_logs: ConfiguredLogs::new(access_log.is_some()),
             access_log,
+            logs_credentials,
             metrics: metrics.transpose().map_err(ServerError::server)?,
         }))
     }
@@ -93,37 +98,49 @@ impl Observer for Telemetry {
         if self.logs_requests() {
             // The canonical path, so that `/admin;.png` cannot hide a request.
             let route = request.state.map(|state| (state.route.host(), state.route.path()));
-            self.log(route, &Line::of_finished(request, status));
+            self.log(route, Line::of_finished(request, status));
         }
     }
 
     fn refused(&self, request: &RefusedRequest<'_>) {
         self.unrouted.count(Some(request.status));
         if self.logs_requests() {
-            self.log(None, &Line::of_refused(request, &RequestId::next()));
+            self.log(None, Line::of_refused(request, &RequestId::next()));
         }
     }
 }
 
 impl Telemetry {
-    fn log(&self, host_and_path: Option<(&str, &str)>, line: &Line<'_>) {
+    fn log(&self, host_and_path: Option<(&str, &str)>, mut line: Line<'_>) {
+        if !self.logs_credentials {
+            line.mask_credentials();
+        }
         if let Some(log) = &self.access_log {
-            log.record(line);
+            log.record(&line);
         }
         if self.configured_logs.has_any() {
             let (host, path) = host_and_path.unzip();
-            self.configured_logs.record(host, path.unwrap_or_default(), line);
+            self.configured_logs.record(host, path.unwrap_or_default(), &line);
         }
     }
 }
 
 impl Extension for Telemetry {
+    fn dry_run(&self, spec: &ServerSpec, problems: &mut Problems) {
+        self.configured_logs.dry_run(&spec.access_logs, problems);
+    }
+
+    fn own_paths(&self, _: &ServerSpec) -> Vec<PathBuf> {
+        self.access_log.iter().map(|log| log.path.clone()).collect()
+    }
+
     fn prepare<'a>(&'a self, change: Change<'a>) -> Result<Commit<'a>, ServerError> {
-        Ok(Box::new(move || self.configured_logs.configure(&change.new.access_logs)))
+        let logs = self.configured_logs.prepare(&change.new.access_logs)?;
+        Ok(Box::new(move || self.configured_logs.commit(logs)))
     }
 
     fn close(&self, _: &Outcome) {
-        self.configured_logs.configure(&[]);
+        self.configured_logs.commit(Vec::new());
         self.access_log.iter().for_each(OpenLog::close);
         if let Some((_, sampler)) = &self.metrics {
             sampler.stop();

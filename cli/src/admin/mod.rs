@@ -5,6 +5,7 @@ mod incidents;
 mod remote;
 mod settings;
 mod tables;
+pub(crate) mod token;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -22,7 +23,7 @@ pub(crate) const TOKEN: &str = "COFFERDAM_ADMIN_TOKEN";
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
-#[command(after_help = format!("The token comes from {TOKEN}."))]
+#[command(after_help = format!("The token comes from {TOKEN}, or else from the server's state folder."))]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

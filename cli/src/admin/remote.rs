@@ -12,7 +12,8 @@ use cofferdam::http::{Method, Request, Uri};
 use cofferdam_connector::ClientTls;
 use serde_json::Value;
 
-use super::{DEFAULT_ADDRESS, TOKEN};
+use super::{DEFAULT_ADDRESS, TOKEN, token};
+use crate::state::StateFolder;
 
 /// Beyond any usual grace period, which a shutdown may take.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -29,6 +30,9 @@ pub(super) struct Args {
     /// Send the token to another machine without TLS
     #[arg(long, global = true)]
     admin_allow_plain_text: bool,
+    /// The server's --state-dir, if it was given one
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
 }
 
 pub(super) struct Remote {
@@ -40,9 +44,7 @@ pub(super) struct Remote {
 impl Remote {
     pub(super) fn new(args: &Args) -> anyhow::Result<Self> {
         let url = base_url(args)?;
-        let missing =
-            || format!("set {TOKEN} to the server's token, which it prints if it made one");
-        let token = env::var(TOKEN).ok().with_context(missing)?;
+        let token = env::var(TOKEN).or_else(|_| saved_token(args, &url.parse()?))?;
         let mut client = Client::builder().no_retry().whole_bodies(true).response_timeout(PATIENCE);
         if let Some(roots) = &args.admin_ca {
             client = client.tls(&ClientTls::from_pem_file(roots).context("--admin-ca")?);
@@ -74,6 +76,19 @@ impl Remote {
     }
 }
 
+fn saved_token(args: &Args, url: &Uri) -> anyhow::Result<String> {
+    let found = || token::find_folder(url.host()?, url.port_u16()?);
+    let folder =
+        args.state_dir.clone().map(StateFolder::new).or_else(found).with_context(|| {
+            format!(
+                "set {TOKEN} to the server's token; if the server made one, \
+             run this as its user, with its --state-dir"
+            )
+        })?;
+    let file = folder.file(token::FILE);
+    folder.read(token::FILE).with_context(|| format!("cannot read {}", file.display()))
+}
+
 fn base_url(args: &Args) -> anyhow::Result<String> {
     let uri: Uri = args.admin.parse().with_context(|| format!("--admin {}", args.admin))?;
     let authority = uri.authority().with_context(|| format!("--admin {uri} names no host"))?;
@@ -101,7 +116,12 @@ mod tests {
             ("192.0.2.1:9990", true, Some("http://192.0.2.1:9990")),
             ("https://shop.test:9990", false, Some("https://shop.test:9990")),
         ] {
-            let args = Args { admin: admin.into(), admin_ca: None, admin_allow_plain_text };
+            let args = Args {
+                admin: admin.into(),
+                admin_ca: None,
+                admin_allow_plain_text,
+                state_dir: None,
+            };
             assert_eq!(base_url(&args).ok().as_deref(), expected, "{admin}");
         }
     }

@@ -40,15 +40,7 @@ fn without_the_token_only_the_probes_and_metrics_answer_and_nothing_changes() {
 }
 
 #[test]
-fn a_token_that_the_server_made_is_shown_and_an_empty_one_is_refused() {
-    let demo = || Process::spawn(cofferdam().args(["serve", "--port", "0"]));
-    let (server, other) = (demo(), demo());
-    let token = server.await_log("/#token=");
-    assert_ne!(token, other.await_log("/#token="));
-    let mut status = cofferdam();
-    status.args(["admin", "status", "--admin", &server.address("admin").to_string()]);
-    assert!(status.env("COFFERDAM_ADMIN_TOKEN", token).output().unwrap().status.success());
-
+fn an_empty_token_is_refused() {
     let mut refused =
         Process::spawn(cofferdam().args(["serve", "--port", "0"]).env("COFFERDAM_ADMIN_TOKEN", ""));
     assert_eq!(refused.exit_code(), Some(1));

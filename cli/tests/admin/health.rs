@@ -107,17 +107,3 @@ fn refusals_are_not_failures() {
     let recent = &server.view("overview")["worst"]["recent"];
     assert!(recent["answered"] == 0.0 && recent["refused"].as_f64() > Some(0.0), "{recent}");
 }
-
-#[test]
-fn a_blocked_requests_query_values_are_masked_in_the_log_and_in_threads() {
-    let watch = "<thread-state-notify><max-thread-active-time>50</max-thread-active-time></thread-state-notify>";
-    let site = Site::with_pool(&format!("<min>1</min><max>1</max>{watch}"));
-    let server = Operated::serve(&site, &[]);
-    let _blocked = Client::asking(server.web, "/demo/sleep?ms=600000&token=SECRET&SECRET");
-    server.process.await_log("/demo/sleep?ms=***&token=***&*** (request ");
-    let shown =
-        [server.process.log(), server.command("threads"), server.view("overview").to_string()];
-    for text in shown {
-        assert!(text.contains("token=***") && !text.contains("SECRET"), "{text}");
-    }
-}

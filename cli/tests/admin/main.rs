@@ -10,6 +10,7 @@ mod health;
 mod incident;
 mod metrics;
 mod registered;
+mod secrets;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod stacks;
 #[path = "../support/mod.rs"]

@@ -69,6 +69,17 @@ fn an_alert_is_posted_as_json_and_a_refusal_is_logged_without_the_url() {
 }
 
 #[test]
+fn an_alert_that_gets_503_is_posted_again_and_does_not_hold_up_the_exit() {
+    let receiver = Receiver::start(&[503; 100]);
+    let (_site, mut server, _blocked) = receiver.alerted_by("");
+    assert_eq!(receiver.next(), receiver.next());
+    let request = &server.view("threads")["threads"][0]["request_id"];
+    server.command(&format!("interrupt {}", request.as_str().unwrap()));
+    server.command("shutdown");
+    assert_eq!(server.process.exit_code(), Some(0));
+}
+
+#[test]
 fn slack_and_teams_get_their_own_forms_with_the_request_and_the_host() {
     for (format, path, expected) in [
         ("slack", "/blocks/1/text/type", "plain_text"),

@@ -1,6 +1,9 @@
 //! `<access-log>`, and the login of an `<smtp-handler>`.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use cofferdam::{Domain, Server};
 
 use crate::fronts::{Fronts, HANDLERS, WIRES, Wire};
 use crate::smtp::SmtpServer;
@@ -38,12 +41,38 @@ fn a_reload_opens_moves_and_closes_the_access_log() {
     fronts.reload("<access-log><format>json</format></access-log>", "", "");
     fronts.fetch(Wire::Http1, "/nowhere", &[]);
     assert!(await_lines(&fronts.site, "logs/server1/access.log", 1).contains("\"status\":404"));
-    // A log that cannot be opened must not stop a file that used to start.
-    fronts.reload(&log_to("domain.xml/hits.log", ""), "", "");
+    fronts.reload("", "", "");
     fronts.fetch(Wire::Http1, "/nowhere", &[]);
     fronts.server.shutdown();
     await_lines(&fronts.site, "logs/server1/access.log", 1);
     await_lines(&fronts.site, "new/hits.log", 0);
+}
+
+#[test]
+fn a_log_that_cannot_be_opened_fails_the_start_and_the_whole_reload() {
+    let site = Site::empty();
+    let write = |file: &str, max: u8| {
+        let server = Site::http_server(&format!("<min>1</min><max>{max}</max>"));
+        let engine = format!("<web-engine>{}", log_to(file, ""));
+        site.write_domain(&server.replace("<web-engine>", &engine), &[]);
+    };
+    let start = || Server::builder().domain(Domain::new(site.path("domain.xml"))).start();
+    write("domain.xml/hits.log", 1);
+    assert!(start().unwrap_err().to_string().contains("domain.xml/hits.log"));
+
+    write("logs/hits.log", 1);
+    let server = start().unwrap();
+    assert_eq!(fs::metadata(site.path("logs")).unwrap().mode() & 0o027, 0);
+    for file in ["domain.xml/hits.log", "logs"] {
+        write(file, 2);
+        assert!(server.reload_dry_run().unwrap_err().to_string().contains("access log"));
+        assert!(server.reload().unwrap_err().to_string().contains("access log"));
+    }
+    get(server.address("http1").unwrap(), "/");
+    await_lines(&site, "logs/hits.log", 1);
+    write("new/hits.log", 1);
+    assert_eq!(server.reload_dry_run().unwrap(), ["change the server: access-log"]);
+    assert!(!site.path("new").exists());
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod httpd;
 mod jeus_cases;
 mod jeus_defaults;
 mod logs_and_mail;
+mod private_files;
 mod reload;
 mod rules;
 #[path = "../../../monitor/tests/support/smtp.rs"]

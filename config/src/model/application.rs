@@ -25,13 +25,15 @@ pub struct Application {
     /// The `<handler>`s. No two share a URI.
     pub handlers: Vec<Handler>,
     /// The static files that are not served.
-    pub deny_download: DenyDownload,
+    pub deny_download: FileList,
+    /// The static files that are served although they look like keys, databases, source or backups.
+    pub allow_download: FileList,
 }
 
-/// `<deny-download>`. Paths start at the application's folder.
+/// `<deny-download>` or `<allow-download>`. Paths start at the application's folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct DenyDownload {
+pub struct FileList {
     /// Paths of files.
     pub files: Vec<String>,
     /// Extensions, with no leading dot.

@@ -8,7 +8,7 @@ mod secret;
 mod server;
 
 pub use application::{
-    Application, Condition, DenyDownload, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy,
+    Application, Condition, FileList, Handler, HandlerTarget, HealthCheck, HoldStreams, Proxy,
     ServiceGroup, Sticky, Upstream,
 };
 pub use connection::{

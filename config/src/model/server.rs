@@ -40,6 +40,8 @@ pub struct Server {
     pub default_error_page: Option<Vec<u8>>,
     /// The engine's `<access-log>`, unless it is off.
     pub access_log: Option<AccessLog>,
+    /// The XML files that it was read from, and the keys, certificates and passwords that they name.
+    pub files: Vec<PathBuf>,
 }
 
 /// An `<access-log>` that is on.

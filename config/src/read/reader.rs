@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Node;
 use crate::diagnostic::{Diagnostic, Location, shorten, sort_and_dedup};
@@ -47,6 +47,8 @@ pub(crate) struct Reader<'a> {
     skipped: RefCell<Option<(Location, BTreeSet<String>)>>,
     pools: RefCell<Vec<LocatedPool>>,
     proxies: RefCell<Vec<LocatedProxy>>,
+    /// The XML files, and the files that they name.
+    pub(crate) used_files: RefCell<Vec<PathBuf>>,
 }
 
 impl<'a> Reader<'a> {
@@ -60,6 +62,7 @@ impl<'a> Reader<'a> {
             skipped: RefCell::default(),
             pools: RefCell::default(),
             proxies: RefCell::default(),
+            used_files: RefCell::default(),
         }
     }
 
@@ -77,6 +80,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn parse(&self, path: &Path, bytes: &[u8]) -> Option<Element> {
+        self.used_files.borrow_mut().push(self.files().absolute(path));
         xml::parse(path, bytes).map_err(|error| self.error(error)).ok()
     }
 

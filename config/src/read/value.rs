@@ -140,7 +140,10 @@ impl<'a> Value<'a> {
         let files = self.node.reader.files();
         let path = files.absolute(&self.path());
         match files.kind(&path) {
-            Ok(Kind::File) => Some(path),
+            Ok(Kind::File) => {
+                self.node.reader.used_files.borrow_mut().push(path.clone());
+                Some(path)
+            }
             Ok(Kind::Folder) => self.refuse("is a folder", "name the file in it"),
             Err(error) => self.refuse(
                 &format!("cannot be opened: {error}"),

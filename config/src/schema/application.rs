@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::group::{self, Groups};
 use super::prefix::{self, Prefixes};
-use super::{deny_download, handler, pool};
+use super::{downloads, handler, pool};
 use crate::diagnostic::{Location, shorten};
 use crate::read::{Node, Reader, Unique, Unknown, misspelt};
-use crate::{Application, DenyDownload, xml};
+use crate::{Application, FileList, xml};
 
 const DESCRIPTOR: &str = "jeus-web-dd.xml";
 pub(super) const SETTINGS: &[&str] =
-    &["context-path", "context-root", "thread-pool", "handler", "deny-download"];
+    &["context-path", "context-root", "thread-pool", "handler", "deny-download", "allow-download"];
 pub(super) const POOLS: &[&str] = &["base", "service-group"];
 
 /// Reads the application in `folder`, which is deployed at `location`.
@@ -60,7 +60,9 @@ pub(super) fn descriptor(root: Node<'_>, id: &str, context_path: Option<String>)
     let mut prefixes = Prefixes::new(&application.context_path);
     application.handlers =
         root.all("handler").filter_map(|node| handler::read(node, &mut prefixes)).collect();
-    application.deny_download = deny_download::read(root, &application);
+    application.deny_download = downloads::read(root, "deny-download", &application);
+    application.allow_download = downloads::read(root, "allow-download", &application);
+    root.all("deny-download").for_each(|node| downloads::refuse_if_proxied(node, &application));
     application
 }
 
@@ -91,7 +93,8 @@ fn without_descriptor(id: &str, context_path: Option<String>) -> Application {
         base: None,
         service_groups: Vec::new(),
         handlers: Vec::new(),
-        deny_download: DenyDownload::default(),
+        deny_download: FileList::default(),
+        allow_download: FileList::default(),
     }
 }
 

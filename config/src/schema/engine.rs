@@ -46,6 +46,7 @@ pub(super) fn read<'a>(
         connections: connections.map(|it| connection::read_all(it, listeners)).unwrap_or_default(),
         hosts: host::read_all(engine, &log_folder),
         applications: Vec::new(),
+        files: Vec::new(),
         io_threads: engine.get("io-threads").and_then(|it| it.integer(1..=1024)),
         spin: engine
             .get("spin-micros")

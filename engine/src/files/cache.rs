@@ -20,6 +20,7 @@ use cofferdam_connector::server::Answer;
 use http::Method;
 use parking_lot::RwLock;
 
+use super::OwnFiles;
 use super::conditions::Version;
 use super::download::read_next;
 use super::nowait::{self, Identity};
@@ -51,6 +52,8 @@ struct Entry {
     version: Version,
     content: Bytes,
     expiry: Instant,
+    /// What it was judged by. Each change of the server replaces that.
+    own_files: Weak<OwnFiles>,
     /// Keeps the mount's address from being used again.
     _mount: Weak<Mounted>,
 }
@@ -72,7 +75,9 @@ fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<Answer> {
         return None;
     }
     let entry = Arc::clone(CACHE.try_read()?.mounts.get(&key(state))?.get(state.route.path())?);
-    let is_current = now() < entry.expiry && nowait::identity(&entry.path) == Some(entry.identity);
+    let is_current = now() < entry.expiry
+        && entry.own_files.strong_count() > 0
+        && nowait::identity(&entry.path) == Some(entry.identity);
     if !is_current || !state.serve_without_place() {
         return None;
     }
@@ -88,6 +93,7 @@ pub(super) fn insert(
     file: &File,
     metadata: &Metadata,
     version: &Version,
+    own_files: &Arc<OwnFiles>,
 ) -> io::Result<Option<Bytes>> {
     let changed = UNIX_EPOCH + Duration::from_secs(metadata.ctime().max(0).cast_unsigned() + 1);
     let is_settled = changed.max(metadata.modified()?) + SETTLING_TIME <= SystemTime::now();
@@ -110,6 +116,7 @@ pub(super) fn insert(
         version: version.clone(),
         content: content.clone(),
         expiry: Instant::now() + LIFETIME,
+        own_files: Arc::downgrade(own_files),
         _mount: Arc::downgrade(&state.route.mounted),
     };
     let mut cache = CACHE.write();

@@ -4,6 +4,8 @@ mod cache;
 mod conditions;
 mod download;
 mod nowait;
+mod own;
+mod sensitive;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -16,12 +18,14 @@ use conditions::Version;
 use download::Downloads;
 use http::header::LOCATION;
 use http::{Method, StatusCode};
+pub(crate) use own::OwnFiles;
+use sensitive::{has_sensitive_content, has_sensitive_name};
 
 use crate::bulkhead::Refusal;
 use crate::handler::{
     Body, Error, Handler, Request, RequestExt, Responder, Result, method_not_allowed, reply,
 };
-use crate::spec::DeniedFiles;
+use crate::spec::FileRules;
 
 const INDEX_PAGES: [&str; 2] = ["index.html", "index.htm"];
 const PRIVATE_FOLDERS: [&str; 2] = ["WEB-INF", "META-INF"];
@@ -29,83 +33,112 @@ const SOURCE_EXTENSIONS: [&str; 6] = ["jsp", "jspx", "jspf", "jsw", "tag", "tagx
 
 /// A [`Handler`] that serves a folder, with index pages, and conditional and range requests.
 ///
-/// It never serves `WEB-INF`, `META-INF`, dotfiles, JSP source or anything outside the folder, under
-/// any name or link, and it lists no folder. The URLs below `/.well-known/` are the one exception. A
-/// slow download holds no worker.
+/// It never serves the server's own files, `WEB-INF`, `META-INF`, dotfiles other than `/.well-known/`,
+/// JSP source or anything outside the folder, under any name or link, and it lists no folder. It
+/// serves keys, databases, source and backups only if they are [allowed](Self::allow_path). A slow
+/// download holds no worker.
 #[derive(Debug)]
 pub struct Files {
     folder: PathBuf,
-    denied: DeniedFiles,
+    rules: FileRules,
     downloads: Downloads,
 }
 
 impl Files {
     /// Serves `folder`, which must exist when the server starts.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self::denying(folder, DeniedFiles::default())
+        Self::with_rules(folder, FileRules::default())
     }
 
-    pub(crate) fn denying(folder: impl Into<PathBuf>, denied: DeniedFiles) -> Self {
-        Self { folder: folder.into(), denied, downloads: Downloads::new() }
+    pub(crate) fn with_rules(folder: impl Into<PathBuf>, rules: FileRules) -> Self {
+        Self { folder: folder.into(), rules, downloads: Downloads::new() }
     }
 
     /// Answers 404 for a file or directory of the folder, in any letter case and through any link.
     #[must_use]
     pub fn deny_path(mut self, path: &str) -> Self {
-        self.denied.add_path(path);
+        self.rules.denied.add_path(path);
         self
     }
 
     /// Like [`deny_path`](Self::deny_path), for every file with an extension such as `bak`.
     #[must_use]
     pub fn deny_extension(mut self, extension: &str) -> Self {
-        self.denied.add_extension(extension);
+        self.rules.denied.add_extension(extension);
+        self
+    }
+
+    /// Serves a file, or all in a directory, although it looks like a key, a database, source or a
+    /// backup. What is denied stays so.
+    #[must_use]
+    pub fn allow_path(mut self, path: &str) -> Self {
+        self.rules.allowed.add_path(path);
+        self
+    }
+
+    /// Like [`allow_path`](Self::allow_path), for every file with an extension such as `py`.
+    #[must_use]
+    pub fn allow_extension(mut self, extension: &str) -> Self {
+        self.rules.allowed.add_extension(extension);
         self
     }
 
     fn respond(&self, request: &Request) -> Result {
         let info = request.info();
         let named = Path::new(info.handler_path().trim_start_matches('/'));
-        let found = self.resolve(request, named)?;
+        // Resolved each time, because a release is often switched by moving a link.
+        let root = self.folder.canonicalize()?;
+        let found = self.resolve(request, &root, named)?;
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return method_not_allowed(vec!["GET"]);
         }
         match (found.is_dir(), info.path().ends_with('/')) {
-            (false, false) => self.send(request, named, &found),
+            (false, false) => self.send(request, &root, named, &found),
             (false, true) => Err(not_found()),
             (true, false) => redirect_to_folder(request),
             (true, true) => {
                 let mut pages = INDEX_PAGES.iter().map(|page| named.join(page));
                 let (page, found) = pages
-                    .find_map(|page| self.resolve(request, &page).ok().map(|found| (page, found)))
+                    .find_map(|page| {
+                        self.resolve(request, &root, &page).ok().map(|found| (page, found))
+                    })
                     .ok_or_else(not_found)?;
-                self.send(request, &page, &found)
+                self.send(request, &root, &page, &found)
             }
         }
     }
 
     /// Follows links, and judges both the name that was asked for and the one that it leads to.
-    fn resolve(&self, request: &Request, named: &Path) -> Result<PathBuf> {
-        // RFC 8615 makes this folder public, and only at the top of a site.
-        let is_well_known = request.info().path().starts_with("/.well-known/");
-        let is_public = |path: &Path| {
-            is_public(
-                path.strip_prefix(".well-known").ok().filter(|_| is_well_known).unwrap_or(path),
-            )
-        };
-        // Resolved each time, because a release is often switched by moving a link.
-        let root = self.folder.canonicalize()?;
+    fn resolve(&self, request: &Request, root: &Path, named: &Path) -> Result<PathBuf> {
+        let is_public = |path: &Path| is_public(below_well_known(request, path).unwrap_or(path));
         let found = root.join(named).canonicalize().map_err(|_| not_found())?;
-        let is_served = |path: &Path| is_public(path) && !self.denied.contains(path);
-        let inside = found.strip_prefix(&root).is_ok_and(is_served);
-        if inside && is_served(named) && !self.denied.leads_to(&root, &found) {
+        let is_served = |path: &Path| is_public(path) && !self.rules.denied.contains(path);
+        let inside = found.strip_prefix(root).is_ok_and(is_served);
+        let is_withheld = || {
+            let is_open =
+                self.rules.allowed.contains(named) || below_well_known(request, named).is_some();
+            (has_sensitive_name(named) && !is_open)
+                || (has_sensitive_name(&found) && !self.is_allowed(request, root, &found))
+        };
+        if inside
+            && (!is_withheld() || found.is_dir())
+            && is_served(named)
+            && !self.rules.denied.leads_to(root, &found)
+        {
             Ok(found)
         } else {
             Err(not_found())
         }
     }
 
-    fn send(&self, request: &Request, named: &Path, found: &Path) -> Result {
+    /// Whether the file at this canonical path may be served although it looks sensitive.
+    fn is_allowed(&self, request: &Request, root: &Path, found: &Path) -> bool {
+        let allowed = &self.rules.allowed;
+        let is_listed = |path| allowed.contains(path) || below_well_known(request, path).is_some();
+        found.strip_prefix(root).is_ok_and(is_listed) || allowed.leads_to(root, found)
+    }
+
+    fn send(&self, request: &Request, root: &Path, named: &Path, found: &Path) -> Result {
         // Opening a pipe would block.
         if !found.is_file() {
             return Err(not_found());
@@ -115,11 +148,24 @@ impl Files {
             _ => error.into(),
         })?;
         let (metadata, state) = (file.metadata()?, &request.info().0);
+        let own_files = state.shared().own_files.load_full();
+        if own_files.contains(root, found, &metadata)
+            || (has_sensitive_content(&file)? && !self.is_allowed(request, root, found))
+        {
+            return Err(not_found());
+        }
         let version = Version::of(&metadata, named)?;
         // A cached second choice would hide an `index.html` that appears later.
         let content = match named.ends_with(INDEX_PAGES[1]) {
             true => None,
-            false => cache::insert(state, self.folder.join(named), &file, &metadata, &version)?,
+            false => cache::insert(
+                state,
+                self.folder.join(named),
+                &file,
+                &metadata,
+                &version,
+                &own_files,
+            )?,
         };
         let (response, range) = version.respond(request.method(), request.headers());
         let body = match (range, content) {
@@ -149,6 +195,12 @@ impl Handler for Files {
         };
         fs::read_dir(&self.folder).map(drop).map_err(failure)
     }
+}
+
+/// RFC 8615 makes this folder public, and only at the top of a site.
+fn below_well_known<'a>(request: &Request, relative: &'a Path) -> Option<&'a Path> {
+    let is_at_the_top = request.info().path().starts_with("/.well-known/");
+    relative.strip_prefix(".well-known").ok().filter(|_| is_at_the_top)
 }
 
 fn is_public(relative: &Path) -> bool {

@@ -67,6 +67,7 @@ impl Engine {
         self.configure_pools(&spec, &bulkheads);
         drop(reserved_threads);
         self.watchdog.set_origin(&host_name(), spec.name.as_deref());
+        self.shared.own_files.store(Arc::new(self.settings.own_files(&spec)));
         commits.into_iter().for_each(|commit| commit());
         self.shared.shares.memory.set_limit(spec.buffer_budget.unwrap_or(Budget::DEFAULT_LIMIT));
         self.shared.well_known.store(well_known);

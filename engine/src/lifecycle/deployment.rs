@@ -55,8 +55,8 @@ impl Deployment {
         let (on_worker, on_selector) = match &mount.handler {
             HandlerSpec::Worker(handler) => (start(Arc::clone(&handler.0))?, None),
             HandlerSpec::Files(files) => (start(Arc::clone(&files.0) as _)?, cache()),
-            HandlerSpec::Folder(folder, denied) => {
-                (start(Arc::new(Files::denying(folder, denied.clone())))?, cache())
+            HandlerSpec::Folder(folder, rules) => {
+                (start(Arc::new(Files::with_rules(folder, rules.clone())))?, cache())
             }
             HandlerSpec::Selector(spec) => {
                 (spec.0.on_worker().map_or(Ok(None), start)?, Some(spec.0.start(shared)?))

@@ -1,5 +1,7 @@
 //! How the crates above the engine take part in its changes and its shutdown.
 
+use std::path::PathBuf;
+
 use super::{Engine, Outcome};
 use crate::ServerError;
 use crate::spec::{Problems, ServerSpec};
@@ -8,6 +10,11 @@ use crate::spec::{Problems, ServerSpec};
 pub trait Extension: Send + Sync {
     /// Finds what would fail in `spec`, and starts nothing.
     fn dry_run(&self, _spec: &ServerSpec, _problems: &mut Problems) {}
+
+    /// Returns the files and folders that it reads or writes, so that no static handler serves them.
+    fn own_paths(&self, _spec: &ServerSpec) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Does all of a change that can fail. Dropping the result must undo it.
     fn prepare<'a>(&'a self, change: Change<'a>) -> Result<Commit<'a>, ServerError>;

@@ -1,11 +1,12 @@
 //! What is fixed for the life of a server.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Extension, InheritedSockets, SharedSink, UpgradeHooks};
 use crate::ServerError;
+use crate::files::OwnFiles;
 use crate::request::{ErrorHook, Observer};
 use crate::spec::{AppSpec, ServerSpec};
 
@@ -28,6 +29,8 @@ pub struct Settings {
     /// What the program itself described. A reload goes back to it.
     pub own: ServerSpec,
     pub files: Option<Arc<dyn SpecSource>>,
+    /// The program's own files and folders, which no static handler serves.
+    pub own_paths: Vec<PathBuf>,
     pub sockets: Arc<InheritedSockets>,
     pub upgrades: Option<Arc<dyn UpgradeHooks>>,
     pub extensions: Vec<Arc<dyn Extension>>,
@@ -45,6 +48,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Returns all that a server which runs `spec` reads or writes for itself.
+    pub(super) fn own_files(&self, spec: &ServerSpec) -> OwnFiles {
+        let of_extensions = self.extensions.iter().flat_map(|it| it.own_paths(spec));
+        OwnFiles::new(
+            spec.own_paths().into_iter().chain(self.own_paths.clone()).chain(of_extensions),
+        )
+    }
+
     /// Returns the program's own spec, together with what its files now say.
     pub fn read_spec(&self) -> Result<ServerSpec, ServerError> {
         let mut spec = self.own.clone();

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::{CutOff, Finished, Observer, Successor, Table, WellKnown, changes, spare};
 use crate::bulkhead::ServerShares;
+use crate::files::OwnFiles;
 
 /// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
 pub(crate) type ErrorHook = Arc<dyn Fn(Option<&Parts>, &mut http::Response<Body>) + Send + Sync>;
@@ -23,6 +24,7 @@ pub struct Shared {
     /// Goes up when a change of the routing begins and when it ends, so it is odd in between.
     generation: AtomicU64,
     pub(crate) well_known: ArcSwapOption<WellKnown>,
+    pub(crate) own_files: ArcSwap<OwnFiles>,
     /// Set from the moment that a new process is ready to take over.
     pub successor: ArcSwapOption<Box<dyn Successor>>,
     pub reactor: Handle,
@@ -45,6 +47,7 @@ impl Shared {
             table: ArcSwap::from_pointee(Table::empty()),
             generation: AtomicU64::new(0),
             well_known: ArcSwapOption::empty(),
+            own_files: ArcSwap::default(),
             successor: ArcSwapOption::empty(),
             reactor,
             shares: ServerShares::new(),

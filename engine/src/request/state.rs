@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::Answer;
 use cofferdam_connector::{BodyError, Budget};
-use cofferdam_monitor::mask_query;
 use cofferdam_pool::Subject;
 use cofferdam_pool::admission::Holder;
 use parking_lot::Mutex;
@@ -20,9 +19,6 @@ use super::route::RouteMatch;
 use super::streams::Leases;
 use super::{ListenerDispatcher, RequestMeta, Shared};
 use crate::bulkhead::Refusal;
-
-/// A report shows no more of a URL than this.
-const LONGEST_SHOWN_TARGET: usize = 300;
 
 pub struct RequestState {
     pub meta: RequestMeta,
@@ -48,13 +44,8 @@ impl RequestState {
     /// Returns its host and target, safe to show anywhere.
     pub fn url(&self) -> impl fmt::Display {
         fmt::from_fn(move |f| {
-            let target = self.meta.target().as_bytes();
-            let target = target[..target.len().min(LONGEST_SHOWN_TARGET)].escape_ascii();
-            if self.shared().shows_query_values {
-                write!(f, "{}{target}", self.route.host())
-            } else {
-                write!(f, "{}{}", self.route.host(), mask_query(&target.to_string()))
-            }
+            let target = super::shown_target(self.meta.target(), self.shared().shows_query_values);
+            write!(f, "{}{target}", self.route.host())
         })
     }
 

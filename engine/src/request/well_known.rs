@@ -20,6 +20,7 @@ use http::{Method, Response, StatusCode};
 use super::Shared;
 use super::route::authority;
 use crate::error::{Cause, ServerError};
+use crate::files::OwnFiles;
 
 const FOLDER: &str = ".well-known";
 const PREFIX: &str = "/.well-known/";
@@ -63,7 +64,8 @@ pub(super) fn look_up(shared: &Shared, head: &Parts) -> Option<LocalFuture<Optio
     }
     let name = CanonicalPath::parse(raw_path).ok()?.as_str().strip_prefix(PREFIX)?.to_owned();
     let folder = well_known.folder.clone();
-    let reading = well_known.readers.submit(move || read(&folder, &name)).ok();
+    let own_files = shared.own_files.load_full();
+    let reading = well_known.readers.submit(move || read(&folder, &name, &own_files)).ok();
     Some(Box::pin(async move {
         match timeout(READ_TIMEOUT, async { reading?.await.ok() }).await.flatten() {
             Some(Ok(response)) => response.map(Answer::from),
@@ -74,7 +76,7 @@ pub(super) fn look_up(shared: &Shared, head: &Parts) -> Option<LocalFuture<Optio
 }
 
 /// Returns `None` unless `name` leads to a plain file inside `folder`, through no dotfile.
-fn read(folder: &Path, name: &str) -> io::Result<Option<Response<Body>>> {
+fn read(folder: &Path, name: &str, own_files: &OwnFiles) -> io::Result<Option<Response<Body>>> {
     if name.split('/').any(|segment| segment.is_empty() || segment.starts_with('.')) {
         return Ok(None);
     }
@@ -83,8 +85,11 @@ fn read(folder: &Path, name: &str) -> io::Result<Option<Response<Body>>> {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(error),
         _ => return Ok(None),
     };
-    let mut content = Vec::new();
-    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut content)?;
+    let (file, mut content) = (File::open(&path)?, Vec::new());
+    if own_files.contains(&folder.canonicalize()?, &path, &file.metadata()?) {
+        return Ok(None);
+    }
+    file.take(LARGEST_FILE + 1).read_to_end(&mut content)?;
     if content.len() as u64 > LARGEST_FILE {
         return Err(io::Error::other(format!("the file has more than {LARGEST_FILE} bytes")));
     }

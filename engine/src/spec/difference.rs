@@ -72,7 +72,7 @@ fn changes(old: &Part<'_>, new: &Part<'_>) -> BTreeSet<String> {
             pool.optional("uri", |it| list(it.uris));
             pool.optional("conditions", |it| list(&it.group?.rules()));
             if pool.lines.is_empty() {
-                pool.unshown("the value of a header", |it| it.group);
+                pool.unshown("the value of a condition", |it| it.group);
             }
             workers(Compare::new(old.workers, new.workers, &mut lines));
         }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{ByAddress, DeniedFiles};
+use super::{ByAddress, FileRules};
 use crate::request::{SelectorHandler, Shared};
 use crate::{Error, Files, Handler};
 
@@ -16,7 +16,7 @@ pub enum HandlerSpec {
     /// A user's `Files`. Cached files need no worker.
     Files(ByAddress<Files>),
     /// The application's static files, which serve what no other handler takes.
-    Folder(PathBuf, DeniedFiles),
+    Folder(PathBuf, FileRules),
     /// A handler that needs no thread, such as a proxy or a tower service.
     Selector(ByValue),
 }

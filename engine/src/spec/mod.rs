@@ -7,8 +7,8 @@ mod access_log;
 mod alerts;
 mod app;
 mod connector;
-mod denied;
 mod difference;
+mod file_rules;
 mod handler;
 mod host;
 mod listener;
@@ -27,7 +27,7 @@ pub use alerts::{MailSpec, WebhookFormat, WebhookSpec};
 pub use app::{AppSpec, ContextPool, MountSpec};
 use cofferdam_router::BlockedPatterns;
 pub use connector::{ConnectorKind, ConnectorSpec, ConnectorTls};
-pub use denied::DeniedFiles;
+pub use file_rules::{FileRules, FileSet};
 pub use handler::{ByValue, HandlerSpec, IntoHandler, SelectorSpec};
 pub use host::HostSpec;
 pub use listener::AjpSpec;
@@ -40,7 +40,7 @@ pub use validate::Problem;
 pub use validate::Problems;
 pub use values::ByAddress;
 pub use values::PemFile;
-pub use values::Secret;
+pub use values::{Secret, Sources};
 pub use workers::FenceBy;
 pub use workers::Workers;
 
@@ -67,9 +67,26 @@ pub struct ServerSpec {
     pub spin: Option<std::time::Duration>,
     pub mail: Option<MailSpec>,
     pub webhook: Option<WebhookSpec>,
+    pub sources: Sources,
 }
 
 impl ServerSpec {
+    /// Returns the files and folders that the server reads or writes for itself.
+    pub(crate) fn own_paths(&self) -> Vec<PathBuf> {
+        let mut certificates: Vec<_> = self.hosts.iter().flat_map(|host| &host.tls).collect();
+        let mut files: Vec<_> = self.mail.iter().flat_map(|mail| &mail.ca_file).collect();
+        for connection in &self.connections {
+            match &connection.transport {
+                Transport::Port(port) => certificates.extend(&port.tls),
+                Transport::Dial(it) => files.extend(it.tls.iter().flat_map(|tls| &tls.roots)),
+            }
+        }
+        files.extend(certificates.into_iter().flat_map(|it| [&it.chain, &it.key]));
+        let logs = self.access_logs.iter().map(|log| &log.path);
+        let paths = files.into_iter().map(|file| &file.path).chain(logs);
+        paths.chain(&self.spool_dir).chain(&self.sources.0).cloned().collect()
+    }
+
     /// Takes the digest of each PEM file that has none yet, so that `==` sees a replaced file.
     ///
     /// Call it before the files are used. A file that changes in between is then read again at

@@ -73,3 +73,13 @@ impl fmt::Debug for PemFile {
         self.path.fmt(f)
     }
 }
+
+/// The files that a spec was read from. They are no part of what it says, so any two are equal.
+#[derive(Clone, Debug, Default)]
+pub struct Sources(pub Vec<std::path::PathBuf>);
+
+impl PartialEq for Sources {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}

@@ -58,7 +58,9 @@ async fn serve(
         head.extensions.get::<MatchedPath>().map(|path| path.as_str().into())
     });
     let server = Server::builder().admin(admin).register_layer("shop", &bulkhead, None).start()?;
-    println!("The dashboard's token is {}", server.admin_token().unwrap_or_default());
+    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        println!("The dashboard's token is {}", server.admin_token().unwrap_or_default());
+    }
     let app = app.layer(bulkhead);
     // }
 

@@ -139,8 +139,8 @@ impl ServerBuilder {
         self
     }
 
-    /// Whether reports, alerts and the admin API show the values in a URL's query.
-    /// Default: no, because they often hold tokens. The access log always has them.
+    /// Whether logs, reports, alerts and the admin API show a request's URL whole. Default: no,
+    /// because its query and its path often hold tokens.
     pub fn show_query_values(mut self, is_on: bool) -> Self {
         self.settings.shows_query_values = is_on;
         self
@@ -191,6 +191,13 @@ impl ServerBuilder {
     /// applications. It is the folder for certbot's `--webroot-path`.
     pub fn well_known_root(mut self, folder: impl Into<PathBuf>) -> Self {
         self.settings.own.well_known_root = Some(folder.into());
+        self
+    }
+
+    /// Names a file or folder that the program keeps for itself. No static handler serves it, under
+    /// any name or link. The configuration, keys and logs that the server knows of need no call.
+    pub fn private_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.own_paths.push(path.into());
         self
     }
 

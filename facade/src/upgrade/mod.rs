@@ -104,6 +104,7 @@ impl Upgrades {
         self: Arc<Self>,
         mut builder: ServerBuilder,
     ) -> Result<Server, ServerError> {
+        builder.settings.own_paths.extend(self.pid_file.clone());
         builder.settings.sockets = Arc::clone(&self.sockets);
         builder.settings.upgrades = Some(Arc::clone(&self) as _);
         let Some(predecessor) = &self.predecessor else {

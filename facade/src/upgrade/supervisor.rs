@@ -47,7 +47,7 @@ pub(super) fn announce(pid: u32, pid_file: Option<&Path>) -> Result<(), ServerEr
 fn write_pid(pid: u32, path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o644))
+        .permissions(fs::Permissions::from_mode(0o640))
         .tempfile_in(folder)?;
     writeln!(file, "{pid}")?;
     Ok(file.persist(path).map(drop)?)

@@ -1,7 +1,7 @@
 //! A `jeus-web-dd.xml` and its folder, as an application.
 
-use cofferdam_config::{Application, DenyDownload, Handler, HandlerTarget, ServiceGroup};
-use cofferdam_engine::spec::{AppSpec, ContextPool, DeniedFiles, HandlerSpec, MountSpec};
+use cofferdam_config::{Application, FileList, Handler, HandlerTarget, ServiceGroup};
+use cofferdam_engine::spec::{AppSpec, ContextPool, FileRules, FileSet, HandlerSpec, MountSpec};
 
 use super::{Domain, proxy, workers};
 use crate::{Group, ServerError};
@@ -30,7 +30,8 @@ impl Domain {
         }
         let is_root = |uri: &String| uri.trim_end_matches(['/', '*']).is_empty();
         if !model.handlers.iter().flat_map(|handler| &handler.uris).any(is_root) {
-            let folder = HandlerSpec::Folder(model.folder.clone(), denied(&model.deny_download));
+            let [denied, allowed] = [&model.deny_download, &model.allow_download].map(file_set);
+            let folder = HandlerSpec::Folder(model.folder.clone(), FileRules { denied, allowed });
             mounts.push(MountSpec::new(["/"], folder));
         }
         Ok(AppSpec {
@@ -58,15 +59,15 @@ impl Domain {
     }
 }
 
-fn denied(model: &DenyDownload) -> DeniedFiles {
-    let mut denied = DeniedFiles::default();
+fn file_set(model: &FileList) -> FileSet {
+    let mut set = FileSet::default();
     for path in model.files.iter().chain(&model.directories) {
-        denied.add_path(path);
+        set.add_path(path);
     }
     for extension in &model.extensions {
-        denied.add_extension(extension);
+        set.add_extension(extension);
     }
-    denied
+    set
 }
 
 fn service_group(model: &ServiceGroup) -> Group {

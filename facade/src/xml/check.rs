@@ -12,7 +12,6 @@ use super::Domain;
 
 impl Domain {
     /// Reports every mistake in its file, which may also be a fragment or a descriptor.
-    #[doc(hidden)]
     pub fn check(&self) -> Report {
         let Some(path) = &self.path else { return Report::default() };
         self.loader().check_with(path, self.server.as_deref(), &|model| self.judge(model))

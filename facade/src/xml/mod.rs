@@ -99,6 +99,7 @@ impl Domain {
         if let Some(url) = &model.alert_webhook {
             spec.webhook = Some(alerts::webhook(url.expose(), &model.alert_webhook_format));
         }
+        spec.sources.0.clone_from(&model.files);
         spec.name.get_or_insert_with(|| model.name.clone());
         Ok(())
     }

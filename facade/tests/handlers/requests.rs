@@ -69,6 +69,7 @@ fn a_traced_request_runs_in_a_span_that_has_its_route_and_status() {
         let server = Server::builder().app(app).trace_requests(is_on).test().unwrap();
         server.get(&format!("/orders/{id}?token=secret")).unwrap();
         server.get(&format!("/axum/{id}")).unwrap();
+        server.get("/reset/MQ/secret-Zk3x/").unwrap();
     }
     drop(runtime);
     let log = std::fs::read_to_string(log.path()).unwrap();
@@ -77,5 +78,8 @@ fn a_traced_request_runs_in_a_span_that_has_its_route_and_status() {
         r#"method=GET path="/orders/traced" pool="connection/test" route="/orders/{id}""#;
     assert!(has([blocking, "blocking"]) && has([blocking, "status=200"]), "{log}");
     assert!(has(["/axum/traced", "async"]) && has(["/axum/traced", "status=200"]), "{log}");
-    assert!(!log.contains("/quiet") && !log.contains("token=secret"), "{log}");
+    assert!(
+        !log.contains("/quiet") && !log.contains("secret") && log.contains("/reset/#"),
+        "{log}"
+    );
 }

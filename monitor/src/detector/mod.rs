@@ -159,6 +159,7 @@ fn alert(pool: &str, kind: AlertKind, policy: &Policy, due: DueAlert) -> Alert {
         phase: due.phase,
         pool: pool.to_owned(),
         route: None,
+        posted: None,
         origin: Origin::default(),
         custom_subject: subject.map(one_line),
         wants_mail,

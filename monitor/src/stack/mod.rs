@@ -27,7 +27,6 @@ pub struct Stack(Arc<LazyLock<Frames, Unwind>>);
 
 impl Stack {
     /// Captures the stack of each thread, given by its kernel id. It takes at most about a second.
-    #[doc(hidden)]
     pub fn capture(os_thread_ids: &[u32]) -> Vec<Self> {
         if os_thread_ids.is_empty() {
             return Vec::new();
@@ -51,7 +50,6 @@ impl Stack {
     }
 
     /// Sorts items by their stacks: each different stack once, the most common first.
-    #[doc(hidden)]
     pub fn group<'a, T>(items: impl IntoIterator<Item = (&'a Self, T)>) -> Vec<(&'a Self, Vec<T>)> {
         let mut groups: Vec<(&Self, Vec<T>)> = Vec::new();
         for (stack, item) in items {

@@ -1,7 +1,8 @@
 """An SMTP server on loopback that prints its port, and then each mail as JSON.
 
 Options: starttls, tls (with cert.pem and key.pem), login (ops, sesame).
-It refuses recipients named gone, and ends when its standard input does.
+It refuses recipients named gone, puts off twice each whose name begins with busy,
+and ends when its standard input does.
 """
 
 import asyncio
@@ -19,6 +20,9 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 class Printer:
     """The handler; aiosmtpd chooses the names of its methods."""
 
+    def __init__(self) -> None:
+        self.put_off: dict[str, int] = {}
+
     async def handle_RCPT(
         self,
         server: SMTP,
@@ -29,6 +33,9 @@ class Printer:
     ) -> str:
         if address.startswith("gone@"):
             return "550 No such user"
+        if address.startswith("busy") and self.put_off.get(address, 0) < 2:
+            self.put_off[address] = self.put_off.get(address, 0) + 1
+            return "451 Try again later"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -65,9 +72,11 @@ async def serve(options: list[str]) -> None:
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain("cert.pem", "key.pem")
 
+    printer = Printer()
+
     def protocol() -> SMTP:
         return SMTP(
-            Printer(),
+            printer,
             hostname="localhost",
             tls_context=tls if "starttls" in options else None,
             authenticator=authenticate,

@@ -87,13 +87,11 @@ impl Group {
     }
 
     /// The names of the headers that it asks for, in lower case.
-    #[doc(hidden)]
     pub fn header_names(&self) -> impl Iterator<Item = &str> {
         self.conditions.headers.iter().map(|(name, _)| name.as_str())
     }
 
     /// Its conditions and options, each as a few words such as `method POST`.
-    #[doc(hidden)]
     pub fn rules(&self) -> Vec<String> {
         let Conditions { methods, headers, queries } = &self.conditions;
         let mut rules: Vec<_> = methods.iter().map(|method| format!("method {method}")).collect();
@@ -101,7 +99,9 @@ impl Group {
         rules.extend(headers.iter().map(|(name, _)| format!("header {name}")));
         for (name, value) in queries {
             let value = value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
-            rules.push(format!("query {name}{value}"));
+            let query = format!("?{name}{value}");
+            let shown = crate::mask_credentials(query.as_bytes());
+            rules.push(format!("query {}", String::from_utf8_lossy(&shown[1..])));
         }
         rules.extend(self.ignore_case.then(|| "ignore-case".to_owned()));
         rules.extend(self.ignore_extension.then(|| "ignore-extension".to_owned()));

@@ -90,7 +90,6 @@ impl Template {
     }
 
     /// A guess at what these canonical paths have in common, for requests with no learned route.
-    #[doc(hidden)]
     pub fn covering<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
         let part = |segment: &'a str| match segment.as_bytes() {
             segment if is_id(segment) => Part::Id,

@@ -1,16 +1,24 @@
 //! The access logs of `domain.xml`: the engine's and the virtual hosts'. A reload can change them.
 
-use std::fs;
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
-use cofferdam_engine::spec::AccessLogSpec;
+use cofferdam_engine::ServerError;
+use cofferdam_engine::spec::{AccessLogSpec, Problems};
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 use super::{AccessLog, Line, OpenLog};
 
+type Logs = Vec<(AccessLogSpec, Arc<OpenLog>)>;
+
 pub(crate) struct ConfiguredLogs {
-    logs: ArcSwap<Vec<(AccessLogSpec, Arc<OpenLog>)>>,
+    logs: ArcSwap<Logs>,
     has_any: AtomicBool,
     /// Whether the program has a log of its own, which takes the place of the engine's.
     is_overridden: bool,
@@ -21,17 +29,34 @@ impl ConfiguredLogs {
         Self { logs: ArcSwap::default(), has_any: false.into(), is_overridden }
     }
 
-    /// Opens the new logs, and closes those that are no longer wanted.
-    ///
-    /// One that cannot be opened is only a warning, because release 0.1.0 started without it.
-    pub(crate) fn configure(&self, specs: &[AccessLogSpec]) {
-        let (old, mut new) = (self.logs.load_full(), Vec::<(AccessLogSpec, _)>::new());
-        for spec in specs.iter().filter(|it| it.host_names.is_some() || !self.is_overridden) {
+    fn wanted<'a>(&self, specs: &'a [AccessLogSpec]) -> impl Iterator<Item = &'a AccessLogSpec> {
+        specs.iter().filter(|it| it.host_names.is_some() || !self.is_overridden)
+    }
+
+    /// Finds the logs that could not be written, and creates none.
+    pub(crate) fn dry_run(&self, specs: &[AccessLogSpec], problems: &mut Problems) {
+        let open = self.logs.load();
+        for spec in self.wanted(specs).filter(|it| open.iter().all(|(_, log)| log.path != it.path))
+        {
+            problems.check("access log", &spec.path.to_string_lossy(), check_writable(&spec.path));
+        }
+    }
+
+    /// Opens the logs that are not open yet. Dropping the result closes them.
+    pub(crate) fn prepare(&self, specs: &[AccessLogSpec]) -> Result<Logs, ServerError> {
+        let (old, mut new) = (self.logs.load_full(), Logs::new());
+        for spec in self.wanted(specs) {
             let mut known = old.iter().chain(&new);
             let same = known.find(|(it, _)| it.path == spec.path && it.json == spec.json);
-            let log = same.map(|(_, log)| Arc::clone(log)).or_else(|| open(spec));
-            new.extend(log.map(|log| (spec.clone(), log)));
+            let log = same.map_or_else(|| open(spec), |(_, log)| Ok(Arc::clone(log)))?;
+            new.push((spec.clone(), log));
         }
+        Ok(new)
+    }
+
+    /// Writes to `new` from now on, and closes the logs that it does not have.
+    pub(crate) fn commit(&self, new: Logs) {
+        let old = self.logs.load_full();
         let new = Arc::new(new);
         self.logs.store(Arc::clone(&new));
         // Closed here, because a selector that drops the last reference must not wait for the disk.
@@ -79,10 +104,19 @@ impl ConfiguredLogs {
     }
 }
 
-fn open(spec: &AccessLogSpec) -> Option<Arc<OpenLog>> {
-    // If this fails, so does the opening, which says why.
-    _ = spec.path.parent().map(fs::create_dir_all);
-    let log = if spec.json { AccessLog::json(&spec.path) } else { AccessLog::combined(&spec.path) };
-    let warn = |error| tracing::warn!("{error}; its requests are not logged until a reload");
-    log.open().map(Arc::new).map_err(warn).ok()
+fn open(spec: &AccessLogSpec) -> Result<Arc<OpenLog>, ServerError> {
+    if let Some(folder) = spec.path.parent() {
+        let made = DirBuilder::new().recursive(true).mode(0o750).create(folder);
+        made.map_err(|cause| ServerError::part("access log", &spec.path.to_string_lossy(), cause))?;
+    }
+    AccessLog { path: spec.path.clone(), json: spec.json }.open().map(Arc::new)
+}
+
+/// Asks about the file, or else about the nearest folder above it that exists.
+fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    let mut answers = path.ancestors().map(|it| access(it, Access::WRITE_OK));
+    Ok(answers.find(|answer| *answer != Err(Errno::NOENT)).unwrap_or(Ok(()))?)
 }

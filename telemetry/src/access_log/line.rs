@@ -45,18 +45,21 @@ pub(crate) struct Line<'a> {
 }
 
 /// Bytes that a client sent, which need not be UTF-8.
-#[derive(Clone, Copy)]
-struct RawText<'a>(&'a [u8]);
+struct RawText<'a>(Cow<'a, [u8]>);
 
 impl<'a> RawText<'a> {
+    fn new(text: &'a [u8]) -> Self {
+        Self(text.into())
+    }
+
     fn or_dash(text: &'a [u8]) -> Self {
-        Self(if text.is_empty() { b"-" } else { text })
+        Self::new(if text.is_empty() { b"-" } else { text })
     }
 }
 
 impl Serialize for RawText<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let text: Cow<'_, str> = String::from_utf8_lossy(self.0);
+        let text: Cow<'_, str> = String::from_utf8_lossy(&self.0);
         to.serialize_str(&text)
     }
 }
@@ -64,16 +67,16 @@ impl Serialize for RawText<'_> {
 impl<'a> Line<'a> {
     pub(crate) fn of_finished(request: &Finished<'a>, status: Option<StatusCode>) -> Self {
         let (meta, state) = (request.meta, request.state);
-        let [referer, user_agent] = meta.referer_and_user_agent().map(|it| it.map(RawText));
+        let [referer, user_agent] = meta.referer_and_user_agent().map(|it| it.map(RawText::new));
         let duration = request.timing.finished - meta.at;
         Self {
             time: SystemTime::now() - duration,
             client: meta.client.address.ip(),
             user: meta.peer.user.as_deref(),
-            method: RawText(meta.method.as_str().as_bytes()),
+            method: RawText::new(meta.method.as_str().as_bytes()),
             host: state.map(|state| state.route.host()),
             target: RawText::or_dash(meta.target().as_bytes()),
-            protocol: RawText(protocol_name(meta.version)),
+            protocol: RawText::new(protocol_name(meta.version)),
             status: status.map_or(CLIENT_LEFT, |status| status.as_u16()),
             bytes: if status.is_some() { request.delivery.bytes } else { 0 },
             complete: request.delivery.complete && status.is_some(),
@@ -114,21 +117,29 @@ impl<'a> Line<'a> {
         }
     }
 
+    pub(crate) fn mask_credentials(&mut self) {
+        for RawText(url) in self.referer.iter_mut().chain([&mut self.target]) {
+            if let Cow::Owned(masked) = cofferdam_router::mask_credentials(url) {
+                *url = masked.into();
+            }
+        }
+    }
+
     pub(super) fn combined(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&address_text(self.client));
         out.extend_from_slice(b" - ");
         let user = RawText::or_dash(self.user.unwrap_or_default().as_bytes());
-        escape(out, user.0, |byte| byte != b' ');
+        escape(out, &user.0, |byte| byte != b' ');
         timestamp(out, self.time);
         out.extend_from_slice(b" \"");
-        for (word, end) in [(self.method, b' '), (self.target, b' '), (self.protocol, b'"')] {
-            escape(out, word.0, |_| true);
+        for (word, end) in [(&self.method, b' '), (&self.target, b' '), (&self.protocol, b'"')] {
+            escape(out, &word.0, |_| true);
             out.push(end);
         }
         number(out, " ", self.status.into());
         number(out, " ", self.bytes);
-        quoted(out, " ", self.referer.map(|it| it.0));
-        quoted(out, " ", self.user_agent.map(|it| it.0));
+        quoted(out, " ", self.referer.as_ref().map(|it| &*it.0));
+        quoted(out, " ", self.user_agent.as_ref().map(|it| &*it.0));
         quoted(out, " pool=", self.pool.map(str::as_bytes));
         number(out, " queue_wait_us=", self.queue_wait_us);
         number(out, " duration_us=", self.duration_us);

@@ -35,11 +35,13 @@ impl AccessLog {
 
     pub(crate) fn open(&self) -> Result<OpenLog, ServerError> {
         let failure = |cause| ServerError::part("access log", &self.path.to_string_lossy(), cause);
-        Ok(OpenLog { writer: Writer::start(self.path.clone()).map_err(failure)?, json: self.json })
+        let writer = Writer::start(self.path.clone()).map_err(failure)?;
+        Ok(OpenLog { path: self.path.clone(), writer, json: self.json })
     }
 }
 
 pub(crate) struct OpenLog {
+    pub(crate) path: PathBuf,
     writer: Writer,
     json: bool,
 }

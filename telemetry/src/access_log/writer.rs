@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -125,8 +126,9 @@ struct Output<F = File> {
     is_mid_line: bool,
 }
 
+/// A new file is closed to other users: it says who asked for what.
 fn open(path: &Path) -> io::Result<File> {
-    File::options().create(true).append(true).open(path)
+    File::options().create(true).append(true).mode(0o640).open(path)
 }
 
 impl Output {

@@ -2,21 +2,18 @@
 
 mod formats;
 
+use std::fmt;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use cofferdam_connector::client::Client;
 use cofferdam_connector::reactor::Reactor;
 use cofferdam_engine::ServerError;
-use cofferdam_monitor::{Alert, Sink, SinkError};
+use cofferdam_monitor::{Alert, Sink, SinkError, TemporaryError};
 use formats::Format;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode, Uri};
 
 const POST_TIMEOUT: Duration = Duration::from_secs(10);
-/// The pauses before further attempts, when a service is busy or cannot be reached.
-const RETRY_PAUSES: [Duration; 3] =
-    [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(30)];
 
 /// A sink for `ServerBuilder::alerts` that posts each alert as JSON.
 ///
@@ -81,25 +78,18 @@ impl Webhook {
 
 impl Sink for Webhook {
     fn send(&mut self, alert: &Alert) -> Result<(), SinkError> {
-        let body = self.format.describe(alert).to_string();
-        let mut outcome = self.post(body.clone());
-        // The three services ask for retries. A receiver of plain JSON may not expect them.
-        for pause in RETRY_PAUSES.into_iter().filter(|_| self.format != Format::Json) {
-            if outcome.as_ref().is_ok_and(|status| !is_worth_retrying(*status)) {
-                break;
-            }
-            thread::sleep(pause);
-            outcome = self.post(body.clone());
+        let status = self.post(self.format.describe(alert).to_string()).map_err(TemporaryError)?;
+        if status.is_success() {
+            return Ok(());
         }
-        match outcome? {
-            status if status.is_success() => Ok(()),
-            status => Err(format!("the webhook answered {status}").into()),
-        }
+        let error = format!("the webhook answered {status}").into();
+        Err(if is_worth_retrying(status) { TemporaryError(error).into() } else { error })
     }
 }
 
 fn is_worth_retrying(status: StatusCode) -> bool {
-    status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error()
+    matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+        || status.is_server_error()
 }
 
 impl fmt::Debug for Webhook {

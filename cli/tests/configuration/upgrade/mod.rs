@@ -52,7 +52,8 @@ impl Service {
             Process::spawn(command.env_remove("COFFERDAM_ADMIN_TOKEN").env_remove("NOTIFY_SOCKET"));
         let mut service =
             Self { first, site, admin: ([0, 0, 0, 0], 0).into(), token: String::new() };
-        service.token = service.first.await_log("/#token=");
+        service.token =
+            std::fs::read_to_string(service.first.await_log("Its token is in ")).unwrap();
         service.admin = service.first.address("admin");
         service
     }

@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{Handle, sleep};
 use cofferdam_monitor::journal::{Fence, Reading, RequestSample};
-use cofferdam_monitor::{
-    Alert, AlertSender, Phase, PoolSample, TaskSample, Watched, WorkerSample, mask_query,
-};
+use cofferdam_monitor::{Alert, AlertSender, Phase, PoolSample, TaskSample, Watched, WorkerSample};
 use cofferdam_pool::admission::{FenceChange, RouteStats};
 use cofferdam_pool::layer::{self, BulkheadLayer, Monitor, RequestLine};
 
@@ -18,8 +16,6 @@ use crate::lifecycle::PoolSnapshot;
 use crate::lifecycle::{RunningRequest, Settings, ThreadInfo};
 
 const FENCE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
-/// In bytes.
-const LONGEST_URL: usize = 512;
 
 pub(super) struct WatchedLayer {
     id: String,
@@ -46,9 +42,7 @@ impl WatchedLayer {
     /// Returns the path and the query, escaped to ASCII and cut to a readable length.
     fn url(&self, line: &RequestLine) -> String {
         let target = line.uri.path_and_query().map_or("/", |it| it.as_str());
-        let url =
-            if self.shows_query_values { target.into() } else { mask_query(target).to_string() };
-        url.bytes().take(LONGEST_URL).flat_map(u8::escape_ascii).map(char::from).collect()
+        crate::request::shown_target(target, self.shows_query_values)
     }
 
     fn describe(&self, line: &RequestLine) -> String {

@@ -1,18 +1,25 @@
-//! The files of a folder that are never served.
+//! Which files of a folder are served, where the default will not do.
 
 use std::path::{Path, PathBuf};
 
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FileRules {
+    pub denied: FileSet,
+    /// Served although they look like keys, databases, source or backups. `denied` wins.
+    pub allowed: FileSet,
+}
+
 /// Letter case does not count, because it does not on every file system.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct DeniedFiles {
+pub struct FileSet {
     /// Files and directories, each as it is written and in the form of [`fold`].
     paths: Vec<(PathBuf, String)>,
     /// Each with a leading dot and a final slash.
     extensions: Vec<String>,
 }
 
-impl DeniedFiles {
-    /// Denies a file, or a directory with all that is below it.
+impl FileSet {
+    /// Adds a file, or a directory with all that is below it.
     pub fn add_path(&mut self, text: &str) {
         let mut path = PathBuf::new();
         for segment in text.split(['/', '\\']) {
@@ -30,17 +37,17 @@ impl DeniedFiles {
         self.extensions.push(format!(".{}/", extension.trim_start_matches('.').to_lowercase()));
     }
 
-    /// Whether `relative`, a path inside the folder, is denied by its name.
+    /// Whether `relative`, a path inside the folder, is in the set by its name.
     pub fn contains(&self, relative: &Path) -> bool {
         if self.paths.is_empty() && self.extensions.is_empty() {
             return false;
         }
         let path = fold(relative);
-        self.paths.iter().any(|(_, denied)| path.starts_with(denied))
+        self.paths.iter().any(|(_, listed)| path.starts_with(listed))
             || self.extensions.iter().any(|extension| path.ends_with(extension))
     }
 
-    /// Whether a denied path leads to `found` through a link. Both arguments are canonical.
+    /// Whether a path of the set leads to `found` through a link. Both arguments are canonical.
     ///
     /// It reads the disk each time, because a release is often switched by moving a link.
     pub(crate) fn leads_to(&self, root: &Path, found: &Path) -> bool {

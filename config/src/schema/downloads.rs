@@ -1,4 +1,4 @@
-//! `<deny-download>`.
+//! `<deny-download>` and `<allow-download>`.
 
 use std::path::Path;
 
@@ -6,25 +6,28 @@ use percent_encoding::percent_decode_str;
 
 use crate::diagnostic::shorten;
 use crate::read::{Node, Unknown, Value};
-use crate::{Application, DenyDownload, Handler, HandlerTarget};
+use crate::{Application, FileList, Handler, HandlerTarget};
 
 /// The marks of globs, regular expressions, lists and URLs.
 const PATTERN_MARKS: [char; 11] = ['*', '?', '[', '{', '(', '|', '^', '$', ',', ';', ':'];
 
-pub(super) fn read(descriptor: Node<'_>, application: &Application) -> DenyDownload {
-    let mut denied = DenyDownload::default();
-    for node in descriptor.all("deny-download") {
+pub(super) fn read(
+    descriptor: Node<'_>,
+    name: &'static str,
+    application: &Application,
+) -> FileList {
+    let mut list = FileList::default();
+    for node in descriptor.all(name) {
         node.check_children(&["file", "extension", "directory"], Unknown::Refuse);
-        denied.files.extend(paths(node, "file", &application.context_path));
-        denied.directories.extend(paths(node, "directory", &application.context_path));
-        denied.extensions.extend(node.list("extension").iter().filter_map(extension));
-        refuse_if_proxied(node, application);
+        list.files.extend(paths(node, "file", &application.context_path));
+        list.directories.extend(paths(node, "directory", &application.context_path));
+        list.extensions.extend(node.list("extension").iter().filter_map(extension));
     }
-    denied
+    list
 }
 
 /// The rules are about the application's folder. What a proxy takes never comes from there.
-fn refuse_if_proxied(rules: Node<'_>, application: &Application) {
+pub(super) fn refuse_if_proxied(rules: Node<'_>, application: &Application) {
     for rule in rules.children() {
         let path = if rule.name() == "extension" { "" } else { rule.raw_text() };
         let path = Path::new("/").join(path);
@@ -44,7 +47,7 @@ fn refuse_if_proxied(rules: Node<'_>, application: &Application) {
     }
 }
 
-/// A path with `%` escapes may have been meant either way, so both are denied.
+/// A path with `%` escapes may have been meant either way, so both are listed.
 fn paths(node: Node<'_>, name: &'static str, context_path: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for value in node.all(name).filter_map(Node::value) {

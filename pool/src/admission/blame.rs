@@ -29,7 +29,7 @@ const RECENT: f64 = 3.0;
 const TROUBLE_SHARE: usize = 16;
 /// In trouble, a label with a late request needs this many timely answers in a row to be clear. In
 /// `crawler`, real visitors are answered between the crawler's requests.
-const CLEARED_AFTER: u32 = 3;
+pub(super) const CLEARED_AFTER: u32 = 3;
 const MOST_CAUSES: usize = 32;
 
 /// Late requests on several routes, so that any route which has not answered since may be next.
@@ -37,7 +37,6 @@ const MOST_CAUSES: usize = 32;
 pub(super) struct Trouble {
     /// The start number from which an answer shows that a route is well.
     pub(super) start: u64,
-    pub(super) began: f64,
 }
 
 #[derive(Default)]
@@ -118,7 +117,8 @@ impl Inquiry<'_> {
 
     /// A request that may be slow by nature, such as a stream, says nothing about its sender.
     fn may_explain(&self, label: LabelId, request: &Request) -> bool {
-        request.is_predictable || self.labels[label].label.kind <= LabelKind::Route
+        let kind = self.labels[label].label.kind;
+        request.is_predictable || kind <= LabelKind::Route || kind == LabelKind::Prefix
     }
 
     fn is_in_doubt(&self, label: LabelId, request: &Request) -> bool {
@@ -146,7 +146,7 @@ impl Inquiry<'_> {
                         || self.chance(id, tally.in_doubt, recent.max(tally.in_doubt)) <= CHANCE)
             })
             .map(|(id, label, tally)| (tally.in_doubt, Reverse(label.kind), id))
-            .max();
+            .max_by_key(|&it| (!self.labels[it.2].is_mixed, it));
         let unreliable = tallies()
             .filter(|&(id, label, tally)| {
                 let leaks =
@@ -156,10 +156,12 @@ impl Inquiry<'_> {
                         && self.chance(id, tally.recent, recent) <= UNRELIABLE_CHANCE
             })
             .map(|(id, label, tally)| (tally.recent, Reverse(label.kind), id))
-            .max();
+            .max_by_key(|&it| (!self.labels[it.2].is_mixed, it));
         match (blamed, unreliable) {
             (Some(blamed), Some(other))
-                if other.0 < UNRELIABLE_LEAD * blamed.0 || other.2 == blamed.2 =>
+                if other.0 < UNRELIABLE_LEAD * blamed.0
+                    || other.2 == blamed.2
+                    || self.labels[other.2].is_mixed =>
             {
                 Some((blamed.2, Standing::Blamed))
             }
@@ -170,8 +172,10 @@ impl Inquiry<'_> {
 
     /// A bound on the chance that `count` of `among` requests have a label, given its usual share.
     fn chance(&self, label: LabelId, count: usize, among: usize) -> f64 {
-        let answers = self.labels[label].usage.at(self.now).answers;
-        let share = if self.total.answers > 0.0 { answers / self.total.answers } else { 1.0 };
+        let record = &self.labels[label];
+        let unknown = f64::from(record.label.kind.is_about_sender());
+        let answers = record.usage.at(self.now).answers;
+        let share = if self.total.answers > 0.0 { answers / self.total.answers } else { unknown };
         (0..count).map(|drawn| share * (among - drawn) as f64 / (count - drawn) as f64).product()
     }
 
@@ -179,29 +183,31 @@ impl Inquiry<'_> {
         let on_silent_routes =
             self.evidence.iter().map(|&id| &self.requests[id]).filter(|request| {
                 let route = request.labels[0];
-                request.is_predictable
+                (request.is_predictable && self.is_in_doubt(route, request)
+                    || self.labels[route].is_mixed)
                     && self.is_recent(request)
-                    && self.is_in_doubt(route, request)
                     && request.cause.is_none_or(|cause| cause == route)
             });
         findings.tallies.clear();
-        let (mut count, mut worst, mut second) = (0, 0, None);
+        let (mut count, mut worst, mut second, mut has_known) = (0, 0, None, false);
         for request in on_silent_routes {
             let tally = findings.tallies.entry(request.labels[0]).or_default();
             tally.recent += 1;
+            has_known |= request.is_predictable;
             (count, worst) = (count + 1, tally.recent.max(worst));
             if findings.tallies.len() == 2 {
-                second.get_or_insert(Trouble { start: request.start, began: request.started_at });
+                second.get_or_insert(Trouble { start: request.start });
             }
         }
-        let second = second?;
+        // Unknown paths alone may be streams or long polls.
+        let second = second.filter(|_| has_known)?;
         findings.route_trouble.or((count - worst >= self.places / TROUBLE_SHARE).then_some(second))
     }
 
     fn newcomer_trouble(&self, findings: &Findings) -> Option<Trouble> {
         let is_newcomers = |cause: &&(LabelId, _)| self.labels[cause.0].label == Label::NEWCOMERS;
         let first = &self.requests[findings.causes.iter().find(is_newcomers)?.1];
-        findings.newcomer_trouble.or(Some(Trouble { start: first.start, began: first.started_at }))
+        findings.newcomer_trouble.or(Some(Trouble { start: first.start }))
     }
 
     fn mark_suspects(&mut self, findings: &mut Findings) {
@@ -219,6 +225,7 @@ impl Inquiry<'_> {
                     LabelKind::Newcomers => is_among_newcomers && is_shaky,
                     _ if cause.is_some() => false,
                     LabelKind::Route if in_trouble => is_shaky,
+                    LabelKind::Route if record.is_mixed => false,
                     _ if route_explains || !is_holding => false,
                     kind => {
                         let is_narrow =

@@ -27,7 +27,7 @@ const EXCESS: f64 = 1.5;
 /// outlasts gunicorn's timeout of 30 s, after which the same hang would fill the workers again.
 const DISTRUST: f64 = 60.0;
 
-/// The share of a route's shortest time that its answers are sure to have taken.
+/// Only this share of an answer's own work is counted on, to allow for delays in the proxy.
 const SURE_SHARE: f64 = 0.9;
 const MOST_RECENT_ENDS: usize = 1024;
 
@@ -49,8 +49,8 @@ pub(super) struct Answer {
     pub(super) concurrency: usize,
     /// The earlier requests that are still running.
     pub(super) overtaken: usize,
-    /// The shortest time of its route.
-    pub(super) shortest: f64,
+    /// The time that its own work is sure to have taken.
+    pub(super) sure_time: f64,
 }
 
 impl Capacity {
@@ -104,11 +104,29 @@ impl Capacity {
 
     /// The most requests that run at once.
     pub(super) fn limit(&self) -> usize {
+        self.limit_beside(0)
+    }
+
+    /// The same, when some of them are late. Those need no headroom, which would only add to the
+    /// queue inside the application.
+    pub(super) fn limit_beside(&self, late: usize) -> usize {
         match self.places {
             Places::Exactly(places) => places,
             Places::AtMost(places) if self.found().is_none() => places,
-            places => (HEADROOM * self.sure()).min(places.most()),
+            places => (HEADROOM * self.sure() - late.min(self.sure() / 2)).min(places.most()),
         }
+    }
+
+    pub(super) fn prove(&mut self, places: usize) {
+        if places > self.proved() {
+            self.failed_tries = 0;
+        }
+        self.proved[0] = self.proved[0].max(places);
+    }
+
+    /// More at once than this only slow each other, whatever answers have overtaken.
+    pub(super) fn cut_proof(&mut self, places: usize) {
+        self.proved = self.proved.map(|proved| proved.min(places));
     }
 
     pub(super) fn note_answer(&mut self, answer: &Answer, now: f64) {
@@ -117,14 +135,12 @@ impl Capacity {
         }
         let proved = self.proved();
         if answer.concurrency > self.proved[0] {
-            let began = now - SURE_SHARE * answer.shortest;
+            let began = now - SURE_SHARE * answer.sure_time;
             let just_ended = self.recent_ends.iter().rev().take_while(|end| end.0 > began);
             let beside = just_ended.filter(|end| end.1 < answer.start).count();
-            self.proved[0] = self.proved[0].max(answer.overtaken + beside + 1);
+            self.prove(answer.overtaken + beside + 1);
         }
-        if self.proved() > proved {
-            self.failed_tries = 0;
-        } else if answer.concurrency as f64 >= EXCESS * proved as f64 {
+        if self.proved() == proved && answer.concurrency as f64 >= EXCESS * proved as f64 {
             self.failed_tries = self.failed_tries.saturating_add(1);
         }
         if self.recent_ends.len() >= (HEADROOM * self.sure()).min(MOST_RECENT_ENDS) {

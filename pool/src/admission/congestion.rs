@@ -9,20 +9,27 @@
 use super::record::NEVER;
 
 /// An answer is slowed if it takes this many times its usual time, and at least the target.
-const SLOWED: f64 = 2.5;
+const SLOWED: f64 = 2.0;
 /// The time to aim for. It is long enough to keep every core busy.
 const TARGET: f64 = 0.2;
 /// A limit is set when this share of the answers is slowed.
 const MOST: f64 = 0.6;
-/// A step takes at least this long and this many answers, and at most halves or doubles the limit.
+/// A step takes at least this long and this many answers, and at most doubles the limit.
 const SHORTEST_STEP: f64 = 0.25;
 const FEWEST_ANSWERS: f64 = 12.0;
 const LOWEST_LIMIT: usize = 4;
-/// The limit is lifted if the rate of answers falls to this share of its best.
-const HARMFUL: f64 = 0.62;
+/// A step divides the limit by at most this.
+const DEEPEST_CUT: usize = 8;
+/// The limit is lifted if the rate of answers falls to this share of what it was, in two steps in a
+/// row. What it was is an average over about this many steps.
+const HARMFUL: f64 = 0.65;
+const BASELINE_STEPS: f64 = 4.0;
 /// No limit is then tried for this long. The pause doubles each time, up to the longest.
 const FIRST_PAUSE: f64 = 15.0;
 const LONGEST_PAUSE: f64 = 600.0;
+/// A request counts as hung after this many times the mean time, and at least this long.
+const HUNG_FACTOR: f64 = 8.0;
+const SHORTEST_HUNG: f64 = 2.0;
 /// The limit is also lifted when no request has waited for this long.
 const CALM: f64 = 2.0;
 
@@ -38,20 +45,33 @@ struct Step {
 struct Limit {
     places: usize,
     target: f64,
-    best_rate: f64,
+    was_harmful: bool,
     needed_at: f64,
 }
 
 pub(super) struct Congestion {
     step: Step,
     limit: Option<Limit>,
+    /// The rate of answers without a limit, or with one under which they are quick.
+    baseline: f64,
+    /// The mean time of the last step's answers.
+    time: f64,
+
     failed_at: f64,
     pause: f64,
 }
 
 impl Congestion {
     pub(super) fn new() -> Self {
-        Self { step: Step::default(), limit: None, failed_at: NEVER, pause: FIRST_PAUSE / 2.0 }
+        Self {
+            step: Step::default(),
+            limit: None,
+            baseline: 0.0,
+            time: 0.0,
+
+            failed_at: NEVER,
+            pause: FIRST_PAUSE / 2.0,
+        }
     }
 
     pub(super) fn limit(&self) -> Option<usize> {
@@ -61,6 +81,11 @@ impl Congestion {
     /// Under a limit every request is slowed on purpose, so none is late before this.
     pub(super) fn shortest_late(&self) -> f64 {
         self.limit.as_ref().map_or(0.0, |limit| 2.0 * SLOWED * limit.target)
+    }
+
+    /// A request that has run for longer is held up by something else than the load.
+    pub(super) fn longest_slowed(&self) -> f64 {
+        (HUNG_FACTOR * self.time).max(SHORTEST_HUNG)
     }
 
     pub(super) fn note_answer(&mut self, time: f64, usual_time: f64) {
@@ -80,34 +105,43 @@ impl Congestion {
         let (step, elapsed) = (&self.step, now - self.step.began);
         let time = step.time / step.answers;
         // A change of the limit shows only after the time of one answer.
-        let shortest = if self.limit.is_some() { SHORTEST_STEP.max(time) } else { SHORTEST_STEP };
-        if step.answers < FEWEST_ANSWERS || elapsed < shortest {
+        let (shortest, fewest) = match self.limit {
+            Some(_) => (SHORTEST_STEP.max(time), 2.0 * FEWEST_ANSWERS),
+            None => (SHORTEST_STEP, FEWEST_ANSWERS),
+        };
+        if step.answers < fewest || elapsed < shortest {
             return;
         }
         let rate = step.answers / elapsed;
         let target = TARGET.max(SLOWED * step.usual_time / step.answers);
-        let towards_target =
-            |from: usize| ((rate * target) as usize).clamp(from / 2, 2 * from).max(LOWEST_LIMIT);
+        let towards_target = |from: usize| {
+            ((rate * target) as usize).clamp(from / DEEPEST_CUT, 2 * from).max(LOWEST_LIMIT)
+        };
+
+        let is_harmful = time > target && rate < HARMFUL * self.baseline;
+        if self.limit.is_none() || time <= target {
+            self.baseline += (rate - self.baseline) / BASELINE_STEPS;
+        }
         match &mut self.limit {
-            Some(limit) if time > target && rate < HARMFUL * limit.best_rate => {
+            Some(limit) if is_harmful && limit.was_harmful => {
                 (self.limit, self.failed_at) = (None, now);
                 self.pause = (2.0 * self.pause).min(LONGEST_PAUSE);
             }
+            Some(limit) if is_harmful => limit.was_harmful = true,
             Some(limit) => {
                 (limit.places, limit.target) = (towards_target(limit.places), target);
-                // Once answers are quick the rate is a fresh baseline, and a lucky step is forgotten.
-                limit.best_rate =
-                    if time > 1.5 * target { limit.best_rate.max(rate) } else { rate };
+                limit.was_harmful = false;
             }
             None if step.slowed >= MOST * step.answers
                 && running > 2 * LOWEST_LIMIT
                 && now - self.failed_at > self.pause =>
             {
                 let places = towards_target(running);
-                self.limit = Some(Limit { places, target, best_rate: rate, needed_at: now });
+                self.limit = Some(Limit { places, target, was_harmful: false, needed_at: now });
             }
             None => {}
         }
+        self.time = time;
         self.step = Step { began: now, ..Step::default() };
     }
 }

@@ -13,6 +13,8 @@ const PATIENCE: f64 = 10.0;
 /// If its route is known to be quick and this many wait, the patience is shorter.
 const FLOOD: u32 = 8;
 const FLOOD_PATIENCE: f64 = 3.0;
+/// If few wait and its route may be slow, the patience is longer, as `long_polls` needs.
+const LONG_PATIENCE: f64 = 30.0;
 /// Other requests must have been answered for this long. At the end of a `pause`, some labels are
 /// answered a moment before the others.
 const SINGLED_OUT_FOR: f64 = 1.0;
@@ -28,8 +30,7 @@ pub(super) struct Case {
     pub(super) since: f64,
     pub(super) opened_at: f64,
     pub(super) blamed_at: f64,
-    /// Whether it had no timely answer at all then, and the start number of its latest late request.
-    pub(super) was_silent: bool,
+    /// The start number of its latest late request, when it last had no timely answer at all.
     pub(super) latest_late_start: u64,
     /// Since when it is known that the fault is the label's, and not the whole application's.
     pub(super) singled_out_at: Option<f64>,
@@ -54,7 +55,7 @@ impl Case {
             since,
             opened_at: now,
             blamed_at: now,
-            was_silent: false,
+
             latest_late_start: 0,
             singled_out_at: None,
             refused_before: record.refused,
@@ -81,11 +82,13 @@ impl Case {
     }
 
     /// The change that is due. `is_observed` says that no request waits, since none is held back.
+    /// `timely_started_at` is the start of the latest request of any label to be answered in time.
     pub(super) fn change(
         &self,
         record: &Record,
         route: &Record,
         is_observed: bool,
+        timely_started_at: f64,
         now: f64,
     ) -> Option<FenceChange> {
         if record.is_fenced {
@@ -93,11 +96,15 @@ impl Case {
             return (self.is_over(now) || is_idle).then_some(FenceChange::Lifted);
         }
         let waiting = if is_observed { record.running } else { record.waiting };
-        let is_flood = waiting > FLOOD && route.timing.is_known() && !route.timing.is_slow();
-        let patience =
-            if is_flood { FLOOD_PATIENCE } else { PATIENCE.max(route.timing.late_limit()) };
+        let is_quick = route.is_predictable() && route.timing.is_known() && !route.is_slow();
+        let patience = match (is_quick, waiting > FLOOD) {
+            (true, true) => FLOOD_PATIENCE,
+            (false, false) => LONG_PATIENCE.max(route.timing.late_limit()),
+            _ => PATIENCE.max(route.timing.late_limit()),
+        };
         let is_due = now - self.since.max(record.answered_at) >= patience
             && self.singled_out_at.is_some_and(|at| now - at >= SINGLED_OUT_FOR)
+            && (is_observed || timely_started_at - self.since >= SINGLED_OUT_FOR)
             && self.blamed_at == now
             && record.late > 0
             && now - record.held_at < SINGLED_OUT_FOR;

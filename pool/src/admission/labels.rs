@@ -76,6 +76,7 @@ pub struct Labels {
     len: u8,
     pub(super) is_important: bool,
     pub(super) is_exempt: bool,
+    pub(super) is_mixed: bool,
 }
 
 impl Labels {
@@ -90,6 +91,7 @@ impl Labels {
             len: 1,
             is_important: false,
             is_exempt: false,
+            is_mixed: false,
         }
     }
 
@@ -123,6 +125,13 @@ impl Labels {
     #[must_use]
     pub fn exempt(self, is_exempt: bool) -> Self {
         Self { is_exempt, ..self }
+    }
+
+    /// Says that the route stands for requests of many kinds, such as all paths that are not known
+    /// yet. Its past then says little about the next request.
+    #[must_use]
+    pub fn mixed_route(self, is_mixed: bool) -> Self {
+        Self { is_mixed, ..self }
     }
 
     /// The number of the route.

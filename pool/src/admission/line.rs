@@ -4,15 +4,27 @@ use super::request::{RequestId, Requests};
 
 /// Important requests are in tier 0. Each further tier is for clients that use twice as much.
 pub(super) const TIERS: usize = 9;
+/// The last is for a client that has most of the waiters.
+pub(super) const LAST_TIER: usize = TIERS - 1;
 
 /// Until a waiter has waited for this long, a line is first in, first out. So a busy client loses
 /// nothing while there is room, as in `office`. After that the lowest tier goes first, as
 /// `greedy_client` needs.
-const FAIR_AFTER: f64 = 0.25;
+pub(super) const FAIR_AFTER: f64 = 0.6;
 
 /// In an overload, a tier that has stood for this long is served newest first, so that some
 /// requests start in time, as in `crowd`.
-pub(super) const STANDING: f64 = 0.5;
+pub(super) const STANDING: f64 = 0.6;
+
+/// Which way the queue's length is going.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Trend {
+    /// It is served in order, as after a `pause`, but for a client that has most of the waiters.
+    Draining,
+    #[default]
+    Steady,
+    Overloaded,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Tier {
@@ -50,23 +62,25 @@ impl Line {
         self.len -= 1;
     }
 
-    pub(super) fn oldest(&self, requests: &Requests) -> Option<RequestId> {
-        self.tiers.iter().filter_map(|tier| tier.oldest).min_by_key(|&it| requests[it].arrival)
-    }
-
-    pub(super) fn next(
-        &self,
-        requests: &Requests,
-        is_overloaded: bool,
-        now: f64,
-    ) -> Option<RequestId> {
+    pub(super) fn next(&self, requests: &Requests, trend: Trend, now: f64) -> Option<RequestId> {
         let waited = |id: RequestId| now - requests[id].arrived_at;
-        let oldest = self.oldest(requests)?;
-        if waited(oldest) < FAIR_AFTER && self.tiers[0].oldest.is_none() {
-            return Some(oldest);
+        let oldest_in = |tiers: &[Tier]| {
+            tiers.iter().filter_map(|tier| tier.oldest).min_by_key(|&it| requests[it].arrival)
+        };
+        let oldest = oldest_in(&self.tiers)?;
+        let lowest = self.tiers.iter().find(|tier| tier.oldest.is_some())?;
+        match trend {
+            Trend::Overloaded if waited(lowest.oldest?) > STANDING => {
+                // A waiter that would start too late anyway gives way to a fresh one of a later tier.
+                let mut newest = self.tiers[..LAST_TIER].iter().filter_map(|tier| tier.newest);
+                let is_important = self.tiers[0].oldest.is_some();
+                newest.find(|&it| is_important || waited(it) <= STANDING).or(lowest.newest)
+            }
+            _ if self.tiers[0].oldest.is_some() => lowest.oldest,
+            _ if waited(oldest) < FAIR_AFTER => Some(oldest),
+            Trend::Draining => oldest_in(&self.tiers[..LAST_TIER]).or(Some(oldest)),
+            _ => lowest.oldest,
         }
-        let tier = self.tiers.iter().find(|tier| tier.oldest.is_some())?;
-        if is_overloaded && waited(tier.oldest?) > STANDING { tier.newest } else { tier.oldest }
     }
 
     /// The waiter that is given up first.

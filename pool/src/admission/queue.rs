@@ -9,13 +9,16 @@ use std::task::Waker;
 
 use foldhash::HashMap;
 
-use super::line::{Line, STANDING};
+use super::line::{Line, Trend};
 use super::request::{RequestId, Requests, Stage};
 use super::table::LabelId;
 
 /// The queue is overloaded when, in two spans in a row, this many times more requests arrived than
 /// started. A burst or a pause, whose queue drains, is thus served in order, as `pause` needs.
 const OVERLOAD: f64 = 1.1;
+/// One span is enough if it is this many times more, and the queue is longer than a span.
+const FLOOD: f64 = 2.0;
+const SPAN: f64 = 0.5;
 
 /// What a waiter waits for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,7 +57,9 @@ struct Balance {
     since: f64,
     arrived: u64,
     started: u64,
-    spans_behind: u32,
+    is_behind: bool,
+    was_stalled: bool,
+    trend: Trend,
 }
 
 impl WaitQueue {
@@ -106,7 +111,7 @@ impl WaitQueue {
     }
 
     pub(super) fn next(&self, line: LineId, requests: &Requests, now: f64) -> Option<RequestId> {
-        self.line(line)?.next(requests, self.is_overloaded(), now)
+        self.line(line)?.next(requests, self.trend(), now)
     }
 
     /// Has a line's next waiter judged again, once a place is free.
@@ -124,6 +129,10 @@ impl WaitQueue {
             self.make_due(self.turns[0]);
             self.turns.rotate_left(1);
         }
+    }
+
+    pub(super) fn due_len(&self) -> usize {
+        self.due.len()
     }
 
     pub(super) fn take_due(&mut self) -> Option<LineId> {
@@ -144,20 +153,34 @@ impl WaitQueue {
     /// Takes the numbers of requests that have ever arrived and started.
     pub(super) fn weigh(&mut self, arrived: u64, started: u64, now: f64) {
         let last = &self.balance;
-        if now - last.since >= STANDING {
-            let is_behind = self.len > 0
-                && (arrived - last.arrived) as f64 > OVERLOAD * (started - last.started) as f64;
-            let spans_behind = if is_behind { last.spans_behind.saturating_add(1) } else { 0 };
-            self.balance = Balance { since: now, arrived, started, spans_behind };
+        if now - last.since < SPAN {
+            return;
         }
+        let (came, went) = ((arrived - last.arrived) as f64, (started - last.started) as f64);
+        let is_behind = self.len > 0 && went > 0.0 && came > OVERLOAD * went;
+        let trend = match () {
+            () if is_behind
+                && (last.is_behind || came > FLOOD * went && self.len as f64 > went) =>
+            {
+                Trend::Overloaded
+            }
+            () if went == 0.0 || went > OVERLOAD * came || last.was_stalled => Trend::Draining,
+            () => Trend::Steady,
+        };
+        self.balance =
+            Balance { since: now, arrived, started, is_behind, was_stalled: went == 0.0, trend };
+    }
+
+    pub(super) fn trend(&self) -> Trend {
+        self.balance.trend
     }
 
     pub(super) fn is_overloaded(&self) -> bool {
-        self.balance.spans_behind >= 2
+        self.trend() == Trend::Overloaded
     }
 
     pub(super) fn forget_overload(&mut self) {
-        self.balance.spans_behind = 0;
+        self.balance.trend = Trend::Steady;
     }
 }
 

@@ -53,7 +53,11 @@ pub(super) struct Record {
     pub(super) late: u32,
     /// Its requests that were started in doubt, and are not late yet.
     pub(super) doubted: u32,
+    /// Its requests whose answers have begun.
+    answering: u32,
     pub(super) unanswered: Unanswered,
+    /// Since when it has had unanswered requests, and no timely answer.
+    pub(super) silent_since: f64,
     /// The start number of the latest request that was answered in time.
     pub(super) proved: u64,
     pub(super) timely_in_a_row: u32,
@@ -67,9 +71,10 @@ pub(super) struct Record {
 
     pub(super) standing: Standing,
     pub(super) is_fenced: bool,
-    /// Only a route has these two.
+    /// Only a route has the rest.
     pub(super) timing: Timing,
     pub(super) opens_streams: bool,
+    pub(super) is_mixed: bool,
 }
 
 impl Record {
@@ -87,6 +92,8 @@ impl Record {
             waiting: 0,
             late: 0,
             doubted: 0,
+            answering: 0,
+            silent_since: now,
             unanswered: Unanswered::default(),
             proved: 0,
             timely_in_a_row: 0,
@@ -100,11 +107,27 @@ impl Record {
             is_fenced: false,
             timing: Timing::default(),
             opens_streams: false,
+            is_mixed: false,
         }
     }
 
     pub(super) fn is_newcomer(&self, now: f64) -> bool {
         now - self.first_seen < KNOWN_AFTER && self.requests < KNOWN_AFTER_REQUESTS
+    }
+
+    /// Whether it is known how long a request of this route should take.
+    pub(super) fn is_predictable(&self) -> bool {
+        !self.is_mixed && self.timing.usual().is_some()
+    }
+
+    /// Whether a request of this route is expected to hold its place for long.
+    pub(super) fn is_slow(&self) -> bool {
+        self.timing.is_slow() || self.answering > 0 && !self.is_mixed && !self.timing.is_known()
+    }
+
+    /// The running requests that are neither late nor doubted.
+    pub(super) fn undoubted(&self) -> usize {
+        self.unanswered.members as usize
     }
 
     /// Counts the request that arrives after `latest`.
@@ -125,7 +148,8 @@ impl Record {
             Risk::Safe | Risk::Slow => self.unanswered.add(),
             Risk::Doubted => self.doubted += 1,
             Risk::Late => self.late += 1,
-            Risk::None | Risk::Answering => {}
+            Risk::Answering => self.answering += 1,
+            Risk::None => {}
         }
     }
 
@@ -134,7 +158,8 @@ impl Record {
             Risk::Safe | Risk::Slow => self.unanswered.remove(start > self.proved),
             Risk::Doubted => self.doubted -= 1,
             Risk::Late => self.late -= 1,
-            Risk::None | Risk::Answering => {}
+            Risk::Answering => self.answering -= 1,
+            Risk::None => {}
         }
     }
 

@@ -4,7 +4,7 @@
 //! which is what the other requests usually need, is never risked. The rule reads the request's own
 //! labels and a few totals, so its cost does not depend on how many others there are.
 
-use super::blame::{Findings, Trouble};
+use super::blame::Findings;
 use super::capacity::Capacity;
 use super::queue::LineId;
 use super::record::{Arrival, Record, Standing};
@@ -20,6 +20,8 @@ const RESERVE_MARGIN: f64 = 0.3;
 /// A label may always have this many times its usual places unanswered, up to half of all. So the
 /// bystanders can use the reserve, as `a single busy route` does.
 const USUAL_PEAK: f64 = 3.0;
+/// A slow route with no more waiters than this is not flooded, as in `a route of 2 s at 70%`.
+const FEW_WAITERS: u32 = 1;
 /// A browser opens this many connections, which `browser` must be able to use at once.
 const BROWSER_CONNECTIONS: usize = 6;
 
@@ -30,10 +32,12 @@ const BLAMED_SHARE: f64 = 0.5;
 const PROBE_SHARE: f64 = 0.75;
 /// The pause between probes, which lets a culprit be served within 5 s of its cure.
 const PROBE_PAUSE: f64 = 3.0;
+/// The same while several routes hang. Their cure usually shows in the requests that are running.
+const SPARED_PAUSE: f64 = 30.0;
 
-/// When few places are left to try routes with, a route is tried once this many of its requests,
-/// divided by those places, would usually have come. So in `dependency` the busiest go first.
-const TRIAL_REQUESTS: f64 = 2.0;
+/// When several routes hang, about this share of the usual work is left to keep a reserve for. The
+/// places that this frees let `dependency` try more routes.
+const SERVED_IN_TROUBLE: f64 = 0.65;
 
 /// With no request from anyone else for this long, no place is kept for others. Abandoned work is
 /// ignored only after the second time, since a quiet site must not lose its last worker to a probe.
@@ -74,6 +78,9 @@ pub(super) struct Rule<'a> {
     pub(super) scale: f64,
     pub(super) latest_arrival: Arrival,
     pub(super) timely_answer_at: f64,
+    pub(super) quick_answer_at: f64,
+    pub(super) running: usize,
+
     pub(super) now: f64,
 }
 
@@ -81,7 +88,7 @@ impl Rule<'_> {
     /// Permits the request, or names the line in which it must wait.
     pub(super) fn judge(&self, request: &Request) -> Result<Permit, LineId> {
         let route = &self.labels[request.labels[0]];
-        let is_slow = route.timing.is_slow();
+        let is_slow = route.is_slow();
         let mut permit =
             Permit { risk: if is_slow { Risk::Slow } else { Risk::Safe }, at_limit: 0 };
         if request.is_exempt {
@@ -96,16 +103,25 @@ impl Rule<'_> {
                 }
                 permit.risk = Risk::Doubted;
             }
-            let unanswered = record.unanswered.count();
+            // With late requests, one lucky answer says little about those that started before it.
+            let unanswered = if record.late > 0 && is_route {
+                record.undoubted()
+            } else {
+                record.unanswered.count()
+            };
             let has_limit = if self.is_alone(record, ALONE_AFTER) {
                 is_route && record.proved == 0
             } else {
-                is_route || !request.is_important
+                // Slow routes have a limit in common, below.
+                is_route
+                    || !request.is_important && !(is_slow && record.label.kind == LabelKind::Prefix)
             };
             // One request is never too many, which spares most labels the sums.
             if has_limit && (unanswered > 0 || is_route) {
                 let (first, earned) = self.unanswered_limits(record, is_slow);
-                if unanswered >= first.max(earned) {
+                if unanswered >= first.max(earned)
+                    || is_route && (self.is_silent(record) || self.takes_last_place(record))
+                {
                     return Err(LineId::Held(id));
                 }
                 permit.at_limit |= u16::from(unanswered + 1 >= first) << position;
@@ -116,7 +132,11 @@ impl Rule<'_> {
             let taken = self.at_risk(route) + self.exposure.slow;
             // One at a time may use the reserve, or a hang would shut out every slow route.
             let is_only = self.exposure.slow == 0 && taken + 1 < places;
-            if taken + reserve(self.total.quick * self.scale, places) >= places && !is_only {
+            let has_quick = self.now - self.quick_answer_at < ALONE_AFTER;
+            let kept = if has_quick { reserve(self.total.quick * self.scale, places) } else { 0 };
+            // A few may borrow one more, since a slow request loses much by waiting for another.
+            let lent = usize::from(kept > 1 && route.waiting <= FEW_WAITERS);
+            if taken + kept - lent >= places && !is_only {
                 return Err(LineId::Slow);
             }
         }
@@ -125,6 +145,23 @@ impl Rule<'_> {
 
     fn is_alone(&self, record: &Record, period: f64) -> bool {
         self.now - record.others_seen_at(self.latest_arrival) > period
+    }
+
+    /// Whether a busy pool should wait for an answer from this route before it sends more. When most
+    /// routes hang at once, as in `12 of 16 hang`, the pool is full before any request is late.
+    fn is_silent(&self, route: &Record) -> bool {
+        route.unanswered.count() > 1
+            && route.is_predictable()
+            && !route.is_slow()
+            && self.now - route.silent_since > route.timing.silence_limit()
+            && 2 * self.running >= self.cautious_places(route)
+    }
+
+    /// A lucky answer clears the requests that started before it, although they may hang too. So in
+    /// `a route slows to 5 s` a route would come to hold every place.
+    fn takes_last_place(&self, route: &Record) -> bool {
+        let in_time = route.undoubted() + route.doubted as usize;
+        in_time > 1 && route.running as usize + 1 == self.capacity.hoped(self.now)
     }
 
     /// The places that may never come back.
@@ -143,7 +180,7 @@ impl Rule<'_> {
     /// be too high, so a hang gets only what is proved, as long as other answers can prove more.
     fn cautious_places(&self, record: &Record) -> usize {
         let is_flowing = self.now - self.timely_answer_at < FLOWING;
-        if is_flowing && !record.label.kind.is_about_sender() {
+        if is_flowing && !record.label.kind.is_about_sender() && !record.timing.is_slow() {
             self.capacity.sure()
         } else {
             self.capacity.trusted(self.now)
@@ -154,17 +191,21 @@ impl Rule<'_> {
     /// all of them hung, the others would have enough left.
     fn unanswered_limits(&self, record: &Record, is_slow: bool) -> (usize, usize) {
         let ((own, others), at_risk) = (self.usage(record), self.at_risk(record));
-        let room = |places: usize| {
-            let slow = if is_slow { 0 } else { self.exposure.slow };
+        let room = |places: usize, slow: usize| {
             let kept = reserve(others.timely, places).max(reserve(others.quick, places) + slow);
             places.saturating_sub(at_risk + kept)
         };
         let places = self.cautious_places(record);
-        let usual = ((USUAL_PEAK * own.timely).ceil() as usize).min(places / 2).max(1);
-        let first = room(places).min(first_share(record.label, places)).max(usual);
+        let most_usual =
+            if record.label.kind.is_about_sender() { places - places / 4 } else { places / 2 };
+        let usual = ((USUAL_PEAK * own.timely).ceil() as usize).min(most_usual).max(1);
+        // Slow requests give their places back, so a modest peak need not leave room for them.
+        let slow = if is_slow { 0 } else { self.exposure.slow };
+        let spare = room(places, slow).max(room(places, 0).min(2 * usual + 1));
+        let first = spare.min(first_share(record.label, places)).max(usual);
         let (window, until) = record.window;
         let window = if self.now <= until { window as usize } else { 0 };
-        (first, if window > first { window.min(room(self.capacity.hoped(self.now))) } else { 0 })
+        (first, if window > first { window.min(room(self.capacity.hoped(self.now), 0)) } else { 0 })
     }
 
     /// If the label is in doubt, says whether one more of its requests may be risked.
@@ -177,18 +218,21 @@ impl Rule<'_> {
             _ => None,
         };
         match (record.standing, trouble) {
-            (Standing::Blamed, _) if route.timing.usual().is_some() || trouble.is_some() => {
+            (Standing::Blamed, _) if route.is_predictable() || trouble.is_some() => {
                 Some(self.may_probe(record))
             }
             (Standing::Blamed | Standing::Unreliable, _) => Some(self.may_risk(record, usize::MAX)),
             _ if request.is_important => None,
             (Standing::Suspected, Some(_)) => Some(self.may_probe(record)),
-            (Standing::Suspected, None) if route.timing.usual().is_none() => {
+            (Standing::Suspected, None) if !route.is_predictable() => {
                 Some(self.may_risk(record, usize::MAX))
             }
-            (Standing::Suspected, None) => Some(self.may_risk(record, self.trials(record))),
-            (Standing::Clear, Some(trouble)) if record.proved < trouble.start => {
-                Some(self.may_try(record, trouble))
+            // One more, since a client may have left the request that is under way.
+            (Standing::Suspected, None) => Some(self.may_risk(record, self.trials(record) + 1)),
+            (Standing::Clear, Some(trouble))
+                if record.proved < trouble.start || record.is_mixed =>
+            {
+                Some(self.may_try(record))
             }
             (Standing::Clear, _) => None,
         }
@@ -210,7 +254,7 @@ impl Rule<'_> {
 
     fn may_risk(&self, record: &Record, most_under_way: usize) -> bool {
         let (places, under_way) = (self.capacity.trusted(self.now), self.under_way(record));
-        let at_risk = self.at_risk(record) + record.unanswered.count();
+        let at_risk = self.at_risk(record) + record.undoubted();
         let is_within_share = record.standing == Standing::Unreliable
             || under_way + (record.late as usize) < first_share(record.label, places);
         at_risk < self.budget(record, places) && under_way < most_under_way && is_within_share
@@ -218,26 +262,39 @@ impl Rule<'_> {
 
     /// A label that is likely to hang again leaves part of the budget to those that are not.
     fn may_probe(&self, record: &Record) -> bool {
-        let budget = self.budget(record, self.cautious_places(record)) as f64;
-        let at_risk = (self.at_risk(record) + record.unanswered.count()) as f64;
+        let places = self.cautious_places(record);
+        let budget = match record.running {
+            // Only a probe can show the cure, so that is worth all but what the others must have.
+            0 if record.late > 0 => {
+                let needed = (self.usage(record).1.timely.ceil() as usize).max(1);
+                places - needed.min(places / 2)
+            }
+            0 | 1 => self.budget(record, places),
+            // Its running requests will show it, so a probe is not worth the last place but one.
+            _ => self.budget(record, places).min(places.saturating_sub(2)),
+        } as f64;
+        let at_risk = (self.at_risk(record) + record.undoubted()) as f64;
         let late = self.exposure.late + self.exposure.abandoned + self.under_way(record);
-        let pause = if at_risk < PROBE_SHARE * budget || record.late == 0 {
+        // In trouble, a place is better spent on a route that has not been tried.
+        let is_spared = self.findings.route_trouble.is_some() && record.late > 0;
+        let pause = if is_spared && at_risk >= BLAMED_SHARE * budget {
+            SPARED_PAUSE.max(record.started_at - record.answered_at.max(0.0))
+        } else if at_risk < PROBE_SHARE * budget || record.late == 0 {
             PROBE_PAUSE
         } else {
             PROBE_PAUSE.max(record.started_at - record.answered_at.max(0.0))
         };
         let is_due = self.now - record.started_at >= pause;
-        let is_served = (late as f64) < BLAMED_SHARE * budget || self.is_alone(record, ALONE_AFTER);
+        let is_served = (late as f64) < BLAMED_SHARE * budget && !is_spared
+            || self.is_alone(record, ALONE_AFTER);
         at_risk < budget && (is_served || is_due)
     }
 
     /// Whether to find out if a route that has not answered since the trouble began is well.
-    fn may_try(&self, record: &Record, trouble: Trouble) -> bool {
-        let budget = self.budget(record, self.capacity.trusted(self.now));
-        let spare = budget.saturating_sub(self.at_risk(record));
-        let expected = self.usage(record).0.answers * (self.now - trouble.began);
-        let is_its_turn = spare > 4 || expected * spare as f64 >= TRIAL_REQUESTS;
-        spare > 0 && is_its_turn && self.under_way(record) < self.trials(record)
+    fn may_try(&self, record: &Record) -> bool {
+        let places = self.capacity.trusted(self.now);
+        let budget = places - reserve(self.usage(record).1.timely * SERVED_IN_TROUBLE, places);
+        self.at_risk(record) < budget && self.under_way(record) < self.trials(record)
     }
 }
 

@@ -11,6 +11,13 @@ const SHORTEST_LATE: f64 = 0.15;
 /// The first request of a route is late after this long, the second after half of it, and so on.
 const FIRST_LATE: f64 = 2.0;
 
+/// No route is silent sooner, or the quickest would often be.
+const SHORTEST_SILENCE: f64 = 0.05;
+/// A route's shortest time is trusted only if it is this share of the mean, and doubly so before
+/// this many answers. Otherwise `number_too_high` is taken for right.
+const STEADY: f64 = 0.4;
+const SURE_AFTER: f64 = 64.0;
+
 /// A route with this many answers is known. Until then, a late answer may be its usual one, as in
 /// `long_polls`.
 const KNOWN_AFTER: u32 = 4;
@@ -45,6 +52,19 @@ impl Timing {
         self.shortest
     }
 
+    /// A time that each of its requests is sure to take. Few or varied answers make it zero.
+    pub(super) fn sure_time(&self) -> f64 {
+        let margin = 1.0 + SURE_AFTER / f64::from(self.samples);
+        let sure = self.mean - margin * (self.mean - self.shortest).abs();
+        let has_enough = self.samples >= if self.is_slow() { 2 } else { 2 * KNOWN_AFTER };
+        if has_enough && sure > STEADY * self.mean { sure } else { 0.0 }
+    }
+
+    /// A route that has not answered for this long may hang. Healthy ones pass this now and then.
+    pub(super) fn silence_limit(&self) -> f64 {
+        (self.mean + self.deviation).max(SHORTEST_SILENCE)
+    }
+
     pub(super) fn is_known(&self) -> bool {
         self.samples >= KNOWN_AFTER
     }
@@ -58,6 +78,11 @@ impl Timing {
         (LATE_MEANS * self.mean + LATE_DEVIATIONS * self.deviation).max(shortest)
     }
 
+    /// For an answer that says nothing of the usual time.
+    pub(super) fn learn_shortest(&mut self, time: f64) {
+        self.shortest = self.shortest.min(time);
+    }
+
     /// `may_have_queued` says that the time may include a wait inside the application.
     pub(super) fn learn(&mut self, time: f64, may_have_queued: bool, now: f64) {
         if self.samples == 0 {
@@ -68,8 +93,6 @@ impl Timing {
         }
         let drift = if may_have_queued { 1.0 } else { SHORTEST_DRIFT };
         self.shortest = if self.shortest > 0.0 { time.min(self.shortest * drift) } else { time };
-        // One hang must not teach that hanging is usual.
-        let time = if self.is_known() { time.min(2.0 * self.late_limit()) } else { time };
         self.samples = self.samples.saturating_add(1);
         let by_age = ((now - self.learned_at) / SHORTEST_MEMORY).min(1.0 / FEWEST_SAMPLES);
         let weight = by_age.max(1.0 / f64::from(self.samples));

@@ -4,9 +4,9 @@ use std::sync::mpsc;
 
 use allocation_counter::measure;
 use cofferdam_pool::Pool;
-use cofferdam_pool::admission::{Ending, Settings, Shares};
+use cofferdam_pool::admission::{Ending, LabelKind, Labels, Settings, Shares};
 
-use crate::support::Fixture;
+use crate::support::{Fixture, SECOND};
 
 #[test]
 fn a_request_that_starts_at_once_allocates_nothing() {
@@ -22,6 +22,31 @@ fn a_request_that_starts_at_once_allocates_nothing() {
         });
         assert_eq!(counted.count_total, 0);
     }
+}
+
+fn visit(pool: &mut Fixture, client: u64) {
+    let labels = Labels::new(7).with(LabelKind::Client, client).with(LabelKind::Url, client);
+    let place = pool.start(labels);
+    pool.now += SECOND / 10_000;
+    place.finish(Ending::Answered, pool.now);
+}
+
+/// Each comes twice, so that it competes with the regular clients for a lasting record.
+#[test]
+fn endless_new_clients_and_urls_take_bounded_memory_and_displace_no_regular_client() {
+    const REGULAR: u64 = 0;
+    let mut pool = Fixture::new(Settings::at_most(4).auto_fence(true));
+    (0..2000).for_each(|_| visit(&mut pool, REGULAR));
+    let mut flood = |clients: std::ops::Range<u64>| {
+        measure(|| clients.clone().flat_map(|it| [it, it]).for_each(|it| visit(&mut pool, it)))
+    };
+    let (first, later) = (flood(1..40_000), flood(40_000..60_000));
+    assert!(first.bytes_max < 20_000_000, "{first:?}");
+    assert_eq!(later.count_total, 0);
+    let _place = pool.start(Labels::new(7).with(LabelKind::Client, REGULAR));
+    pool.now += SECOND / 10;
+    let clients = pool.admission.clients(pool.now);
+    assert_eq!((clients[0].client, clients[0].usual_places > 0.0), (REGULAR, true));
 }
 
 #[test]

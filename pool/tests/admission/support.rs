@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use cofferdam_pool::admission::{
-    Admission, Ending, Entry, FenceEvent, Place, Refusal, RouteStats, Settings, Waiter,
+    Admission, Ending, Entry, FenceEvent, Labels, Place, Refusal, RouteStats, Settings, Waiter,
 };
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
@@ -63,8 +63,8 @@ impl Fixture {
     }
 
     #[track_caller]
-    pub(crate) fn start(&self, route: u64) -> Place {
-        self.admission.try_enter(route, self.now).expect("the request could not start")
+    pub(crate) fn start(&self, labels: impl Into<Labels>) -> Place {
+        self.admission.try_enter(labels, self.now).expect("the request could not start")
     }
 
     pub(crate) fn start_all(&self, route: u64) -> Vec<Place> {
@@ -72,8 +72,8 @@ impl Fixture {
     }
 
     #[track_caller]
-    pub(crate) fn wait(&self, route: u64) -> Watched {
-        let Ok(Entry::Queued(waiter)) = self.admission.enter(route, self.now) else {
+    pub(crate) fn wait(&self, labels: impl Into<Labels>) -> Watched {
+        let Ok(Entry::Queued(waiter)) = self.admission.enter(labels, self.now) else {
             panic!("the request was not queued");
         };
         let mut watched = Watched::new(waiter);
@@ -91,13 +91,20 @@ impl Fixture {
         events
     }
 
-    /// Has a route answer in 125 ms, four times a second, for five seconds.
-    pub(crate) fn teach(&mut self, route: u64) {
-        for _ in 0..20 {
+    /// The same, while a route answers at each tick.
+    pub(crate) fn pass_beside(&mut self, route: u64, seconds: u32) -> Vec<FenceEvent> {
+        let mut events = Vec::new();
+        for _ in 0..4 * seconds {
             self.start(route).finish(Ending::Answered, self.now + SECOND / 8);
             self.now += SECOND / 4;
-            self.admission.tick(self.now);
+            events.extend(self.admission.tick(self.now));
         }
+        events
+    }
+
+    /// Has a route answer in 125 ms, four times a second, for five seconds.
+    pub(crate) fn teach(&mut self, route: u64) {
+        self.pass_beside(route, 5);
     }
 
     pub(crate) fn route(&self, route: u64) -> Option<RouteStats> {

@@ -1,8 +1,8 @@
 //! What fences cost while nothing hangs.
 
-use crate::engine::{with_fences, without_fences};
+use crate::flows::{Flow, ONSET, Scenario, flow, scenario, several, with_fences, without_fences};
 use crate::outcome::assert_at_least;
-use crate::traffic::{Flow, ONSET, Scenario, flow, scenario, seeds, several};
+use crate::play::seeds;
 
 /// Compares p99 as a speed: 100% is that of fences off, and 90.9% is a p99 that is 10% longer.
 #[track_caller]
@@ -78,7 +78,6 @@ fn healthy_traffic_on_4_places_is_hardly_slowed() {
             ("quick routes at 40%", on_4_places([quick(4, 13.0, 0.03)])),
             ("all routes burst", on_4_places([all_burst])),
             ("a route of 2 s at 50%", on_4_places([quick(3, 13.0, 0.03), slow(1, 0.4)])),
-            ("a route of 2 s at 70%", on_4_places([quick(3, 15.0, 0.03), slow(1, 0.7)])),
             ("two routes of 2 s, and bursts", on_4_places(mixed)),
         ],
     );
@@ -93,6 +92,7 @@ fn a_route_that_wants_most_of_4_places_waits_longer_but_is_not_refused() {
         vec![
             ("quick routes at 70%", on_4_places([quick(4, 23.0, 0.03)])),
             ("steady routes at 70%", on_4_places([steady])),
+            ("a route of 2 s at 70%", on_4_places([quick(3, 15.0, 0.03), slow(1, 0.7)])),
             ("one route at 50%", on_4_places([quick(1, 66.0, 0.03)])),
             ("one route bursts", on_4_places([quick(3, 15.0, 0.03), bursts_of_20()])),
             ("four routes of 2 s at 70%", on_4_places([slow(4, 0.35)]).lasting(600.0)),

@@ -1,11 +1,17 @@
-//! Drives the real route learner and the real fence rule with seeded traffic, on a virtual clock.
+//! Drives the real route learner, labels and rule with seeded traffic, on a virtual clock.
 //!
-//! `--nocapture` prints the figures. `SEEDS=20` tries each case with that many seeds, not one.
+//! `--nocapture` prints the figures. `SEEDS=10` tries each case with that many seeds.
 #![cfg(not(loom))]
 
+mod application;
 mod engine;
+mod flows;
 mod healthy;
-mod incidents;
+mod no_harm;
+mod outages;
 mod outcome;
+mod play;
 mod recovery;
-mod traffic;
+mod routes;
+mod site;
+mod workers;

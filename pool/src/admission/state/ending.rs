@@ -16,7 +16,12 @@ const MOST_ENDED_LATE: usize = 64;
 
 /// In an overload a route's mean may have been learned under that load. Its usual time is then
 /// taken to be at most this many times its shortest, which a cold `bound_by_processor` needs.
-const MEAN_OVER_SHORTEST: f64 = 6.0;
+const MEAN_OVER_SHORTEST: f64 = 1.5;
+
+/// Requests that start within this time may reach the application in another order, so up to this
+/// many are not counted as overtaken. Otherwise `number_too_high` proves a worker too many.
+const REORDERING: f64 = 0.005;
+const MOST_REORDERED: usize = 4;
 
 impl State {
     /// With no `ending`, nothing is learned. Returns a waker for the caller to drop.
@@ -35,12 +40,14 @@ impl State {
         }
         let ending = ending.filter(|_| self.settings.auto_fence && !request.labels.is_empty());
         let is_late = self.now > request.late_at && self.now - request.started_at > EVIDENCE_TIME;
-        let risk = request.risk;
+        let (risk, is_singled_out) = (request.risk, request.is_singled_out);
         let ending = ending
             .map(|it| if it == Ending::NotFound { self.meaning_of_not_found(id) } else { it });
         self.free_place(id, ending);
         match ending {
             Some(Ending::Expired) if risk != Risk::Answering => self.keep_abandoned(id),
+            // It was caught in a pause of the whole application.
+            Some(Ending::Answered) if !is_singled_out => self.forget_request(id),
             Some(_) if is_late => self.keep_ended_late(id),
             _ => self.forget_request(id),
         }
@@ -132,21 +139,30 @@ impl State {
     /// Clears the labels of a request that has shown in time that it does not hang.
     pub(super) fn note_timely(&mut self, id: RequestId) {
         let request = &self.requests[id];
-        let until = self.now + self.labels[request.labels[0]].timing.late_limit();
+        let timing = self.labels[request.labels[0]].timing;
+        let (until, is_slow) =
+            (self.now + timing.late_limit(), self.now - request.started_at >= SLOW);
         for (position, &label) in request.labels.iter().enumerate() {
             let record = &mut self.labels[label];
             if request.at_limit & (1 << position) != 0 {
                 let running = record.running + 1;
                 let window = if self.now <= record.window.1 { record.window.0 } else { 0 };
-                record.window = (window.max(running + running.div_ceil(2)), until);
+                record.window = (
+                    window.max(if is_slow { 2 * running } else { running + running.div_ceil(2) }),
+                    until,
+                );
             }
             record.prove(request.start, request.marks[position]);
+            record.silent_since = self.now;
             if record.standing != Standing::Clear {
                 self.review.hasten(self.now);
             }
         }
         self.answers.any_at = self.now;
         self.answers.timely_at = self.now;
+        if !is_slow {
+            self.answers.quick_at = self.now;
+        }
         self.answers.timely_started_at = self.answers.timely_started_at.max(request.started_at);
     }
 
@@ -157,12 +173,15 @@ impl State {
         let timing = self.labels[route].timing;
         self.answers.any_at = self.now;
         self.streams.note_answer(start);
-        if let Some(usual) = timing.usual().filter(|_| !self.capacity.is_exact()) {
+        // A pause slows the requests that it catches, whatever the load.
+        let shows_load = !self.capacity.is_exact() && request.started_at > self.review.stalled_at;
+        if let Some(usual) = timing.usual().filter(|_| shows_load) {
             let is_loaded = self.queue.is_overloaded() || self.congestion.limit().is_some();
             let most = if is_loaded { MEAN_OVER_SHORTEST * timing.shortest() } else { usual };
             self.congestion.note_answer(time, usual.min(most));
         }
         let may_learn = match request.cause.filter(|_| overtaken.is_none()) {
+            _ if self.labels[route].is_mixed => time < SLOW,
             _ if timing.is_known() && self.congestion.limit().is_some() => false,
             Some(cause) if cause != route && request.is_predictable => false,
             Some(cause) if timing.is_known() => {
@@ -175,11 +194,22 @@ impl State {
         };
         if may_learn {
             let may_have_queued = !self.capacity.is_within_proof(concurrency);
+            // One hang or pause must not teach that it is usual. A new route may be slow, though.
+            let is_credible =
+                !timing.is_known() && (request.is_singled_out || timing.usual().is_none());
+            let time = if is_credible { time } else { time.min(2.0 * timing.late_limit()) };
             self.labels[route].timing.learn(time, may_have_queued, self.now);
+        } else {
+            self.labels[route].timing.learn_shortest(time);
         }
         if let Some(overtaken) = overtaken {
-            let answer =
-                Answer { start, concurrency, overtaken, shortest: timing.shortest().min(time) };
+            let sure_time = if request.is_predictable { timing.sure_time().min(time) } else { 0.0 };
+            let sent_before =
+                request.started_at - if time < SLOW { REORDERING.min(time / 4.0) } else { 0.0 };
+            let just_before = self.in_order.range(..overtaken).rev().take(MOST_REORDERED);
+            let overtaken = overtaken
+                - just_before.take_while(|it| self.requests[it.1].started_at > sent_before).count();
+            let answer = Answer { start, concurrency, overtaken, sure_time };
             self.capacity.note_answer(&answer, self.now);
             // The workers that this answer has shown to be free are not held by abandoned requests.
             self.limit_abandoned(self.capacity.trusted(self.now).saturating_sub(overtaken + 1));

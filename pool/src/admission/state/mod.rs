@@ -63,6 +63,7 @@ pub(super) struct State {
 struct LatestAnswers {
     any_at: f64,
     timely_at: f64,
+    quick_at: f64,
     /// When the latest request to be answered in time had started.
     timely_started_at: f64,
 }
@@ -91,7 +92,12 @@ impl State {
             congestion: Congestion::new(),
             findings: Findings::default(),
             cases: Vec::new(),
-            answers: LatestAnswers { any_at: NEVER, timely_at: NEVER, timely_started_at: NEVER },
+            answers: LatestAnswers {
+                any_at: NEVER,
+                timely_at: NEVER,
+                quick_at: NEVER,
+                timely_started_at: NEVER,
+            },
             review: review::Review::new(),
         }
     }
@@ -118,9 +124,8 @@ impl State {
         if !self.settings.enforces() {
             return self.settings.places.most();
         }
-        // A request that hangs does not use the processor.
-        let by_congestion = self.congestion.limit().map(|limit| limit + self.exposure.late);
-        self.capacity.limit().min(by_congestion.unwrap_or(usize::MAX))
+        let by_congestion = self.congestion.limit().map(|limit| limit + self.review.hung);
+        self.capacity.limit_beside(self.exposure.late).min(by_congestion.unwrap_or(usize::MAX))
     }
 
     /// Makes the record of a request, which must then be started, queued or discarded.
@@ -141,6 +146,7 @@ impl State {
                 ids.push(id);
                 account = account.or((label.kind == LabelKind::Client).then_some(id));
             }
+            self.labels[ids[0]].is_mixed = labels.is_mixed;
             if account.is_some_and(|client| self.labels[client].is_newcomer(now)) {
                 let newcomers = self.labels.refer_to(Label::NEWCOMERS, now);
                 ids.push(newcomers);
@@ -195,6 +201,9 @@ impl State {
             scale: self.review.scale,
             latest_arrival: self.latest_arrival,
             timely_answer_at: self.answers.timely_at,
+            quick_answer_at: self.answers.quick_at,
+            running: self.running,
+
             now: self.now,
         };
         let verdict =

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::State;
+use super::review::STALLED_AFTER;
 use crate::admission::fence::Case;
 use crate::admission::record::{Record, Standing};
 use crate::admission::timing::Timing;
@@ -16,8 +17,6 @@ use crate::admission::{
 /// A route is listed for this many seconds after its last request.
 const IDLE_LIFE: f64 = 3600.0;
 const MOST_CLIENTS: usize = 100;
-/// The application counts as stalled after this many seconds.
-const STALLED_AFTER: f64 = 1.0;
 
 impl State {
     pub(in crate::admission) fn stats(&self) -> Stats {
@@ -59,8 +58,7 @@ impl State {
         self.cases.iter().filter(|case| {
             let record = &self.labels[case.label];
             // A route that has never answered may be slow by nature.
-            let is_unusual =
-                self.labels[case.route].timing.usual().is_some() || case.is_overdue(self.now);
+            let is_unusual = self.labels[case.route].is_predictable() || case.is_overdue(self.now);
             let is_current = record.late > 0 || record.waiting > 0;
             let is_blamed = record.standing != Standing::Clear && case.singled_out_at.is_some();
             self.settings.auto_fence && (record.is_fenced || is_blamed && is_current && is_unusual)

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::State;
-use crate::admission::blame::Inquiry;
+use crate::admission::blame::{CLEARED_AFTER, Inquiry};
 use crate::admission::fence::Case;
 use crate::admission::record::{NEVER, Standing};
 use crate::admission::request::{RequestId, Risk, Stage};
@@ -24,6 +24,8 @@ const EVIDENCE_LIFE: f64 = 60.0;
 const MOST_EVIDENCE: usize = 256;
 /// A label that answers after being blamed for this long has recovered. Sooner, it was chance.
 const RECOVERED_AFTER: f64 = 1.0;
+/// The application counts as stalled when it has answered nothing for this long.
+pub(super) const STALLED_AFTER: f64 = 1.0;
 /// The averages of a new admission are scaled up as if it were at least this old.
 const YOUNGEST: f64 = 1.0;
 
@@ -35,6 +37,9 @@ pub(super) struct Review {
     pub(super) scale: f64,
     /// How long nothing has been answered, although a request is late.
     pub(super) stall: f64,
+    pub(super) stalled_at: f64,
+    /// The requests that have run for too long to be merely slowed. They do not use the processor.
+    pub(super) hung: usize,
     /// The start of the latest timely request, as of one and two tick intervals ago.
     witnessed: [f64; 2],
     witnessed_at: f64,
@@ -50,6 +55,8 @@ impl Review {
             first_answer_at: None,
             scale: 1.0,
             stall: 0.0,
+            stalled_at: NEVER,
+            hung: 0,
             witnessed: [NEVER; 2],
             witnessed_at: NEVER,
             evidence: Vec::new(),
@@ -118,7 +125,8 @@ impl State {
             let has_recovered = |case: &Case| {
                 request.cause == Some(case.label)
                     && self.now - case.opened_at >= RECOVERED_AFTER
-                    && case.was_silent
+                    && request.start <= case.latest_late_start
+                    && self.labels[case.label].timely_in_a_row >= CLEARED_AFTER
                     && self.labels[case.label].proved > case.latest_late_start
             };
             let is_old = self.now - request.ended_at > EVIDENCE_LIFE;
@@ -191,8 +199,10 @@ impl State {
         let evidence = self.review.evidence.iter().map(|&id| &self.requests[id]);
         let explained = evidence.filter(|request| request.cause == Some(label));
         case.blamed_at = self.now;
-        case.was_silent = record.standing == Standing::Blamed;
-        case.latest_late_start = explained.clone().next_back().map_or(0, |request| request.start);
+        if record.standing == Standing::Blamed {
+            case.latest_late_start =
+                explained.clone().next_back().map_or(0, |request| request.start);
+        }
         // With nothing held back, a hang takes every worker and leaves no answer to compare with.
         let oldest = self.in_order.iter().take(self.capacity.trusted(self.now));
         let has_label = |it: &&(u64, RequestId)| self.requests[it.1].labels.contains(&label);
@@ -212,12 +222,22 @@ impl State {
         let unanswered = self.in_order.iter().map(|it| &self.requests[it.1]);
         let mut stalled =
             unanswered.filter(|it| it.risk == Risk::Late && it.started_at >= self.answers.any_at);
-        self.review.stall = stalled.next().map_or(0.0, |request| self.now - request.started_at);
-        if self.review.stall >= SLOW {
+        self.review.stall =
+            stalled.clone().next().map_or(0.0, |request| self.now - request.started_at);
+        if stalled.any(|it| it.is_predictable && self.now - it.started_at >= SLOW) {
             self.capacity.note_stall(self.running, self.now);
         }
+        if self.review.stall >= STALLED_AFTER {
+            self.review.stalled_at = self.now;
+        }
         self.capacity.review(self.now);
-        self.congestion.review(self.running, self.queue.len() > 0, self.now);
+        let hung_before = self.now - self.congestion.longest_slowed();
+        self.review.hung =
+            self.in_order.partition_point(|it| self.requests[it.1].started_at < hung_before);
+        self.congestion.review(self.running - self.review.hung, self.queue.len() > 0, self.now);
+        if let Some(limit) = self.congestion.limit() {
+            self.capacity.cut_proof(limit + self.review.hung);
+        }
         self.streams.review(self.settings.places, self.running, self.review.stall, self.now);
         self.evict_streams();
     }
@@ -238,7 +258,8 @@ impl State {
             let case = &mut self.cases[position];
             let (label, record) = (case.label, &self.labels[case.label]);
             let change = if self.settings.auto_fence {
-                case.change(record, &self.labels[case.route], self.settings.observe, self.now)
+                let (route, timely) = (&self.labels[case.route], self.answers.timely_started_at);
+                case.change(record, route, self.settings.observe, timely, self.now)
             } else {
                 record.is_fenced.then_some(FenceChange::Lifted)
             };

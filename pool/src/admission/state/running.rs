@@ -21,7 +21,7 @@ impl State {
         let timing = self.labels[route].timing;
         request.started_at = self.now;
         request.late_at = self.now + timing.late_limit().max(self.congestion.shortest_late());
-        request.is_predictable = timing.usual().is_some();
+        request.is_predictable = self.labels[route].is_predictable();
         (request.concurrency, request.at_limit) = (self.running, permit.at_limit);
         self.in_order.push_back((request.start, id));
         self.set_risk(id, permit.risk);
@@ -29,6 +29,9 @@ impl State {
         for (&label, mark) in request.labels.iter().zip(&mut request.marks) {
             let record = &mut self.labels[label];
             record.running += 1;
+            if record.unanswered.count() <= 1 {
+                record.silent_since = self.now;
+            }
             (record.started_at, *mark) = (self.now, record.unanswered.mark());
         }
     }
@@ -67,8 +70,15 @@ impl State {
         if is_first {
             self.set_risk(id, Risk::Answering);
             self.note_timely(id);
+            self.note_overtaking(id);
             self.reconsider_lines_of(id);
         }
+    }
+
+    /// An answer that begins shows as much about the workers as one that ends.
+    fn note_overtaking(&mut self, id: RequestId) {
+        let start = self.requests[id].start;
+        self.capacity.prove(self.in_order.partition_point(|it| it.0 < start) + 1);
     }
 
     pub(in crate::admission) fn add_label(&mut self, id: RequestId, label: Label) {

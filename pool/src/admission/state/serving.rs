@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::State;
+use crate::admission::line::{FAIR_AFTER, LAST_TIER, Trend};
 use crate::admission::queue::{LineId, Wakers};
 use crate::admission::request::{RequestId, Stage};
 use crate::admission::rule::Permit;
@@ -10,6 +11,9 @@ use crate::admission::rule::Permit;
 /// When a place is freed, this many held lines are judged again, besides those of its request's own
 /// labels. All are at each review.
 const RECONSIDERED_LINES: usize = 3;
+/// A free place goes to the best of at most this many held lines. With fewer, the bystanders of
+/// `greedy_client` wait behind its requests.
+const COMPARED_LINES: usize = 8;
 
 impl State {
     /// Ends every change: gives free places to waiters, and returns the wakers to call.
@@ -30,15 +34,30 @@ impl State {
     }
 
     fn next_to_serve(&mut self) -> Option<(RequestId, Permit)> {
-        let ready = self.next_permitted(LineId::Ready);
-        let mut held = None;
-        while held.is_none()
-            && let Some(line) = self.queue.take_due()
-        {
-            held = self.next_permitted(line).inspect(|_| self.queue.make_due(line));
+        let mut best = self.next_permitted(LineId::Ready);
+        let mut compared = 0;
+        for _ in 0..self.queue.due_len() {
+            let Some(line) = self.queue.take_due() else { break };
+            let Some(next) = self.next_permitted(line) else { continue };
+            self.queue.make_due(line);
+            best = best.filter(|best| self.goes_before(best.0, next.0)).or(Some(next));
+            compared += 1;
+            if compared == COMPARED_LINES {
+                break;
+            }
         }
-        let rank = |&(id, _): &(RequestId, _)| (self.requests[id].tier, self.requests[id].arrival);
-        ready.into_iter().chain(held).min_by_key(rank)
+        best
+    }
+
+    fn goes_before(&self, first: RequestId, second: RequestId) -> bool {
+        let pair = [first, second].map(|id| &self.requests[id]);
+        let has_waited = pair.iter().any(|it| self.now - it.arrived_at >= FAIR_AFTER);
+        let is_by_tier = has_waited && self.queue.trend() != Trend::Draining;
+        let [first, second] = pair.map(|request| match request.tier {
+            tier if is_by_tier || tier == LAST_TIER && has_waited => (tier, request.arrival),
+            tier => (tier.min(1), request.arrival),
+        });
+        first < second
     }
 
     /// The next of a line, if it may start. Those that wait for something else move to its line.
@@ -59,7 +78,11 @@ impl State {
     /// Has the lines judged again that may have waited for this request.
     pub(super) fn reconsider_lines_of(&mut self, id: RequestId) {
         if self.queue.len() > self.queue.line_len(LineId::Ready) {
-            self.queue.make_next_due(RECONSIDERED_LINES);
+            self.queue.make_next_due(if self.running == 0 {
+                usize::MAX
+            } else {
+                RECONSIDERED_LINES
+            });
             self.queue.make_due(LineId::Slow);
             for &label in self.requests[id].labels.iter() {
                 self.queue.make_due(LineId::Held(label));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::State;
 use crate::admission::Refusal;
-use crate::admission::line::TIERS;
+use crate::admission::line::LAST_TIER;
 use crate::admission::queue::LineId;
 use crate::admission::record::{Record, Standing};
 use crate::admission::request::{RequestId, Stage};
@@ -66,7 +66,9 @@ impl State {
         let tier = self.tier_of(id);
         let own_len = if line == LineId::Ready { 0 } else { self.queue.line_len(line) + 1 };
         let longest = self.queue.longest_held().filter(|&it| self.queue.line_len(it) > own_len);
-        let held = longest.and_then(last_of).filter(|&it| !self.requests[it].is_important);
+        let is_flood = longest.is_some_and(|it| 4 * self.queue.line_len(it) > self.queue.len());
+        let least_tier = if is_flood { 1 } else { tier.max(1) };
+        let held = longest.and_then(last_of).filter(|&it| self.requests[it].tier >= least_tier);
         let is_heavier = |&other: &RequestId| self.requests[other].tier > tier;
         let heavier_in = |line| last_of(line).filter(is_heavier);
         held.or_else(|| heavier_in(line)).or_else(|| heavier_in(LineId::Ready))
@@ -80,9 +82,12 @@ impl State {
         }
         let Some(account) = request.account.filter(|_| self.settings.enforces()) else { return 1 };
         let record = &self.labels[account];
+        if record.waiting as usize > (self.queue.len() / 2).max(self.limit()) {
+            return LAST_TIER;
+        }
         let places = record.usage.at(self.now).busy + f64::from(record.running + record.waiting);
         let shares = places as usize / (self.capacity.trusted(self.now) / FAIR_SHARE).max(1);
-        (1 + (shares + 1).ilog2() as usize).min(TIERS - 1)
+        (1 + (shares + 1).ilog2() as usize).min(LAST_TIER - 1)
     }
 
     pub(in crate::admission) fn enqueue(

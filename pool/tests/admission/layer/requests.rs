@@ -98,11 +98,11 @@ async fn routes_and_their_names_are_bounded() {
     let layer = BulkheadLayer::new(4, |head| Some(head.uri.path().into()));
     let app = Router::new().fallback(async || "found").layer(layer.clone());
     let padding = "x".repeat(300);
-    for number in 0..9000 {
+    for number in 0..30_000 {
         assert_eq!(fetch(&app, &format!("/{number}/{padding}")).await.status(), 200);
     }
     let routes = layer.monitor().routes();
-    assert_eq!(routes.len(), 8192);
+    assert_eq!(routes.len(), 28_672);
     assert!(routes.iter().all(|(name, _)| name.len() == "GET ".len() + 200));
 }
 

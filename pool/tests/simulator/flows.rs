@@ -1,8 +1,10 @@
-//! Describes a scenario, and draws its requests. All times are in seconds.
+//! Scenarios of a few routes, each with a flow of its own. All times are in seconds.
 
-use std::f64::consts::TAU;
-
+use cofferdam_pool::admission::Settings;
 use fastrand::Rng;
+
+use crate::outcome::Outcome;
+use crate::play::{HangEnd, Play, Request, arrivals, log_normal};
 
 /// When the traffic changes or the incident begins. Figures count from here.
 pub(crate) const ONSET: f64 = 12.0;
@@ -74,16 +76,8 @@ impl Flow {
     }
 
     fn arrivals(&self, end: f64, rng: &mut Rng) -> Vec<f64> {
-        let mut times = Vec::new();
-        for (rate, mut time, stop) in [(self.rate, 0.0, ONSET), (self.later_rate, ONSET, end)] {
-            loop {
-                time += -(1.0 - rng.f64()).ln() / rate;
-                if time >= stop {
-                    break;
-                }
-                times.push(time);
-            }
-        }
+        let mut times = arrivals(self.rate, 0.0, ONSET, rng);
+        times.extend(arrivals(self.later_rate, ONSET, end, rng));
         if let Some((size, interval)) = self.bursts {
             for burst in 1..(end / interval).ceil() as u32 {
                 times.extend(vec![f64::from(burst) * interval; size]);
@@ -93,49 +87,18 @@ impl Flow {
     }
 
     fn draw(&self, arrival: f64, rng: &mut Rng) -> Request {
-        let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (TAU * rng.f64()).cos();
-        let factor = if self.is_steady { 1.0 } else { (0.8 * normal - 0.32).exp() };
+        let factor = if self.is_steady { 1.0 } else { log_normal(0.8, rng) };
         let slug: String = (0..7).map(|_| rng.lowercase()).collect();
         let target = self.pattern.replace("{n}", &rng.u32(1..99_999).to_string());
         let hangs = rng.f64() < self.hanging;
+        let target = target.replace("{slug}", &slug);
+        let sick_time = self.slowed_to.unwrap_or(self.mean_time) * factor;
         Request {
-            arrival,
-            target: target.replace("{slug}", &slug),
-            time: self.mean_time * factor,
-            sick_time: if hangs {
-                f64::INFINITY
-            } else {
-                self.slowed_to.unwrap_or(self.mean_time) * factor
-            },
+            sick_time: if hangs { f64::INFINITY } else { sick_time },
             is_bystander: self.hanging == 0.0 && self.slowed_to.is_none(),
+            ..Request::new(arrival, &target, None, self.mean_time * factor)
         }
     }
-}
-
-pub(crate) struct Request {
-    pub(crate) arrival: f64,
-    /// A method, a space and a path.
-    pub(crate) target: String,
-    pub(crate) time: f64,
-    /// How long it takes if it starts during the incident.
-    pub(crate) sick_time: f64,
-    pub(crate) is_bystander: bool,
-}
-
-/// What becomes of a request that hangs.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum HangEnd {
-    Never,
-    /// It answers when the incident ends.
-    Answers,
-    /// It fails when the incident ends, as when the application is restarted.
-    Fails,
-    /// It is given up when the incident ends.
-    Expires,
-    /// Its worker is killed this long after it started.
-    KilledAfter(f64),
-    /// It is given up this long after it started, and its worker stays stuck.
-    ExpiresAfter(f64),
 }
 
 #[derive(Clone)]
@@ -147,7 +110,7 @@ pub(crate) struct Scenario {
     pub(crate) cured: f64,
     pub(crate) hang_end: HangEnd,
     /// The places from the onset on.
-    pub(crate) later_places: usize,
+    pub(crate) later_places: Option<usize>,
 }
 
 pub(crate) fn scenario<const N: usize>(places: usize, groups: [Vec<Flow>; N]) -> Scenario {
@@ -157,7 +120,7 @@ pub(crate) fn scenario<const N: usize>(places: usize, groups: [Vec<Flow>; N]) ->
         end: ONSET + 12.0,
         cured: f64::INFINITY,
         hang_end: HangEnd::Never,
-        later_places: places,
+        later_places: None,
     }
 }
 
@@ -175,10 +138,10 @@ impl Scenario {
     }
 
     pub(crate) fn resized_to(self, later_places: usize) -> Self {
-        Self { later_places, ..self }
+        Self { later_places: Some(later_places), ..self }
     }
 
-    pub(crate) fn requests(&self, seed: u64) -> Vec<Request> {
+    fn play(&self, seed: u64) -> Play {
         let mut rng = Rng::with_seed(seed);
         let mut requests = Vec::new();
         for flow in &self.flows {
@@ -186,10 +149,16 @@ impl Scenario {
                 requests.push(flow.draw(arrival, &mut rng));
             }
         }
-        requests
+        let Self { places, end, cured, hang_end, later_places, .. } = *self;
+        let settings = Settings::new(places);
+        Play { settings, cured, hang_end, later_places, ..Play::new(places, requests, ONSET, end) }
     }
 }
 
-pub(crate) fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(1, |count| count.parse().expect("SEEDS is a number"))
+pub(crate) fn with_fences(scenario: &Scenario, seed: u64) -> Outcome {
+    scenario.play(seed).run()
+}
+
+pub(crate) fn without_fences(scenario: &Scenario, seed: u64) -> Outcome {
+    scenario.play(seed).without_fences().run()
 }

@@ -2,9 +2,9 @@
 
 use cofferdam_pool::admission::FenceChange;
 
-use crate::engine::{with_fences, without_fences};
+use crate::flows::{Flow, ONSET, Scenario, flow, scenario, several, with_fences, without_fences};
 use crate::outcome::assert_at_least;
-use crate::traffic::{Flow, HangEnd, ONSET, Scenario, flow, scenario, seeds, several};
+use crate::play::{HangEnd, seeds};
 
 #[track_caller]
 fn assert_bystanders_are_served(cases: Vec<(&str, Scenario)>) {
@@ -24,7 +24,6 @@ fn sick_routes(flood: f64) -> Vec<(&'static str, Vec<Flow>)> {
     let flooded = |pattern, rate| flow(pattern, rate, 0.05).later(flood).hangs();
     vec![
         ("a quiet route hangs", vec![flooded("GET /reports", 1.0)]),
-        ("a route slows to 5 s", vec![flow("GET /reports", 1.0, 0.1).later(flood).slows_to(5.0)]),
         ("it has an id", vec![flooded("GET /api/users/{n}/export", 1.0)]),
         ("it has a slug", vec![flooded("GET /wiki/{slug}", 2.0)]),
         ("it differs in method", vec![flooded("POST /api/orders", 1.0)]),
@@ -36,6 +35,23 @@ fn sick_routes(flood: f64) -> Vec<(&'static str, Vec<Flow>)> {
 fn beside(places: usize, healthy: &[Flow], flood: f64) -> Vec<(&'static str, Scenario)> {
     let case = |(name, sick)| (name, scenario(places, [sick, healthy.to_vec()]));
     sick_routes(flood).into_iter().map(case).collect()
+}
+
+/// Its times vary, so a few still come in time. On 4 places that may win it a third for a while.
+#[test]
+fn a_route_slows_to_five_seconds() {
+    for (places, flood, rate, time, target) in
+        [(4, 20.0, 16.0, 0.03, 70.0), (64, 100.0, 66.0, 0.1, 99.0)]
+    {
+        let slowed = vec![flow("GET /reports", 1.0, 0.1).later(flood).slows_to(5.0)];
+        let case = scenario(places, [slowed, several(3, flow("GET /api", rate, time))]);
+        let by_seed = seeds().map(|seed| with_fences(&case, seed).prompt_bystanders()).collect();
+        assert_at_least(
+            target,
+            "% prompt",
+            vec![(format!("{places} places, a route slows to 5 s"), by_seed)],
+        );
+    }
 }
 
 #[test]

@@ -1,6 +1,9 @@
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
 
 /** What the Java servers do for a request, so that Tomcat and Jetty run the same handler. */
@@ -29,6 +32,17 @@ final class Demo {
         if (until != null) {
             long left = Math.min(Long.parseLong(until) - System.currentTimeMillis(), Long.parseLong(most));
             block(null, Long.toString(Math.max(left, 0)));
+        }
+    }
+
+    /** Keeps the thread busy until it has used this many milliseconds of the processor. */
+    static void compute(String ms) {
+        if (ms != null) {
+            ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+            long end = threads.getCurrentThreadCpuTime() + Long.parseLong(ms) * 1_000_000;
+            while (threads.getCurrentThreadCpuTime() < end) {
+                BigInteger.TEN.pow(2000);
+            }
         }
     }
 

@@ -44,7 +44,8 @@ public final class TomcatPeer {
 
         @Override
         protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
-            Demo.hang(request.getParameter("until"), request.getParameter("most"));
+            Demo.hang(request.getHeader("Hang-Until"), request.getHeader("Hang-Most"));
+            Demo.compute(request.getParameter("cpu"));
             Demo.block(request.getParameter("round"), request.getParameter("ms"));
             response.setContentType("text/plain");
             response.setContentLength(Demo.HELLO.length);

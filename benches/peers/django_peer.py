@@ -1,4 +1,4 @@
-"""A Django application that waits as its query says, on any path. It matches Demo.java."""
+"""A Django application that waits as the request says, on any path. It matches Demo.java."""
 
 import time
 
@@ -11,9 +11,9 @@ HELLO = b"Hello, World!"
 
 
 def answer(request: HttpRequest) -> HttpResponse:
-    """Hangs until `until`, but for no more than `most`, and then works for `ms`."""
-    until, most, work = (int(request.GET.get(name, 0)) / 1000 for name in ("until", "most", "ms"))
-    time.sleep(max(0, min(until - time.time(), most)) + work)
+    """Hangs until `Hang-Until`, but for no more than `Hang-Most`, and then works for `ms`."""
+    until, most = (int(request.headers.get(name, 0)) / 1000 for name in ("Hang-Until", "Hang-Most"))
+    time.sleep(max(0, min(until - time.time(), most)) + int(request.GET.get("ms", 0)) / 1000)
     return HttpResponse(HELLO, content_type="text/plain", headers={"Content-Length": len(HELLO)})
 
 

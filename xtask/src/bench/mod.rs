@@ -72,7 +72,7 @@ enum Suite {
     Waiting,
     /// What the tower layer costs axum; with `--only cofferdam`, a registered layer
     LayerCost,
-    /// Automatic fences in front of Django and Tomcat, beside nginx and HAProxy, and in axum
+    /// Outages of Django, PostgreSQL, GraphQL and Tomcat, beside nginx and HAProxy, and in axum
     Fence,
     /// The AJP listener's CPU against Tomcat's, behind Apache httpd
     Ajp,
@@ -113,10 +113,13 @@ pub(crate) struct Options {
     /// The same, for the previous release
     #[arg(long, value_name = "PATH")]
     pool_baseline: Option<PathBuf>,
-    /// Run only these workloads of `fence`
+    /// Run only these groups of `fence`'s workloads
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    group: Vec<suites::fence::Group>,
+    /// Run only these workloads of `fence`, and those of `--group`
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     workload: Vec<suites::fence::Workload>,
-    /// Where `fence` writes its SVG chart [default: docs/fence.svg, unless --quick or --only]
+    /// Where `fence` writes its SVG chart [default: docs/fence.svg, if every outage ran in full]
     #[arg(long, value_name = "PATH")]
     fence_chart: Option<PathBuf>,
     /// Where `matrix` writes its SVG chart

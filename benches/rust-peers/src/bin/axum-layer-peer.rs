@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, bail};
 use axum::Router;
 use axum::extract::{MatchedPath, State};
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::routing::{any, get};
 use cofferdam_pool::layer::BulkheadLayer;
 use tokio::net::TcpSocket;
@@ -64,12 +64,12 @@ async fn main() -> Result<()> {
     Ok(axum::serve(socket.listen(4096)?, app).await?)
 }
 
-/// Holds a connection for `ms`. Before that it hangs `until` a time, for at `most` so long.
-async fn query(State(database): State<Arc<Semaphore>>, uri: Uri) -> StatusCode {
-    let [work, until, most] = ["ms=", "until=", "most="].map(|key| {
-        let value = uri.query().unwrap_or_default().split('&').find_map(|it| it.strip_prefix(key));
-        Duration::from_millis(value.and_then(|it| it.parse().ok()).unwrap_or(0))
-    });
+/// Holds a connection for `ms`. Before that it hangs until `Hang-Until`, for at most `Hang-Most`.
+async fn query(State(database): State<Arc<Semaphore>>, uri: Uri, fields: HeaderMap) -> StatusCode {
+    let field = |name| fields.get(name)?.to_str().ok();
+    let ms = uri.query().and_then(|query| query.strip_prefix("ms="));
+    let [work, until, most] = [ms, field("hang-until"), field("hang-most")]
+        .map(|value| Duration::from_millis(value.and_then(|it| it.parse().ok()).unwrap_or(0)));
     let connection = database.acquire_owned().await;
     let hang = until.saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()).min(most);
     // As on a real database, the query goes on if its request is dropped.

@@ -2,13 +2,15 @@
 
 use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{Read, Write};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
+use rustix::io::Errno;
+use socket2::{Domain, Socket, Type};
 
 use super::wire;
 
@@ -22,7 +24,7 @@ pub(crate) enum Outcome {
     Failed,
 }
 
-/// Sends each request on a connection that is not waiting.
+/// Sends each request on a connection of its client that is not waiting.
 pub(crate) struct Fleet {
     address: SocketAddr,
     request: Arc<str>,
@@ -37,6 +39,7 @@ pub(crate) struct Fleet {
 
 struct Connection {
     stream: TcpStream,
+    client: Option<Ipv4Addr>,
     request: Arc<str>,
     number: usize,
     in_flight_since: Option<Instant>,
@@ -46,8 +49,7 @@ struct Connection {
 
 impl Fleet {
     pub(crate) fn new(address: SocketAddr, path: &str) -> Result<Self> {
-        let (request, events) =
-            (wire::request(address, "GET", path).into(), Events::with_capacity(1024));
+        let (request, events) = (wire::request(address, path).into(), Events::with_capacity(1024));
         Ok(Self {
             address,
             request,
@@ -65,23 +67,27 @@ impl Fleet {
 
     /// Sends a `GET` for the path that the fleet was made with.
     pub(crate) fn send(&mut self) -> Result<()> {
-        self.send_request(self.request.clone(), Instant::now())
+        self.send_from(None, self.request.clone(), Instant::now())
     }
 
-    /// Sends another request, whose time counts from when it was `due`.
-    pub(crate) fn send_as(&mut self, method: &str, path: &str, due: Instant) -> Result<()> {
-        self.send_request(wire::request(self.address, method, path).into(), due)
-    }
-
-    fn send_request(&mut self, request: Arc<str>, due: Instant) -> Result<()> {
-        let index = self.free.pop().unwrap_or_else(|| {
+    /// Sends any request, from the address `client`. Its time counts from when it was `due`.
+    pub(super) fn send_from(
+        &mut self,
+        client: Option<Ipv4Addr>,
+        request: Arc<str>,
+        due: Instant,
+    ) -> Result<()> {
+        let suits =
+            |&index: &usize| self.slots[index].as_ref().is_none_or(|it| it.client == client);
+        let free = self.free.iter().rposition(suits).map(|position| self.free.remove(position));
+        let index = free.unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
         let connection = match &mut self.slots[index] {
             Some(connection) => connection,
             closed => {
-                let mut stream = TcpStream::connect(self.address)?;
+                let mut stream = connect(client, self.address)?;
                 self.poll.registry().register(
                     &mut stream,
                     Token(index),
@@ -89,6 +95,7 @@ impl Fleet {
                 )?;
                 closed.insert(Connection {
                     stream,
+                    client,
                     request: request.clone(),
                     number: 0,
                     in_flight_since: None,
@@ -154,6 +161,17 @@ impl Fleet {
             }
         }
         self.free.len() - before
+    }
+}
+
+fn connect(client: Option<Ipv4Addr>, server: SocketAddr) -> Result<TcpStream> {
+    let Some(client) = client else { return Ok(TcpStream::connect(server)?) };
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&SocketAddr::from((client, 0)).into())?;
+    match socket.connect(&server.into()) {
+        Err(error) if Errno::from_io_error(&error) != Some(Errno::INPROGRESS) => Err(error.into()),
+        _ => Ok(TcpStream::from_std(socket.into())),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Open-loop load: each request is sent at its own time, whatever became of the earlier ones.
 
 use std::iter;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,8 +15,30 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 pub(crate) struct Arrival {
     /// From the start of the schedule.
     pub(crate) at: Duration,
+    /// The address that it comes from, in 127.0.0.0/8.
+    pub(crate) client: Ipv4Addr,
     pub(crate) method: &'static str,
     pub(crate) target: String,
+    /// Whole header lines.
+    pub(crate) fields: String,
+    pub(crate) json: String,
+}
+
+impl Arrival {
+    /// A `GET` with nothing else.
+    pub(crate) fn new(at: Duration, target: String) -> Self {
+        let (client, fields, json) = (Ipv4Addr::LOCALHOST, String::new(), String::new());
+        Self { at, client, method: "GET", target, fields, json }
+    }
+
+    fn request(&self, host: SocketAddr) -> String {
+        let Self { method, target, fields, json, .. } = self;
+        let content = match *method {
+            "GET" => String::new(),
+            _ => format!("Content-Type: application/json\r\nContent-Length: {}\r\n", json.len()),
+        };
+        format!("{method} {target} HTTP/1.1\r\nHost: {host}\r\n{fields}{content}\r\n{json}")
+    }
 }
 
 /// For each arrival that succeeded, the time from when it was due until its answer was whole.
@@ -44,7 +66,8 @@ pub(crate) fn play(
     while waiting.peek().is_some() || (fleet.in_flight() > 0 && Instant::now() < end) {
         let due = iter::from_fn(|| waiting.next_if(|next| start + next.at <= Instant::now()));
         for arrival in due.take(MOST_AT_ONCE) {
-            fleet.send_as(arrival.method, &arrival.target, start + arrival.at)?;
+            let request = arrival.request(address).into();
+            fleet.send_from(Some(arrival.client), request, start + arrival.at)?;
         }
         let next = waiting.peek().map_or(end, |next| start + next.at);
         let timeout = next.saturating_duration_since(Instant::now()).min(LONGEST_POLL);
@@ -83,15 +106,22 @@ mod tests {
                     .unwrap();
             }
         });
-        let arrivals = ["/503", "/200"].map(|target| Arrival {
-            at: Duration::ZERO,
-            method: "GET",
-            target: target.into(),
-        });
+        let arrivals = ["/503", "/200"].map(|target| Arrival::new(Duration::ZERO, target.into()));
         let patience = Patience { each: Duration::from_secs(30), at_end: Duration::from_secs(30) };
         let late = Duration::from_millis(500);
         let answered = play(address, &arrivals, Instant::now() - late, patience).unwrap();
         assert_eq!(answered[0], None);
         assert!(answered[1].unwrap() >= late);
+    }
+
+    #[test]
+    fn each_client_connects_from_its_own_address() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let clients = [Ipv4Addr::new(127, 1, 0, 1), Ipv4Addr::new(127, 2, 0, 1)];
+        let arrivals =
+            clients.map(|client| Arrival { client, ..Arrival::new(Duration::ZERO, "/".into()) });
+        let patience = Patience { each: Duration::ZERO, at_end: Duration::ZERO };
+        play(listener.local_addr().unwrap(), &arrivals, Instant::now(), patience).unwrap();
+        assert_eq!([(); 2].map(|()| listener.accept().unwrap().1.ip()), clients);
     }
 }

@@ -1,4 +1,4 @@
-//! Just enough HTTP/1.1 to send a request with no body on a socket that the harness controls.
+//! Just enough HTTP/1.1 to send a request on a socket that the harness controls.
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -12,9 +12,8 @@ pub(super) struct Answer<'a> {
     pub(super) keep_alive: bool,
 }
 
-pub(super) fn request(address: SocketAddr, method: &str, path: &str) -> String {
-    let length = if method == "GET" { "" } else { "Content-Length: 0\r\n" };
-    format!("{method} {path} HTTP/1.1\r\nHost: {address}\r\n{length}\r\n")
+pub(super) fn request(address: SocketAddr, path: &str) -> String {
+    format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n")
 }
 
 /// The answer, once `input` holds all of it. One with no stated length is cut short after what
@@ -65,7 +64,7 @@ pub(crate) fn ask(address: SocketAddr, method: &str, path: &str, headers: &str) 
 
 /// Waits for a 200 answer, and leaves the connection open.
 pub(crate) fn get_on(mut stream: &TcpStream, path: &str) -> Result<()> {
-    stream.write_all(request(stream.peer_addr()?, "GET", path).as_bytes())?;
+    stream.write_all(request(stream.peer_addr()?, path).as_bytes())?;
     let (mut input, mut buffer) = (Vec::new(), [0; 1024]);
     loop {
         let size = stream.read(&mut buffer)?;

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use super::builds::{BASELINE, baseline_server, ready_built};
@@ -14,7 +14,7 @@ use super::server::free_address;
 use super::{ACCESS_LOG, AJP_SECRET, Domain, Peer, STUCK_WORKERS, Server, WORKERS};
 use crate::bench::Options;
 use crate::bench::java::Java;
-use crate::tools::{cargo, installed, output, program, progress, root, target_dir};
+use crate::tools::{cargo, installed, output, program, progress, target_dir};
 
 const TOMCAT_JARS: &[(&str, &str)] = &[
     ("tomcat10-embed-core", "libtomcat10-embed-java"),
@@ -52,7 +52,7 @@ impl<'a> Launcher<'a> {
     pub(crate) fn start(&self, peer: Peer) -> Result<Server> {
         match peer {
             Peer::Cofferdam | Peer::Baseline => self.serve(peer, &Domain::default()),
-            Peer::Tomcat => self.tomcat(None),
+            Peer::Tomcat => self.tomcat(WORKERS, None, ""),
             Peer::Jetty => self.jetty(),
             Peer::Axum => self.axum(),
             Peer::Nginx => self.nginx(None),
@@ -98,15 +98,22 @@ impl<'a> Launcher<'a> {
     }
 
     pub(crate) fn tomcat_over_ajp(&self) -> Result<Server> {
-        self.tomcat(Some(AJP_SECRET))
+        self.tomcat(WORKERS, Some(AJP_SECRET), "")
     }
 
-    fn tomcat(&self, ajp_secret: Option<&str>) -> Result<Server> {
+    /// A Tomcat that needs almost no warm-up, for requests whose time is not spent in Tomcat.
+    pub(crate) fn tomcat_with_quick_start(&self, threads: u32) -> Result<Server> {
+        self.tomcat(threads, None, "-XX:TieredStopAtLevel=1")
+    }
+
+    fn tomcat(&self, threads: u32, ajp_secret: Option<&str>, flags: &str) -> Result<Server> {
         let mut java = self.java("TomcatPeer", TOMCAT_JARS)?;
-        let settings = format!("embedded, NIO, maxThreads={WORKERS}, maxKeepAliveRequests=-1");
-        self.describe("Tomcat", &debian_version("libtomcat10-embed-java")?, &settings);
+        let settings =
+            format!("embedded, NIO, maxThreads={threads}, maxKeepAliveRequests=-1 {flags}");
+        java.env("JDK_JAVA_OPTIONS", flags);
+        self.describe("Tomcat", &debian_version("libtomcat10-embed-java")?, settings.trim());
         let address = free_address()?;
-        java.args([address.port().to_string(), WORKERS.to_string()]).args(ajp_secret);
+        java.args([address.port().to_string(), threads.to_string()]).args(ajp_secret);
         Server::start(Peer::Tomcat, &mut java, TempDir::new()?, address)
     }
 
@@ -136,22 +143,6 @@ impl<'a> Launcher<'a> {
         let address = free_address()?;
         axum.args([&address.port().to_string(), &WORKERS.to_string(), layer]);
         Server::start(Peer::Axum, &mut axum, TempDir::new()?, address)
-    }
-
-    /// gunicorn's default workers, which take one request each.
-    pub(crate) fn django(&self, workers: u32) -> Result<Server> {
-        let programs = target_dir().join("applications/venv/bin");
-        ensure!(programs.exists(), "Django is missing; run `.ci/applications`");
-        let script = "import django, gunicorn; print(django.__version__, 'on gunicorn', gunicorn.__version__)";
-        let version = output(Command::new(programs.join("python")).args(["-c", script]))?;
-        self.describe("Django", version.trim(), &format!("{workers} sync workers"));
-        let (mut gunicorn, address) = (Command::new(programs.join("gunicorn")), free_address()?);
-        gunicorn.args([format!("--workers={workers}"), format!("--bind={address}")]);
-        gunicorn.arg("--pythonpath").arg(root().join("benches/peers")).arg("django_peer");
-        // Several run at once, and they would all claim one control socket.
-        gunicorn.args(["--preload", "--no-control-socket"]);
-        gunicorn.env("PYTHONDONTWRITEBYTECODE", "1");
-        Server::start(Peer::Django, &mut gunicorn, TempDir::new()?, address)
     }
 
     /// Puts Apache httpd in front of an AJP server.

@@ -1,9 +1,11 @@
 //! The servers that are measured, and how each is built, configured and started.
 
 mod builds;
+mod django;
 mod domain;
 mod files;
 mod launcher;
+mod postgres;
 mod proxies;
 mod server;
 
@@ -35,6 +37,7 @@ pub(super) enum Peer {
     Nginx,
     Haproxy,
     Django,
+    Postgres,
 }
 
 impl Peer {
@@ -49,6 +52,7 @@ impl Peer {
             Self::Nginx => "nginx",
             Self::Haproxy => "HAProxy",
             Self::Django => "Django",
+            Self::Postgres => "PostgreSQL",
         }
     }
 }

@@ -33,12 +33,13 @@ impl Launcher<'_> {
     pub(crate) fn default_proxy(&self, peer: Peer, upstream: SocketAddr) -> Result<Server> {
         let mut command = self.cofferdam_command(peer, &format!("`proxy --workers {WORKERS}`"))?;
         let address = free_address()?;
-        command.args(proxy_arguments(Upstream { address: upstream, workers: None }, address));
+        command
+            .args(proxy_arguments(Upstream { address: upstream, workers: Some(WORKERS) }, address));
         Server::start(peer, &mut command, TempDir::new()?, address)
     }
 
     fn cofferdam_proxy(&self, peer: Peer, upstream: Upstream) -> Result<Server> {
-        let mut command = self.cofferdam_command(peer, "`proxy --workers N`, with `--admin` on")?;
+        let mut command = self.cofferdam_command(peer, "`proxy`, with `--admin` on")?;
         let (folder, address) = (TempDir::new()?, free_address()?);
         let arguments = proxy_arguments(upstream, address);
         if peer == Peer::Unfenced {
@@ -94,7 +95,8 @@ impl Launcher<'_> {
 
     fn haproxy(&self, upstream: Upstream) -> Result<Server> {
         let mut haproxy = program("haproxy", "haproxy")?;
-        let settings = "one thread, no log, `http-reuse always`, `abortonclose`";
+        let settings =
+            "one thread, no log, `http-reuse always`, `abortonclose`, `timeout queue 500ms`";
         self.describe("HAProxy", &debian_version("haproxy")?, settings);
         let (folder, address) = (TempDir::new()?, free_address()?);
         let limit = upstream.workers.map(|most| format!("maxconn {most}")).unwrap_or_default();
@@ -110,13 +112,10 @@ impl Launcher<'_> {
     }
 }
 
-fn proxy_arguments(upstream: Upstream, listen: SocketAddr) -> [String; 4] {
-    [
-        "proxy".to_owned(),
-        upstream.address.to_string(),
-        format!("--workers={}", upstream.workers.unwrap_or(WORKERS)),
-        format!("--listen={listen}"),
-    ]
+fn proxy_arguments(Upstream { address, workers }: Upstream, listen: SocketAddr) -> Vec<String> {
+    let mut arguments = vec!["proxy".to_owned(), address.to_string(), format!("--listen={listen}")];
+    arguments.extend(workers.map(|workers| format!("--workers={workers}")));
+    arguments
 }
 
 fn nginx_upstream(Upstream { address, workers }: Upstream) -> String {

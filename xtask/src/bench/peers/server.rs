@@ -137,6 +137,10 @@ impl Server {
         self.first_answer().map(drop)
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_child(&self.child.borrow())
+    }
+
     /// User and system time of all its threads so far.
     pub(crate) fn cpu_seconds(&self) -> Result<f64> {
         let ticks = cpu_ticks(&self.proc_file("stat")?).context("no CPU time in /proc")?;
@@ -190,8 +194,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         let child = self.child.get_mut();
-        if self.peer == Peer::Django && matches!(child.try_wait(), Ok(None)) {
-            // gunicorn must get the chance to stop its workers.
+        if matches!(self.peer, Peer::Django | Peer::Postgres)
+            && matches!(child.try_wait(), Ok(None))
+        {
+            // They must get the chance to stop their workers.
             let _ = kill_process(Pid::from_child(child), Signal::INT);
         } else {
             let _ = child.kill();

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::play::{Subject, play_side_by_side};
 use super::trial::Trial;
-use super::{Application, Workload, play_workload};
+use super::{Application, Workload};
 use crate::bench::lab::Lab;
 use crate::bench::report::Bound::AtLeast;
 use crate::bench::report::{Table, Targets};
@@ -19,21 +20,21 @@ const LAYERS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn run(lab: &Lab) -> Result<()> {
-    let workloads = match &lab.options.workload[..] {
-        [] => &[Workload::Quiet, Workload::Half],
-        chosen => chosen,
-    };
     let headings = LAYERS.map(|(_, heading)| heading);
     let mut table = Table::new([&["Incident"][..], &headings, &["Our recovery, s"]].concat());
     let mut targets = Targets::new();
-    for &workload in workloads.iter().filter(|workload| workload.is_incident()) {
+    for workload in [Workload::Quiet, Workload::Half] {
         let mut servers = Vec::new();
         for (layer, _) in LAYERS {
             // Tomcat's traffic suits it, because it has as many connections as Tomcat has threads.
-            servers.push((Application::Tomcat, lab.launcher.axum_behind(layer)?));
+            servers.push(Subject::new(
+                workload,
+                Application::Tomcat,
+                lab.launcher.axum_behind(layer)?,
+            ));
         }
-        let trials = play_workload(lab, servers, workload)?;
-        let served = Vec::from_iter(trials.iter().map(Trial::others_served_in_incident));
+        let trials = play_side_by_side(lab, servers)?;
+        let served = Vec::from_iter(trials.iter().map(Trial::served));
         let mut row = vec![workload.title().to_owned()];
         row.extend(served.iter().map(|percent| format!("{percent:.1}%")));
         row.push(format!("{:.1}", trials[0].recovery_seconds()));

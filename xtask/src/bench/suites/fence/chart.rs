@@ -1,80 +1,101 @@
-//! An SVG line chart of the other routes' success, second by second through one incident.
+//! An SVG bar chart of the share that each proxy serves in each outage.
 
-use super::Application;
+use super::Application::{self, ComputingTomcat, Django, Shop};
+use super::tables::beside;
 use super::trial::Trial;
-use crate::bench::chart::{COLOURS, text};
+use super::{PROXIES, Workload};
+use crate::bench::chart::text;
 
+pub(super) const SHOWN: [(Workload, Application); 7] = [
+    (Workload::Quiet, Django),
+    (Workload::Row, Shop),
+    (Workload::Table, Shop),
+    (Workload::Resolver, Shop),
+    (Workload::Greedy, Shop),
+    (Workload::Reload, Shop),
+    (Workload::Overload, ComputingTomcat),
+];
+
+const TITLE: &str = "Innocent requests served within 1 s, during an outage";
 const WIDTH: f64 = 880.0;
-const PANEL_WIDTH: f64 = 430.0;
-const PLOT_LEFT: f64 = 58.0;
-const PLOT_WIDTH: f64 = 366.0;
-const PLOT_TOP: f64 = 98.0;
-const PLOT_BOTTOM: f64 = 268.0;
-const TITLE: &str = "One route hangs. How many requests to the other routes succeed within 1 s?";
+const MARGIN: f64 = 24.0;
+const TOP: f64 = 84.0;
+const ROW_HEIGHT: f64 = 46.0;
+const FIRST_COLUMN: f64 = 316.0;
+const COLUMN_WIDTH: f64 = 184.0;
+const BAR_WIDTH: f64 = 120.0;
+/// It has a background of its own, because a page's theme may differ from the system's.
+const STYLE: &str = "<style>
+svg { --page: #fff; --ink: #1f2328; --soft: #59636e; --line: #d1d9e0; --track: #eaeef2; --ours: #0969da; --theirs: #818b98 }
+@media (prefers-color-scheme: dark) {
+svg { --page: #0d1117; --ink: #f0f6fc; --soft: #9198a1; --line: #3d444d; --track: #212830; --ours: #4493f8 }
+}
+svg { font: 14px system-ui, 'Segoe UI', Helvetica, Arial, sans-serif; fill: var(--ink, #1f2328) }
+.card { fill: var(--page, #fff); stroke: var(--line, #d1d9e0) }
+.title { font-size: 18px; font-weight: 600 }
+.note { font-size: 12px; fill: var(--soft, #59636e) }
+.track { fill: var(--track, #eaeef2) }
+.ours { fill: var(--ours, #0969da); font-weight: 600 }
+.theirs { fill: var(--soft, #59636e) }
+.theirs .bar { fill: var(--theirs, #818b98) }
+</style>";
 
-/// One panel for each application, and one line for each proxy.
-pub(super) fn svg(trials: &[&Trial]) -> String {
+pub(super) struct Row {
+    workload: Workload,
+    application: Application,
+    /// A percentage for each proxy.
+    served: [f64; 3],
+}
+
+/// The outages that ran behind every proxy.
+pub(super) fn rows(trials: &[Trial]) -> Vec<Row> {
+    let row = |(workload, application)| {
+        let trial =
+            trials.iter().find(|it| (it.workload, it.application) == (workload, application))?;
+        let [a, b, c] = PROXIES.map(|proxy| beside(trials, trial, proxy).map(Trial::served));
+        Some(Row { workload, application, served: [a?, b?, c?] })
+    };
+    SHOWN.into_iter().filter_map(row).collect()
+}
+
+pub(super) fn svg(rows: &[Row]) -> String {
+    let height = TOP + ROW_HEIGHT * rows.len() as f64 + 14.0;
+    let top = |row: usize| TOP + ROW_HEIGHT * row as f64;
     let mut svg = vec![
         format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} 320" font-family="sans-serif" font-size="12" fill="#24292f">"##
+            r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" role="img">"#
         ),
-        format!("<title>{TITLE}</title>"),
-        r#"<rect width="100%" height="100%" rx="6" fill="white"/>"#.to_owned(),
-        format!(r#"<text x="16" y="28" font-size="15" font-weight="bold">{TITLE}</text>"#),
+        format!("<title>{TITLE}</title>\n{STYLE}"),
+        format!(
+            r#"<rect class="card" x="0.5" y="0.5" width="{}" height="{}" rx="8"/>"#,
+            WIDTH - 1.0,
+            height - 1.0
+        ),
+        format!(r#"<text class="title" x="{MARGIN}" y="38">{TITLE}</text>"#),
     ];
-    for (index, application) in Application::ALL.into_iter().enumerate() {
-        let lines: Vec<_> =
-            trials.iter().copied().filter(|it| it.application == application).collect();
-        if index == 0 {
-            draw_legend(&mut svg, &lines);
+    for (index, Row { workload, application, .. }) in rows.iter().enumerate() {
+        let measure = match workload {
+            Workload::Reload => "; at any time",
+            Workload::Overload => "; of its peak",
+            _ => "",
+        };
+        let (y, note) = (top(index) + 36.0, application.description());
+        svg.push(text(MARGIN, top(index) + 20.0, "start", workload.title()));
+        svg.push(format!(r#"<text class="note" x="{MARGIN}" y="{y}">{note}{measure}</text>"#));
+    }
+    for (column, proxy) in PROXIES.into_iter().enumerate() {
+        let x = FIRST_COLUMN + COLUMN_WIDTH * column as f64;
+        svg.push(format!(r#"<g class="{}">"#, if column == 0 { "ours" } else { "theirs" }));
+        svg.push(text(x, TOP - 6.0, "start", proxy.name()));
+        for (index, row) in rows.iter().enumerate() {
+            // Rounding must not hide a loss. A peak rate is measured, so it can be exceeded a little.
+            let (y, percent) = (top(index) + 13.0, row.served[column].floor().min(100.0));
+            for (class, width) in [("track", BAR_WIDTH), ("bar", BAR_WIDTH * percent / 100.0)] {
+                svg.push(format!(r#"<rect class="{class}" x="{x}" y="{y}" width="{width:.1}" height="20" rx="3"/>"#));
+            }
+            svg.push(text(x + BAR_WIDTH + 7.0, y + 15.0, "start", &format!("{percent}%")));
         }
-        draw_panel(&mut svg, &lines, PLOT_LEFT + PANEL_WIDTH * index as f64);
+        svg.push("</g>".to_owned());
     }
     svg.join("\n") + "\n</svg>\n"
-}
-
-fn draw_legend(svg: &mut Vec<String>, lines: &[&Trial]) {
-    for (index, (trial, colour)) in lines.iter().zip(COLOURS).enumerate() {
-        let x = 16.0 + 104.0 * index as f64;
-        svg.push(format!(r#"<path d="M{x} 46h20" stroke="{colour}" stroke-width="3"/>"#));
-        svg.push(text(x + 26.0, 50.0, "start", trial.proxy.name()));
-    }
-    let note = "Each proxy is told only the number of workers.";
-    svg.push(text(PLOT_LEFT + PANEL_WIDTH + PLOT_WIDTH, 50.0, "end", note));
-}
-
-fn draw_panel(svg: &mut Vec<String>, lines: &[&Trial], left: f64) {
-    let Some(&&Trial { phases, application, .. }) = lines.first() else { return };
-    let x = |seconds: f64| left + PLOT_WIDTH * seconds / phases.end;
-    let y = |percent: f64| PLOT_BOTTOM - (PLOT_BOTTOM - PLOT_TOP) * percent / 100.0;
-
-    let (from, to, middle) = (x(phases.onset), x(phases.relief), x(phases.end / 2.0));
-    svg.push(format!(
-        r##"<path d="M{from:.1} {PLOT_BOTTOM}V{:.1}H{to:.1}V{PLOT_BOTTOM}" fill="#fdecea"/>"##,
-        PLOT_TOP - 8.0
-    ));
-    svg.push(text((from + to) / 2.0, y(62.0), "middle", "the route hangs"));
-    svg.push(text(middle, PLOT_TOP - 18.0, "middle", application.description()));
-    svg.push(text(middle, PLOT_BOTTOM + 38.0, "middle", "seconds"));
-    for percent in [0.0, 25.0, 50.0, 75.0, 100.0] {
-        svg.push(format!(
-            r##"<path d="M{left} {:.1}h{PLOT_WIDTH}" stroke="#d8dee4"/>"##,
-            y(percent)
-        ));
-        svg.push(text(left - 6.0, y(percent) + 4.0, "end", &format!("{percent}%")));
-    }
-    for second in (0..=phases.end as u32).step_by(5) {
-        svg.push(text(x(second.into()), PLOT_BOTTOM + 18.0, "middle", &second.to_string()));
-    }
-    // The first line is drawn last, so that it lies on top.
-    for (trial, colour) in lines.iter().zip(COLOURS).rev() {
-        let mut points = Vec::new();
-        for (second, percent) in trial.others_served_by_second().enumerate() {
-            points.push(format!("{:.1},{:.1}", x(second as f64 + 0.5), y(percent)));
-        }
-        svg.push(format!(
-            r#"<polyline points="{}" fill="none" stroke="{colour}" stroke-width="2.5" stroke-linejoin="round"/>"#,
-            points.join(" ")
-        ));
-    }
 }

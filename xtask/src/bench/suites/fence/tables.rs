@@ -1,20 +1,20 @@
 //! The tables and targets of the suite.
 
-use super::traffic::Workload;
 use super::trial::Trial;
+use super::{Group, Workload};
 use crate::bench::peers::Peer::{self, Cofferdam, Haproxy, Nginx, Unfenced};
 use crate::bench::report::Bound::{AtLeast, AtMost};
 use crate::bench::report::{Table, Targets, figure};
 
 pub(super) fn print(trials: &[Trial]) {
-    incidents(trials);
+    troubles(trials);
     healthy(trials);
     saturation(trials);
 }
 
-fn incidents(trials: &[Trial]) {
+fn troubles(trials: &[Trial]) {
     let mut table = Table::new([
-        "Incident",
+        "Trouble",
         "Application",
         "cofferdam",
         "nginx",
@@ -22,38 +22,39 @@ fn incidents(trials: &[Trial]) {
         "cofferdam's recovery, s",
         "It fenced",
     ]);
-    let (mut served, mut recoveries) = (Vec::new(), Vec::new());
-    for ours in of_cofferdam(trials, Workload::is_incident) {
+    let (mut targets, mut recoveries, mut misses) = (Targets::new(), Vec::new(), Vec::new());
+    for ours in of_cofferdam(trials, |workload| workload.group() != Group::Healthy) {
         let [cofferdam, nginx, haproxy] = [Cofferdam, Nginx, Haproxy].map(|proxy| {
-            let trial = beside(trials, ours, proxy);
-            trial.map_or(String::new(), |it| format!("{:.1}%", it.others_served_in_incident()))
+            beside(trials, ours, proxy).map_or(String::new(), |it| format!("{:.1}%", it.served()))
         });
-        let (title, application) = (ours.workload.title(), ours.application.name());
-        let recovery = ours.recovery_seconds();
-        let seconds = if recovery.is_finite() { format!("{recovery:.1}") } else { "none".into() };
+        let (title, application) = (ours.workload.title(), ours.application.description());
+        let recovery = ours.schedule.sick.contains(&true).then(|| ours.recovery_seconds());
+        let seconds = match recovery {
+            Some(f64::INFINITY) => "none".to_owned(),
+            _ => recovery.map(|it| format!("{it:.1}")).unwrap_or_default(),
+        };
         table.row([title, application, &cofferdam, &nginx, &haproxy, &seconds, &fenced(ours)]);
-        served.push(ours.others_served_in_incident());
-        recoveries.push(recovery);
-    }
-    table.print(
-        "The other routes' requests that succeed within 1 s, from the start of a hang to its end",
-    );
-    let mut targets = Targets::new();
-    if let Some(worst) = served.into_iter().reduce(f64::min) {
-        targets.check("Other routes served, in the worst incident", worst, AtLeast(99.0), "%");
-    }
-    if let Some(worst) = recoveries.into_iter().reduce(f64::max) {
-        targets.check("Until the route is fully served again, at worst", worst, AtMost(5.0), " s");
-    }
-    targets.print();
-    for ours in of_cofferdam(trials, Workload::is_incident) {
-        if ours.others_served_in_incident() < 99.0 {
-            let (title, application) = (ours.workload.title(), ours.application.name());
-            let percents: Vec<_> =
-                ours.others_served_by_second().map(|it| format!("{it:.0}")).collect();
-            println!("{title}, {application}, % in each second: {}\n", percents.join(" "));
+        recoveries.extend(recovery);
+        let (what, goal) = (format!("{title}, {}", ours.application.name()), ours.workload.goal());
+        targets.check(&what, ours.served(), AtLeast(goal), "%");
+        if ours.served() < goal {
+            let percents = Vec::from_iter(ours.served_by_second().map(|it| format!("{it:.0}")));
+            misses.push(format!("{what}, % in each second: {}\n", percents.join(" ")));
         }
     }
+    table.print(
+        "Innocent requests served within 1 s (in a reload: at all; in overload: of the peak rate)",
+    );
+    if let Some(worst) = recoveries.into_iter().reduce(f64::max) {
+        targets.check(
+            "Until the culprit is fully served again, at worst",
+            worst,
+            AtMost(5.0),
+            " s",
+        );
+    }
+    targets.print();
+    misses.iter().for_each(|miss| println!("{miss}"));
 }
 
 fn healthy(trials: &[Trial]) {
@@ -69,7 +70,7 @@ fn healthy(trials: &[Trial]) {
     ]);
     let mut targets = Targets::new();
     let is_healthy =
-        |workload: Workload| !workload.is_incident() && workload != Workload::Saturated;
+        |workload: Workload| workload.group() == Group::Healthy && workload != Workload::Saturated;
     for on in of_cofferdam(trials, is_healthy) {
         let Some(off) = beside(trials, on, Unfenced) else { continue };
         let (title, application) = (on.workload.title(), on.application.name());
@@ -114,7 +115,7 @@ fn of_cofferdam(
 }
 
 /// The trial of the same schedule behind another proxy.
-fn beside<'a>(trials: &'a [Trial], trial: &Trial, proxy: Peer) -> Option<&'a Trial> {
+pub(super) fn beside<'a>(trials: &'a [Trial], trial: &Trial, proxy: Peer) -> Option<&'a Trial> {
     let wanted = (trial.workload, trial.application, proxy);
     trials.iter().find(|other| (other.workload, other.application, other.proxy) == wanted)
 }

@@ -1,12 +1,12 @@
 //! What became of one schedule of requests behind one proxy, and the figures drawn from it.
 
 use std::ops::Range;
-use std::rc::Rc;
 use std::time::Duration;
 
-use super::Application;
-use super::traffic::{Phases, Schedule, Workload};
-use crate::bench::load::Answered;
+use super::schedule::Schedule;
+use super::workload::Phases;
+use super::{Application, Workload};
+use crate::bench::load::{Answered, Arrival};
 use crate::bench::peers::Peer;
 use crate::bench::stats::Samples;
 
@@ -18,9 +18,9 @@ pub(super) struct Trial {
     pub(super) application: Application,
     pub(super) proxy: Peer,
     pub(super) phases: Phases,
-    pub(super) schedule: Rc<Schedule>,
+    pub(super) schedule: Schedule,
     pub(super) answered: Answered,
-    /// The routes that the proxy said it had fenced, once for each time.
+    /// What the proxy said it had fenced, once for each time.
     pub(super) fenced: Vec<String>,
 }
 
@@ -37,22 +37,51 @@ impl Request {
 }
 
 impl Trial {
-    /// The percentage of the other routes' requests, due in these `seconds`, that were prompt.
-    fn others_served(&self, seconds: Range<f64>) -> f64 {
-        let others = || self.requests().filter(|it| !it.sick && seconds.contains(&it.at));
-        100.0 * others().filter(Request::is_prompt).count() as f64 / others().count() as f64
+    /// The percentage of the innocent requests, due in these `seconds`, that were served.
+    fn served_in(&self, seconds: Range<f64>) -> f64 {
+        if self.workload == Workload::Overload {
+            // Not all can be served, so this is the share of what the application can do.
+            let most = self.schedule.capacity * (seconds.end - seconds.start);
+            return 100.0 * self.answers_in(seconds, Request::is_prompt) / most;
+        }
+        let innocent = || self.requests().filter(|it| !it.sick && seconds.contains(&it.at));
+        100.0 * innocent().filter(|it| self.is_served(it)).count() as f64
+            / innocent().count() as f64
     }
 
-    pub(super) fn others_served_by_second(&self) -> impl Iterator<Item = f64> {
+    /// Nobody can be prompt while no worker runs.
+    fn is_served(&self, request: &Request) -> bool {
+        request.is_prompt() || (self.workload == Workload::Reload && request.latency.is_some())
+    }
+
+    /// How many of the `wanted` answers came in these `seconds`.
+    fn answers_in(&self, seconds: Range<f64>, wanted: fn(&Request) -> bool) -> f64 {
+        let times =
+            self.requests().filter(wanted).filter_map(|it| Some(it.at + it.latency?.as_secs_f64()));
+        times.filter(|time| seconds.contains(time)).count() as f64
+    }
+
+    pub(super) fn served_by_second(&self) -> impl Iterator<Item = f64> {
         let seconds = (0..self.phases.end as u32).map(f64::from);
-        seconds.map(|second| self.others_served(second..second + 1.0))
+        seconds.map(|second| self.served_in(second..second + 1.0))
     }
 
-    pub(super) fn others_served_in_incident(&self) -> f64 {
-        self.others_served(self.phases.onset..self.phases.relief)
+    /// The percentage that was served, from the start of the trouble to its end.
+    pub(super) fn served(&self) -> f64 {
+        self.served_in(self.phases.onset..self.phases.relief)
     }
 
-    /// Seconds from the end of the hang to the hung route's last request that was not prompt.
+    /// A line for each innocent request that was not served.
+    pub(super) fn losses(&self) -> impl Iterator<Item = String> {
+        let all = self.requests().zip(&self.schedule.arrivals);
+        all.filter(|(it, _)| !it.sick && !self.is_served(it)).map(|(request, arrival)| {
+            let Arrival { client, method, target, json, .. } = arrival;
+            let end = request.latency.map_or("failed".into(), |it| format!("took {it:.1?}"));
+            format!("At {:.2} s, {end}: {client} {method} {target} {json}\n", request.at)
+        })
+    }
+
+    /// Seconds from the end of the trouble to the culprit's last request that was not prompt.
     /// It is infinite if that is the last request of all.
     pub(super) fn recovery_seconds(&self) -> f64 {
         let later: Vec<_> =
@@ -77,12 +106,11 @@ impl Trial {
     /// Successful answers a second, by when they came, from the onset to the end.
     pub(super) fn throughput(&self) -> f64 {
         let Phases { onset, end, .. } = self.phases;
-        let times = self.requests().filter_map(|it| Some(it.at + it.latency?.as_secs_f64()));
-        times.filter(|time| (onset..end).contains(time)).count() as f64 / (end - onset)
+        self.answers_in(onset..end, |_| true) / (end - onset)
     }
 
     fn requests(&self) -> impl Iterator<Item = Request> {
-        let Schedule { arrivals, sick } = &*self.schedule;
+        let Schedule { arrivals, sick, .. } = &self.schedule;
         arrivals.iter().zip(sick).zip(&self.answered).map(|((arrival, &sick), &latency)| Request {
             at: arrival.at.as_secs_f64(),
             sick,
@@ -94,19 +122,17 @@ impl Trial {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::load::Arrival;
 
     /// Each request is its second, whether it is sick, and its latency in milliseconds.
     fn trial(requests: &[(u64, bool, Option<u64>)]) -> Trial {
-        let arrival =
-            |at| Arrival { at: Duration::from_secs(at), method: "GET", target: "/".into() };
+        let arrival = |at| Arrival::new(Duration::from_secs(at), "/".into());
         let (arrivals, sick) = requests.iter().map(|&(at, sick, _)| (arrival(at), sick)).unzip();
         Trial {
             workload: Workload::Quiet,
             application: Application::Django,
             proxy: Peer::Cofferdam,
             phases: Phases { onset: 10.0, relief: 20.0, end: 30.0 },
-            schedule: Rc::new(Schedule { arrivals, sick }),
+            schedule: Schedule { arrivals, sick, capacity: 0.5 },
             answered: requests.iter().map(|(.., ms)| ms.map(Duration::from_millis)).collect(),
             fenced: Vec::new(),
         }
@@ -121,7 +147,15 @@ mod tests {
             (12, false, None),
             (19, false, Some(1)),
         ];
-        assert_eq!(trial(&[&outside[..], &inside].concat()).others_served_in_incident(), 50.0);
+        assert_eq!(trial(&[&outside[..], &inside].concat()).served(), 50.0);
+    }
+
+    #[test]
+    fn a_reload_counts_late_answers_and_an_overload_counts_against_the_capacity() {
+        let requests =
+            [(10, false, Some(1)), (11, false, Some(8000)), (12, false, None), (13, false, None)];
+        let served = |workload| Trial { workload, ..trial(&requests) }.served();
+        assert_eq!([Workload::Reload, Workload::Overload].map(served), [50.0, 20.0]);
     }
 
     #[test]

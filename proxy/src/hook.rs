@@ -80,7 +80,7 @@ async fn resume(proxy: Arc<Forwarder>, exchange: Exchange<Body>) -> Answer {
     if body.as_bytes().is_none() {
         // The rest of a long upload arrives in no place.
         state.release_kept_place();
-        let upload = Upload::from(body).charge_to(&state.route.bulkhead.shares.memory);
+        let upload = Upload::from(body).charge_to(&state.memory());
         return forward::serve(proxy, Exchange { head, upload, hangup, connection, state }).await;
     }
     match Forwarding::new(&proxy, head, &connection, hangup, state) {

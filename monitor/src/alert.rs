@@ -67,6 +67,8 @@ pub struct Alert {
     pub(crate) phase: Phase,
     pub(crate) pool: String,
     pub(crate) route: Option<String>,
+    /// Whether `route` holds another label, such as a client.
+    pub(crate) is_label: bool,
     pub(crate) origin: Origin,
     /// When it was queued for the sinks.
     pub(crate) posted: Option<Instant>,
@@ -97,6 +99,7 @@ impl Alert {
             phase,
             pool: one_line(pool),
             route: Some(one_line(route)),
+            is_label: false,
             origin: Origin::default(),
             posted: None,
             custom_subject: None,
@@ -107,6 +110,12 @@ impl Alert {
             reports: Vec::new(),
             unlisted: 0,
         }
+    }
+
+    /// Says that the fence is around another label than a route, such as a client or a URL.
+    #[must_use]
+    pub fn of_label(self, is_label: bool) -> Self {
+        Self { is_label, ..self }
     }
 
     /// What the alert is about.
@@ -124,7 +133,7 @@ impl Alert {
         &self.pool
     }
 
-    /// The route, if the alert is about a fence.
+    /// The route or other label, if the alert is about a fence.
     pub fn route(&self) -> Option<&str> {
         self.route.as_deref()
     }
@@ -168,6 +177,7 @@ impl Alert {
             AlertKind::Timeout => format!("Blocked workers in pool {pool}"),
             AlertKind::Notify => format!("Too many blocked workers in pool {pool}"),
             AlertKind::Restart => format!("Restart recommended for pool {pool}"),
+            AlertKind::Fence if self.is_label => format!("Some requests are fenced in pool {pool}"),
             AlertKind::Fence => format!("A route is fenced in pool {pool}"),
         });
         match self.phase {
@@ -223,8 +233,10 @@ impl Alert {
         };
         let meaning = match self.phase {
             Phase::Recovered => "The fence has lifted.",
+            _ if self.is_label => "It is fenced, so that other requests keep their places.",
             _ => "It is fenced, so that the other routes keep their places.",
         };
-        format!("Route {route} holds {held} of {places} places in pool {pool}; {usual}. {meaning}")
+        let what = if self.is_label { "Label" } else { "Route" };
+        format!("{what} {route} holds {held} of {places} places in pool {pool}; {usual}. {meaning}")
     }
 }

@@ -40,6 +40,8 @@ mod limits;
 mod pool;
 mod queue;
 mod rejection;
+#[cfg(feature = "router")]
+mod request_labels;
 mod run;
 mod runner;
 mod shared;

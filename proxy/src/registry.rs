@@ -146,7 +146,9 @@ impl Registry {
             pool: pool.map(|(id, _)| id.to_owned()),
             auto_fence: pool.is_some_and(|(_, pool)| pool.auto_fence),
             is_unmatched: proxy.upstreams.len() > 1
-                || pool.is_some_and(|(_, pool)| Some(*pool.size.end()) > upstream.workers),
+                || pool.is_some_and(|(_, pool)| {
+                    upstream.workers.is_some_and(|it| *pool.size.end() > it)
+                }),
         });
         usages.collect()
     }

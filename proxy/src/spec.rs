@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use cofferdam_connector::upstream::Address;
 use cofferdam_engine::request::{SelectorHandler, Shared};
-use cofferdam_engine::spec::{AppSpec, ByAddress, MountSpec, PemFile, SelectorSpec, ServerSpec};
+use cofferdam_engine::spec::{
+    AppSpec, ByAddress, MountSpec, PemFile, Places, SelectorSpec, ServerSpec,
+};
 use cofferdam_engine::{Error, Handler};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderName, Uri};
@@ -271,6 +273,15 @@ impl SelectorSpec for ProxySpec {
             alternative.validate()?;
         }
         self.health_check.as_ref().map_or(Ok(()), HealthCheck::validate)
+    }
+
+    /// With several upstreams, or more places than workers, each upstream checks its own number.
+    fn places(&self, max: usize) -> Places {
+        match &self.upstreams[..] {
+            all if all.iter().any(|upstream| upstream.workers.is_none()) => Places::Unknown,
+            [only] if Some(max) <= only.workers => Places::Claimed,
+            _ => Places::Exact,
+        }
     }
 
     fn is_lenient(&self) -> bool {

@@ -20,6 +20,8 @@ pub struct UpstreamView {
     /// `up`, `stalled`, `down`, `draining` or `removed`.
     pub state: &'static str,
     pub workers: Option<usize>,
+    /// How many requests it has been found to work on at once.
+    pub found_workers: Option<usize>,
     /// Requests that it is working on, abandoned ones included.
     pub busy: usize,
     /// Requests that wait for it.
@@ -70,6 +72,7 @@ impl UpstreamView {
             address: upstream.name.to_string(),
             state,
             workers: upstream.workers(),
+            found_workers: upstream.found_workers(),
             busy: upstream.outstanding(),
             queued: upstream.queued.load(Relaxed) + tied_clients,
             requests: upstream.requests.load(Relaxed),

@@ -112,14 +112,17 @@ fn client_by_replaces_the_usual_credentials() {
         let headers = &[("authorization", token), ("x-tenant", tenant), ("cookie", &cookie)];
         Request { headers, client_by: Some(&by.parse().unwrap()), ..GET }.number(LabelKind::Client)
     };
-    for by in ["header:X-Tenant", "cookie:org"] {
+    for by in ["header:X-Tenant", "cookie:org", "X-Tenant", "org"] {
         assert_eq!(client(by, "one", "acme"), client(by, "two", "acme"));
         assert_ne!(client(by, "one", "acme"), client(by, "one", "other"));
     }
     assert_eq!(client("address", "one", "acme"), GET.number(LabelKind::Client));
-    for text in ["", "X-Tenant", "header:", "cookie:a b", "query:a"] {
+    for text in ["", "X Tenant", "header:", "cookie:a b", "query:a"] {
         let error = text.parse::<ClientBy>().unwrap_err().to_string();
-        assert_eq!(error, format!("`{text}` is not `header:NAME`, `cookie:NAME` or `address`"));
+        assert_eq!(
+            error,
+            format!("`{text}` is not a name, `header:NAME`, `cookie:NAME` or `address`")
+        );
     }
 }
 

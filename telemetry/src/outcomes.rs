@@ -8,6 +8,7 @@ use std::time::Duration;
 use cofferdam_engine::bulkhead::{Bulkhead, Refusal};
 use cofferdam_engine::request::{Finished, RequestState};
 use cofferdam_monitor::journal::{Health, Reading, RequestSample};
+use cofferdam_pool::admission::Label;
 use http::StatusCode;
 use parking_lot::Mutex;
 
@@ -33,7 +34,7 @@ struct Losses {
     failed: u64,
     refused: u64,
     abandoned: u64,
-    fenced_by_route: HashMap<u64, u64>,
+    fenced_by_label: HashMap<Label, u64>,
     samples: Vec<RequestSample>,
 }
 
@@ -57,14 +58,15 @@ impl Outcomes {
                 return;
             }
         }
+        let blamed = (request.refusal == Some(Refusal::Fenced)).then(|| state.blamed_label());
         let mut losses = self.losses.lock();
         match (status, request.refusal) {
             (None, _) => losses.abandoned += 1,
             (_, None) => losses.failed += 1,
             (_, Some(_)) => losses.refused += 1,
         }
-        if request.refusal == Some(Refusal::Fenced) {
-            *losses.fenced_by_route.entry(state.route.key).or_default() += 1;
+        if let Some(label) = blamed.flatten() {
+            *losses.fenced_by_label.entry(label).or_default() += 1;
         }
         if losses.samples.len() < SAMPLES {
             losses.samples.push(RequestSample {
@@ -77,8 +79,8 @@ impl Outcomes {
         }
     }
 
-    /// Starts counting afresh. Returns the counts so far, and each fenced route's refusals.
-    pub(crate) fn take(&self, finished_in_all: u64) -> (Reading, HashMap<u64, u64>) {
+    /// Starts counting afresh. Returns the counts so far, and each fenced label's refusals.
+    pub(crate) fn take(&self, finished_in_all: u64) -> (Reading, HashMap<Label, u64>) {
         let losses = mem::take(&mut *self.losses.lock());
         let finished_before = self.finished_before.swap(finished_in_all, Relaxed);
         let reading = Reading {
@@ -91,6 +93,6 @@ impl Outcomes {
             lost_requests: losses.samples,
             ..Reading::default()
         };
-        (reading, losses.fenced_by_route)
+        (reading, losses.fenced_by_label)
     }
 }

@@ -10,6 +10,7 @@ use std::{io, thread};
 use cofferdam_engine::bulkhead::Bulkhead;
 use cofferdam_engine::lifecycle::{Engine, PoolSnapshot, ThreadInfo, threads_of};
 use cofferdam_monitor::journal::{Fence, Journal, Reading, RequestSample};
+use cofferdam_pool::admission::LabelKind;
 use cofferdam_proxy::Proxies;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -103,11 +104,12 @@ fn read(bulkhead: &Bulkhead) -> Reading {
     let (counts, fence_refusals) = Outcomes::of(bulkhead).take(pool.service_time.count());
     let mut fences = Vec::new();
     if bulkhead.admission.stats().fenced > 0 {
-        for route in bulkhead.admission.routes(Instant::now()).iter().filter(|it| it.fenced) {
+        for blame in bulkhead.admission.blamed(Instant::now()).iter().filter(|it| it.fenced) {
             fences.push(Fence {
-                route: bulkhead.route_name(route.route).unwrap_or_else(|| "a rare route".into()),
-                running: route.running,
-                refused: fence_refusals.get(&route.route).copied().unwrap_or_default(),
+                route: bulkhead.label_name(blame.label, blame.name.as_deref(), blame.route),
+                is_label: blame.label.kind != LabelKind::Route,
+                running: blame.running,
+                refused: fence_refusals.get(&blame.label).copied().unwrap_or_default(),
             });
         }
     }

@@ -1,16 +1,19 @@
-//! `/api/routes`: the routes that pools have learned, and their fences.
+//! `/api/routes`: the routes that pools have learned, the other labels that are blamed, and
+//! their fences.
 
 use std::cmp::Reverse;
 use std::time::Instant;
 
 use cofferdam_engine::lifecycle::Engine;
-use cofferdam_pool::admission::RouteStats;
+use cofferdam_pool::admission::{Blame, LabelKind, RouteStats};
 use serde::Serialize;
 
 #[derive(Serialize)]
 pub(crate) struct RouteView {
     pub(super) pool: String,
+    /// A template, or another label in words.
     pub(super) route: String,
+    is_label: bool,
     fenced: bool,
     running: usize,
     queued: usize,
@@ -24,6 +27,7 @@ impl RouteView {
         Self {
             pool: pool.to_owned(),
             route,
+            is_label: false,
             fenced: stats.fenced,
             running: stats.running,
             queued: stats.queued,
@@ -31,6 +35,21 @@ impl RouteView {
             usual_places: (stats.usual_places * 100.0).round() / 100.0,
             usual_ms: stats.usual_time.map(|time| time.as_micros() as f64 / 1000.0),
         }
+    }
+
+    /// Returns `None` for a route, which is listed anyway.
+    fn of_label(pool: &str, words: String, blame: &Blame) -> Option<Self> {
+        (blame.label.kind != LabelKind::Route).then(|| Self {
+            pool: pool.to_owned(),
+            route: words,
+            is_label: true,
+            fenced: blame.fenced,
+            running: blame.running,
+            queued: 0,
+            refused: blame.refused,
+            usual_places: 0.0,
+            usual_ms: blame.usual_time.map(|time| time.as_micros() as f64 / 1000.0),
+        })
     }
 }
 
@@ -45,14 +64,21 @@ pub(crate) fn routes(engine: &Engine) -> Vec<RouteView> {
             let Some(route) = bulkhead.route_name(stats.route) else { continue };
             routes.push(RouteView::new(bulkhead.id(), route, &stats));
         }
+        for blame in bulkhead.admission.blamed(Instant::now()) {
+            let words = bulkhead.label_name(blame.label, blame.name.as_deref(), blame.route);
+            routes.extend(RouteView::of_label(bulkhead.id(), words, &blame));
+        }
     }
     for layer in &engine.registered {
         for (route, stats) in layer.routes() {
             routes.push(RouteView::new(&layer.id, route.to_string(), &stats));
         }
+        for (words, blame) in layer.blamed() {
+            routes.extend(RouteView::of_label(&layer.id, words.to_string(), &blame));
+        }
     }
     // Whole places, so that small changes do not shuffle the list.
-    let rank = |it: &RouteView| Reverse((it.fenced, it.usual_places as usize));
+    let rank = |it: &RouteView| Reverse((it.fenced, it.is_label, it.usual_places as usize));
     routes.sort_by(|a, b| (rank(a), &a.pool, &a.route).cmp(&(rank(b), &b.pool, &b.route)));
     routes
 }

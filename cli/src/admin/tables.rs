@@ -71,8 +71,17 @@ pub(super) fn routes(answer: &Value) -> String {
 }
 
 pub(super) fn upstreams(answer: &Value) -> String {
-    let columns =
-        ["address", "state", "workers", "busy", "queued", "requests", "failures", "pools"];
+    let columns = [
+        "address",
+        "state",
+        "workers",
+        "found_workers",
+        "busy",
+        "queued",
+        "requests",
+        "failures",
+        "pools",
+    ];
     match items(&answer["upstreams"]) {
         [] => "no upstreams: no application is proxied\n".into(),
         upstreams => table(upstreams, &columns),

@@ -26,7 +26,16 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     for range in &args.trusted_proxies {
         trusted.add(format!("<trusted-proxies>{range}</trusted-proxies>"));
     }
-    let (spool, trusted) = (spool.text, trusted.text);
+    let mut client_by = Lines::new(14);
+    if let Some(source) = &args.client_by {
+        client_by.add(format!("<client-by>{}</client-by>", escape(&source.to_string())?));
+    }
+    let (spool, trusted, client_by) = (spool.text, trusted.text, client_by.text);
+    let fences = if args.observe { "observe" } else { "true" };
+    let meaning = match args.workers {
+        Some(_) => "the sum of the upstreams' workers",
+        None => "only a ceiling, as an upstream has no workers",
+    };
     let (tls, hosts) = (args.edge.listener_tls()?, args.edge.hosts_and_well_known()?);
     let (redirect_port, redirect) = args.edge.redirect_to(port);
 
@@ -52,12 +61,12 @@ fn domain(args: &Args) -> anyhow::Result<String> {
             <!-- No limit here: spool-limit bounds an upload that is buffered. -->
             <max-post-size>-1</max-post-size>
             <stall-timeout>{stall_timeout}</stall-timeout>
-            <!-- max is the sum of the upstreams' workers. With no max-queue, a burst waits. -->
+            <!-- max is {meaning}. With no max-queue, a burst waits. -->
             <thread-pool>
               <min>0</min>
               <max>{places}</max>
               <max-queue-wait>{queue_wait}</max-queue-wait>
-              <auto-fence>true</auto-fence>
+              <auto-fence>{fences}</auto-fence>{client_by}
               <thread-state-notify>
                 <max-thread-active-time>{blocked_after}</max-thread-active-time>
               </thread-state-notify>
@@ -81,10 +90,11 @@ fn domain(args: &Args) -> anyhow::Result<String> {
 
 fn descriptor(args: &Args) -> anyhow::Result<String> {
     let mut handler = Lines::new(4);
-    let (workers, protocol) = (args.workers, if args.http2 { r#" protocol="http2""# } else { "" });
+    let workers = args.workers.map(|it| format!(r#" workers="{it}""#)).unwrap_or_default();
+    let protocol = if args.http2 { r#" protocol="http2""# } else { "" };
     for upstream in &args.upstreams {
         let url = escape(&upstream.to_string())?;
-        handler.add(format!(r#"<proxy workers="{workers}"{protocol}>{url}</proxy>"#));
+        handler.add(format!(r#"<proxy{workers}{protocol}>{url}</proxy>"#));
     }
     if args.no_sticky {
         handler.add("<sticky>none</sticky>");

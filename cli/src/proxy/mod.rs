@@ -19,20 +19,29 @@ use std::time::Duration;
 
 use addresses::Upstream;
 use anyhow::{Context, ensure};
-use cofferdam::Server;
+use cofferdam::{ClientBy, Server};
 use ipnet::IpNet;
 use paths::{folder, readable_file};
 
 use crate::{demo, init, serve};
+
+/// Without `--workers`, no more requests than this are sent at once, whatever the upstreams prove.
+const CEILING: usize = 4096;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The application: host:port, an http or https URL, or unix:PATH
     #[arg(required = true, value_name = "UPSTREAM", value_delimiter = ',')]
     upstreams: Vec<Upstream>,
-    /// How many requests each upstream can work on at once
+    /// How many requests each upstream can work on at once [default: found from its answers]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32767))]
-    workers: u16,
+    workers: Option<u16>,
+    /// The header or cookie that tells clients apart, or `address` [default: Authorization, a session cookie, or else the address]
+    #[arg(long, value_name = "NAME")]
+    client_by: Option<ClientBy>,
+    /// Only report what fences would refuse or delay
+    #[arg(long)]
+    observe: bool,
     /// Where to listen. 0.0.0.0:PORT is every interface
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = addresses::listen)]
     listen: SocketAddr,
@@ -85,7 +94,7 @@ impl Args {
 
     /// The size of the one pool.
     fn places(&self) -> usize {
-        usize::from(self.workers) * self.upstreams.len()
+        self.workers.map_or(CEILING, |workers| usize::from(workers) * self.upstreams.len())
     }
 
     /// When the watchdog reports a request.
@@ -145,13 +154,17 @@ fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
     let mut out = io::stdout();
     writeln!(out, "Listening on {scheme}://{address}, in front of:")?;
     for upstream in &args.upstreams {
-        writeln!(out, "  {upstream} (workers: {})", args.workers)?;
+        let workers = args.workers.map_or("found from its answers".into(), |it| it.to_string());
+        writeln!(out, "  {upstream} (workers: {workers})")?;
     }
     if let Some(address) = server.address(edge::REDIRECT_LISTENER) {
         writeln!(out, "http://{address} redirects to it.")?;
     }
     writeln!(out, "Requests wait here until a worker is free.")?;
-    writeln!(out, "A route that hangs is kept from taking every worker, and is logged.")?;
+    writeln!(
+        out,
+        "Requests that hang are kept from taking every worker, and their cause is logged."
+    )?;
     if args.spools() {
         writeln!(out, "Uploads are received whole first, and slow downloads are spooled to disk.")?;
     }

@@ -19,10 +19,12 @@ pub(super) fn describe(args: &Args, builder: ServerBuilder) -> ServerBuilder {
 }
 
 fn workers(args: &Args) -> Workers {
-    Workers::new(0..=args.places())
+    let workers = Workers::new(0..=args.places())
         .max_queue_wait(args.response_timeout)
         .auto_fence(true)
-        .watch(Policy::new(args.blocked_after()))
+        .observe(args.observe)
+        .watch(Policy::new(args.blocked_after()));
+    args.client_by.clone().into_iter().fold(workers, Workers::client_by)
 }
 
 fn listener(args: &Args) -> Listener {
@@ -39,7 +41,8 @@ fn listener(args: &Args) -> Listener {
 
 fn proxy(args: &Args) -> Proxy {
     let upstreams = args.upstreams.iter().map(|url| {
-        let upstream = Upstream::new(url.to_string()).workers(args.workers.into());
+        let upstream = Upstream::new(url.to_string());
+        let upstream = args.workers.map(usize::from).into_iter().fold(upstream, Upstream::workers);
         if args.http2 { upstream.http2() } else { upstream }
     });
     let mut proxy = Proxy::from_upstreams(upstreams)

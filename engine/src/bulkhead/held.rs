@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_pool::Subject;
-use cofferdam_pool::admission::{Ending, Holder, Lease, Place, Share, Shares};
+use cofferdam_pool::admission::{Ending, Holder, Labels, Lease, Place, Share, Shares};
 use parking_lot::Mutex;
 use slab::Slab;
 
@@ -142,10 +142,10 @@ impl HeldPlace {
     }
 
     /// Makes it count against `bulkhead` from now on, even if that pool is full.
-    pub(crate) fn move_to(self: &Arc<Self>, bulkhead: &Arc<Bulkhead>, route: u64) {
+    pub(crate) fn move_to(self: &Arc<Self>, bulkhead: &Arc<Bulkhead>, labels: Labels) {
         let mut state = self.state.lock();
         if let Some(old) = state.registration.take_if(|it| !Arc::ptr_eq(&it.bulkhead, bulkhead)) {
-            let place = bulkhead.admission.occupy(route, Instant::now());
+            let place = bulkhead.admission.occupy(labels, Instant::now());
             state.registration = Some(self.register(bulkhead, place, bulkhead.held.occupy_room()));
             old.bulkhead.held.places.lock().remove(old.slot);
         }
@@ -246,6 +246,15 @@ impl PlaceGuard {
             bulkhead.counters.service_time.record((now() - self.held.started).as_nanos() as u64);
             place.finish(ending, now());
         }
+    }
+
+    /// Gives the place back for an answer that may never end. Admission counts that as an open
+    /// stream for as long as the returned value lives.
+    pub fn begin_stream(self) -> Option<Place> {
+        let Registration { bulkhead, place, .. } = self.unregister(Some(Ending::Answered))?;
+        bulkhead.counters.service_time.record((now() - self.held.started).as_nanos() as u64);
+        place.begin_stream(now());
+        Some(place)
     }
 
     /// Gives back the place of a future that was dropped. If it had been hanging, the fence is told:

@@ -32,7 +32,7 @@ pub use shares::{DescriptorLease, PoolShares, ServerShares};
 pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;
-use crate::spec::Workers;
+use crate::spec::{Places, Workers};
 
 /// A pool has `max` places, and a request needs one to be worked on.
 ///
@@ -72,6 +72,7 @@ pub struct Bulkhead {
 struct Capacity {
     queue_limit: usize,
     replacements: usize,
+    places: Places,
 }
 
 #[derive(Default)]
@@ -140,7 +141,7 @@ impl Bulkhead {
 
     /// Applies `workers`, which the spec has validated. A pool with no `max-queue` holds at most
     /// `default_limit` requests, running and queued together.
-    pub fn configure(&self, workers: &Workers, default_limit: usize) {
+    pub fn configure(&self, workers: &Workers, places: Places, default_limit: usize) {
         if **self.settings.load() != *workers {
             self.pool.resize(workers.size.clone()).expect("the spec has validated the size");
             self.pool.set_keep_alive(workers.max_idle_time);
@@ -148,31 +149,35 @@ impl Bulkhead {
         }
         self.clients.shares().set_client_limit(workers.max_per_client);
         self.held.room.shares().set_limit(*workers.size.end());
-        let default_queue = default_limit.saturating_sub(*workers.size.end()).max(1);
-        self.update_capacity(|it| it.queue_limit = workers.max_queue.unwrap_or(default_queue));
+        // A ceiling may be far above what ever runs, and must not take the queue's room.
+        let running = if places == Places::Unknown { 0 } else { *workers.size.end() };
+        let queue_limit = workers.max_queue.unwrap_or(default_limit.saturating_sub(running).max(1));
+        self.update_capacity(|it| (it.queue_limit, it.places) = (queue_limit, places));
     }
 
     fn update_capacity(&self, change: impl FnOnce(&mut Capacity)) {
         let mut capacity = self.capacity.lock();
         change(&mut capacity);
         let workers = self.settings.load();
-        let settings = admission::Settings::new(workers.size.end() + capacity.replacements)
+        let settings = (capacity.places.settings(workers.size.end() + capacity.replacements))
             .queue(capacity.queue_limit)
             .max_wait(workers.max_queue_wait)
-            .auto_fence(workers.auto_fence);
+            .auto_fence(workers.auto_fence)
+            .observe(workers.observe);
         self.admission.configure(settings, Instant::now());
     }
 
-    /// Counts and logs a refusal, and returns its answer.
-    pub fn refuse(&self, refusal: Refusal) -> Answer {
+    /// Counts and logs a refusal, and returns its answer. `cause` replaces the usual words.
+    pub fn refuse(&self, refusal: Refusal, cause: Option<&str>) -> Answer {
+        let cause = cause.unwrap_or(refusal.cause());
         self.counters.refusals[refusal as usize].fetch_add(1, Relaxed);
         if refusal != Refusal::ClientGone
             && let Some(held_back) = self.refusal_log.admit()
         {
             let held_back = (held_back > 0).then_some(held_back);
-            tracing::warn!(pool = self.id(), held_back, "refused a request: {}", refusal.cause());
+            tracing::warn!(pool = self.id(), held_back, "refused a request: {cause}");
         }
-        refusal.answer()
+        refusal.answer(cause)
     }
 
     pub fn queued(&self) -> usize {

@@ -45,12 +45,12 @@ refusals! {
 }
 
 impl Refusal {
-    pub fn answer(self) -> Answer {
+    pub fn answer(self, cause: &str) -> Answer {
         let status = match self {
             Self::PerClient => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let mut answer = Answer::error(status, self.cause());
+        let mut answer = Answer::error(status, cause);
         answer.response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         answer
     }

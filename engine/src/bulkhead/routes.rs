@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use cofferdam_connector::reactor::{Handle, now, sleep};
 use cofferdam_monitor::{Alert, AlertSender, Phase};
-use cofferdam_pool::admission::FenceChange;
+use cofferdam_pool::admission::{FenceChange, Label, LabelKind};
 use cofferdam_router::{self as router, Learner};
 use http::request::Parts;
 
@@ -66,6 +66,12 @@ impl Bulkhead {
         Some(self.routes()?.learner.template(route.into())?.to_string())
     }
 
+    /// Returns a label in words. `name` is what a request has called it, and `route` that of one
+    /// of its requests.
+    pub fn label_name(&self, label: Label, name: Option<&str>, route: u64) -> String {
+        label.words(name, self.route_name(route).as_deref().unwrap_or("a rare route"))
+    }
+
     /// Learns routes below these context paths from now on. What was learned stays, unless
     /// `fence-by` has changed.
     pub(crate) fn learn_routes(&self, context_paths: impl Iterator<Item = String>) {
@@ -84,20 +90,22 @@ impl Bulkhead {
         self.fence_checks.call_once(|| reactor.spawn(|| check_until_closed(bulkhead, alerts)));
     }
 
-    /// `names` keeps the name of each fenced route, because an unlearned route's name can change.
-    fn report_fences(&self, alerts: &AlertSender, names: &mut HashMap<u64, String>) {
+    /// `names` keeps the name of each fenced label, because an unlearned route's name can change.
+    fn report_fences(&self, alerts: &AlertSender, names: &mut HashMap<Label, String>) {
         for event in self.admission.tick(now()) {
             let phase = match event.change {
                 FenceChange::Raised => Phase::Raised,
                 _ => Phase::Recovered,
             };
-            let route = names.remove(&event.route).or_else(|| self.route_name(event.route));
-            let route = route.unwrap_or_else(|| "a rare route".into());
+            let route = names.remove(&event.label).unwrap_or_else(|| {
+                self.label_name(event.label, event.name.as_deref(), event.route)
+            });
             if phase == Phase::Raised {
-                names.insert(event.route, route.clone());
+                names.insert(event.label, route.clone());
             }
             let (held, places) = (event.running, self.admission.stats().places);
-            alerts.send(Alert::fence(phase, self.id(), &route, held, places, event.usual_time));
+            let alert = Alert::fence(phase, self.id(), &route, held, places, event.usual_time);
+            alerts.send(alert.of_label(event.label.kind != LabelKind::Route));
         }
     }
 }

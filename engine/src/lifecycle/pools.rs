@@ -19,7 +19,7 @@ impl Engine {
             let bulkhead = &bulkheads[&pool.id];
             let apps =
                 spec.apps.iter().filter(|app| pool.application.is_none_or(|it| it == app.id));
-            bulkhead.configure(pool.workers, default_limit);
+            bulkhead.configure(pool.workers, spec.places_of(&pool), default_limit);
             bulkhead.update_watch(&self.watchdog);
             if pool.workers.auto_fence || self.shared.is_observed() {
                 bulkhead.learn_routes(apps.map(AppSpec::canonical_context_path));
@@ -59,7 +59,7 @@ impl Engine {
             if let Some(state) = RequestState::of(&*place.subject)
                 && let Some(bulkhead) = table.pool_for(state)
             {
-                place.move_to(&bulkhead, state.route.key);
+                place.move_to(&bulkhead, state.labels());
             }
         }
     }

@@ -102,7 +102,7 @@ impl ListenerDispatcher {
         >,
     ) -> LocalFuture<Answer> {
         let Inbound { head, mut upload, hangup, connection, .. } = request;
-        let (route, generation) = match self.route(&head) {
+        let (route, generation) = match self.route(&head, &meta) {
             Ok(routed) => routed,
             Err(answer) => return Box::pin(std::future::ready(self.unrouted(meta, *answer))),
         };
@@ -138,10 +138,11 @@ impl ListenerDispatcher {
     }
 
     /// Returns the request's route, entered, and the generation of the table that has it.
-    fn route(&self, head: &Parts) -> Result<(RouteMatch, u64), Box<Answer>> {
+    fn route(&self, head: &Parts, meta: &RequestMeta) -> Result<(RouteMatch, u64), Box<Answer>> {
         loop {
             let generation = self.shared.generation();
-            let route = self.shared.table.load().route(&self.settings(), head)?;
+            let route =
+                self.shared.table.load().route(&self.settings(), head, meta.client.address.ip())?;
             route.enter();
             if self.shared.generation() == generation {
                 return Ok((route, generation));

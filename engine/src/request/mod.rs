@@ -5,7 +5,7 @@
 //! | Note its id and who sent it | `meta`, `client` |
 //! | Check it against its listener's rules | `rules` |
 //! | Perhaps answer it with a redirect to HTTPS, or from `/.well-known/` | `redirect`, `well_known` |
-//! | Find its pool, its handler and its learned route | `route` |
+//! | Find its pool, its handler, its learned route and its labels | `route`, `labels` |
 //! | Count it as in flight | `in_flight` |
 //! | Charge its connection or stream to the pool | `listener`, `streams` |
 //! | Wait for a place or a share, within its one deadline | `wait` |
@@ -24,6 +24,7 @@ mod compression;
 mod dispatch;
 mod fields;
 mod in_flight;
+mod labels;
 mod listener;
 mod meta;
 mod mounted;

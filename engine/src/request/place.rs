@@ -69,7 +69,7 @@ impl RequestState {
     }
 
     async fn enter(&self, bulkhead: &Bulkhead, gone: &Hangup) -> Result<Place, Refusal> {
-        match bulkhead.admission.enter(self.route.key, now())? {
+        match bulkhead.admission.enter_named(self.labels(), |it| self.name_label(it), now())? {
             Entry::Admitted(place) => Ok(place),
             // Boxed, so that the usual request's future stays small.
             Entry::Queued(waiter) => Box::pin(self.wait_in_queue(bulkhead, waiter, gone)).await,

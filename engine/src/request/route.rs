@@ -1,5 +1,6 @@
 //! Finds a request's pool, its handler, and the learned route that it belongs to.
 
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use cofferdam_connector::reactor::now;
@@ -11,6 +12,7 @@ use http::request::Parts;
 use http::{Method, StatusCode, header};
 
 use super::fields::Fields;
+use super::labels::LabelSource;
 use super::{ListenerSettings, Mounted, RequestState};
 use crate::bulkhead::{Bulkhead, PoolRoutes};
 
@@ -28,6 +30,7 @@ pub struct RouteMatch {
     pub handler_end: usize,
     /// The learned route, or 0 if the pool learns none.
     pub key: u64,
+    pub(super) labels: Option<LabelSource>,
     /// The authority's port, if it may have chosen the virtual host.
     port: Option<u16>,
     /// The pattern that a `Routes` has matched.
@@ -70,6 +73,7 @@ impl Table {
         &self,
         listener: &ListenerSettings,
         head: &Parts,
+        client: IpAddr,
     ) -> Result<RouteMatch, Box<Answer>> {
         if head.method == Method::CONNECT {
             return Err(refuse(StatusCode::NOT_IMPLEMENTED, "this is not a forward proxy"));
@@ -90,14 +94,21 @@ impl Table {
         let classify = |routes: &PoolRoutes| {
             let (method, value) = (head.method.as_str(), routes.fence_by_value(head));
             let value = value.filter(|value| !value.is_empty());
-            (routes.learner.classify(method, path.as_str(), value.as_deref(), now()).into(), value)
+            let (route, parameters) = routes.learner.classify_with_parameters(
+                method,
+                path.as_str(),
+                value.as_deref(),
+                now(),
+            );
+            (route.into(), parameters, value)
         };
-        let (key, fence_by) = found.pool().with_routes(classify).unwrap_or_default();
+        let (key, parameters, fence_by) = found.pool().with_routes(classify).unwrap_or_default();
         Ok(RouteMatch {
             bulkhead: Arc::clone(found.pool()),
             mounted: Arc::clone(mounted),
             handler_end: found.handler_end(),
             key,
+            labels: LabelSource::new(head, client, parameters, &found.pool().settings.load()),
             port,
             pattern: OnceLock::new(),
             fields: Fields::new([

@@ -68,14 +68,15 @@ impl RequestState {
 
     /// Says whether its pool would refuse it now, so that its body need not be read.
     pub fn check(&self) -> Result<(), Refusal> {
-        Ok(self.route.bulkhead.admission.check(self.route.key, now())?)
+        Ok(self.route.bulkhead.admission.check(self.labels(), now())?)
     }
 
     /// Counts and logs its refusal, and returns the answer.
     pub fn refuse(&self, refusal: Refusal) -> Answer {
         self.progress.lock().refusal = Some(refusal);
         self.abandon();
-        self.route.bulkhead.refuse(refusal)
+        let cause = (refusal == Refusal::Fenced).then(|| self.fence_cause()).flatten();
+        self.route.bulkhead.refuse(refusal, cause.as_deref())
     }
 
     /// Returns the answer to a request whose body could not be received.

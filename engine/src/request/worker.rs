@@ -39,6 +39,7 @@ pub(super) async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
             Ok(received) => body = received,
             Err(error) => return Ok(state.refuse_body(&error)),
         }
+        state.read_body(body.as_bytes().map(|it| &it[..]));
     }
     let admitted = state.enter_own_pool(hangup).await?;
     state.progress.lock().on_worker = Some(admitted);

@@ -40,6 +40,11 @@ pub trait SelectorSpec: Any + Debug + Send + Sync {
         Ok(())
     }
 
+    /// What the places of a pool of this `max` stand for, if the pool has only this handler.
+    fn places(&self, _max: usize) -> super::Places {
+        super::Places::Exact
+    }
+
     /// Whether it takes URLs that servers read in different ways.
     fn is_lenient(&self) -> bool {
         false

@@ -159,6 +159,7 @@ fn alert(pool: &str, kind: AlertKind, policy: &Policy, due: DueAlert) -> Alert {
         phase: due.phase,
         pool: pool.to_owned(),
         route: None,
+        is_label: false,
         posted: None,
         origin: Origin::default(),
         custom_subject: subject.map(one_line),

@@ -21,6 +21,8 @@ pub struct Incident {
     pub pool: String,
     /// The route that is fenced, or that all the suspect requests share.
     pub route: Option<String>,
+    /// Whether `route` holds another label that is fenced, such as a client.
+    pub is_label: bool,
     /// The upstream that is down, or that all the suspect requests share.
     pub upstream: Option<String>,
     /// The worst that it has been.
@@ -94,7 +96,8 @@ impl fmt::Display for Incident {
             None => "began",
         };
         write!(f, "Incident {id} {event}: {kind} in pool {pool}")?;
-        for (label, name) in [("route", &self.route), ("upstream", &self.upstream)] {
+        let fenced = if self.is_label { "label" } else { "route" };
+        for (label, name) in [(fenced, &self.route), ("upstream", &self.upstream)] {
             if let Some(name) = name {
                 write!(f, ", {label} {}", one_line(name))?;
             }

@@ -66,10 +66,12 @@ impl IncidentLog {
         for fence in &reading.fences {
             let scope = Scope::Route(fence.route.clone());
             let incident = self.open(now, pool, scope, Health::Fenced, now);
-            incident.route = Some(fence.route.clone());
+            (incident.route, incident.is_label) = (Some(fence.route.clone()), fence.is_label);
             incident.lost += fence.refused;
             incident.raise_peak(Peak { running: fence.running, ..peak });
-            for sample in samples().filter(|it| it.route.as_ref() == Some(&fence.route)) {
+            for sample in
+                samples().filter(|it| fence.is_label || it.route.as_ref() == Some(&fence.route))
+            {
                 incident.add_sample(sample);
             }
         }

@@ -42,11 +42,13 @@ impl Reading {
     }
 }
 
-/// A fenced route.
+/// A fenced route, or another label.
 #[derive(Clone, Debug, Default)]
 pub struct Fence {
-    /// Its method and path template.
+    /// Its method and path template, or the label in words.
     pub route: String,
+    /// Whether it is another label than a route.
+    pub is_label: bool,
     /// How many places it holds.
     pub running: usize,
     /// How many of its requests were refused since the last reading.

@@ -135,7 +135,7 @@ fn flapping_is_one_incident_and_later_trouble_is_another() {
 #[test]
 fn a_fence_is_an_incident_of_its_route_alone() {
     let mut timeline = Timeline::default();
-    let fence = Fence { route: "GET /a".into(), running: 3, refused: 10 };
+    let fence = Fence { route: "GET /a".into(), is_label: false, running: 3, refused: 10 };
     let lost_requests = vec![sample("1", "GET /b", Some(500)), sample("2", "GET /a", Some(503))];
     timeline.run(5, &Reading { fences: vec![fence], lost_requests, ..flooded() });
     timeline.run(1, &flooded());

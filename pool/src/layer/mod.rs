@@ -32,10 +32,12 @@ mod tracker;
 
 use std::borrow::Cow;
 use std::fmt::{self, Debug};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use body::ResponseBody;
+pub use cofferdam_router::ClientBy;
 pub use future::ResponseFuture;
 use http::request::Parts;
 #[doc(hidden)]
@@ -49,7 +51,8 @@ use tower_layer::Layer;
 
 use crate::admission::Stats;
 
-/// Limits how many requests run at once, and fences off a route that hangs.
+/// Limits how many requests run at once, and fences off what the hung ones have in common: a
+/// route, a URL, a parameter or a client.
 ///
 /// Its clones and all the services that they make share one set of places and one queue.
 #[derive(Clone)]
@@ -74,6 +77,8 @@ impl BulkheadLayer {
             shared: Arc::new(Shared::new(places)),
             route: Arc::new(route),
             exempt: None,
+            address: None,
+            client_by: None,
             holds_streams: true,
         }))
     }
@@ -94,6 +99,22 @@ impl BulkheadLayer {
     /// polls and gRPC streams that stay open.
     pub fn exempt(mut self, test: impl Fn(&Parts) -> bool + Send + Sync + 'static) -> Self {
         Arc::make_mut(&mut self.0).exempt = Some(Arc::new(test));
+        self
+    }
+
+    /// Says where a request comes from, so that clients with no credential are told apart too. In
+    /// axum, read `ConnectInfo` from the extensions.
+    pub fn client_address(
+        mut self,
+        address: impl Fn(&Parts) -> Option<IpAddr> + Send + Sync + 'static,
+    ) -> Self {
+        Arc::make_mut(&mut self.0).address = Some(Arc::new(address));
+        self
+    }
+
+    /// Tells clients apart by this header or cookie. Default: `Authorization`, or a session cookie.
+    pub fn client_by(mut self, client_by: ClientBy) -> Self {
+        Arc::make_mut(&mut self.0).client_by = Some(client_by);
         self
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::records::{LossTotals, RecentLosses, RunningRequest};
 use super::shared::{Shared, now};
 use crate::Histogram;
-use crate::admission::{FenceEvent, RouteStats, Stats};
+use crate::admission::{Blame, FenceEvent, RouteStats, Stats};
 
 /// While one lives, the layer keeps records, and leaves it to the monitor to report fences.
 pub struct Monitor(Arc<Shared>);
@@ -64,6 +64,12 @@ impl Monitor {
     pub fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
         let routes = self.0.admission.routes(now()).into_iter();
         routes.map(|stats| (self.route_name(stats.route), stats)).collect()
+    }
+
+    /// Each label that explains late requests, in words, and what is known of it.
+    pub fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
+        let blamed = self.0.admission.blamed(now()).into_iter();
+        blamed.map(|it| (self.0.label_name(it.label, it.name.as_deref(), it.route), it)).collect()
     }
 
     /// The name of the route with this number.

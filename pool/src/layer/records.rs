@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use http::{Method, Uri};
 
 use crate::Recorder;
-use crate::admission::FenceEvent;
+use crate::admission::{FenceEvent, Label};
 use crate::sync::Mutex;
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub struct LossTotals {
     pub full: u64,
     /// Refused after the longest wait.
     pub waited_too_long: u64,
-    /// Refused because their route was fenced.
+    /// Refused because one of their labels was fenced.
     pub fenced: u64,
     /// Answered with a 5xx or an error, or interrupted. It includes the panics.
     pub failed: u64,
@@ -64,8 +64,8 @@ pub struct LossTotals {
 /// Details of the losses since they were last taken.
 #[derive(Debug, Default)]
 pub struct RecentLosses {
-    /// The refusals of each fenced route, by its number.
-    pub fenced_by_route: HashMap<u64, u64>,
+    /// The refusals of each fenced label.
+    pub fenced_by_label: HashMap<Label, u64>,
     /// The first few lost requests, each with its id and its status. 499 means it was dropped.
     pub samples: Vec<(u64, RequestLine, u16)>,
 }

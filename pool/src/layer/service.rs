@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::fmt::{self, Debug};
 use std::mem;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use cofferdam_router::{ClientBy, RequestLabels};
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
@@ -20,6 +22,7 @@ use super::tracker::Tracker;
 use crate::admission::Entry;
 
 type RouteFn = dyn Fn(&Parts) -> Option<Cow<'_, str>> + Send + Sync;
+type AddressFn = dyn Fn(&Parts) -> Option<IpAddr> + Send + Sync;
 type ExemptFn = dyn Fn(&Parts) -> bool + Send + Sync;
 
 #[derive(Clone)]
@@ -27,6 +30,8 @@ pub(super) struct Config {
     pub(super) shared: Arc<Shared>,
     pub(super) route: Arc<RouteFn>,
     pub(super) exempt: Option<Arc<ExemptFn>>,
+    pub(super) address: Option<Arc<AddressFn>>,
+    pub(super) client_by: Option<ClientBy>,
     pub(super) holds_streams: bool,
 }
 
@@ -77,13 +82,15 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let (head, body) = request.into_parts();
-        let Config { shared, route, exempt, holds_streams } = &*self.config;
+        let Config { shared, route, exempt, address, client_by, holds_streams } = &*self.config;
         if exempt.as_ref().is_some_and(|is_exempt| is_exempt(&head)) {
             return self.start(Request::from_parts(head, body), Permit::new(None, false));
         }
         let now = now();
-        let (route, entry) = shared.enter(&head.method, route(&head).as_deref(), now);
-        let mut permit = Permit::new(Tracker::new(shared, &head, route, now), *holds_streams);
+        let address = address.as_ref().and_then(|address| address(&head));
+        let labels = RequestLabels::new(&head, address, client_by.as_ref());
+        let (labels, entry) = shared.enter(&head, route(&head).as_deref(), &labels, now);
+        let mut permit = Permit::new(Tracker::new(shared, &head, &labels, now), *holds_streams);
         let request = Request::from_parts(head, body);
         match entry {
             Ok(Entry::Admitted(place)) => {

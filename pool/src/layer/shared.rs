@@ -4,12 +4,14 @@ use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cofferdam_router::{Parameters, RequestLabels, Target};
 use foldhash::fast::RandomState;
 use http::Method;
+use http::request::Parts;
 
 use super::records::Records;
 use crate::admission::{
-    Admission, Entry, FenceChange, FenceEvent, Label, LabelKind, Refusal, Settings,
+    Admission, Entry, FenceChange, FenceEvent, Label, LabelKind, Labels, Refusal, Settings,
 };
 use crate::sync::Mutex;
 
@@ -61,20 +63,33 @@ impl Shared {
         self.admission.configure(limits.settings(), now());
     }
 
-    /// Returns the number of the request's route, and what admission has decided.
+    /// Returns the request's labels, and what admission has decided.
     pub(super) fn enter(
         &self,
-        method: &Method,
-        route: Option<&str>,
+        head: &Parts,
+        template: Option<&str>,
+        request: &RequestLabels,
         now: Instant,
-    ) -> (u64, Result<Entry, Refusal>) {
-        let (method, route) = route.map_or(("*", "(other)"), |route| (method_name(method), route));
+    ) -> (Labels, Result<Entry, Refusal>) {
+        let (method, route) =
+            template.map_or(("*", "(other)"), |it| (method_name(&head.method), it));
         let mut hasher = self.hasher.build_hasher();
         hasher.write(method.as_bytes());
         hasher.write(route.as_bytes());
-        let number = hasher.finish();
+        let (path, query) = (head.uri.path(), head.uri.query().unwrap_or_default());
+        let parameters = Parameters::of(template, path);
+        let target = Target { method: head.method.as_str(), host: "", path, query, parameters };
+        let labels = Labels::of_request(hasher.finish(), request, &target);
+        let name = |label: Label| match request.describe(&target, label.number) {
+            Some(words) => words.into(),
+            None => route_name(method, route),
+        };
         self.tick(now);
-        (number, self.admission.enter_named(number, |_| route_name(method, route), now))
+        (labels, self.admission.enter_named(labels, name, now))
+    }
+
+    pub(super) fn label_name(&self, label: Label, name: Option<&str>, route: u64) -> Arc<str> {
+        label.words(name, &self.route_name(route)).into()
     }
 
     pub(super) fn route_name(&self, route: u64) -> Arc<str> {
@@ -92,16 +107,18 @@ impl Shared {
 
     #[cold]
     fn report(&self, events: Vec<FenceEvent>) {
-        let events = events.into_iter().map(|event| (self.route_name(event.route), event));
+        let events = events
+            .into_iter()
+            .map(|it| (self.label_name(it.label, it.name.as_deref(), it.route), it));
         if self.records.is_monitored() {
             return self.records.fence_events.lock().extend(events);
         }
-        for (route, FenceEvent { change, running, refused, .. }) in events {
+        for (label, FenceEvent { change, running, refused, .. }) in events {
             match change {
                 FenceChange::Raised => {
-                    tracing::warn!(%route, running, "fenced off a route that has stopped answering");
+                    tracing::warn!(%label, running, "fenced off requests that have stopped answering");
                 }
-                FenceChange::Lifted => tracing::info!(%route, refused, "lifted a route's fence"),
+                FenceChange::Lifted => tracing::info!(%label, refused, "lifted a fence"),
             }
         }
     }

@@ -10,7 +10,7 @@ use http::request::Parts;
 use super::outcome::{Outcome, Protocol};
 use super::records::{RequestLine, RunningRequest, RunningState};
 use super::shared::{Shared, now};
-use crate::admission::Refusal;
+use crate::admission::{Labels, Refusal};
 use crate::sync::Mutex;
 
 /// So few lost requests are kept between two readings that a flood of refusals stays cheap.
@@ -21,6 +21,7 @@ const CLIENT_LEFT: u16 = 499;
 pub(super) struct Tracker {
     shared: Arc<Shared>,
     line: RequestLine,
+    labels: Labels,
     protocol: Protocol,
     arrived: Instant,
     started: Option<Instant>,
@@ -33,13 +34,18 @@ impl Tracker {
     pub(super) fn new(
         shared: &Arc<Shared>,
         head: &Parts,
-        route: u64,
+        labels: &Labels,
         now: Instant,
     ) -> Option<Box<Self>> {
         shared.records.is_monitored().then(|| {
             Box::new(Self {
                 shared: Arc::clone(shared),
-                line: RequestLine { method: head.method.clone(), uri: head.uri.clone(), route },
+                line: RequestLine {
+                    method: head.method.clone(),
+                    uri: head.uri.clone(),
+                    route: labels.route(),
+                },
+                labels: *labels,
                 protocol: Protocol::of(&head.headers),
                 arrived: now,
                 started: None,
@@ -101,13 +107,15 @@ impl Tracker {
     #[cold]
     fn record_loss(&self, outcome: Outcome, status: u16) {
         let records = &self.shared.records;
+        let is_fenced = outcome == Outcome::Refused(Refusal::Fenced);
+        let blamed = is_fenced.then(|| self.shared.admission.blamed_among(self.labels)).flatten();
         let losses = &mut *records.losses.lock();
+        if let Some(label) = blamed {
+            *losses.recent.fenced_by_label.entry(label).or_default() += 1;
+        }
         let totals = &mut losses.totals;
         match outcome {
-            Outcome::Refused(Refusal::Fenced) => {
-                totals.fenced += 1;
-                *losses.recent.fenced_by_route.entry(self.line.route).or_default() += 1;
-            }
+            Outcome::Refused(Refusal::Fenced) => totals.fenced += 1,
             Outcome::Refused(Refusal::WaitedTooLong) => totals.waited_too_long += 1,
             Outcome::Refused(_) => totals.full += 1,
             Outcome::Abandoned => totals.abandoned += 1,

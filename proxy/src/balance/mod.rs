@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_engine::bulkhead::Refusal;
-use cofferdam_engine::request::poll_waiter;
+use cofferdam_engine::request::{RequestState, poll_waiter};
 use cofferdam_pool::admission::{Entry, Place, Settings};
 use futures_lite::FutureExt;
 use slot::{Slot, SlotWaiter};
@@ -66,7 +66,7 @@ pub(crate) struct Criteria<'a> {
     /// The upstream that has the client's session.
     pub(crate) home: Option<usize>,
     pub(crate) tried: &'a [usize],
-    pub(crate) route: u64,
+    pub(crate) request: &'a RequestState,
 }
 
 impl PoolUpstreams {
@@ -124,7 +124,7 @@ impl PoolUpstreams {
     ) -> Result<(usize, Slot), Unavailable> {
         if let ([only], []) = (&self.members[..], criteria.tried)
             && !only.backend.state.drained.load(Relaxed)
-            && let Some(slot) = only.try_take(criteria.route)
+            && let Some(slot) = only.try_take(criteria.request)
         {
             return Ok((0, slot));
         }
@@ -154,12 +154,12 @@ impl PoolUpstreams {
         let new: Vec<_> =
             candidates.into_iter().filter(|new| waiters.iter().all(|it| it.0 != *new)).collect();
         for &index in &new {
-            if let Some(slot) = self.members[index].try_take(criteria.route) {
+            if let Some(slot) = self.members[index].try_take(criteria.request) {
                 return Poll::Ready(Ok(self.chosen(index, slot, home)));
             }
         }
         waiters.extend(
-            new.into_iter().map(|index| (index, self.members[index].enqueue(criteria.route))),
+            new.into_iter().map(|index| (index, self.members[index].enqueue(criteria.request))),
         );
         for (index, waiter) in waiters.iter_mut() {
             match waiter.as_mut().map(|waiter| waiter.poll(cx)) {
@@ -240,12 +240,12 @@ impl PoolUpstream {
         }
     }
 
-    fn try_take(&self, route: u64) -> Option<Slot> {
-        Slot::try_take(&self.backend.state, &self.share, route)
+    fn try_take(&self, request: &RequestState) -> Option<Slot> {
+        Slot::try_take(&self.backend.state, &self.share, request)
     }
 
-    fn enqueue(&self, route: u64) -> Result<SlotWaiter, Refusal> {
-        SlotWaiter::new(&self.backend.state, &self.share, route)
+    fn enqueue(&self, request: &RequestState) -> Result<SlotWaiter, Refusal> {
+        SlotWaiter::new(&self.backend.state, &self.share, request)
     }
 }
 

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_engine::bulkhead::Refusal;
-use cofferdam_engine::request::poll_waiter;
+use cofferdam_engine::request::{RequestState, poll_waiter};
 use cofferdam_pool::admission::{Admission, Ending, Entry, Place, Waiter};
 
 use super::upstream::{PoolShare, UpstreamState};
@@ -24,13 +24,17 @@ impl Slot {
     pub(crate) fn try_take(
         upstream: &Arc<UpstreamState>,
         share: &PoolShare,
-        route: u64,
+        request: &RequestState,
     ) -> Option<Self> {
         let mut place = None;
         if upstream.workers().is_some() {
             upstream.update_fences();
-            let common = upstream.common.try_enter(route, now());
-            place = Some(common.or_else(|| share.reserved.try_enter(route, now()))?);
+            let common = upstream.common.try_enter_named(
+                request.labels(),
+                |it| request.name_label(it),
+                now(),
+            );
+            place = Some(common.or_else(|| share.reserved.try_enter(request.route.key, now()))?);
         }
         Self::begin(upstream, &mut place)
     }
@@ -44,6 +48,13 @@ impl Slot {
         if let Some(place) = &self.place {
             place.progress(now());
         }
+    }
+
+    /// Frees the worker, and returns what stands for the stream in the upstream's admission.
+    pub(crate) fn begin_stream(mut self) -> Option<Place> {
+        let place = self.place.take();
+        drop(self);
+        place.inspect(|place| place.begin_stream(now()))
     }
 
     /// Frees the worker, and tells the upstream's fences how the request ended.
@@ -73,18 +84,18 @@ impl SlotWaiter {
     pub(crate) fn new(
         upstream: &Arc<UpstreamState>,
         share: &PoolShare,
-        route: u64,
+        request: &RequestState,
     ) -> Result<Self, Refusal> {
         upstream.queued.fetch_add(1, Relaxed);
         let mut waiting =
             Self { upstream: Arc::clone(upstream), waiters: Vec::new(), granted: None };
-        waiting.enter(&upstream.common, route)?;
-        waiting.enter(&share.reserved, route)?;
+        waiting.enter(&upstream.common, request)?;
+        waiting.enter(&share.reserved, request)?;
         Ok(waiting)
     }
 
-    fn enter(&mut self, admission: &Admission, route: u64) -> Result<(), Refusal> {
-        match admission.enter(route, now())? {
+    fn enter(&mut self, admission: &Admission, request: &RequestState) -> Result<(), Refusal> {
+        match admission.enter_named(request.labels(), |it| request.name_label(it), now())? {
             Entry::Admitted(place) => self.granted = Some(place),
             Entry::Queued(waiter) => self.waiters.push(waiter),
         }

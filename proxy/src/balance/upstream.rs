@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::reactor::now;
 use cofferdam_engine::bulkhead::Bulkhead;
 use cofferdam_monitor::{Alert, AlertSender, Phase};
-use cofferdam_pool::admission::{Admission, FenceChange, FenceEvent, Settings};
+use cofferdam_pool::admission::{Admission, FenceChange, FenceEvent, LabelKind, Settings};
 use parking_lot::Mutex;
 
 /// An upstream that has left a request unanswered for this long, and said nothing else, is stalled.
@@ -50,6 +50,10 @@ struct Pools {
     /// Those that can send it requests, and whether a worker is kept for each.
     ids: BTreeSet<String>,
     reserves: bool,
+    /// Whether it has one pool, whose places stand for its workers.
+    is_matched: bool,
+    /// Whether the log has said that its `workers` is too high.
+    has_warned: bool,
     fence_alerts: Option<AlertSender>,
 }
 
@@ -106,6 +110,8 @@ impl UpstreamState {
         let has_enough = limits.workers.is_some_and(|workers| workers >= limits.pools.len());
         pools.reserves = has_enough && limits.pools.len() > 1;
         let auto_fence = limits.has_fenced_pool && (limits.is_unmatched || limits.pools.len() > 1);
+        pools.is_matched = !limits.is_unmatched && limits.pools.len() == 1;
+        pools.has_warned &= self.workers() == limits.workers;
         (pools.ids, pools.fence_alerts) = (limits.pools, alerts.cloned());
         pools.by_id.retain(|_, share| Arc::strong_count(share) > 1);
         for (id, share) in &pools.by_id {
@@ -113,7 +119,8 @@ impl UpstreamState {
         }
         let reserved = if pools.reserves { pools.ids.len() } else { 0 };
         let common = limits.workers.map_or(0, |workers| workers - reserved);
-        self.common.configure(places(common).auto_fence(auto_fence), now);
+        let settings = Settings::at_most(common).max_wait(Duration::MAX);
+        self.common.configure(settings.auto_fence(auto_fence), now);
         self.workers.store(limits.workers.unwrap_or(UNLIMITED), Relaxed);
     }
 
@@ -140,6 +147,31 @@ impl UpstreamState {
 
     pub(crate) fn workers(&self) -> Option<usize> {
         Some(self.workers.load(Relaxed)).filter(|workers| *workers != UNLIMITED)
+    }
+
+    /// Returns how many requests it has been found to work on at once, if it was often sent more.
+    pub(crate) fn found_workers(&self) -> Option<usize> {
+        let pools = self.pools.lock();
+        if !pools.is_matched {
+            let reserved = if pools.reserves { pools.ids.len() } else { 0 };
+            return Some(self.common.stats().found_places? + reserved);
+        }
+        let bulkhead = pools.by_id.get(pools.ids.first()?)?.bulkhead.lock().upgrade();
+        drop(pools);
+        bulkhead?.admission.stats().found_places
+    }
+
+    fn warn_if_workers_are_fewer(&self) {
+        if let Some((found, given)) = self.found_workers().zip(self.workers())
+            && found < given
+            && !std::mem::replace(&mut self.pools.lock().has_warned, true)
+        {
+            tracing::warn!(
+                "the upstream {} works on only {found} requests at once, not on {given}; fences \
+                 count on the smaller number. Correct its workers, or leave them out",
+                self.name
+            );
+        }
     }
 
     pub(crate) fn outstanding(&self) -> usize {
@@ -205,6 +237,7 @@ impl UpstreamState {
             return;
         }
         self.last_tick.set(now);
+        self.warn_if_workers_are_fewer();
         for event in self.common.tick(now) {
             self.report(&event);
         }
@@ -216,19 +249,16 @@ impl UpstreamState {
         let mut bulkheads = pools.by_id.values().filter_map(|it| it.bulkhead.lock().upgrade());
         let route = bulkheads.find_map(|bulkhead| bulkhead.route_name(event.route));
         let route = route.as_deref().unwrap_or("a rare route");
+        let route = &event.label.words(event.name.as_deref(), route);
         let phase = match event.change {
             FenceChange::Raised => Phase::Raised,
             FenceChange::Lifted => Phase::Recovered,
         };
         let workers = self.workers().unwrap_or_default();
-        alerts.send(Alert::fence(
-            phase,
-            &self.name,
-            route,
-            event.running,
-            workers,
-            event.usual_time,
-        ));
+        alerts.send(
+            Alert::fence(phase, &self.name, route, event.running, workers, event.usual_time)
+                .of_label(event.label.kind != LabelKind::Route),
+        );
     }
 }
 

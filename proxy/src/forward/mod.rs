@@ -9,6 +9,7 @@ mod login;
 mod relay;
 mod request_body;
 pub(crate) mod screen;
+mod stream;
 mod transfer;
 
 use std::future::poll_fn;
@@ -135,6 +136,7 @@ impl Forwarding {
     }
 
     pub(crate) async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
+        self.state.read_body(body.in_memory());
         let mut places = self.admit().await?;
         let (mut tried, mut last_error) = (Vec::new(), None);
         let (transfer, mut head) = loop {
@@ -185,7 +187,7 @@ impl Forwarding {
         tried: &[usize],
         last_error: Option<&Error>,
     ) -> Result<usize, Answer> {
-        let criteria = Criteria { home: self.home, tried, route: self.state.route.key };
+        let criteria = Criteria { home: self.home, tried, request: &self.state };
         let interrupted = poll_fn(|cx| {
             places.pool.activity("waiting for an upstream to have a worker free");
             places

@@ -10,7 +10,7 @@ use cofferdam_connector::reactor::{now, sleep, spawn_local};
 use cofferdam_connector::server::Answer;
 use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, tunnel};
 use futures_lite::FutureExt;
-use futures_lite::future::{pending, poll_once};
+use futures_lite::future::poll_once;
 use http::{HeaderMap, Response, StatusCode, response};
 
 use super::failure;
@@ -36,8 +36,7 @@ pub(crate) async fn answer(mut transfer: TransferGuard, head: response::Parts) -
         transfer.activity("receiving the upstream's response");
         transfer.record_progress();
     } else {
-        let ending = transfer.ending();
-        transfer.release(ending);
+        transfer.leave_places();
     }
     let length = transfer.call.remaining().map(|rest| rest.saturating_add(beginning.len() as u64));
     let (sender, body) = transfer.lease.upstreams.spool.pipe(length);
@@ -141,11 +140,11 @@ async fn send(transfer: &mut Transfer, sender: &mut SpoolSender, bytes: Bytes) -
 pub(crate) fn switch(transfer: TransferGuard, head: response::Parts, was_asked: bool) -> Answer {
     let mut transfer = transfer.into_inner();
     if !transfer.holds_stream() {
-        transfer.release(transfer.ending());
+        transfer.leave_places();
     }
     transfer.activity("tunnelling an upgraded connection");
     transfer.set_waiting_on_client(true);
-    let Transfer { call, lease, places, .. } = transfer;
+    let Transfer { call, lease, places, stream, .. } = transfer;
     let Some(upstream) = call.into_upgraded().filter(|_| was_asked) else {
         failure::record(&lease.state, lease.member(), None, &"it switched protocols unasked");
         return failure::answer(StatusCode::BAD_GATEWAY);
@@ -157,7 +156,7 @@ pub(crate) fn switch(transfer: TransferGuard, head: response::Parts, was_asked: 
         let interrupted = async {
             match &places {
                 Some(places) => drop(poll_fn(|cx| places.pool.poll_interrupt(cx)).await),
-                None => pending().await,
+                None => poll_fn(|cx| stream.poll_evicted(cx)).await,
             }
         };
         let joined = tunnel::join(client, upstream, |client, last_moved, cx| {

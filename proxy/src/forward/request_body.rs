@@ -60,6 +60,14 @@ impl RequestBody {
         body.edit_trailers(headers::filter_request_trailers)
     }
 
+    pub(crate) fn in_memory(&self) -> Option<&[u8]> {
+        match self {
+            Self::Whole(whole) => whole.as_bytes().map(|it| &it[..]),
+            Self::Spooled(spooled) => spooled.in_memory(),
+            Self::Streamed(_) => None,
+        }
+    }
+
     /// Takes back a streamed body that a failed attempt has not read.
     pub(crate) fn restore(&mut self, unsent: Option<Body>) {
         if let Self::Streamed(body) = self {

@@ -19,6 +19,7 @@ use http::{StatusCode, response};
 
 use super::headers;
 use super::login::Owner;
+use super::stream::OpenStream;
 use crate::balance::slot::Slot;
 use crate::balance::upstream::RECHECK;
 use crate::pool::{PoolUpstream, PoolUpstreams};
@@ -94,6 +95,7 @@ pub(crate) struct Transfer {
     pub(crate) lease: Lease,
     /// `None` once a stream that is not held has left its pool.
     pub(crate) places: Option<Places>,
+    pub(crate) stream: OpenStream,
     hangup: Hangup,
     /// What the response's head says, once it has come.
     pub(crate) response: Option<ResponseInfo>,
@@ -120,6 +122,7 @@ impl Transfer {
             call,
             lease,
             places: Some(places),
+            stream: OpenStream::default(),
             hangup,
             response: None,
             has_body_begun: false,
@@ -261,7 +264,10 @@ impl Transfer {
     }
 
     pub(crate) fn poll_interrupt(&self, cx: &Context<'_>) -> Poll<Interrupt> {
-        self.places.as_ref().map_or(Poll::Pending, |places| places.pool.poll_interrupt(cx))
+        match &self.places {
+            Some(places) => places.pool.poll_interrupt(cx),
+            None => self.stream.poll_evicted(cx).map(|()| Interrupt::Release),
+        }
     }
 
     pub(crate) fn set_waiting_on_client(&mut self, waiting: bool) {
@@ -302,6 +308,17 @@ impl Transfer {
     /// Returns how the request has ended, if the upstream is done with it now.
     pub(crate) fn ending(&self) -> Ending {
         Ending::of(self.response.map(|it| it.status.as_u16()), self.abandoned_at.is_some())
+    }
+
+    /// Gives back the places of a streamed response that does not keep them.
+    pub(crate) fn leave_places(&mut self) {
+        let switches = self.response.is_some_and(|it| it.status == StatusCode::SWITCHING_PROTOCOLS);
+        let is_endless = self.is_event_stream() || switches;
+        let ending = self.ending();
+        match self.places.take_if(|_| is_endless && ending == Ending::Answered) {
+            Some(places) => self.stream = OpenStream::begin(places),
+            None => self.release(ending),
+        }
     }
 
     pub(crate) fn release(&mut self, ending: Ending) {

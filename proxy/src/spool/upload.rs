@@ -114,6 +114,13 @@ enum Content {
 }
 
 impl SpooledUpload {
+    pub(crate) fn in_memory(&self) -> Option<&[u8]> {
+        match &self.content {
+            Content::Memory(bytes) => Some(bytes),
+            Content::File { .. } => None,
+        }
+    }
+
     /// Returns the upload from its first byte, with its length, each time that it is called.
     pub(crate) fn body(&self) -> Body {
         let body = match &self.content {

@@ -13,7 +13,8 @@ const SHORTEST_SESSION_ID: usize = 16;
 
 /// The header or cookie that tells clients apart, in place of `Authorization` and session cookies.
 ///
-/// Its text is `header:NAME`, `cookie:NAME`, or `address` for the address alone.
+/// Its text is `header:NAME`, `cookie:NAME`, a bare `NAME` for the header and else the cookie, or
+/// `address` for the address alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClientBy(Source);
 
@@ -22,12 +23,14 @@ enum Source {
     /// Its name is in lower case.
     Header(String),
     Cookie(String),
+    /// The header's name in lower case, and the cookie's.
+    Either(String, String),
     Address,
 }
 
 /// A text that is not a [`ClientBy`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not `header:NAME`, `cookie:NAME` or `address`")]
+#[error("`{0}` is not a name, `header:NAME`, `cookie:NAME` or `address`")]
 pub struct ClientByError(String);
 
 impl FromStr for ClientBy {
@@ -37,12 +40,15 @@ impl FromStr for ClientBy {
         // RFC 9110, section 5.6.2, and RFC 6265, section 4.1.1
         let is_token =
             |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-        let named = text.split_once(':').map(|(source, name)| (source, name.trim()));
-        match named.filter(|(_, name)| !name.is_empty() && name.bytes().all(is_token)) {
-            Some(("header", name)) => Ok(Self(Source::Header(name.to_ascii_lowercase()))),
-            Some(("cookie", name)) => Ok(Self(Source::Cookie(name.into()))),
+        let (source, name) =
+            text.split_once(':').map_or((None, text), |it| (Some(it.0), it.1.trim()));
+        match source {
+            _ if name.is_empty() || !name.bytes().all(is_token) => Err(ClientByError(text.into())),
+            Some("header") => Ok(Self(Source::Header(name.to_ascii_lowercase()))),
+            Some("cookie") => Ok(Self(Source::Cookie(name.into()))),
             None if text == "address" => Ok(Self(Source::Address)),
-            _ => Err(ClientByError(text.into())),
+            None => Ok(Self(Source::Either(name.to_ascii_lowercase(), name.into()))),
+            Some(_) => Err(ClientByError(text.into())),
         }
     }
 }
@@ -52,6 +58,7 @@ impl fmt::Display for ClientBy {
         match &self.0 {
             Source::Header(name) => write!(f, "header:{name}"),
             Source::Cookie(name) => write!(f, "cookie:{name}"),
+            Source::Either(_, name) => f.write_str(name),
             Source::Address => f.write_str("address"),
         }
     }
@@ -59,10 +66,12 @@ impl fmt::Display for ClientBy {
 
 pub(super) fn identity(head: &impl RequestHead, by: Option<&ClientBy>) -> Option<u64> {
     let header = |name| head.header_values(name).find(|value| !value.is_empty());
+    let named_cookie = |wanted: &str| cookie(head, |name, _| name == wanted.as_bytes());
     let credential = match by.map(|by| &by.0) {
         None => header("authorization").or_else(|| cookie(head, is_session)),
         Some(Source::Header(name)) => header(name),
-        Some(Source::Cookie(wanted)) => cookie(head, |name, _| name == wanted.as_bytes()),
+        Some(Source::Cookie(wanted)) => named_cookie(wanted),
+        Some(Source::Either(name, wanted)) => header(name).or_else(|| named_cookie(wanted)),
         Some(Source::Address) => None,
     };
     credential.map(hash::strong)

@@ -180,6 +180,7 @@ impl SelectorHandler for TowerService {
                     Ok(received) => body = received,
                     Err(error) => return state.refuse_body(&error),
                 }
+                state.read_body(body.as_bytes().map(|it| &it[..]));
             }
             self.run((head, body), state, hangup, connection).await
         })

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::reactor::{Handle, sleep};
 use cofferdam_monitor::journal::{Fence, Reading, RequestSample};
 use cofferdam_monitor::{Alert, AlertSender, Phase, PoolSample, TaskSample, Watched, WorkerSample};
-use cofferdam_pool::admission::{FenceChange, RouteStats};
+use cofferdam_pool::admission::{Blame, FenceChange, LabelKind, RouteStats};
 use cofferdam_pool::layer::{self, BulkheadLayer, Monitor, RequestLine};
 
 use super::Source;
@@ -62,7 +62,8 @@ async fn report_fences(layer: Weak<WatchedLayer>, alerts: AlertSender) {
             let is_raised = event.change == FenceChange::Raised;
             let phase = if is_raised { Phase::Raised } else { Phase::Recovered };
             let (held, places) = (event.running, layer.monitor.stats().places);
-            alerts.send(Alert::fence(phase, &layer.id, &route, held, places, event.usual_time));
+            let alert = Alert::fence(phase, &layer.id, &route, held, places, event.usual_time);
+            alerts.send(alert.of_label(event.label.kind != LabelKind::Route));
         }
     }
 }
@@ -126,6 +127,10 @@ impl Source for WatchedLayer {
         self.monitor.routes()
     }
 
+    fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
+        self.monitor.blamed()
+    }
+
     fn snapshot(&self) -> PoolSnapshot {
         let (stats, totals) = (self.monitor.stats(), self.monitor.totals());
         let layer::LossTotals { full, waited_too_long, fenced, panicked, .. } = totals.losses;
@@ -147,11 +152,12 @@ impl Source for WatchedLayer {
 
     fn totals(&self) -> Reading {
         let (totals, recent) = (self.monitor.totals(), self.monitor.take_recent_losses());
-        let fenced = self.routes().into_iter().filter(|(_, stats)| stats.fenced);
+        let fenced = self.blamed().into_iter().filter(|(_, stats)| stats.fenced);
         let fences = fenced.map(|(name, stats)| Fence {
             route: name.to_string(),
+            is_label: stats.label.kind != LabelKind::Route,
             running: stats.running,
-            refused: recent.fenced_by_route.get(&stats.route).copied().unwrap_or_default(),
+            refused: recent.fenced_by_label.get(&stats.label).copied().unwrap_or_default(),
         });
         let lost_requests = recent.samples.iter().map(|(id, line, status)| RequestSample {
             id: id.to_string(),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use cofferdam_connector::reactor::Handle;
 use cofferdam_monitor::{Policy, Status, Watch, Watchdog, Watched};
 use cofferdam_pool::Pool;
-use cofferdam_pool::admission::RouteStats;
+use cofferdam_pool::admission::{Blame, RouteStats};
 
 use super::{Settings, ThreadInfo, run_in_background};
 use crate::ServerError;
@@ -43,6 +43,10 @@ trait Source: Watched {
         size: RangeInclusive<usize>,
         queue: Option<Option<usize>>,
     ) -> Result<(), Cause>;
+
+    fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
+        Vec::new()
+    }
 
     fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
         Vec::new()
@@ -114,6 +118,11 @@ impl Registered {
 
     pub fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
         self.source.routes()
+    }
+
+    /// Returns each label that explains late requests, in words.
+    pub fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
+        self.source.blamed()
     }
 
     pub fn threads(&self) -> Vec<ThreadInfo> {

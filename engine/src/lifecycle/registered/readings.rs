@@ -33,7 +33,7 @@ impl Registered {
     }
 
     pub fn fenced_routes(&self) -> usize {
-        self.routes().iter().filter(|(_, route)| route.fenced).count()
+        self.blamed().iter().filter(|(_, blame)| blame.fenced).count()
     }
 
     /// Returns what has become of its requests since the last call.

@@ -1,0 +1,10 @@
+//! `cofferdam proxy` in front of an application in trouble: who is held back, and who is not.
+
+mod application;
+mod blame;
+mod front;
+mod handler;
+mod harm;
+#[path = "../support/mod.rs"]
+mod support;
+mod workers;

@@ -179,7 +179,7 @@ pub(super) const ACCESS_LOG: Section = Section { title: "`access-log`", rows: &[
             honoured("file-name"),
             skipped("name"), skipped("level"), skipped("encoding"), skipped("buffer-size"), skipped("enable-rotation"),
             warning("filter-class", LOG_FILTER),
-            warning("permission", ("a new file gets its mode from the umask", "create the file with that mode, or set the umask")),
+            warning("permission", ("a new file has mode 0640, less the umask", "create the file with that mode, or set the umask")),
             warning("append", ("lines are always added to the file", REMOVE)).unless(&["true", "1"]),
             warning("rotation-count", ROTATION), warning("rotation-dir", ROTATION), warning("valid-hour", ROTATION), warning("valid-size", ROTATION),
             warning("valid-day", ROTATION).unless(&["1"]),

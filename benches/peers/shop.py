@@ -3,6 +3,7 @@
 The database comes from libpq's environment variables. gunicorn also reads this as its settings.
 """
 
+import gc
 import random
 import time
 from typing import Any
@@ -118,3 +119,5 @@ for table in (Product, Customer, Order, Invoice):
         path(f"{table.__name__.lower()}s/<int:id>", detail, {"model": table}),
     ]
 application = get_wsgi_application()
+# Or the collector of each forked worker would copy all that has been loaded.
+gc.freeze()

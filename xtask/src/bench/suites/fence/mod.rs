@@ -51,7 +51,9 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
 
 fn run_proxies(lab: &Lab, workloads: &[Workload]) -> Result<()> {
     let (mut applications, mut trials) = (routes::Applications::default(), Vec::new());
-    let outcome = workloads.chunk_by(|a, b| a.group() == b.group()).try_for_each(|workloads| {
+    let groups = workloads.chunk_by(|a, b| a.group() == b.group());
+    let mut batches = groups.flat_map(|group| group.chunks(group[0].group().side_by_side()));
+    let outcome = batches.try_for_each(|workloads| {
         trials.extend(match workloads[0].group() {
             Group::Outages => outages::in_shops(lab, workloads)?,
             Group::Overload => outages::overload(lab)?,

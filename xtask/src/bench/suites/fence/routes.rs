@@ -14,9 +14,6 @@ use crate::bench::peers::Peer::{self, Cofferdam, Unfenced};
 use crate::bench::peers::{Server, Upstream};
 use crate::tools::progress;
 
-/// As many workloads as leave two cores mostly idle.
-const SIDE_BY_SIDE: usize = 4;
-
 /// The running applications, which later workloads use again.
 #[derive(Default)]
 pub(super) struct Applications(BTreeMap<(Application, usize), Server>);
@@ -24,23 +21,17 @@ pub(super) struct Applications(BTreeMap<(Application, usize), Server>);
 impl Applications {
     /// Starts new proxies for each workload, so that nothing learned in one helps in the next.
     pub(super) fn run(&mut self, lab: &Lab, workloads: &[Workload]) -> Result<Vec<Trial>> {
-        let mut trials = Vec::new();
-        for batch in workloads.chunks(SIDE_BY_SIDE) {
-            let mut subjects = Vec::<Subject>::new();
-            for &workload in batch {
-                for application in applications(lab, workload) {
-                    for peer in proxies(lab, workload) {
-                        let number =
-                            subjects.iter().filter(|it| it.application == application).count();
-                        let proxy =
-                            lab.launcher.proxy(peer, self.idle(lab, application, number)?)?;
-                        subjects.push(Subject::new(workload, application, proxy));
-                    }
+        let mut subjects = Vec::<Subject>::new();
+        for &workload in workloads {
+            for application in applications(lab, workload) {
+                for peer in proxies(lab, workload) {
+                    let number = subjects.iter().filter(|it| it.application == application).count();
+                    let proxy = lab.launcher.proxy(peer, self.idle(lab, application, number)?)?;
+                    subjects.push(Subject::new(workload, application, proxy));
                 }
             }
-            trials.extend(play_side_by_side(lab, subjects)?);
         }
-        Ok(trials)
+        play_side_by_side(lab, subjects)
     }
 
     /// Starts it if need be, and waits until it has worked off the last workload.

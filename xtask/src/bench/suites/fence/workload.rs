@@ -21,6 +21,13 @@ pub(crate) enum Group {
     Layer,
 }
 
+impl Group {
+    /// How many of its workloads run at once. These leave two cores half idle.
+    pub(super) fn side_by_side(self) -> usize {
+        if self == Self::Outages { 3 } else { 4 }
+    }
+}
+
 /// Neighbours in this list run side by side.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Workload {
@@ -102,7 +109,7 @@ impl Workload {
         let (onset, relief, end) = match self.group() {
             _ if quick => (2.0, 4.0, 6.0),
             _ if self == Self::Saturated => (8.0, 20.0, 20.0),
-            Group::Outages => (20.0, 40.0, 47.0),
+            Group::Outages => (15.0, 35.0, 41.0),
             Group::Overload => (5.0, 20.0, 20.0),
             Group::Healthy => (0.0, 30.0, 30.0),
             Group::Incidents | Group::Layer => (10.0, 22.0, 29.0),

@@ -90,13 +90,12 @@ async fn stream(mut transfer: TransferGuard, mut sender: SpoolSender, beginning:
         Ok(last) => {
             // The places first: a client that has its last byte may ask again at once.
             let trailers = complete(transfer);
-            if sender.send(last).await.is_ok() {
-                sender.finish(trailers);
-            }
+            let sent = sender.send(last).await;
+            sender.finish(sent.map(|()| trailers)).await;
         }
         Err(stop) => {
             let status = transfer.give_up(stop).response.status();
-            sender.fail(BodyError::failed(io::Error::other(status.to_string())));
+            sender.finish(Err(BodyError::failed(io::Error::other(status.to_string())))).await;
         }
     }
 }

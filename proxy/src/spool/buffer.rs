@@ -13,28 +13,17 @@ const UNCOUNTED: usize = 4096;
 /// It copies small pieces, since a slice would keep a whole read buffer alive, uncounted.
 pub(super) struct Buffer {
     bytes: Vec<u8>,
-    /// A large piece that is kept uncopied, in place of `bytes`.
-    adopted: Bytes,
     charge: Charge,
     budget: Budget,
 }
 
 impl Buffer {
     pub(super) fn new(budget: &Budget) -> Self {
-        Self {
-            bytes: Vec::new(),
-            adopted: Bytes::new(),
-            charge: budget.charge(),
-            budget: budget.clone(),
-        }
+        Self { bytes: Vec::new(), charge: budget.charge(), budget: budget.clone() }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.bytes.len() + self.adopted.len()
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.bytes.len()
     }
 
     /// Moves as much as fits from the front of `source`.
@@ -42,18 +31,6 @@ impl Buffer {
         let (fitting, rest) = source.split_at(self.reserve(source.len()));
         self.bytes.extend_from_slice(fitting);
         *source = rest;
-    }
-
-    /// Like [`fill`](Self::fill), with no copy if `source` is most of one read.
-    pub(super) fn take_from(&mut self, source: &mut Bytes) {
-        let is_large = (BUFFERED_BODY / 2..=BUFFERED_BODY).contains(&source.len());
-        if is_large && self.is_empty() && self.charge.resize(BUFFERED_BODY) {
-            self.adopted = mem::take(source);
-        } else if self.adopted.is_empty() {
-            let mut rest = &source[..];
-            self.fill(&mut rest);
-            *source = source.slice_ref(rest);
-        }
     }
 
     /// Adds up to `wanted` bytes, which `read` must write.
@@ -70,8 +47,7 @@ impl Buffer {
     /// Empties the buffer. The bytes stay charged until they are dropped.
     pub(super) fn take(&mut self) -> Bytes {
         let charge = mem::replace(&mut self.charge, self.budget.charge());
-        let (copied, adopted) = (mem::take(&mut self.bytes), mem::take(&mut self.adopted));
-        charge.attach(if adopted.is_empty() { copied.into() } else { adopted })
+        charge.attach(mem::take(&mut self.bytes).into())
     }
 
     /// Grows if it may, and returns how many of `wanted` bytes fit.

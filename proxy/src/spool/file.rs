@@ -5,10 +5,13 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use cofferdam_connector::BodyError;
 
 use super::buffer::Buffer;
 use super::{DescriptorGuard, Spool, saturate};
@@ -22,7 +25,7 @@ pub(super) fn create(dir: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// The methods that touch the disk block, and are for the spool's threads. Dropping does not block.
+/// Only the spool's threads touch the disk, also when it is dropped.
 pub(super) struct SpoolFile {
     spool: Spool,
     /// Made by the first write.
@@ -59,8 +62,12 @@ impl SpoolFile {
         fits
     }
 
-    /// Blocks. A failure is logged here.
-    pub(super) fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+    /// Writes bytes for which room has been reserved. A failure is logged here.
+    pub(super) async fn write(self: Arc<Self>, bytes: Bytes, offset: u64) -> io::Result<()> {
+        self.spool.clone().run(move || self.write_blocking(&bytes, offset)).await
+    }
+
+    fn write_blocking(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let dir = self.spool.0.folder.dir.load_full();
         let written = self.open(&dir).and_then(|file| file.write_all_at(bytes, offset));
         if let Err(error) = &written
@@ -80,7 +87,7 @@ impl SpoolFile {
     }
 
     /// Blocks, and returns the first bytes of `range`, which must have been written.
-    pub(super) fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         let file = self.file.get().ok_or(io::ErrorKind::UnexpectedEof)?;
         let mut buffer = Buffer::new(&self.spool.0.memory);
         let wanted = saturate(range.end - range.start);
@@ -90,7 +97,7 @@ impl SpoolFile {
 
     /// Blocks, and frees the space before `offset`. Where the file system cannot do that, the space
     /// stays reserved until the file is closed.
-    pub(super) fn free_before(&self, offset: u64) {
+    fn free_before(&self, offset: u64) {
         let (start, end) = (self.freed.load(Relaxed), offset - offset % FREEING_STEP);
         if start == end {
             return;
@@ -118,6 +125,44 @@ impl Drop for SpoolFile {
         } else if let Err(no_thread) = self.spool.0.threads.execute(close) {
             no_thread.into_task()();
         }
+    }
+}
+
+/// Reads a part of a file, in order.
+pub(super) struct FileReader {
+    pub(super) file: Arc<SpoolFile>,
+    pub(super) unread: Range<u64>,
+    /// Whether the space of what has been read is freed.
+    consumes: bool,
+    read: Option<Pin<Box<dyn Future<Output = io::Result<Bytes>> + Send>>>,
+}
+
+impl FileReader {
+    pub(super) fn new(file: Arc<SpoolFile>, length: u64) -> Self {
+        Self { file, unread: 0..length, consumes: false, read: None }
+    }
+
+    pub(super) fn consuming(file: Arc<SpoolFile>) -> Self {
+        Self { consumes: true, ..Self::new(file, 0) }
+    }
+
+    /// Call it only while something is unread.
+    pub(super) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Bytes, BodyError>> {
+        let read = self.read.get_or_insert_with(|| {
+            let (file, unread, consumes) = (self.file.clone(), self.unread.clone(), self.consumes);
+            Box::pin(self.file.spool.run(move || {
+                let bytes = file.read(unread.clone())?;
+                if consumes {
+                    file.free_before(unread.start + bytes.len() as u64);
+                }
+                Ok(bytes)
+            }))
+        });
+        let result = ready!(read.as_mut().poll(cx));
+        self.read = None;
+        let bytes = result.map_err(BodyError::failed)?;
+        self.unread.start += bytes.len() as u64;
+        Poll::Ready(Ok(bytes))
     }
 }
 

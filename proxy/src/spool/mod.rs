@@ -12,12 +12,10 @@ mod upload;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use bytes::Bytes;
 use cofferdam_connector::{BodyError, Budget, LogThrottle};
 use cofferdam_pool::admission::{Share, Shares};
 use cofferdam_pool::{Growth, Pool, Queue};
@@ -30,8 +28,6 @@ const THREADS: usize = 2;
 
 /// Gives a descriptor back to its pool's share when it is dropped.
 type DescriptorGuard = Box<dyn Send + Sync>;
-
-type PendingRead = Pin<Box<dyn Future<Output = io::Result<Bytes>> + Send>>;
 
 /// Why an upload could not be kept.
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,8 @@
 //! Receives a whole upload, in memory if it is small and else on disk.
 
-use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use cofferdam_connector::server::Upload;
@@ -12,8 +11,8 @@ use http::HeaderMap;
 use http_body::{Frame, SizeHint};
 
 use super::buffer::Buffer;
-use super::file::SpoolFile;
-use super::{PendingRead, Spool, SpoolError};
+use super::file::{FileReader, SpoolFile};
+use super::{Spool, SpoolError};
 
 impl Spool {
     /// Receives all of `upload`. `limit` replaces the listener's limit on its size.
@@ -75,7 +74,7 @@ impl UploadWriter {
             self.flush().await?;
         }
         let content = match self.file {
-            Some(file) => Content::File { spool: self.spool, file, length: self.on_disk },
+            Some(file) => Content::File { file, length: self.on_disk },
             None => Content::Memory(self.memory.take()),
         };
         Ok(SpooledUpload { content, trailers })
@@ -95,8 +94,7 @@ impl UploadWriter {
         if !file.reserve(self.memory.len()) {
             return Err(SpoolError::Full);
         }
-        let (file, bytes) = (Arc::clone(file), self.memory.take());
-        self.spool.run(move || file.write(&bytes, offset)).await?;
+        Arc::clone(file).write(self.memory.take(), offset).await?;
         self.on_disk = end;
         Ok(())
     }
@@ -110,7 +108,7 @@ pub(crate) struct SpooledUpload {
 
 enum Content {
     Memory(Bytes),
-    File { spool: Spool, file: Arc<SpoolFile>, length: u64 },
+    File { file: Arc<SpoolFile>, length: u64 },
 }
 
 impl SpooledUpload {
@@ -125,12 +123,7 @@ impl SpooledUpload {
     pub(crate) fn body(&self) -> Body {
         let body = match &self.content {
             Content::Memory(bytes) => Body::from(bytes.clone()),
-            Content::File { spool, file, length } => Body::wrap(FileBody {
-                spool: spool.clone(),
-                file: Arc::clone(file),
-                unread: 0..*length,
-                read: None,
-            }),
+            Content::File { file, length } => Body::wrap(FileReader::new(file.clone(), *length)),
         };
         match &self.trailers {
             Some(trailers) => body.with_trailers(trailers.clone()),
@@ -139,14 +132,7 @@ impl SpooledUpload {
     }
 }
 
-struct FileBody {
-    spool: Spool,
-    file: Arc<SpoolFile>,
-    unread: Range<u64>,
-    read: Option<PendingRead>,
-}
-
-impl http_body::Body for FileBody {
+impl http_body::Body for FileReader {
     type Data = Bytes;
     type Error = BodyError;
 
@@ -154,19 +140,10 @@ impl http_body::Body for FileBody {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
-        let this = self.get_mut();
-        if this.unread.is_empty() {
+        if self.unread.is_empty() {
             return Poll::Ready(None);
         }
-        let read = this.read.get_or_insert_with(|| {
-            let (file, unread) = (Arc::clone(&this.file), this.unread.clone());
-            Box::pin(this.spool.run(move || file.read(unread)))
-        });
-        let result = ready!(read.as_mut().poll(cx));
-        this.read = None;
-        let bytes = result.map_err(BodyError::failed)?;
-        this.unread.start += bytes.len() as u64;
-        Poll::Ready(Some(Ok(Frame::data(bytes))))
+        self.get_mut().poll_next(cx).map(|read| Some(read.map(Frame::data)))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -212,3 +212,28 @@ fn balancer(ports: [u16; 2]) -> Httpd {
         ["proxy", "proxy_ajp", "proxy_balancer", "lbmethod_byrequests", "slotmem_shm", "headers"];
     Httpd::start(&modules, &directives, &[])
 }
+
+#[test]
+fn an_upload_that_breaks_off_at_httpd_is_not_proxied() {
+    let (record, uploads) = std::sync::mpsc::channel();
+    let store = handler_fn(move |request: cofferdam::Request| {
+        record.send(request.into_body().length()).unwrap();
+        Ok(reply::text("stored"))
+    });
+    let start = |listener, app| Server::builder().listener(listener).app(app).start().unwrap();
+    let web = Listener::http("web", ANY_PORT, Workers::new(1..=2));
+    let upstream = start(web, App::new("app", "/").handler("/", store));
+    let proxy = cofferdam::Proxy::new([format!("http://{}", upstream.address("web").unwrap())]);
+    let ajp = Listener::ajp13("ajp", ANY_PORT, Workers::new(1..=2), Ajp13::with_secret("s3cret"));
+    let engine = start(ajp, App::new("app", "/").handler("/", proxy));
+    let httpd = httpd_before(engine.address("ajp").unwrap());
+
+    let (head, half) = ("PUT / HTTP/1.1\r\nHost: a\r\n", "x".repeat(100_000));
+    for framing in ["Content-Length: 200000\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n30d40\r\n"]
+    {
+        converse(httpd.address, format!("{head}{framing}{half}"));
+    }
+    let whole = format!("{head}Transfer-Encoding: chunked\r\n\r\n5\r\nwhole\r\n0\r\n\r\n");
+    assert_eq!(Client::connect(httpd.address).send(whole).reply().body, "stored");
+    assert_eq!(uploads.try_iter().collect::<Vec<_>>(), [Some(5)]);
+}

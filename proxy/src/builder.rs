@@ -67,15 +67,13 @@ impl Proxy {
     }
 
     /// Sets which streamed responses keep their place in the pool. Default:
-    /// [`ExceptEvents`](HoldStreams::ExceptEvents) for an upstream with `workers`, and otherwise
-    /// [`None`](HoldStreams::None).
+    /// [`ExceptEvents`](HoldStreams::ExceptEvents).
     pub fn hold_streams(self, hold_streams: HoldStreams) -> Self {
-        Self(ProxySpec { hold_streams: Some(hold_streams), ..self.0 })
+        Self(ProxySpec { hold_streams, ..self.0 })
     }
 
     /// Sets whether a request's body is received whole, on disk if it is large, before the request
-    /// takes a place. It is then sent with its length. gRPC and upgrades are exempt.
-    /// Default: off.
+    /// takes a place. It is then sent with its length. gRPC calls always stream. Default: on.
     pub fn buffer_uploads(self, buffer_uploads: bool) -> Self {
         Self(ProxySpec { buffer_uploads, ..self.0 })
     }
@@ -127,8 +125,8 @@ impl Proxy {
         Self(ProxySpec { read_timeout, ..self.0 })
     }
 
-    /// Limits how long a request that timed out, or whose client left, keeps its place in its pool
-    /// while the upstream neither answers nor closes. Default: 5 minutes.
+    /// Sets how long a request that timed out before its response keeps its place, if it had to be
+    /// reset, as over HTTP/2. The upstream may work on unseen. Default: 5 minutes.
     pub fn abandon_hold(self, abandon_hold: Duration) -> Self {
         Self(ProxySpec { abandon_hold, ..self.0 })
     }

@@ -84,7 +84,7 @@ async fn resume(proxy: Arc<Forwarder>, exchange: Exchange<Body>) -> Answer {
         return forward::serve(proxy, Exchange { head, upload, hangup, connection, state }).await;
     }
     match Forwarding::new(&proxy, head, &connection, hangup, state) {
-        Ok(mut request) => request.run(body.into()).await.unwrap_or_else(|answer| answer),
+        Ok(mut request) => request.run_with(body).await.unwrap_or_else(|answer| answer),
         Err(answer) => answer,
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use cofferdam_connector::upstream::IdleConnections;
 use cofferdam_engine::bulkhead::Bulkhead;
-use cofferdam_pool::admission::Holder;
+use cofferdam_engine::request::RequestState;
 use parking_lot::Mutex;
 
 use crate::balance::Failure;
@@ -34,7 +34,7 @@ pub(crate) struct PoolUpstreams {
     pub(crate) members: Vec<PoolUpstream>,
     /// Where the turn among equally busy upstreams begins.
     pub(crate) next: AtomicUsize,
-    pub(crate) spool: Spool,
+    spool: Spool,
     pub(crate) bulkhead: Weak<Bulkhead>,
     /// Connections that have a request.
     pub(crate) leased: AtomicUsize,
@@ -72,8 +72,7 @@ impl PoolUpstreams {
         });
         let spool = state.spool.get_or_init(|| {
             let pool = Arc::downgrade(bulkhead);
-            let descriptor = move || pool.upgrade()?.shares.take_descriptor(Holder::default());
-            proxies.spool_folder.spool(bulkhead.shares.budget(Holder::default()), descriptor)
+            proxies.spool_folder.spool(move |holder| pool.upgrade()?.shares.take_descriptor(holder))
         });
         let upstreams = Arc::new(Self {
             spec: Arc::clone(spec),
@@ -98,6 +97,23 @@ impl PoolUpstreams {
         for proxy in known.iter().filter_map(Weak::upgrade) {
             proxy.members.iter().for_each(|member| member.idle.clear());
         }
+    }
+
+    pub(crate) fn spool_for(&self, request: &RequestState) -> Spool {
+        self.spool.charged_to(request.holder(), request.memory())
+    }
+
+    pub(crate) fn buffers_uploads(&self) -> bool {
+        self.spec.buffer_uploads && self.spool.is_on()
+    }
+
+    pub(crate) fn largest_upload(&self) -> u64 {
+        if self.buffers_uploads() { self.spool.largest_upload() } else { u64::MAX }
+    }
+
+    /// Over HTTP/1.1, a body has either a length or trailers. Some servers read only the first kind.
+    pub(crate) fn drops_trailers(&self) -> bool {
+        self.spec.buffer_uploads && !self.spec.speaks_http2()
     }
 
     pub(crate) fn settings(&self) -> PoolLimits {

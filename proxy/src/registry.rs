@@ -68,7 +68,7 @@ impl Proxies {
         let Err(cause) = spool::check_folder(&folder) else { return Ok(()) };
         let problem = format!("the spool folder {} cannot be used: {cause}", folder.display());
         if spec.spool_dir.is_some() || proxies.any(|(proxy, ..)| proxy.buffer_uploads) {
-            return Err(problem);
+            return Err(format!("{problem}; set spool-dir to a folder that can be written"));
         }
         tracing::warn!("{problem}; a slow client will keep its upstream busy");
         Ok(())

@@ -32,8 +32,7 @@ pub struct ProxySpec {
     pub abandon_hold: Duration,
     pub tunnel_idle_timeout: Duration,
     pub idle_timeout: Duration,
-    /// `None` leaves it to each upstream's `workers`.
-    pub hold_streams: Option<HoldStreams>,
+    pub hold_streams: HoldStreams,
     pub buffer_uploads: bool,
     pub lenient_urls: bool,
     pub passed_headers: Vec<String>,
@@ -183,8 +182,8 @@ impl ProxySpec {
             tunnel_idle_timeout: Duration::from_secs(300),
             // Below the 20 s after which Tomcat, as it ships, closes an idle connection.
             idle_timeout: Duration::from_secs(15),
-            hold_streams: None,
-            buffer_uploads: false,
+            hold_streams: HoldStreams::ExceptEvents,
+            buffer_uploads: true,
             lenient_urls: false,
             passed_headers: Vec::new(),
             health_check: None,
@@ -200,6 +199,10 @@ impl ProxySpec {
         let Some(file) = &self.ca_file else { return Ok(None) };
         let roots = cofferdam_connector::ClientTls::from_pem_file(&file.path);
         roots.map(Some).map_err(|cause| format!("a proxy's roots: {cause}"))
+    }
+
+    pub(crate) fn speaks_http2(&self) -> bool {
+        self.upstreams.iter().all(|upstream| upstream.http2)
     }
 
     /// Returns the sum of the `workers` of all but the backups, if each has that setting.

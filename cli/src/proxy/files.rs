@@ -108,7 +108,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
     if let Some(path) = &args.ca_file {
         handler.add(format!("<ca-file>{}</ca-file>", escape_path(path)?));
     }
-    let (handler, hold_streams, spools) = (handler.text, &args.hold_streams, args.spools());
+    let (handler, hold_streams) = (handler.text, &args.hold_streams);
     let (response_timeout, stream_timeout) =
         (args.response_timeout.as_millis(), args.stream_timeout.as_millis());
 
@@ -119,7 +119,6 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
   <handler>
     <uri>/</uri>{handler}
     <hold-streams>{hold_streams}</hold-streams>
-    <buffer-uploads>{spools}</buffer-uploads>
     <lenient-urls>true</lenient-urls>
     <response-timeout>{response_timeout}</response-timeout>
     <read-timeout>{stream_timeout}</read-timeout>

@@ -51,7 +51,6 @@ fn proxy(args: &Args) -> Proxy {
             "none" => HoldStreams::None,
             _ => HoldStreams::ExceptEvents,
         })
-        .buffer_uploads(args.spools())
         .lenient_urls(true)
         .response_timeout(args.response_timeout)
         .read_timeout(args.stream_timeout)

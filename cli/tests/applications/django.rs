@@ -122,7 +122,7 @@ fn a_hung_streamed_export_takes_only_its_pool_of_two() {
     let descriptor = format!(
         "<context-path>/</context-path>
          <thread-pool><service-group>{group}</service-group></thread-pool>
-         <handler><uri>/</uri>{proxy}<hold-streams>except-events</hold-streams></handler>"
+         <handler><uri>/</uri>{proxy}</handler>"
     );
     django.site.write_app("demo", &descriptor);
     let server = django.site.serve(&[]);
@@ -149,4 +149,33 @@ fn a_hung_export_that_nobody_named_leaves_a_worker_for_the_rest() {
     eventually("an export runs", || django.times_logged("an export began") > 0);
     assert_other_pages_answer(proxy.address);
     assert!(django.times_logged("an export began") < 4);
+}
+
+#[test]
+fn behind_a_default_proxy_an_upload_is_stored_whole_or_not_at_all() {
+    let (django, half) = (Django::on_tcp(), "u".repeat(100_000));
+    for setting in ["", "<buffer-uploads>false</buffer-uploads>"] {
+        let handler = format!("<uri>/</uri><proxy>{}</proxy>{setting}", django.upstream);
+        let descriptor = format!("<context-path>/</context-path><handler>{handler}</handler>");
+        django.site.write_app("demo", &descriptor);
+        let server = django.site.serve(&[]);
+        let post = |rest: String| {
+            let mut client = Client::connect(server.address("http1"));
+            client.send(format!("POST /store HTTP/1.1\r\nHost: localhost\r\n{rest}"));
+            client
+        };
+        let mut cut = post(format!("Content-Length: 200000\r\n\r\n{half}"));
+        cut.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+        assert_eq!(cut.reply().status, 400);
+        assert_other_pages_answer(server.address("http1"));
+        if !setting.is_empty() {
+            continue;
+        }
+        for (body, trailers) in [(&*half, ""), (&half, "Sum: 1\r\n"), ("small", "Sum: 1\r\n")] {
+            let chunks = format!("{:x}\r\n{body}\r\n0\r\n{trailers}\r\n", body.len());
+            let reply = post(format!("Transfer-Encoding: chunked\r\n\r\n{chunks}")).reply();
+            assert_eq!(reply.body, body.len().to_string());
+        }
+    }
+    assert_eq!(django.times_logged("stored "), 3);
 }

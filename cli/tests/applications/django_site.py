@@ -62,6 +62,11 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
     return StreamingHttpResponse(rows())
 
 
+def store(request: HttpRequest) -> HttpResponse:
+    print(f"stored {len(request.body)} bytes")
+    return HttpResponse(len(request.body))
+
+
 def download(request: HttpRequest) -> StreamingHttpResponse:
     def blocks() -> Iterator[bytes]:
         yield from [b"x" * 100_000] * 200
@@ -73,6 +78,7 @@ def download(request: HttpRequest) -> StreamingHttpResponse:
 urlpatterns = [
     path("hello", lambda request: HttpResponse("hello")),
     path("echo", lambda request: HttpResponse(request.body)),
+    path("store", store),
     path("login", LoginView.as_view()),
     path("me", me),
     path("export", export),

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::support::eventually;
 use crate::{Application, Proxy, SOURCES, installed, output_of};
 
 const RESULTS: &str = r"True {'note-bin': b'\x00\xff'}
@@ -31,4 +32,14 @@ fn unary_and_streaming_calls_and_their_errors_pass() {
     for address in [direct, proxy.address] {
         assert_eq!(output_of(peer().arg(address.to_string())), RESULTS);
     }
+}
+
+#[test]
+fn a_quiet_stream_that_is_cancelled_ends_its_handler_and_frees_its_place() {
+    let (service, direct) = Application::announcing("listens on ", &mut peer());
+    let proxy = Proxy::before(direct.parse().unwrap(), &["--http2"]);
+    output_of(peer().args([&proxy.address.to_string(), "cancel"]));
+    eventually("every handler has ended", || {
+        service.0.log().matches("a watch ended").count() == 12
+    });
 }

@@ -1,8 +1,12 @@
-"""With no argument, serves gRPC. With an address, makes each kind of call and prints the results."""
+"""With no argument, serves gRPC. With an address, makes each kind of call and prints the results.
+
+With `cancel` after the address, opens quiet streams and cancels them.
+"""
 # mypy: disable-error-code="import"
 
 import queue
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +27,15 @@ def count_and_fail(request: bytes, context: grpc.ServicerContext) -> Iterator[by
     context.abort(grpc.StatusCode.DATA_LOSS, "after three")
 
 
+def watch(request: object, context: grpc.ServicerContext) -> Iterator[bytes]:
+    """Says one thing, and then keeps its thread until the call is cancelled."""
+    ended = threading.Event()
+    context.add_callback(ended.set)
+    context.add_callback(lambda: print("a watch ended"))
+    yield b"watching"
+    ended.wait()
+
+
 def serve() -> None:
     methods = {
         "Echo": grpc.unary_unary_rpc_method_handler(echo),
@@ -30,6 +43,8 @@ def serve() -> None:
         "Count": grpc.unary_stream_rpc_method_handler(count_and_fail),
         "Sum": grpc.stream_unary_rpc_method_handler(lambda parts, _: b"%d" % sum(map(len, parts))),
         "Chat": grpc.stream_stream_rpc_method_handler(lambda lines, _: map(bytes.upper, lines)),
+        "Watch": grpc.unary_stream_rpc_method_handler(watch),
+        "WatchBoth": grpc.stream_stream_rpc_method_handler(watch),
     }
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("T", methods)])
     port = server.add_insecure_port("127.0.0.1:0")
@@ -66,7 +81,21 @@ def make_calls(address: str) -> None:
     print(list(answers), answers.code().name)
 
 
-if len(sys.argv) > 1:
+def cancel_streams(address: str) -> None:
+    channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+    nothing: queue.Queue[bytes] = queue.Queue()
+    for _ in range(6):
+        for call in (
+            channel.unary_stream("/T/Watch")(b"", 20),
+            channel.stream_stream("/T/WatchBoth")(iter(nothing.get, b""), 20),
+        ):
+            next(call)
+            call.cancel()
+
+
+if sys.argv[2:] == ["cancel"]:
+    cancel_streams(sys.argv[1])
+elif len(sys.argv) > 1:
     make_calls(sys.argv[1])
 else:
     serve()

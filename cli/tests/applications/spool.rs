@@ -68,7 +68,7 @@ fn a_hundred_uploads_of_a_gibibyte_in_all_take_little_memory_and_leave_no_file()
 }
 
 #[test]
-fn an_upload_that_is_refused_or_cut_short_never_reaches_the_upstream() {
+fn an_upload_that_trickles_yields_the_spool_and_never_reaches_the_upstream() {
     let (record, lengths) = mpsc::channel();
     let application = upstream(move |request, stream| {
         record.send(request.body.len()).unwrap();
@@ -81,26 +81,16 @@ fn an_upload_that_is_refused_or_cut_short_never_reaches_the_upstream() {
     let too_large = begin_upload(proxy.address, 5 * MIB).reply();
     assert!(too_large.status == 413 && too_large.body.contains("spool"), "{too_large:?}");
 
-    let mut unfinished = begin_upload(proxy.address, 4 * MIB);
-    unfinished.send(random_bytes(3 * MIB));
+    let mut trickling = begin_upload(proxy.address, 3 * MIB + 1);
+    trickling.send(random_bytes(3 * MIB));
     eventually("it is on disk", || open_files(&proxy.process, &site).first() > Some(&(2 * MIB)));
-    let chunked = Message {
-        first_line: b"PUT / HTTP/1.1".into(),
-        headers: vec![
-            ("Host".into(), b"a".into()),
-            ("Transfer-Encoding".into(), b"chunked".into()),
-        ],
-        body: random_bytes(3 * MIB),
-    }
-    .encode(10_000);
-    let full = Client::connect(proxy.address).send(&chunked).reply();
-    assert!(full.status == 503 && full.body.contains("spool"), "{full:?}");
-
-    drop(unfinished);
+    assert_eq!(
+        begin_upload(proxy.address, 3 * MIB).send(random_bytes(3 * MIB)).reply().status,
+        200
+    );
+    let evicted = trickling.reply();
+    assert!(evicted.status == 503 && evicted.body.contains("spool"), "{evicted:?}");
     eventually("its file is closed", || open_files(&proxy.process, &site).is_empty());
-    eventually("there is room", || {
-        Client::connect(proxy.address).send(&chunked).reply().status == 200
-    });
     assert_eq!(lengths.try_iter().collect::<Vec<_>>(), [3 * MIB]);
 }
 
@@ -147,11 +137,11 @@ fn an_unusable_temporary_folder_stops_only_a_server_that_buffers_uploads() {
             serve.arg("serve").arg(site.path("domain.xml")).env("TMPDIR", site.path("gone")),
         )
     };
-    let warned = serve("");
+    let warned = serve("<buffer-uploads>false</buffer-uploads>");
     assert_eq!(get(warned.address("http1"), "/demo").body, "hello");
     warned.await_log("the spool folder");
 
-    let mut refused = serve("<buffer-uploads>true</buffer-uploads>");
+    let mut refused = serve("");
     assert_eq!(refused.exit_code(), Some(1));
     refused.await_log("error: server: the spool folder");
 }

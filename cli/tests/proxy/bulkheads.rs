@@ -1,8 +1,7 @@
 //! A pool bounds what the upstream is doing, and nothing else.
 
-use std::net::{Shutdown, SocketAddr};
+use std::net::SocketAddr;
 use std::thread::sleep;
-use std::time::Duration;
 
 use cofferdam::monitor::Policy;
 use cofferdam::{Outcome, Proxy, Workers};
@@ -29,7 +28,7 @@ fn await_free(address: SocketAddr, upstream: &Upstream) {
 
 #[test]
 fn a_request_that_timed_out_keeps_its_place_until_the_upstream_lets_go() {
-    for last_words in ["HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n", ""] {
+    for last_words in [FINE, ""] {
         let upstream = Upstream::new();
         let (_server, address) = front(Proxy::new([upstream.url()]).response_timeout(SHORT));
         assert_eq!(get(address, "/slow").status, 504);
@@ -56,36 +55,11 @@ fn a_request_whose_client_left_keeps_its_place_until_the_upstream_answers() {
 }
 
 #[test]
-fn the_hold_has_an_end() {
-    for response_timeout in [SHORT, Duration::MAX] {
-        let upstream = Upstream::new();
-        let proxy = Proxy::new([upstream.url()]).response_timeout(response_timeout);
-        let (_server, address) = front(proxy.abandon_hold(SHORT));
-        let client = Client::asking(address, "/slow");
-        let (mut stuck, _) = upstream.accept();
-        let _stays = (response_timeout == SHORT).then_some(client);
-        assert!(stuck.is_closed());
-        await_free(address, &upstream);
-    }
-}
-
-#[test]
-fn a_client_that_only_half_closed_gets_its_answer() {
-    let upstream = Upstream::new();
-    let (_server, address) = front(Proxy::new([upstream.url()]));
-    let mut client = Client::asking(address, "/");
-    let (mut connection, _) = upstream.accept();
-    client.0.get_ref().shutdown(Shutdown::Write).unwrap();
-    sleep(SHORT);
-    connection.send(FINE);
-    assert_eq!(client.reply().body, "fine");
-}
-
-#[test]
 fn the_watchdog_answers_for_a_blocked_worker_but_neither_frees_nor_replaces_it() {
     let upstream = Upstream::new();
     let watched = Workers::new(1..=1).queue(0).watch(Policy::new(SHORT).interrupt(true));
-    let (_server, address) = front_with(Proxy::new([upstream.url()]), watched, |it| it);
+    let proxy = Proxy::new([upstream.url()]).buffer_uploads(false);
+    let (_server, address) = front_with(proxy, watched, |it| it);
 
     // Waiting for a slow upload is not blocked time.
     let mut client = Client::connect(address);

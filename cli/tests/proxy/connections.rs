@@ -219,12 +219,12 @@ fn a_call_to_an_http2_upstream_streams_both_ways_at_once() {
     let upstream = Server::builder().listener(listener).app(app).start().unwrap();
     let url = format!("http://{}", upstream.address("web").unwrap());
     let proxy = Proxy::from_upstreams([cofferdam::Upstream::new(url).http2()]);
-    let (_server, address) = front(proxy.buffer_uploads(true));
+    let (_server, address) = front(proxy);
 
     let caller = Caller::builder().version(HttpVersion::Http2).response_timeout(PATIENCE);
     let caller = caller.read_timeout(PATIENCE).build().unwrap();
     let (mut sender, body) = Body::pipe(None);
-    let request = Outbound::post(format!("http://{address}/")).header("te", "trailers");
+    let request = Outbound::post(format!("http://{address}/T/Echo")).header("te", "trailers");
     let call = caller.send(request.header("content-type", "application/grpc").body(body).unwrap());
     // The upstream is a cofferdam too, which waits for 64 KiB before it calls its handler.
     block_on(sender.send(vec![b'x'; 100_000].into())).unwrap();

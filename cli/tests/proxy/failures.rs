@@ -79,7 +79,11 @@ fn only_a_request_that_was_never_sent_goes_to_another_upstream() {
 fn a_broken_upload_never_looks_whole_and_is_the_clients_fault() {
     let upstream = Upstream::new();
     let limited = |listener: cofferdam::Listener| listener.limits(|it| it.max_body_size = 100_000);
-    let (_server, address) = front_with(Proxy::new([upstream.url()]), Workers::new(1..=1), limited);
+    let (_server, address) = front_with(
+        Proxy::new([upstream.url()]).buffer_uploads(false),
+        Workers::new(1..=1),
+        limited,
+    );
     for (oversized, status) in [(true, 413), (false, 400)] {
         let mut client = Client::connect(address);
         let chunk = format!("11170\r\n{}\r\n", "x".repeat(70_000));
@@ -92,7 +96,7 @@ fn a_broken_upload_never_looks_whole_and_is_the_clients_fault() {
         } else {
             client.0.get_ref().shutdown(Shutdown::Write).unwrap();
         }
-        assert!(!std::io::read_to_string(&mut connection.0).unwrap().ends_with("\r\n0\r\n\r\n"));
+        assert!(std::io::read_to_string(&mut connection.0).is_err());
         assert_eq!(client.reply().status, status);
     }
 }
@@ -124,7 +128,8 @@ fn a_handlers_own_failed_call_is_a_502_or_504() {
 fn a_reset_during_an_upload_does_not_end_a_successful_response() {
     let upstream = Upstream::new();
     let roomy = |listener: cofferdam::Listener| listener.limits(|it| it.max_body_size = 50_000_000);
-    let (_server, address) = front_with(Proxy::new([upstream.url()]), Workers::new(1..=1), roomy);
+    let (_server, address) =
+        front_with(Proxy::new([upstream.url()]).buffer_uploads(false), Workers::new(1..=1), roomy);
     let mut client = Client::connect(address);
     client.send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 50000000\r\n\r\n");
     let mut writer = client.0.get_ref().try_clone().unwrap();

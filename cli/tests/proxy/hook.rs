@@ -14,7 +14,7 @@ use crate::support::{Client, PATIENCE, eventually, get};
 use crate::{await_places, front};
 
 fn signing_in(upstream: &Upstream) -> Proxy {
-    Proxy::new([upstream.url()]).workers(9).hook(|mut request: Request, responder: Responder| {
+    Proxy::new([upstream.url()]).hook(|mut request: Request, responder: Responder| {
         request.headers_mut().insert("x-user", "ann".parse().unwrap());
         Forward::new().handle(request, responder);
     })
@@ -106,7 +106,7 @@ fn a_hook_may_answer_suspend_replace_the_body_or_choose_another_proxy() {
 #[test]
 fn a_long_upload_is_buffered_after_its_hook_and_in_no_place() {
     let upstream = Upstream::new();
-    let (_server, address) = front(signing_in(&upstream).buffer_uploads(true));
+    let (_server, address) = front(signing_in(&upstream));
     let mut client = Client::connect(address);
     client.send("PUT /slow HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
     // More than the sockets hold, so the hook has run when this returns.

@@ -1,13 +1,13 @@
-//! HTTP/2 upstreams that fail, played frame by frame.
+//! HTTP/2 upstreams and clients that fail, played frame by frame.
 
 use std::io::Read;
-use std::net::Shutdown;
+use std::net::{Shutdown, SocketAddr};
 
-use cofferdam::Proxy;
+use cofferdam::{Listener, Proxy, Workers};
 
 use crate::mock::Upstream;
 use crate::support::{Client, Site};
-use crate::{SHORT, front};
+use crate::{SHORT, assert_is_next_at, await_places, front, front_with, serve};
 
 // RFC 9113, section 6.
 const DATA: u8 = 0;
@@ -21,7 +21,10 @@ const END_HEADERS: u8 = 4;
 // Header blocks, in HPACK.
 const OK: &[u8] = b"\x88";
 const OK_WITH_LENGTH_9: &[u8] = b"\x88\x0f\x0d\x019";
+const OK_IN_GRPC: &[u8] = b"\x88\x0f\x10\x10application/grpc";
 const TRAILERS: &[u8] = b"\x00\x0bgrpc-status\x010";
+
+const STREAMING: &str = "<buffer-uploads>false</buffer-uploads>";
 
 fn frame(kind: u8, flags: u8, stream: u8, payload: &[u8]) -> Vec<u8> {
     [&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream], payload].concat()
@@ -98,7 +101,7 @@ fn begin_upload(client: &mut Client, upstream: &Upstream) -> Client {
 fn an_upload_that_breaks_off_resets_its_stream_and_frees_its_place() {
     let (upstream, site) = (Upstream::new(), Site::with_pool("<min>1</min><max>1</max>"));
     let proxy = format!(r#"<proxy protocol="http2">{}</proxy>"#, upstream.url());
-    site.write_app("demo", &format!("<handler><uri>/</uri>{proxy}</handler>"));
+    site.write_app("demo", &format!("<handler><uri>/</uri>{proxy}{STREAMING}</handler>"));
     let server = site.serve(&[]);
     let mut client = Client::connect(server.address("http1"));
     let mut connection = begin_upload(&mut client, &upstream);
@@ -115,7 +118,8 @@ fn an_upload_that_breaks_off_resets_its_stream_and_frees_its_place() {
 #[test]
 fn the_response_timeout_runs_from_the_end_of_a_slow_upload() {
     let upstream = Upstream::new();
-    let (_server, address) = front(proxy_to(&upstream).response_timeout(SHORT * 5));
+    let (_server, address) =
+        front(proxy_to(&upstream).buffer_uploads(false).response_timeout(SHORT * 5));
     let mut client = Client::connect(address);
     let _silent = begin_upload(&mut client, &upstream);
     // Long enough for any alarm from the start of the request to pass.
@@ -132,4 +136,92 @@ fn a_connection_on_which_a_request_timed_out_gets_no_more() {
     assert_eq!(client.reply().status, 504);
     client.ask("/");
     accept(&upstream);
+}
+
+/// Begins a `POST` that claims to be gRPC.
+fn call(address: SocketAddr, path: &str) -> Client {
+    let head =
+        [b"\x83\x86\x01\x01a\x04", &[path.len() as u8][..], path.as_bytes(), &OK_IN_GRPC[1..]];
+    let mut client = Client::connect(address);
+    client.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").send(frame(SETTINGS, 0, 0, &[]));
+    client.send(frame(HEADERS, END_HEADERS, 1, &head.concat()));
+    client
+}
+
+fn http2_element(upstream: &Upstream) -> String {
+    format!(r#"<proxy protocol="http2">{}</proxy>"#, upstream.url())
+}
+
+#[test]
+fn an_upload_whose_stream_or_connection_breaks_never_reaches_the_upstream() {
+    let upstream = Upstream::new();
+    let (_server, address) = serve(&upstream.proxy(), "");
+    // The reset says NO_ERROR.
+    for ending in [Some(frame(RST_STREAM, 0, 1, &[0; 4])), None] {
+        let mut client = call(address, "/upload");
+        client.send(frame(DATA, 0, 1, b"half"));
+        assert_is_next_at(address, &upstream);
+        let _open = ending.map(move |reset| {
+            client.send(reset);
+            client
+        });
+        assert_is_next_at(address, &upstream);
+    }
+}
+
+#[test]
+fn a_claim_to_be_grpc_gets_no_place_over_http1_or_on_another_path() {
+    let upstream = Upstream::new();
+    let (_server, address) = serve(&http2_element(&upstream), "");
+    let mut claimant = Client::connect(address);
+    claimant.send("POST /T/Call HTTP/1.1\r\nHost: a\r\nContent-Type: application/grpc\r\n");
+    claimant.send("Content-Length: 2000000000\r\n\r\n");
+    assert_eq!(claimant.reply().status, 413);
+
+    let _waiting = ["/", "/api/files/upload", "/T/Call?a", "/T/a.php"].map(|it| call(address, it));
+    std::thread::sleep(SHORT);
+    assert!(upstream.try_accept().is_none());
+    let _real = call(address, "/prefix/shop.T/Call");
+    accept(&upstream);
+}
+
+#[test]
+fn only_the_upstreams_answer_lifts_the_limits_on_a_call() {
+    let limited = |listener: Listener| listener.limits(|it| it.max_body_size = 100);
+    for (answer, is_lifted) in [(None, false), (Some(OK), false), (Some(OK_IN_GRPC), true)] {
+        let upstream = Upstream::new();
+        let (_server, address) = front_with(proxy_to(&upstream), Workers::new(1..=1), limited);
+        let mut client = call(address, "/T/Call");
+        let mut connection = accept(&upstream);
+        if let Some(answer) = answer {
+            connection.send(frame(HEADERS, END_HEADERS, 1, answer));
+            await_frame(&mut client, HEADERS);
+        }
+        client.send(frame(DATA, 0, 1, &[0; 200]));
+        await_frame(&mut connection, if is_lifted { DATA } else { RST_STREAM });
+    }
+}
+
+#[test]
+fn a_call_that_is_silent_and_unanswered_runs_into_the_response_timeout() {
+    let upstream = Upstream::new();
+    let timeout = "<response-timeout>200</response-timeout>";
+    let (_server, address) = serve(&http2_element(&upstream), timeout);
+    let mut client = call(address, "/T/Call");
+    await_frame(&mut accept(&upstream), RST_STREAM);
+    await_frame(&mut client, HEADERS);
+}
+
+#[test]
+fn a_request_that_timed_out_is_reset_and_keeps_its_place_for_the_abandon_hold() {
+    for (hold, places) in [(SHORT, 0), (SHORT * 1000, 1)] {
+        let upstream = Upstream::new();
+        let proxy = proxy_to(&upstream).response_timeout(SHORT).abandon_hold(hold);
+        let (server, address) = front(proxy);
+        let mut client = Client::asking(address, "/");
+        await_frame(&mut accept(&upstream), RST_STREAM);
+        assert_eq!(client.reply().status, 504);
+        std::thread::sleep(SHORT);
+        await_places(&server, places, "");
+    }
 }

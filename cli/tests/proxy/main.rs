@@ -7,6 +7,7 @@ mod forgery;
 mod health;
 mod hook;
 mod http2;
+mod leaving;
 mod messages;
 mod mock;
 mod nginx;
@@ -15,6 +16,7 @@ mod places;
 mod support;
 mod tomcat;
 mod tunnels;
+mod uploads;
 mod upstreams;
 
 use std::net::SocketAddr;
@@ -40,6 +42,26 @@ fn front_with(
     let server = Server::builder().listener(listener).app(app).start().unwrap();
     let address = server.address("web").unwrap();
     (server, address)
+}
+
+/// The command, with one place, and this `<proxy>` and its settings at the root.
+fn serve(proxy: &str, settings: &str) -> (support::Process, SocketAddr) {
+    let site = support::Site::with_pool("<min>1</min><max>1</max><max-queue>9</max-queue>");
+    let handler = format!("<handler><uri>/</uri>{proxy}{settings}</handler>");
+    site.write_app("demo", &format!("<context-path>/</context-path>{handler}"));
+    let server = site.serve(&[]);
+    let address = server.address("http1");
+    (server, address)
+}
+
+/// Checks that a place is free, and that the upstream has been sent nothing else.
+#[track_caller]
+fn assert_is_next_at(address: SocketAddr, upstream: &mock::Upstream) {
+    let mut client = support::Client::asking(address, "/next");
+    let (mut connection, head) = upstream.accept();
+    assert!(head.starts_with("GET /next"), "{head}");
+    connection.send(mock::CLOSING);
+    assert_eq!(client.reply().status, 200);
 }
 
 /// Returns the activities of the requests that have a place.

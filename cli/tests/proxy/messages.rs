@@ -125,7 +125,12 @@ fn trailers_pass_both_ways_and_are_filtered_like_headers() {
         );
         let (mut connection, head) = upstream.accept();
         assert!(head.contains("TE: trailers"), "{head}");
-        assert_eq!(next_head(&mut connection), "1\r\nx\r\n0\r\nSum: 1\r\n\r\n");
+        if buffer_uploads {
+            assert!(head.contains("Content-Length: 1\r\n"), "{head}");
+            connection.0.read_exact(&mut [0]).unwrap();
+        } else {
+            assert_eq!(next_head(&mut connection), "1\r\nx\r\n0\r\nSum: 1\r\n\r\n");
+        }
         connection.send(
             "HTTP/1.1 200 OK\r\nTrailer: Sum, Upgrade\r\nTransfer-Encoding: chunked\r\n\r\n\
              1\r\ny\r\n0\r\nSum: 2\r\nUpgrade: x\r\n\r\n",
@@ -275,7 +280,7 @@ fn a_body_in_a_transfer_coding_that_nobody_asked_for_is_not_passed_off_as_plain(
 #[test]
 fn bodies_stream_both_ways() {
     let upstream = Upstream::new();
-    let (_server, address) = front(Proxy::new([upstream.url()]));
+    let (_server, address) = front(Proxy::new([upstream.url()]).buffer_uploads(false));
     let mut client = Client::connect(address);
     client.send("PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 70003\r\n\r\n").send([b'x'; 70_000]);
     let (mut connection, head) = upstream.accept();

@@ -18,6 +18,9 @@ pub(crate) const CLOSING: &str =
 /// The head and the first chunk of a response.
 pub(crate) const BEGUN: &str = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n";
 
+pub(crate) const EVENTS: &str =
+    "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n";
+
 pub(crate) struct Upstream(TcpListener);
 
 impl Upstream {
@@ -29,6 +32,10 @@ impl Upstream {
 
     pub(crate) fn url(&self) -> String {
         format!("http://{}", self.0.local_addr().unwrap())
+    }
+
+    pub(crate) fn proxy(&self) -> String {
+        format!("<proxy>{}</proxy>", self.url())
     }
 
     pub(crate) fn try_accept(&self) -> Option<Client> {

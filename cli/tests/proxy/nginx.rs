@@ -62,10 +62,11 @@ fn an_https_upstream_is_verified() {
 #[test]
 fn slow_downloads_hold_no_worker() {
     let nginx = Nginx::start();
-    let (_server, address) = front(Proxy::new([&nginx.plain]));
+    let (server, address) = front(Proxy::new([&nginx.plain]));
     let mut clients = [(); 5].map(|()| {
         let mut client = Client::asking(address, "/slow/long");
         assert_eq!(client.head().unwrap().header("content-length"), Some(&*LONG.to_string()));
+        crate::await_places(&server, 0, "");
         client
     });
     let rest = &mut std::io::Read::take(&mut clients[0].0, LONG as u64);

@@ -1,20 +1,17 @@
 //! A request keeps its place for as long as its upstream works on it, and no longer.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::net::SocketAddr;
 use std::thread::sleep;
 
 use cofferdam::{App, HoldStreams, Proxy, Workers};
 
-use crate::mock::{BEGUN, CLOSING, Responding, Upstream};
+use crate::mock::{BEGUN, CLOSING, EVENTS, Responding, Upstream};
 use crate::support::{Client, eventually, get};
 use crate::{SHORT, activities, await_places, front};
 
-const EVENTS: &str =
-    "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n";
-
 fn holding(upstream: &Upstream) -> Proxy {
-    Proxy::new([upstream.url()]).hold_streams(HoldStreams::ExceptEvents)
+    Proxy::new([upstream.url()])
 }
 
 fn app(proxy: Proxy) -> App {
@@ -28,13 +25,12 @@ fn assert_full(address: SocketAddr, upstream: &Upstream) {
 }
 
 #[test]
-fn hold_streams_and_workers_decide_which_streams_keep_their_place() {
+fn hold_streams_decides_which_streams_keep_their_place() {
     type Adjust = fn(Proxy) -> Proxy;
-    let cases: [(Adjust, _); 5] = [
-        (|it| it, [0, 0]),
+    let cases: [(Adjust, _); 4] = [
+        (|it| it, [1, 0]),
         (|it| it.workers(9), [1, 0]),
         (|it| it.workers(9).hold_streams(HoldStreams::None), [0, 0]),
-        (|it| it.hold_streams(HoldStreams::ExceptEvents), [1, 0]),
         (|it| it.hold_streams(HoldStreams::All), [1, 1]),
     ];
     for (case, (adjust, expected)) in cases.into_iter().enumerate() {
@@ -137,25 +133,6 @@ fn an_abandoned_short_response_keeps_its_place_even_if_streams_do_not() {
 }
 
 #[test]
-fn a_client_that_leaves_in_the_middle_of_its_upload_keeps_its_place() {
-    for leave in [drop, Client::reset] {
-        let upstream = Upstream::new();
-        let (server, address) = front(holding(&upstream));
-        let mut client = Client::connect(address);
-        client
-            .send("PUT /slow HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n")
-            .send([0; 70_000]);
-        let (mut connection, _) = upstream.accept();
-        leave(client);
-        assert!(io::copy(&mut connection.0, &mut io::sink()).unwrap() <= 70_000);
-        await_places(&server, 1, "holding");
-        assert_full(address, &upstream);
-        drop(connection);
-        await_places(&server, 0, "");
-    }
-}
-
-#[test]
 fn a_client_that_does_not_read_keeps_no_place_and_loses_no_byte() {
     let body = "0123456789".repeat(3_000_000);
     let upstream = Upstream::new();
@@ -169,7 +146,7 @@ fn a_client_that_does_not_read_keeps_no_place_and_loses_no_byte() {
 #[test]
 fn a_buffered_upload_takes_its_place_once_it_is_whole_and_goes_with_its_length() {
     let upstream = Upstream::new();
-    let (_server, address) = front(holding(&upstream).buffer_uploads(true));
+    let (_server, address) = front(holding(&upstream));
     let mut client = Client::connect(address);
     client.send("PUT /slow HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
     client.send(format!("f4240\r\n{}\r\n", "x".repeat(1_000_000)));

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use cofferdam::{Admin, App, Forward, HealthCheck, Listener, Proxy, Server, Workers};
 
 use crate::mock::{CLOSING, Responding, Upstream, refusing, response};
-use crate::support::{Client, Reply, Site, cofferdam, eventually, get};
+use crate::support::{Client, Reply, Site, eventually, get};
 use crate::{SHORT, await_places, curl, front, front_with};
 
 const WAITING: &str = "waiting for an upstream";
@@ -223,20 +223,6 @@ fn a_draining_upstream_keeps_its_own_clients_and_gets_no_new_ones() {
     assert_eq!(ask_with_cookie(address, &cookie).reply().body, "a");
     set_draining(false);
     assert_eq!(get(address, "/").body, "a");
-}
-
-#[test]
-fn check_says_what_a_proxy_with_no_hold_streams_risks() {
-    let site = Site::with_pool("<min>1</min><max>4</max>");
-    for (setting, warns) in [("", true), ("<hold-streams>none</hold-streams>", false)] {
-        site.write_app(
-            "demo",
-            &format!("<handler><uri>/</uri><proxy>http://a</proxy>{setting}</handler>"),
-        );
-        let output = cofferdam().arg("check").arg(site.path("domain.xml")).output().unwrap();
-        let report = String::from_utf8(output.stdout).unwrap();
-        assert_eq!(report.contains("can take all of the upstream's threads"), warns, "{report}");
-    }
 }
 
 #[test]

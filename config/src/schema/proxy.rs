@@ -4,7 +4,7 @@ use http::HeaderName;
 use http::uri::{Authority, PathAndQuery};
 
 use super::{address, tls};
-use crate::read::{LocatedProxy, Node, Purpose, Unique, Unknown, Value};
+use crate::read::{LocatedProxy, Node, Unique, Unknown, Value};
 use crate::{HealthCheck, HoldStreams, Proxy, Sticky, Upstream};
 
 pub(super) const SETTINGS: &[&str] = &[
@@ -53,8 +53,8 @@ pub(super) fn read(node: Node<'_>) -> Proxy {
         upstream_idle_timeout: time("upstream-idle-timeout", 0),
         sticky: sticky.unwrap_or(if upstreams.len() > 1 { Sticky::Cookie } else { Sticky::None }),
         ca_file: ca_file.and_then(tls::pem_file),
-        hold_streams: hold_streams(node, &upstreams),
-        buffer_uploads: node.flag("buffer-uploads").unwrap_or(false),
+        hold_streams: hold_streams(node),
+        buffer_uploads: node.flag("buffer-uploads").unwrap_or(true),
         lenient_urls: node.flag("lenient-urls").unwrap_or(false),
         passed_headers: node.list("pass-header").into_iter().filter_map(header_name).collect(),
         health_check: node.child("health-check").and_then(health_check),
@@ -62,17 +62,7 @@ pub(super) fn read(node: Node<'_>) -> Proxy {
     }
 }
 
-fn hold_streams(handler: Node<'_>, upstreams: &[Upstream]) -> Option<HoldStreams> {
-    if !handler.has("hold-streams")
-        && upstreams.iter().any(|upstream| upstream.workers.is_none())
-        && handler.reader.purpose.get() != Purpose::Serve
-    {
-        handler.warn(
-            "a streamed response leaves its pool at its head, so a URI that hangs after its head \
-             can take all of the upstream's threads",
-            "add <hold-streams>except-events</hold-streams>, or `none` to keep this behaviour",
-        );
-    }
+fn hold_streams(handler: Node<'_>) -> Option<HoldStreams> {
     handler.get("hold-streams")?.keyword(&[
         ("except-events", HoldStreams::ExceptEvents),
         ("all", HoldStreams::All),

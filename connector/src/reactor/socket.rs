@@ -150,7 +150,6 @@ impl Socket {
     }
 
     /// Has the kernel probe a quiet peer, so that one that vanished is noticed within 30 s.
-    #[cfg(feature = "reverse")]
     pub(crate) fn probe_when_quiet(&self) -> io::Result<()> {
         let probes = socket2::TcpKeepalive::new()
             .with_time(Duration::from_secs(15))

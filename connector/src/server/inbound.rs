@@ -89,8 +89,8 @@ impl Hangup {
         Self(Some(Rc::clone(readiness)))
     }
 
-    /// For protocols that cancel a request in some other way.
-    pub(crate) fn never() -> Self {
+    /// Is never ready. For protocols that cancel a request in some other way.
+    pub fn never() -> Self {
         Self(None)
     }
 }

@@ -46,4 +46,5 @@ pub mod ajp;
 #[cfg(feature = "reverse")]
 pub mod reverse;
 
+pub mod grpc;
 pub mod tcp;

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::Frame;
 
+use super::grpc::Confirmation;
 use super::limits::ConnectionLimits;
 use super::parameters::ParameterCounter;
 use crate::body::ChargedBuffer;
@@ -32,6 +33,8 @@ struct BodyReceiver {
     awaits_continue: bool,
     trailers: Option<HeaderMap>,
     parameters: Option<ParameterCounter>,
+    /// With the limit that holds once it is given.
+    grpc: Option<(Confirmation, u64)>,
 }
 
 impl Upload {
@@ -49,6 +52,7 @@ impl Upload {
                 awaits_continue: false,
                 trailers: None,
                 parameters: None,
+                grpc: None,
             })
         }))
     }
@@ -87,13 +91,35 @@ impl Upload {
         }
     }
 
-    /// Lifts the limits on pace, for a stream that may rightly be silent, such as a gRPC call's.
+    /// Makes [`receive`](Self::receive) ask for the body even if its client awaits `100 Continue`.
     #[must_use]
-    pub fn unpaced(mut self) -> Self {
+    pub fn ask_at_once(self) -> Self {
+        self.with_expect_header(&HeaderMap::new())
+    }
+
+    /// Lowers the listener's limit on the size.
+    #[must_use]
+    pub fn at_most(mut self, bytes: u64) -> Self {
         if let Some(receiver) = &mut self.0 {
-            receiver.min_rate = MinRate::new(Duration::MAX, 0);
+            receiver.limit = receiver.limit.min(bytes);
         }
         self
+    }
+
+    /// Streams the body of a [gRPC call](super::grpc::is_call). Until that is confirmed, it may be
+    /// silent for `patience`, and the listener's limit on its size holds. `limit` replaces that
+    /// limit, and holds in any case.
+    pub fn stream_grpc(
+        mut self,
+        limit: Option<u64>,
+        patience: Duration,
+    ) -> Result<(Body, Confirmation), BodyError> {
+        let confirmation = Confirmation::default();
+        if let Some(receiver) = &mut self.0 {
+            receiver.min_rate = MinRate::new(patience, 0);
+            receiver.grpc = Some((confirmation.clone(), limit.unwrap_or(u64::MAX)));
+        }
+        Ok((self.stream(limit)?, confirmation))
     }
 
     /// Replaces the listener's limit on the size, and fails if the announced length is over it.
@@ -191,6 +217,9 @@ impl BodyReceiver {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        if let Some((_, limit)) = self.grpc.take_if(|(confirmation, _)| confirmation.is_given()) {
+            (self.limit, self.min_rate) = (limit, MinRate::new(Duration::MAX, 0));
+        }
         let Poll::Ready(frame) = self.source.as_mut().poll_frame(cx) else {
             ready!(self.min_rate.poll_spent());
             return Poll::Ready(Some(Err(BodyError::TooSlow)));

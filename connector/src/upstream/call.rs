@@ -55,6 +55,9 @@ impl Connection {
         length: Option<u64>,
     ) -> Call {
         let is_repeatable = head.method.is_idempotent() && body.as_bytes().is_some();
+        // HTTP/1.1 has trailers only in chunks.
+        let is_http1 = matches!(self.protocol, Protocol::Http1(_));
+        let length = length.filter(|_| !is_http1 || body.trailers().is_none());
         let mut body = RequestBody::new(body, length);
         let state = by_version!(Protocol, self.protocol,
             connection => {

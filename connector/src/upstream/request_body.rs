@@ -33,7 +33,7 @@ pub(super) enum Part {
 impl RequestBody {
     pub(super) fn new(source: Body, length: Option<u64>) -> Self {
         Self {
-            left: length.filter(|_| source.trailers().is_none()),
+            left: length,
             last: Bytes::new(),
             is_unread: source.as_bytes().is_none(),
             waiting_since: Some(now()),

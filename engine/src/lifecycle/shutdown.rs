@@ -169,7 +169,7 @@ impl Engine {
         shutdown.changed.notify_all();
     }
 
-    /// After an upgrade, stays while the new process counts on this one. `abandon-hold` bounds it.
+    /// After an upgrade, stays while the new process counts on this one.
     fn wait_for_upstreams(&self, bulkheads: &[&Arc<Bulkhead>]) {
         let may_end = || {
             self.shutdown.progress.lock().leaves_successor

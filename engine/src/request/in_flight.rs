@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, Delivery, DeliveryObserver};
-use http::StatusCode;
 
 use super::observer::Timing;
 use super::route::RouteMatch;
@@ -73,7 +72,7 @@ impl DeliveryObserver for RequestState {
         // After a timeout, or once its client has left, a request may still be hanging.
         let may_hang = refusal.is_none()
             && timing.service.is_some()
-            && status.is_none_or(|status| status == StatusCode::GATEWAY_TIMEOUT);
+            && status.is_none_or(|status| matches!(status.as_u16(), 499 | 504));
         route.bulkhead.with_routes(|routes| {
             let (method, path, fence_by) =
                 (self.meta.method.as_str(), route.path(), route.fence_by_value());

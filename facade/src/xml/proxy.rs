@@ -23,7 +23,7 @@ pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String>
         tunnel_idle_timeout: model.tunnel_idle_timeout.unwrap_or(defaults.tunnel_idle_timeout),
         ca_file: model.ca_file.as_ref().map(PemFile::new),
         idle_timeout: model.upstream_idle_timeout.unwrap_or(defaults.idle_timeout),
-        hold_streams: model.hold_streams.map(hold_streams).transpose()?,
+        hold_streams: model.hold_streams.map_or(Ok(defaults.hold_streams), hold_streams)?,
         buffer_uploads: model.buffer_uploads,
         lenient_urls: model.lenient_urls,
         passed_headers: model.passed_headers.clone(),

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::timeout;
+use cofferdam_connector::server::grpc;
 use cofferdam_connector::upstream::{Call, Error};
 use http::header::{CONNECTION, CONTENT_TYPE, HOST, TE, USER_AGENT};
 use http::{HeaderValue, Request, StatusCode, request, response};
 use parking_lot::Mutex;
 
 use super::backend::Backend;
-use crate::forward::headers::is_grpc;
 use crate::spec::HealthCheck;
 
 /// A gRPC message with no field: the request about the whole server.
@@ -113,7 +113,8 @@ impl Probe {
             let limit = self.check.timeout / 2;
             let response = timeout(limit, self.get(backend, self.host.as_ref(), limit)).await;
             self.takes_grpc_check = Some(response.and_then(Result::ok).is_none_or(|response| {
-                is_grpc(&response.headers) || matches!(response.status.as_u16(), 405 | 415)
+                grpc::has_content_type(&response.headers)
+                    || matches!(response.status.as_u16(), 405 | 415)
             }));
         }
         self.takes_grpc_check == Some(false)
@@ -141,7 +142,7 @@ impl Probe {
             .header(TE, "trailers");
         let body = bytes::Bytes::from_static(EMPTY_MESSAGE).into();
         let (head, mut call) = send(backend, request, self.host.as_ref(), body, limit).await?;
-        if !is_grpc(&head.headers) {
+        if !grpc::has_content_type(&head.headers) {
             return Ok(GrpcAnswer::NotGrpc(head.status));
         }
         let mut message = Vec::new();

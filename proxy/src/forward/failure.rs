@@ -21,6 +21,12 @@ pub(crate) fn answer(status: StatusCode) -> Answer {
     Answer::error(status, cause)
 }
 
+/// Only a client that has half-closed reads it. The status is the one that logs give a client that left.
+pub(crate) fn client_gone() -> Answer {
+    let status = StatusCode::from_u16(499).expect("it has three digits");
+    Answer::error(status, "the client closed its side before the answer")
+}
+
 pub(crate) fn answer_to(error: &Error) -> Answer {
     let timed_out = error.kind() == ErrorKind::ConnectTimeout;
     answer(if timed_out { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY })

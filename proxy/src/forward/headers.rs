@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use cofferdam_connector::hop_by_hop;
+use cofferdam_connector::server::grpc;
 use cofferdam_engine::request::RequestMeta;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, HeaderName, HeaderValue,
@@ -48,18 +49,14 @@ pub(crate) fn prepare_request(
     spec: &ProxySpec,
     dropped: impl Fn(&HeaderName, Reason),
 ) {
+    let is_grpc = grpc::is_call(head) && spec.speaks_http2();
     let headers = &mut head.headers;
     // RFC 9112, section 3.2.2: the authority of an absolute target overrides the Host header.
     let authority = head.uri.authority().and_then(|it| HeaderValue::from_str(it.as_str()).ok());
     let host = authority.or_else(|| headers.get(HOST).cloned()).filter(|host| !host.is_empty());
     let accepts_trailers = hop_by_hop::accepts_trailers(headers);
-    let screen = Screen {
-        is_trusted: meta.client.via_trusted_proxy,
-        is_grpc: head.version == Version::HTTP_2
-            && is_grpc(headers)
-            && spec.upstreams.iter().all(|upstream| upstream.http2),
-        passed: &spec.passed_headers,
-    };
+    let screen =
+        Screen { is_trusted: meta.client.via_trusted_proxy, is_grpc, passed: &spec.passed_headers };
     let is_unsafe = |name: &_| screen.reason_to_drop(name).map(|it| dropped(name, it)).is_some();
     let has_no_length = matches!(head.method, Method::GET | Method::HEAD);
     // The listener has dealt with `Expect`, and a body that is not empty gives its own length.
@@ -143,15 +140,11 @@ pub(crate) fn signs_in_connection(headers: &HeaderMap) -> bool {
     })
 }
 
-pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {
-    has_media_type(headers, "application/grpc")
-}
-
 pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
     has_media_type(headers, "text/event-stream")
 }
 
-fn has_media_type(headers: &HeaderMap, prefix: &str) -> bool {
+pub(crate) fn has_media_type(headers: &HeaderMap, prefix: &str) -> bool {
     headers.get(CONTENT_TYPE).is_some_and(|it| starts_with(it.as_bytes(), prefix.as_bytes()))
 }
 

@@ -2,18 +2,23 @@
 
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use cofferdam_connector::reactor::{now, spawn_local};
+use cofferdam_connector::reactor::{now, sleep, spawn_local, timeout};
 use cofferdam_connector::server::Answer;
+use cofferdam_connector::upstream::ErrorKind;
 use cofferdam_engine::bulkhead::Interrupt;
 use cofferdam_pool::admission::Ending;
+use futures_lite::FutureExt;
 use http::StatusCode;
 
 use super::failure;
-use super::transfer::{Stop, Transfer};
+use super::transfer::{Places, REMOVAL_CHECK, Stop, Transfer};
 use crate::balance::Failure;
+use crate::balance::upstream::UpstreamState;
 
 /// A shorter gap may lie between bytes that an upstream wrote before it hung.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
@@ -21,6 +26,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 /// An upstream that sends this much, or for this long, without a pause is writing, and not hung.
 const LARGEST_BURST: usize = 8 << 20;
 const LONGEST_BURST: Duration = Duration::from_secs(1);
+/// So is one that has sent this much of a body whose length it knows, and which is thus at hand.
+const LARGEST_BEGINNING: usize = 128 << 10;
 
 /// Owns a transfer. However it is dropped, the places stay taken until the upstream is done.
 pub(crate) struct TransferGuard(Option<Box<Transfer>>);
@@ -40,7 +47,11 @@ impl TransferGuard {
         let (state, member) = (&self.lease.state, self.lease.member());
         let before_head = self.response.is_none().then_some(Failure::Silent);
         let broke_off = if self.response.is_some() { "the response broke off: " } else { "" };
+        let is_abandoned = self.abandoned_at.is_some();
         match stop {
+            // It was told to stop, so that is no failure.
+            Stop::Upstream(_) if is_abandoned => return failure::client_gone(),
+            Stop::ClientGone => return failure::client_gone(),
             Stop::Upstream(error) => {
                 failure::record(state, member, before_head, &format_args!("{broke_off}{error}"));
                 self.release(Ending::Failed);
@@ -60,8 +71,8 @@ impl TransferGuard {
                     self.release(Ending::Expired);
                 }
             }
-            Stop::ClientGone => {}
         }
+        self.is_overdue = self.response.is_none();
         failure::answer(StatusCode::GATEWAY_TIMEOUT)
     }
 }
@@ -90,8 +101,9 @@ impl Drop for TransferGuard {
     }
 }
 
-/// Waits until the upstream's response has ended, it has closed, or it shows that it is writing.
-/// A writer notices that its connection has been closed. A silent upstream would not.
+/// Tells the upstream that the client has gone. A threaded one does not notice, so it then waits
+/// until the response has ended, the upstream has closed, or it shows that it is writing. A writer
+/// notices that its connection has been closed.
 struct Hold {
     transfer: Box<Transfer>,
     /// The bytes of the body that the hold has read. The upstream may have hung after writing them.
@@ -101,49 +113,70 @@ struct Hold {
     silent_since: Option<Instant>,
 }
 
+/// Why a hold ends.
+enum End {
+    /// The upstream is done, or will be at its next write.
+    Done,
+    /// The request had to be reset, so nothing will show when the upstream is done.
+    Reset {
+        awaited_client: bool,
+    },
+    Released,
+}
+
 impl Hold {
     async fn run(mut self) {
         if self.transfer.abandoned_at.is_none() {
-            self.transfer.abandoned_at = Some(now());
             self.transfer
-                .activity("holding the place of a request that its upstream has not finished");
+                .abandon("holding the place of a request that its upstream has not finished");
         }
         self.transfer.set_waiting_on_client(false);
-        if poll_fn(|cx| self.poll_expired(cx)).await {
-            self.transfer.release(Ending::Expired);
-        } else {
-            self.transfer.complete();
+        let end = poll_fn(|cx| self.poll_end(cx)).await;
+        let mut transfer = *self.transfer;
+        match end {
+            End::Done => transfer.complete(),
+            End::Released => transfer.release(Ending::Expired),
+            End::Reset { .. } if transfer.is_overdue => hold_unseen(transfer).await,
+            // Streams end in this way every day, and so do uploads. That says nothing of a hang.
+            End::Reset { awaited_client } if awaited_client || transfer.response.is_some() => {
+                transfer.complete()
+            }
+            End::Reset { .. } => transfer.release(Ending::Expired),
         }
     }
 
-    /// Ready with false if the upstream is done, and with true if the hold ends before that.
-    fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        if self.poll_done(cx).is_ready() {
-            return Poll::Ready(false);
+    fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
+        match self.poll_done(cx) {
+            Poll::Ready(Err(Stop::RequestBody(_))) => {
+                return Poll::Ready(End::Reset { awaited_client: true });
+            }
+            Poll::Ready(Err(Stop::Upstream(error))) if error.kind() == ErrorKind::Cancelled => {
+                let awaited_client = self.transfer.call.waiting_since().is_none();
+                return Poll::Ready(End::Reset { awaited_client });
+            }
+            Poll::Ready(_) => return Poll::Ready(End::Done),
+            Poll::Pending => {}
         }
-        if self.transfer.has_body_begun {
+        if self.transfer.received > 0 {
             self.silent_since = Some(self.transfer.last_moved);
         }
-        // The watchdog's interrupt would not free the upstream's thread. An operator may know better.
-        if self.transfer.poll_interrupt(cx) == Poll::Ready(Interrupt::Release) {
-            return Poll::Ready(true);
-        }
-        self.transfer.poll_hold_over(cx).map(|()| true)
+        let Transfer { places, lease, .. } = &*self.transfer;
+        poll_released(places.as_ref(), &lease.member().backend.state, cx).map(|()| End::Released)
     }
 
-    fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Stop>> {
         if self.transfer.response.is_none() {
-            let head = ready!(self.transfer.poll_head(cx, drop));
-            if head.is_err() || !(self.transfer.is_short() || self.transfer.holds_stream()) {
-                return Poll::Ready(());
+            ready!(self.transfer.poll_head(cx, drop))?;
+            if !(self.transfer.is_short() || self.transfer.holds_stream()) {
+                return Poll::Ready(Ok(()));
             }
         }
-        while let Ok(Some(chunk)) = ready!(self.transfer.poll_chunk(cx)) {
+        while let Some(chunk) = ready!(self.transfer.poll_chunk(cx))? {
             if self.shows_writing(chunk.len()) {
                 break;
             }
         }
-        Poll::Ready(())
+        Poll::Ready(Ok(()))
     }
 
     /// Counts `count` more bytes, and returns whether they are too late or too many to be old ones.
@@ -152,6 +185,34 @@ impl Hold {
         let burst_start = *self.burst_start.get_or_insert(now());
         let has_paused =
             self.silent_since.take().is_some_and(|since| now() - since >= SHORTEST_PAUSE);
-        has_paused || self.burst_size > LARGEST_BURST || now() - burst_start > LONGEST_BURST
+        has_paused
+            || self.burst_size > LARGEST_BURST
+            || now() - burst_start > LONGEST_BURST
+            || self.transfer.call.remaining().is_some()
+                && self.transfer.received > LARGEST_BEGINNING
     }
+}
+
+/// Resets a request that most likely hangs, and keeps its places for `abandon-hold`.
+async fn hold_unseen(mut transfer: Transfer) {
+    let (places, limit) = (transfer.places.take(), transfer.lease.upstreams.spec.abandon_hold);
+    let upstream = Arc::clone(&transfer.lease.member().backend.state);
+    drop(transfer);
+    timeout(limit, poll_fn(|cx| poll_released(places.as_ref(), &upstream, cx))).await;
+    if let Some(places) = places {
+        places.finish(Ending::Expired);
+    }
+}
+
+/// The watchdog's interrupt would not free the upstream's thread. An operator may know better.
+fn poll_released(
+    places: Option<&Places>,
+    upstream: &UpstreamState,
+    cx: &mut Context<'_>,
+) -> Poll<()> {
+    let is_released = |it: &Places| it.pool.poll_interrupt(cx) == Poll::Ready(Interrupt::Release);
+    if places.is_none_or(is_released) || upstream.removed.load(Relaxed) {
+        return Poll::Ready(());
+    }
+    sleep(REMOVAL_CHECK).poll(cx)
 }

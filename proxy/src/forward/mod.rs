@@ -5,9 +5,11 @@ pub(crate) mod failure;
 mod forwarded;
 pub(crate) mod headers;
 mod hold;
+mod leaving;
 mod login;
 mod relay;
 mod request_body;
+mod resumable;
 pub(crate) mod screen;
 mod stream;
 mod transfer;
@@ -54,6 +56,9 @@ pub(crate) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
     };
     let mut body = RequestBody::Whole(Body::empty());
     if !upload.is_empty() {
+        if resumable::is_append(&request.head) && request.upstreams.buffers_uploads() {
+            return Box::pin(resumable::serve(request, upload)).await;
+        }
         // Boxed, so that a request with no body needs no room for receiving one.
         match Box::pin(request.state.receiving(request.receive(upload))).await {
             Ok(received) => body = received,
@@ -131,11 +136,14 @@ impl Forwarding {
     /// A pool that is full refuses before the body is read.
     async fn receive(&self, upload: Upload) -> Result<RequestBody, Answer> {
         self.state.check().map_err(|refusal| self.state.refuse(refusal))?;
-        let may_buffer = !self.upgrades;
-        RequestBody::receive(upload, &self.head, may_buffer, &self.upstreams, &self.state).await
+        RequestBody::receive(upload, &self.head, &self.upstreams, &self.state).await
     }
 
-    pub(crate) async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
+    pub(crate) async fn run_with(&mut self, body: Body) -> Result<Answer, Answer> {
+        self.run(RequestBody::new(body, &self.upstreams)).await
+    }
+
+    async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
         self.state.read_body(body.in_memory());
         let mut places = self.admit().await?;
         let (mut tried, mut last_error) = (Vec::new(), None);
@@ -149,7 +157,7 @@ impl Forwarding {
         };
         self.upstreams.members[transfer.lease.index].backend.served_host.note(&self.head, &head);
         // This frees the spool, and the buffer that the request was read into.
-        drop(body);
+        body.answered(&head);
         self.head = http::Request::new(()).into_parts().0;
         let (index, switches) =
             (transfer.lease.index, head.status == StatusCode::SWITCHING_PROTOCOLS);

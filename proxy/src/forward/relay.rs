@@ -3,15 +3,18 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use bytes::{Bytes, BytesMut};
 use cofferdam_connector::reactor::{now, sleep, spawn_local};
 use cofferdam_connector::server::Answer;
 use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, tunnel};
+use cofferdam_engine::request::changes;
 use futures_lite::FutureExt;
-use futures_lite::future::poll_once;
-use http::{HeaderMap, Response, StatusCode, response};
+use futures_lite::future::{pending, poll_once};
+use http::{HeaderMap, Method, Response, StatusCode, response};
 
 use super::failure;
 use super::headers;
@@ -39,7 +42,7 @@ pub(crate) async fn answer(mut transfer: TransferGuard, head: response::Parts) -
         transfer.leave_places();
     }
     let length = transfer.call.remaining().map(|rest| rest.saturating_add(beginning.len() as u64));
-    let (sender, body) = transfer.lease.upstreams.spool.pipe(length);
+    let (sender, body) = transfer.lease.upstreams.spool_for(&transfer.lease.state).pipe(length);
     spawn_local(stream(transfer, sender, beginning));
     Response::from_parts(head, body).into()
 }
@@ -86,7 +89,13 @@ fn complete(transfer: TransferGuard) -> Option<HeaderMap> {
 }
 
 async fn stream(mut transfer: TransferGuard, mut sender: SpoolSender, beginning: Bytes) {
-    match pump(&mut transfer, &mut sender, beginning).await {
+    let drained = until_reconnect(&transfer);
+    let pumped = async { Some(pump(&mut transfer, &mut sender, beginning).await) };
+    let Some(pumped) = pumped.or(drained).await else {
+        drop(transfer);
+        return sender.finish(Ok(None)).await;
+    };
+    match pumped {
         Ok(last) => {
             // The places first: a client that has its last byte may ask again at once.
             let trailers = complete(transfer);
@@ -97,6 +106,20 @@ async fn stream(mut transfer: TransferGuard, mut sender: SpoolSender, beginning:
             let status = transfer.give_up(stop).response.status();
             sender.finish(Err(BodyError::failed(io::Error::other(status.to_string())))).await;
         }
+    }
+}
+
+/// Ready when the server drains, for an event stream that a browser would ask for again. Such a
+/// stream has no end of its own, and its client discards a part of an event.
+fn until_reconnect<T>(transfer: &Transfer) -> impl Future<Output = Option<T>> + use<T> {
+    let state = Arc::clone(&transfer.lease.state);
+    let is_endless = transfer.is_event_stream() && transfer.call.remaining().is_none();
+    async move {
+        if !is_endless || state.meta.method != Method::GET {
+            return pending().await;
+        }
+        changes::until(|| state.shared().draining.load(Relaxed)).await;
+        None
     }
 }
 
@@ -123,6 +146,7 @@ async fn pump(
 
 /// It waits only while the disk catches up, or if the spool is full.
 async fn send(transfer: &mut Transfer, sender: &mut SpoolSender, bytes: Bytes) -> Result<(), Stop> {
+    transfer.leaving.record_write();
     let mut sending = pin!(async { sender.send(bytes).await.map_err(|_| Stop::ClientGone) });
     if let Some(sent) = poll_once(&mut sending).await {
         return sent;

@@ -18,18 +18,15 @@ use futures_lite::FutureExt;
 use http::{StatusCode, response};
 
 use super::headers;
+use super::leaving::Leaving;
 use super::login::Owner;
 use super::stream::OpenStream;
 use crate::balance::slot::Slot;
-use crate::balance::upstream::RECHECK;
 use crate::pool::{PoolUpstream, PoolUpstreams};
 use crate::spec::HoldStreams;
 
 /// How often a request that waits for its answer looks whether its upstream has been removed.
-const REMOVAL_CHECK: Duration = Duration::from_secs(1);
-
-/// How often a request looks whether its upload has ended. Over HTTP/2, that wakes nobody.
-const UPLOAD_CHECK: Duration = Duration::from_millis(250);
+pub(crate) const REMOVAL_CHECK: Duration = Duration::from_secs(1);
 
 /// All that a request holds while an upstream works on it.
 pub(crate) struct Places {
@@ -96,14 +93,18 @@ pub(crate) struct Transfer {
     /// `None` once a stream that is not held has left its pool.
     pub(crate) places: Option<Places>,
     pub(crate) stream: OpenStream,
-    hangup: Hangup,
+    pub(crate) leaving: Leaving,
     /// What the response's head says, once it has come.
     pub(crate) response: Option<ResponseInfo>,
-    pub(crate) has_body_begun: bool,
+    /// Bytes of the response's body.
+    pub(crate) received: usize,
     /// When bytes last moved, either way.
     pub(crate) last_moved: Instant,
-    /// Since when nobody has waited for the response.
+    /// When the upstream was told that nobody waits for the response.
     pub(crate) abandoned_at: Option<Instant>,
+    /// Whether it was given up for want of a response, and so most likely hangs.
+    pub(crate) is_overdue: bool,
+    broken_upload: Option<BodyError>,
     waits_on_client: bool,
 }
 
@@ -123,11 +124,13 @@ impl Transfer {
             lease,
             places: Some(places),
             stream: OpenStream::default(),
-            hangup,
+            leaving: Leaving::new(hangup),
             response: None,
-            has_body_begun: false,
+            received: 0,
             last_moved: now(),
             abandoned_at: None,
+            is_overdue: false,
+            broken_upload: None,
             waits_on_client: false,
         }
     }
@@ -139,13 +142,8 @@ impl Transfer {
     ) -> impl Future<Output = Result<response::Parts, Stop>> {
         poll_fn(|cx| {
             let head = self.poll_head(cx, |interim| client.send_interim(interim));
-            if !matches!(head, Poll::Ready(Ok(_)))
-                && let Some(error) = self.call.take_body_error()
-            {
-                return Poll::Ready(Err(Stop::RequestBody(error)));
-            }
             if head.is_ready() {
-                return head.map_err(Stop::Upstream);
+                return head;
             }
             if self.poll_client_given_up(cx).is_ready() {
                 return Poll::Ready(Err(Stop::ClientGone));
@@ -158,14 +156,19 @@ impl Transfer {
     pub(crate) fn chunk(&mut self) -> impl Future<Output = Result<Option<Bytes>, Stop>> {
         poll_fn(|cx| {
             if let Poll::Ready(chunk) = self.poll_chunk(cx) {
-                return Poll::Ready(chunk.map_err(Stop::Upstream));
+                return Poll::Ready(chunk);
             }
-            // Any other response may be read by a client that has only half-closed.
-            if self.is_event_stream() && self.hangup.poll(cx).is_ready() {
+            if self.poll_client_given_up(cx).is_ready() {
                 return Poll::Ready(Err(Stop::ClientGone));
             }
-            let limit = self.lease.upstreams.spec.read_timeout;
-            self.poll_stop(cx, limit, ErrorKind::ReadTimeout).map(Err)
+            let spec = &self.lease.upstreams.spec;
+            // The client of a short response has had nothing yet.
+            let (limit, kind) = if self.is_short() && spec.response_timeout < spec.read_timeout {
+                (spec.response_timeout, ErrorKind::ResponseTimeout)
+            } else {
+                (spec.read_timeout, ErrorKind::ReadTimeout)
+            };
+            self.poll_stop(cx, limit, kind).map(Err)
         })
     }
 
@@ -173,8 +176,13 @@ impl Transfer {
         &mut self,
         cx: &mut Context<'_>,
         on_interim: impl FnMut(response::Parts),
-    ) -> Poll<Result<response::Parts, Error>> {
-        let head = ready!(self.call.poll_head_with(cx, on_interim))?;
+    ) -> Poll<Result<response::Parts, Stop>> {
+        self.check_upload()?;
+        let head = self.call.poll_head_with(cx, on_interim);
+        if !matches!(head, Poll::Ready(Ok(_))) {
+            self.check_upload()?;
+        }
+        let head = ready!(head).map_err(Stop::Upstream)?;
         let limit = self.lease.upstreams.spec.idle_timeout;
         self.response = Some(ResponseInfo {
             status: head.status,
@@ -187,17 +195,30 @@ impl Transfer {
         Poll::Ready(Ok(head))
     }
 
-    pub(crate) fn poll_chunk(
-        &mut self,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<Option<Bytes>, Error>> {
-        let chunk = ready!(self.call.poll_chunk(cx))?;
+    pub(crate) fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Stop>> {
+        self.check_upload()?;
+        let chunk = self.call.poll_chunk(cx);
+        if !matches!(chunk, Poll::Ready(Ok(_))) {
+            self.check_upload()?;
+        }
+        let chunk = ready!(chunk).map_err(Stop::Upstream)?;
         // The end of the response says more than progress would.
-        if chunk.is_some() && self.call.remaining() != Some(0) {
-            (self.has_body_begun, self.last_moved) = (true, now());
+        if let Some(chunk) = chunk.as_ref().filter(|_| self.call.remaining() != Some(0)) {
+            (self.received, self.last_moved) = (self.received.saturating_add(chunk.len()), now());
             self.record_progress();
         }
         Poll::Ready(Ok(chunk))
+    }
+
+    /// Once the upload has broken off, the call must be dropped and so reset. Another poll would
+    /// half-close it, which some servers take for the end of the body. A refusal may still be read.
+    fn check_upload(&mut self) -> Result<(), Stop> {
+        if let Some(error) = self.call.take_body_error()
+            && self.response.is_none_or(|response| response.status.is_success())
+        {
+            self.broken_upload = Some(error);
+        }
+        self.broken_upload.clone().map_or(Ok(()), |error| Err(Stop::RequestBody(error)))
     }
 
     pub(crate) fn record_progress(&self) {
@@ -215,27 +236,25 @@ impl Transfer {
         }
     }
 
-    /// A client that has only half-closed still reads its answer, so the wait goes on for a while.
+    /// Passes a client's leaving on. One that has only half-closed still reads its answer, so the
+    /// wait goes on for as long as the request keeps its places anyway.
     fn poll_client_given_up(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        ready!(self.hangup.poll(cx));
-        if self.abandoned_at.is_none() {
-            self.abandoned_at = Some(now());
-            self.activity("holding the place of a request whose client has gone");
-        }
-        if self.lease.state.shared().draining.load(Relaxed) {
+        ready!(self.leaving.poll(cx));
+        if self.places.is_none() || self.lease.state.shared().draining.load(Relaxed) {
             return Poll::Ready(());
         }
-        self.poll_hold_over(cx)
+        if self.abandoned_at.is_none() {
+            self.abandon("holding the place of a request whose client has gone");
+            cx.waker().wake_by_ref();
+        }
+        Poll::Pending
     }
 
-    /// Ready once an abandoned request may no longer keep its places.
-    pub(crate) fn poll_hold_over(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let held_for = self.abandoned_at.map_or(Duration::ZERO, |since| now() - since);
-        let left = self.lease.upstreams.spec.abandon_hold.saturating_sub(held_for);
-        if self.lease.member().backend.state.removed.load(Relaxed) {
-            return Poll::Ready(());
-        }
-        sleep(left.min(RECHECK)).poll(cx)
+    /// Tells the upstream, at the next poll, that nobody waits for the response.
+    pub(crate) fn abandon(&mut self, activity: &'static str) {
+        self.abandoned_at = Some(now());
+        self.activity(activity);
+        self.call.abandon();
     }
 
     fn poll_stop(&mut self, cx: &mut Context<'_>, limit: Duration, kind: ErrorKind) -> Poll<Stop> {
@@ -249,11 +268,8 @@ impl Transfer {
         }
         let waiting_since = self.call.waiting_since();
         self.set_waiting_on_client(waiting_since.is_none());
-        let Some(since) = waiting_since else {
-            // The listener's limits bound a wait for the client's upload, so this only sets an alarm.
-            _ = sleep(UPLOAD_CHECK).poll(cx);
-            return Poll::Pending;
-        };
+        // The listener's limits bound a wait for the client's upload.
+        let Some(since) = waiting_since else { return Poll::Pending };
         if since > self.last_moved {
             // The upstream has taken more of the upload. A frozen one's kernel does that too, for a while.
             self.last_moved = since;
@@ -295,10 +311,8 @@ impl Transfer {
 
     /// Returns whether the response keeps its places while it streams.
     pub(crate) fn holds_stream(&self) -> bool {
-        let has_workers = self.lease.member().backend.state.workers().is_some();
-        let default = if has_workers { HoldStreams::ExceptEvents } else { HoldStreams::None };
         let switches = self.response.is_some_and(|it| it.status == StatusCode::SWITCHING_PROTOCOLS);
-        match self.lease.upstreams.spec.hold_streams.unwrap_or(default) {
+        match self.lease.upstreams.spec.hold_streams {
             HoldStreams::ExceptEvents => !self.is_event_stream() && !switches,
             HoldStreams::All => true,
             HoldStreams::None => false,

@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use cofferdam_connector::BodyError;
+use cofferdam_pool::admission::Lease;
 
 use super::buffer::Buffer;
 use super::{DescriptorGuard, Spool, saturate};
@@ -31,8 +32,8 @@ pub(super) struct SpoolFile {
     /// Made by the first write.
     file: OnceLock<File>,
     descriptor: Option<DescriptorGuard>,
-    /// Bytes taken from the pool's share.
-    reserved: AtomicUsize,
+    /// Bytes of the pool's share. Take them before a write.
+    pub(super) space: Arc<Lease>,
     /// The offset before which the space has been freed.
     freed: AtomicU64,
 }
@@ -41,37 +42,29 @@ impl SpoolFile {
     /// Returns `None` if the pool has no descriptor to spare.
     pub(super) fn new(spool: &Spool) -> Option<Arc<Self>> {
         Some(Arc::new(Self {
-            descriptor: Some((spool.0.descriptor)()?),
+            descriptor: Some((spool.pool.descriptor)(spool.holder)?),
             spool: spool.clone(),
             file: OnceLock::new(),
-            reserved: AtomicUsize::new(0),
+            space: Arc::new(spool.pool.share.lease(spool.holder)),
             freed: AtomicU64::new(0),
         }))
     }
 
-    pub(super) fn reserved(&self) -> u64 {
-        self.reserved.load(Relaxed) as u64
-    }
-
-    /// Takes room for a write from the pool's share, and returns whether there was any.
-    pub(super) fn reserve(&self, bytes: usize) -> bool {
-        let fits = self.spool.0.share.try_take(bytes);
-        if fits {
-            self.reserved.fetch_add(bytes, Relaxed);
-        }
-        fits
-    }
-
-    /// Writes bytes for which room has been reserved. A failure is logged here.
+    /// A failure is logged here, and gives back the space.
     pub(super) async fn write(self: Arc<Self>, bytes: Bytes, offset: u64) -> io::Result<()> {
         self.spool.clone().run(move || self.write_blocking(&bytes, offset)).await
     }
 
     fn write_blocking(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let dir = self.spool.0.folder.dir.load_full();
-        let written = self.open(&dir).and_then(|file| file.write_all_at(bytes, offset));
+        let settings = self.spool.pool.folder.settings.load_full();
+        let dir = &settings.dir;
+        let written = self.open(dir).and_then(|file| file.write_all_at(bytes, offset));
+        if written.is_err() {
+            self.space.shrink(bytes.len());
+        }
+        self.spool.pool.folder.fit_to_disk();
         if let Err(error) = &written
-            && let Some(held_back) = self.spool.0.failures.admit()
+            && let Some(held_back) = self.spool.pool.failures.admit()
         {
             let held_back = (held_back > 0).then_some(held_back);
             tracing::warn!(held_back, "cannot write to the spool in {}: {error}", dir.display());
@@ -89,7 +82,7 @@ impl SpoolFile {
     /// Blocks, and returns the first bytes of `range`, which must have been written.
     fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         let file = self.file.get().ok_or(io::ErrorKind::UnexpectedEof)?;
-        let mut buffer = Buffer::new(&self.spool.0.memory);
+        let mut buffer = Buffer::new(&self.spool.memory);
         let wanted = saturate(range.end - range.start);
         buffer.fill_with(wanted, |space| file.read_exact_at(space, range.start))?;
         Ok(buffer.take())
@@ -104,8 +97,7 @@ impl SpoolFile {
         }
         self.freed.store(end, Relaxed);
         if self.file.get().is_some_and(|file| punch_hole(file, start..end)) {
-            self.reserved.fetch_sub(saturate(end - start), Relaxed);
-            self.spool.0.share.give_back(saturate(end - start));
+            self.space.shrink(saturate(end - start));
         }
     }
 }
@@ -114,15 +106,11 @@ impl Drop for SpoolFile {
     /// Closing an unlinked file frees its blocks, which can take as long as any other disk work.
     fn drop(&mut self) {
         let (file, descriptor) = (self.file.take(), self.descriptor.take());
-        let (spool, reserved) = (self.spool.clone(), *self.reserved.get_mut());
-        let was_opened = file.is_some();
-        let close = move || {
-            drop((file, descriptor));
-            spool.0.share.give_back(reserved);
-        };
+        let (was_opened, space) = (file.is_some(), Arc::clone(&self.space));
+        let close = move || drop((file, descriptor, space));
         if !was_opened {
             close();
-        } else if let Err(no_thread) = self.spool.0.threads.execute(close) {
+        } else if let Err(no_thread) = self.spool.pool.threads.execute(close) {
             no_thread.into_task()();
         }
     }

@@ -3,22 +3,24 @@
 //! A response goes through [`Spool::pipe`], and an upload through [`Spool::receive`]. Files are
 //! opened, written, read and closed on the spool's own threads, never on a selector.
 
+mod arrivals;
 mod buffer;
 mod file;
+mod folder;
 mod response;
 #[cfg(test)]
 mod tests;
 mod upload;
 
 use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use cofferdam_connector::{BodyError, Budget, LogThrottle};
-use cofferdam_pool::admission::{Share, Shares};
+use arrivals::Arrivals;
+use cofferdam_connector::{BUFFERED_BODY, BodyError, Budget, LogThrottle};
+use cofferdam_pool::admission::{Holder, Share};
 use cofferdam_pool::{Growth, Pool, Queue};
+pub(crate) use folder::{SpoolFolder, check_folder};
 use http::StatusCode;
 pub(crate) use response::SpoolSender;
 pub(crate) use upload::SpooledUpload;
@@ -34,7 +36,7 @@ type DescriptorGuard = Box<dyn Send + Sync>;
 pub(crate) enum SpoolError {
     #[error(transparent)]
     Body(#[from] BodyError),
-    #[error("the body is larger than the spool's limit of {0} bytes")]
+    #[error("the body is larger than the {0} bytes that the spool keeps of one upload")]
     TooLarge(u64),
     #[error("the spool for uploads is full")]
     Full,
@@ -54,43 +56,28 @@ impl SpoolError {
     }
 }
 
-/// Fails unless a spool file can be made in `dir`.
-pub(crate) fn check_folder(dir: &Path) -> io::Result<()> {
-    file::create(dir).map(drop)
+/// One pool's part of the spool, as one request uses it.
+#[derive(Clone)]
+pub(crate) struct Spool {
+    pool: Arc<Resources>,
+    holder: Holder,
+    memory: Budget,
 }
 
-/// A server's `spool-dir` and `spool-limit`, which its pools share.
-#[derive(Clone, Debug)]
-pub(crate) struct SpoolFolder {
-    dir: Arc<ArcSwap<PathBuf>>,
-    bytes: Shares,
+struct Resources {
+    folder: SpoolFolder,
+    share: Share,
+    arrivals: Arrivals,
+    descriptor: Box<dyn Fn(Holder) -> Option<DescriptorGuard> + Send + Sync>,
+    threads: Pool,
+    failures: LogThrottle,
 }
 
 impl SpoolFolder {
-    pub(crate) fn new(dir: PathBuf, limit: u64) -> Self {
-        Self { dir: Arc::new(ArcSwap::from_pointee(dir)), bytes: Shares::new(saturate(limit)) }
-    }
-
-    /// Applies new settings. Files that are open stay where they are.
-    pub(crate) fn configure(&self, dir: PathBuf, limit: u64) {
-        self.dir.store(Arc::new(dir));
-        self.bytes.set_limit(saturate(limit));
-    }
-
-    pub(crate) fn limit(&self) -> u64 {
-        self.bytes.limit() as u64
-    }
-
-    /// Returns the bytes that all pools have on disk.
-    pub(crate) fn used(&self) -> u64 {
-        self.bytes.used() as u64
-    }
-
     /// Makes the spool of one pool. `descriptor` takes one from that pool's share, if it can.
     pub(crate) fn spool<G: Send + Sync + 'static>(
         &self,
-        memory: Budget,
-        descriptor: impl Fn() -> Option<G> + Send + Sync + 'static,
+        descriptor: impl Fn(Holder) -> Option<G> + Send + Sync + 'static,
     ) -> Spool {
         // A file has at most one read and one write waiting, so the descriptors bound the queue.
         let threads = Pool::builder("spool")
@@ -100,34 +87,42 @@ impl SpoolFolder {
             .keep_alive(Duration::from_secs(5))
             .build()
             .expect("the sizes are valid, and no thread starts yet");
-        Spool(Arc::new(Resources {
+        let pool = Arc::new(Resources {
             folder: self.clone(),
             share: self.bytes.join(),
-            memory,
-            descriptor: Box::new(move || Some(Box::new(descriptor()?))),
+            arrivals: Arrivals::default(),
+            descriptor: Box::new(move |holder| Some(Box::new(descriptor(holder)?))),
             threads,
             failures: LogThrottle::new(),
-        }))
+        });
+        Spool { pool, holder: Holder::default(), memory: Budget::new(0) }
     }
 }
 
-/// One pool's part of the spool.
-#[derive(Clone)]
-pub(crate) struct Spool(Arc<Resources>);
-
-struct Resources {
-    folder: SpoolFolder,
-    share: Share,
-    memory: Budget,
-    descriptor: Box<dyn Fn() -> Option<DescriptorGuard> + Send + Sync>,
-    threads: Pool,
-    failures: LogThrottle,
-}
-
 impl Spool {
+    pub(crate) fn charged_to(&self, holder: Holder, memory: Budget) -> Self {
+        Self { pool: Arc::clone(&self.pool), holder, memory }
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
+        self.pool.folder.configured_limit() > 0
+    }
+
+    /// One client on one route must leave a ninth of a share to the others. A small body goes to the
+    /// disk only for lack of memory, and could fit another time.
+    pub(crate) fn largest_upload(&self) -> u64 {
+        (self.pool.folder.configured_limit() / 9 * 8).max(BUFFERED_BODY as u64)
+    }
+
+    /// Has the limit follow the disk's free space, for a body that found no room and writes nothing.
+    fn measure_disk(&self) {
+        let folder = self.pool.folder.clone();
+        _ = self.pool.threads.execute(move || folder.fit_to_disk());
+    }
+
     /// Returns the bytes that this pool has on disk.
     pub(crate) fn held(&self) -> u64 {
-        self.0.share.held() as u64
+        self.pool.share.held() as u64
     }
 
     /// Runs `work` on one of the spool's threads. It starts at once, not at the first poll.
@@ -136,7 +131,7 @@ impl Spool {
         T: Send + 'static,
         F: FnOnce() -> io::Result<T> + Send + 'static,
     {
-        let submitted = self.0.threads.submit(work).map_err(|rejected| rejected.into_cause());
+        let submitted = self.pool.threads.submit(work).map_err(|rejected| rejected.into_cause());
         async {
             let handle = submitted.map_err(io::Error::other)?;
             handle.await.map_err(|error| io::Error::other(error.to_string()))?

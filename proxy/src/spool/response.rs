@@ -25,8 +25,8 @@ impl Spool {
     /// as they are read. `length` is what the body announces.
     pub(crate) fn pipe(&self, length: Option<u64>) -> (SpoolSender, Body) {
         let (mut pipe, body) = Body::pipe(length);
-        pipe.charge_to(&self.0.memory);
-        let (spool, newest) = (self.clone(), Buffer::new(&self.0.memory));
+        pipe.charge_to(&self.memory);
+        let (spool, newest) = (self.clone(), Buffer::new(&self.memory));
         let (on_disk, unwritten, delay_left) = (None, Bytes::new(), MAX_DELAY);
         (SpoolSender { spool, pipe, on_disk, unwritten, newest, delay_left }, body)
     }
@@ -107,8 +107,10 @@ impl SpoolSender {
         let (file, length) = (Arc::clone(&reader.file), self.unwritten.len());
         // Responses leave a quarter of the limit to uploads, which cannot do without the disk. A
         // file counts twice against the rest, so that a huge response leaves room for the next ones.
-        let limit = self.spool.0.folder.limit();
-        if self.spool.held() + file.reserved() >= limit - limit / 4 || !file.reserve(length) {
+        let limit = self.spool.pool.folder.bytes.limit();
+        let counted = self.spool.pool.share.held() + file.space.units();
+        if counted >= limit - limit / 4 || !file.space.try_grow(length) {
+            self.spool.measure_disk();
             return None;
         }
         file.write(self.unwritten.clone(), reader.unread.end).await.ok()?;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use cofferdam_connector::reactor::{Reactor, sleep, spawn_local};
 use cofferdam_connector::{BUFFERED_BODY, Body};
-use futures_lite::future::{block_on, or, zip};
+use futures_lite::future::{or, zip};
 use http::HeaderMap;
 use tempfile::TempDir;
 
@@ -38,10 +38,11 @@ impl Fixture {
         let (descriptors, files_asked_for) = (Arc::new(()), Arc::new(AtomicUsize::new(0)));
         let (weak, asked) = (Arc::downgrade(&descriptors), Arc::clone(&files_asked_for));
         let memory = Budget::default();
-        let spool = folder.spool(memory.clone(), move || {
+        let spool = folder.spool(move |_| {
             asked.fetch_add(1, Relaxed);
             weak.upgrade().filter(|_| has_descriptors)
         });
+        let spool = spool.charged_to(Holder { route: 1, client: 1 }, memory.clone());
         Self { dir, folder, memory, spool, descriptors, files_asked_for }
     }
 
@@ -56,7 +57,7 @@ impl Fixture {
         finished.recv_timeout(DEADLINE).expect("the test failed or hung");
         let began = Instant::now();
         let held =
-            || (self.folder.used(), self.memory.used(), Arc::strong_count(&self.descriptors));
+            || (self.folder.bytes.used(), self.memory.used(), Arc::strong_count(&self.descriptors));
         while held() != (0, 0, 1) {
             assert!(began.elapsed() < DEADLINE, "disk, memory and descriptors: {:?}", held());
             std::thread::sleep(Duration::from_millis(1));
@@ -65,7 +66,7 @@ impl Fixture {
     }
 
     fn break_the_disk(&self) {
-        self.folder.configure(self.dir.path().join("missing"), self.folder.limit());
+        self.folder.configure(self.dir.path().join("missing"), self.folder.configured_limit());
     }
 
     async fn upload(&self, bytes: &[u8], announce: bool) -> Result<SpooledUpload, SpoolError> {
@@ -261,25 +262,39 @@ fn a_small_upload_goes_to_disk_when_the_memory_is_used_up() {
 
 #[test]
 fn an_upload_that_cannot_be_kept_is_refused_with_its_cause() {
-    let refusal = |fixture: &Fixture, length, announce| {
-        let error = block_on(fixture.upload(&content(length), announce)).err().unwrap();
+    async fn refusal(fixture: &Fixture, length: usize, announce: bool) -> String {
+        let error = fixture.upload(&content(length), announce).await.err().unwrap();
         format!("{} {error}", error.status().as_u16())
-    };
-    for announce in [true, false] {
-        let fixture = Fixture::new(MIB);
-        let _first = block_on(fixture.upload(&content(MIB), announce)).unwrap();
-        assert_eq!(refusal(&fixture, MIB, announce), "503 the spool for uploads is full");
-
-        let too_large = "413 the body is larger than the spool's limit of 1048576 bytes";
-        assert_eq!(refusal(&Fixture::new(MIB), MIB + 1, announce), too_large);
-
-        let no_descriptor = "503 no file descriptor is free for the upload";
-        assert_eq!(refusal(&Fixture::with(MIB, false), MIB, announce), no_descriptor);
-
-        let broken = Fixture::new(MIB);
-        broken.break_the_disk();
-        assert!(refusal(&broken, MIB, announce).starts_with("503 the upload could not be written"));
     }
+    Fixture::new(9 * MIB).run(|fixture| async move {
+        for announce in [true, false] {
+            let too_large = refusal(&fixture, 8 * MIB + 1, announce).await;
+            assert!(too_large.starts_with("413 the body is larger than the 8388608 bytes"));
+        }
+        let _largest = fixture.upload(&content(8 * MIB), true).await.unwrap();
+        assert_eq!(refusal(&fixture, MIB, true).await, "503 the spool for uploads is full");
+
+        let other = fixture.spool.charged_to(Holder { route: 2, client: 2 }, Budget::default());
+        Fixture { spool: other, ..fixture.clone() }.upload(&content(MIB / 2), true).await.unwrap();
+    });
+    Fixture::with(9 * MIB, false).run(|fixture| async move {
+        let no_descriptor = "503 no file descriptor is free for the upload";
+        assert_eq!(refusal(&fixture, MIB, true).await, no_descriptor);
+    });
+    Fixture::new(9 * MIB).run(|fixture| async move {
+        fixture.break_the_disk();
+        assert!(refusal(&fixture, MIB, true).await.starts_with("503 the upload could not be"));
+    });
+}
+
+#[test]
+fn the_limit_leaves_a_part_of_the_disk_free() {
+    Fixture::new(usize::MAX / 16).run(|fixture| async move {
+        fixture.upload(&content(MIB), true).await.unwrap();
+        let disk = rustix::fs::statvfs(fixture.dir.path()).unwrap();
+        let part = fixture.folder.bytes.limit() as f64 / (disk.f_bavail * disk.f_frsize) as f64;
+        assert!((0.6..0.9).contains(&part), "{part}");
+    });
 }
 
 #[test]

@@ -1,58 +1,81 @@
 //! Receives a whole upload, in memory if it is small and else on disk.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use cofferdam_connector::reactor::timeout;
 use cofferdam_connector::server::Upload;
-use cofferdam_connector::{BUFFERED_BODY, Body, BodyError};
+use cofferdam_connector::{Body, BodyError};
+use futures_lite::FutureExt;
 use http::HeaderMap;
 use http_body::{Frame, SizeHint};
 
+use super::arrivals::{Arrival, TRICKLE};
 use super::buffer::Buffer;
 use super::file::{FileReader, SpoolFile};
 use super::{Spool, SpoolError};
 
+/// In the first wait, an upload that has only just slowed down shows that it trickles.
+const WAITS_FOR_SPACE: u8 = 3;
+
 impl Spool {
     /// Receives all of `upload`. `limit` replaces the listener's limit on its size.
+    ///
+    /// If it `keeps_part`, an upload whose client broke off is returned as well, with the error.
     pub(crate) async fn receive(
         &self,
         upload: Upload,
         limit: Option<u64>,
-    ) -> Result<SpooledUpload, SpoolError> {
+        keeps_part: bool,
+    ) -> Result<(SpooledUpload, Option<BodyError>), SpoolError> {
         let mut upload = upload.with_limit(limit)?;
-        let mut writer = UploadWriter::new(self, upload.length())?;
-        while let Some(chunk) = upload.chunk().await? {
-            writer.write(&chunk).await?;
-        }
-        writer.finish(upload.take_trailers()).await
+        let (mut writer, mut has_part) = (UploadWriter::new(self, upload.length())?, false);
+        let broke_off = loop {
+            let evicted = poll_fn(|cx| writer.poll_evicted(cx).map(|()| Err(SpoolError::Full)));
+            match async { Ok(upload.chunk().await) }.or(evicted).await? {
+                Ok(Some(chunk)) => writer.write(&chunk).await?,
+                Ok(None) => break None,
+                Err(error @ (BodyError::Truncated | BodyError::TooSlow | BodyError::Failed(_)))
+                    if keeps_part && has_part =>
+                {
+                    break Some(error);
+                }
+                Err(error) => return Err(error.into()),
+            }
+            has_part = true;
+        };
+        Ok((writer.finish(upload.take_trailers()).await?, broke_off))
     }
 }
 
 pub(super) struct UploadWriter {
     spool: Spool,
     memory: Buffer,
-    file: Option<Arc<SpoolFile>>,
+    file: Option<(Arc<SpoolFile>, Arc<Arrival>)>,
     on_disk: u64,
 }
 
 impl UploadWriter {
-    /// Refuses an announced `length` that does not fit now, before the client sends it.
+    /// Refuses an announced `length` that can never fit, before the client sends it.
     ///
     /// Space is taken only as bytes arrive, or a client could fill the spool with announcements.
     pub(super) fn new(spool: &Spool, length: Option<u64>) -> Result<Self, SpoolError> {
-        if let Some(length) = length.filter(|length| *length > BUFFERED_BODY as u64) {
-            let folder = &spool.0.folder;
-            if length > folder.limit() {
-                return Err(SpoolError::TooLarge(folder.limit()));
-            }
-            if folder.used() + length > folder.limit() {
-                return Err(SpoolError::Full);
-            }
-        }
-        let memory = Buffer::new(&spool.0.memory);
-        Ok(Self { spool: spool.clone(), memory, file: None, on_disk: 0 })
+        let memory = Buffer::new(&spool.memory);
+        let writer = Self { spool: spool.clone(), memory, file: None, on_disk: 0 };
+        writer.check_size(length.unwrap_or(0))?;
+        Ok(writer)
+    }
+
+    fn check_size(&self, length: u64) -> Result<(), SpoolError> {
+        let largest = self.spool.largest_upload();
+        if length > largest { Err(SpoolError::TooLarge(largest)) } else { Ok(()) }
+    }
+
+    fn poll_evicted(&self, cx: &Context<'_>) -> Poll<()> {
+        self.file.as_ref().map_or(Poll::Pending, |(_, arrival)| arrival.poll_evicted(cx))
     }
 
     pub(super) async fn write(&mut self, mut bytes: &[u8]) -> Result<(), SpoolError> {
@@ -74,28 +97,33 @@ impl UploadWriter {
             self.flush().await?;
         }
         let content = match self.file {
-            Some(file) => Content::File { file, length: self.on_disk },
+            Some((file, _)) => Content::File { file, length: self.on_disk },
             None => Content::Memory(self.memory.take()),
         };
         Ok(SpooledUpload { content, trailers })
     }
 
     async fn flush(&mut self) -> Result<(), SpoolError> {
-        let (offset, end) = (self.on_disk, self.on_disk + self.memory.len() as u64);
-        let limit = self.spool.0.folder.limit();
-        // A smaller body comes here only for lack of memory, and could fit another time.
-        if end > limit && end >= BUFFERED_BODY as u64 {
-            return Err(SpoolError::TooLarge(limit));
-        }
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(SpoolFile::new(&self.spool).ok_or(SpoolError::NoDescriptor)?),
+        let (spool, length) = (&self.spool, self.memory.len());
+        self.check_size(self.on_disk + length as u64)?;
+        let (file, arrival) = match &mut self.file {
+            Some(open) => open,
+            none => {
+                let file = SpoolFile::new(spool).ok_or(SpoolError::NoDescriptor)?;
+                none.insert((file, spool.pool.arrivals.add()))
+            }
         };
-        if !file.reserve(self.memory.len()) {
-            return Err(SpoolError::Full);
+        let mut waits_left = WAITS_FOR_SPACE;
+        let mut has_space = file.space.try_grow(length);
+        while !has_space {
+            waits_left = waits_left.checked_sub(1).ok_or(SpoolError::Full)?;
+            spool.measure_disk();
+            spool.pool.arrivals.evict_one_above(self.on_disk);
+            has_space = timeout(TRICKLE, file.space.grow(length)).await.is_some();
         }
-        Arc::clone(file).write(self.memory.take(), offset).await?;
-        self.on_disk = end;
+        Arc::clone(file).write(self.memory.take(), self.on_disk).await?;
+        self.on_disk += length as u64;
+        arrival.record_full_buffer(self.on_disk);
         Ok(())
     }
 }
@@ -103,7 +131,7 @@ impl UploadWriter {
 /// A whole upload. Its space is freed when it and all its bodies have been dropped.
 pub(crate) struct SpooledUpload {
     content: Content,
-    trailers: Option<HeaderMap>,
+    pub(crate) trailers: Option<HeaderMap>,
 }
 
 enum Content {

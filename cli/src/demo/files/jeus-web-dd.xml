@@ -39,7 +39,6 @@
   </thread-pool>
   <!-- To put these pools in front of your own application, replace <name> with
          <proxy>http://127.0.0.1:8081</proxy>
-         <hold-streams>except-events</hold-streams>
        What no handler takes is served from this folder. -->
   <handler>
     <uri>/</uri>

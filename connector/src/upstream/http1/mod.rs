@@ -132,6 +132,8 @@ impl Http1Call {
 
     pub(super) fn abandon(&mut self) {
         self.writer.is_abandoned = true;
+        // Nothing else would end the wait for a machine that has vanished. Unix sockets refuse it.
+        _ = self.connection.wire.stream.socket().probe_when_quiet();
     }
 
     /// Waits for the next head, which may be an interim one.

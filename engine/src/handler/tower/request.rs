@@ -3,9 +3,10 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
-use cofferdam_connector::server::Upload;
+use cofferdam_connector::server::{Upload, grpc};
 use cofferdam_connector::{Body as WireBody, BodyError};
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
@@ -16,6 +17,9 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::place::SharedPlace;
 use crate::handler::{Body, Request, RequestInfo};
 use crate::request::RequestState;
+
+/// Until the service has answered it in gRPC.
+const LONGEST_SILENCE_OF_A_CALL: Duration = Duration::from_secs(60);
 
 /// All that RFC 3986 does not allow in a path, and `;`, which was escaped if it is still there.
 const ESCAPED: &AsciiSet = &{
@@ -35,18 +39,19 @@ pub(super) fn has_media_type(headers: &HeaderMap, prefix: &str) -> bool {
 /// Waits for as much of the body as should arrive before the request takes a place.
 pub(super) async fn receive(
     upload: Upload,
-    headers: &HeaderMap,
+    head: &Parts,
     limit: Option<u64>,
-) -> Result<WireBody, BodyError> {
-    if has_media_type(headers, "application/grpc") {
-        // A streaming call may be silent between its messages, and has no end of its own.
-        upload.unpaced().stream(limit.or(Some(u64::MAX)))
+) -> Result<(WireBody, Option<grpc::Confirmation>), BodyError> {
+    let body = if grpc::is_call(head) {
+        let (body, call) = upload.stream_grpc(limit, LONGEST_SILENCE_OF_A_CALL)?;
+        return Ok((body, Some(call)));
     } else if upload.length().is_some() {
         upload.receive(limit).await
     } else {
         // Its client may wait for an answer before it sends more.
         upload.stream(limit)
-    }
+    };
+    Ok((body?, None))
 }
 
 /// Gives the request the canonical path below its mount. With the raw one, the service could read

@@ -170,19 +170,23 @@ impl SelectorHandler for TowerService {
     fn serve(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer> {
         Box::pin(async move {
             let Exchange { head, upload, hangup, connection, state } = exchange;
-            let mut body = WireBody::empty();
+            let (mut body, mut grpc) = (WireBody::empty(), None);
             if !upload.is_empty() {
                 if let Err(refusal) = state.check() {
                     return state.refuse(refusal);
                 }
                 let limit = state.route.mounted.max_body_size;
-                match state.receiving(request::receive(upload, &head.headers, limit)).await {
-                    Ok(received) => body = received,
+                match state.receiving(request::receive(upload, &head, limit)).await {
+                    Ok(received) => (body, grpc) = received,
                     Err(error) => return state.refuse_body(&error),
                 }
                 state.read_body(body.as_bytes().map(|it| &it[..]));
             }
-            self.run((head, body), state, hangup, connection).await
+            let answer = self.run((head, body), state, hangup, connection).await;
+            if let Some(call) = grpc {
+                call.answered(answer.response.headers());
+            }
+            answer
         })
     }
 }

@@ -130,7 +130,7 @@ fn forwarding_headers_that_a_client_forges_stop_at_the_engines_proxy() {
     let mut client = Client::connect(gateway.public);
     client.send(
         "GET /shop/ HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.1\r\nForwarded: for=192.0.2.1\r\n\
-         X_Forwarded_For: 192.0.2.1\r\nX-Real-IP: 192.0.2.1\r\n\
+         X_Forwarded_For: 192.0.2.1\r\nX-Real-IP: 192.0.2.1\r\nCofferdam_Peer: 192.0.2.1\r\n\
          Cofferdam-Peer: 192.0.2.1:1 192.0.2.1:2 https\r\n\r\n",
     );
     let lines = std::io::BufRead::lines(std::io::BufReader::new(upstream.accept().unwrap().0));

@@ -118,7 +118,11 @@ impl Inquiry<'_> {
     /// A request that may be slow by nature, such as a stream, says nothing about its sender.
     fn may_explain(&self, label: LabelId, request: &Request) -> bool {
         let kind = self.labels[label].label.kind;
-        request.is_predictable || kind <= LabelKind::Route || kind == LabelKind::Prefix
+        let route = &self.labels[request.labels[0]];
+        request.is_predictable
+            || route.is_mixed && route.timing.is_known()
+            || kind <= LabelKind::Route
+            || kind == LabelKind::Prefix
     }
 
     fn is_in_doubt(&self, label: LabelId, request: &Request) -> bool {

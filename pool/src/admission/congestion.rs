@@ -21,7 +21,7 @@ const LOWEST_LIMIT: usize = 4;
 /// A step divides the limit by at most this.
 const DEEPEST_CUT: usize = 8;
 /// The limit is lifted if the rate of answers falls to this share of what it was, in two steps in a
-/// row. What it was is an average over about this many steps.
+/// row or twice over in one. What it was is an average over about this many steps.
 const HARMFUL: f64 = 0.65;
 const BASELINE_STEPS: f64 = 4.0;
 /// No limit is then tried for this long. The pause doubles each time, up to the longest.
@@ -123,7 +123,10 @@ impl Congestion {
             self.baseline += (rate - self.baseline) / BASELINE_STEPS;
         }
         match &mut self.limit {
-            Some(limit) if is_harmful && limit.was_harmful => {
+            Some(limit)
+                if is_harmful
+                    && (limit.was_harmful || rate < HARMFUL * HARMFUL * self.baseline) =>
+            {
                 (self.limit, self.failed_at) = (None, now);
                 self.pause = (2.0 * self.pause).min(LONGEST_PAUSE);
             }

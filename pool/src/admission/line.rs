@@ -67,7 +67,7 @@ impl Line {
         let oldest_in = |tiers: &[Tier]| {
             tiers.iter().filter_map(|tier| tier.oldest).min_by_key(|&it| requests[it].arrival)
         };
-        let oldest = oldest_in(&self.tiers)?;
+        let oldest = oldest_in(&self.tiers[..LAST_TIER]).or(self.tiers[LAST_TIER].oldest)?;
         let lowest = self.tiers.iter().find(|tier| tier.oldest.is_some())?;
         match trend {
             Trend::Overloaded if waited(lowest.oldest?) > STANDING => {
@@ -77,10 +77,13 @@ impl Line {
                 newest.find(|&it| is_important || waited(it) <= STANDING).or(lowest.newest)
             }
             _ if self.tiers[0].oldest.is_some() => lowest.oldest,
-            _ if waited(oldest) < FAIR_AFTER => Some(oldest),
-            Trend::Draining => oldest_in(&self.tiers[..LAST_TIER]).or(Some(oldest)),
+            _ if trend == Trend::Draining || waited(oldest) < FAIR_AFTER => Some(oldest),
             _ => lowest.oldest,
         }
+    }
+
+    pub(super) fn newest(&self, requests: &Requests) -> Option<RequestId> {
+        self.tiers.iter().filter_map(|tier| tier.newest).max_by_key(|&it| requests[it].arrival)
     }
 
     /// The waiter that is given up first.

@@ -93,6 +93,8 @@ pub(super) struct Request {
     pub(super) ended_at: f64,
     /// The requests that were running once it had started.
     pub(super) concurrency: usize,
+    /// The same, without those that may have reached the application after it.
+    pub(super) concurrency_in_order: usize,
     /// For each label, the mark of its unanswered requests at the start.
     pub(super) marks: [u32; MOST_LABELS],
     /// One bit for each label that was at the limit of its unanswered requests.

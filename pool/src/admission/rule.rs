@@ -221,14 +221,18 @@ impl Rule<'_> {
             (Standing::Blamed, _) if route.is_predictable() || trouble.is_some() => {
                 Some(self.may_probe(record))
             }
-            (Standing::Blamed | Standing::Unreliable, _) => Some(self.may_risk(record, usize::MAX)),
+            (Standing::Blamed | Standing::Unreliable, _) => {
+                Some(self.may_risk(record, route, usize::MAX))
+            }
             _ if request.is_important => None,
             (Standing::Suspected, Some(_)) => Some(self.may_probe(record)),
             (Standing::Suspected, None) if !route.is_predictable() => {
-                Some(self.may_risk(record, usize::MAX))
+                Some(self.may_risk(record, route, usize::MAX))
             }
             // One more, since a client may have left the request that is under way.
-            (Standing::Suspected, None) => Some(self.may_risk(record, self.trials(record) + 1)),
+            (Standing::Suspected, None) => {
+                Some(self.may_risk(record, route, self.trials(record) + 1))
+            }
             (Standing::Clear, Some(trouble))
                 if record.proved < trouble.start || record.is_mixed =>
             {
@@ -252,11 +256,18 @@ impl Rule<'_> {
         record.doubted as usize + record.unanswered.count()
     }
 
-    fn may_risk(&self, record: &Record, most_under_way: usize) -> bool {
-        let (places, under_way) = (self.capacity.trusted(self.now), self.under_way(record));
+    fn may_risk(&self, record: &Record, route: &Record, most_under_way: usize) -> bool {
+        let places = if route.is_predictable() {
+            self.cautious_places(record)
+        } else {
+            self.capacity.trusted(self.now)
+        };
+        let under_way = self.under_way(record);
         let at_risk = self.at_risk(record) + record.undoubted();
+        // With nobody else, one more may be the call that the late ones are waiting for.
+        let extra = usize::from(record.late > 1 && self.is_alone(record, ALONE_AFTER));
         let is_within_share = record.standing == Standing::Unreliable
-            || under_way + (record.late as usize) < first_share(record.label, places);
+            || under_way + (record.late as usize) < first_share(record.label, places) + extra;
         at_risk < self.budget(record, places) && under_way < most_under_way && is_within_share
     }
 

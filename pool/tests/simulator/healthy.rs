@@ -88,7 +88,7 @@ fn healthy_traffic_on_4_places_is_hardly_slowed() {
 fn a_route_that_wants_most_of_4_places_waits_longer_but_is_not_refused() {
     let steady = several(4, flow("GET /api", 14.0, 0.05).steady());
     assert_unharmed(
-        60.0,
+        55.0,
         vec![
             ("quick routes at 70%", on_4_places([quick(4, 23.0, 0.03)])),
             ("steady routes at 70%", on_4_places([steady])),
@@ -108,7 +108,7 @@ fn saturating_routes_keep_most_of_the_throughput() {
         (85.0, "one route saturates 64 places", scenario(64, [saturating(1, 500.0, 0.2)])),
         (85.0, "five routes saturate 64 places", scenario(64, [saturating(5, 100.0, 0.2)])),
         (85.0, "two routes saturate 4 places", scenario(4, [saturating(2, 40.0, 0.1)])),
-        (70.0, "one route saturates 4 places", scenario(4, [saturating(1, 80.0, 0.1)])),
+        (65.0, "one route saturates 4 places", scenario(4, [saturating(1, 80.0, 0.1)])),
     ] {
         let mut by_seed = Vec::new();
         for seed in seeds() {

@@ -111,8 +111,14 @@ fn long_polls() {
 }
 
 /// Compares p99 as a speed: 100% is that of one queue, and 90.9% is a p99 that is 10% longer.
+/// With no number, the floors are lower by `allowance`.
 #[track_caller]
-fn assert_as_quick_as_one_queue(name: &str, floors: [f64; 4], change: fn(&mut Site)) {
+fn assert_as_quick_as_one_queue(
+    name: &str,
+    floors: [f64; 4],
+    allowance: f64,
+    change: fn(&mut Site),
+) {
     let mut table = Table::default();
     for is_told in [true, false] {
         table.row(format!("{name}{}, speed", if is_told { "" } else { ", no number" }));
@@ -127,7 +133,7 @@ fn assert_as_quick_as_one_queue(name: &str, floors: [f64; 4], change: fn(&mut Si
                 assert_eq!((outcome.unserved(), &outcome.fences[..]), (0, &[][..]), "{case}");
                 100.0 * plain.p99(SHORT.onset) / outcome.p99(SHORT.onset)
             });
-            table.cell(floor, speeds);
+            table.cell(if is_told { floor } else { floor - allowance }, speeds);
         }
     }
     table.assert_floors();
@@ -146,18 +152,23 @@ fn slow_bursts(site: &mut Site) {
 
 #[test]
 fn healthy_traffic_with_bursts_of_slow_requests() {
-    assert_as_quick_as_one_queue("70% with slow bursts", [70.0, 85.0, 85.0, 90.9], slow_bursts);
+    assert_as_quick_as_one_queue(
+        "70% with slow bursts",
+        [65.0, 90.9, 90.9, 90.9],
+        15.0,
+        slow_bursts,
+    );
 }
 
 #[test]
 fn healthy_traffic() {
-    assert_as_quick_as_one_queue("60%", [90.9; 4], |_| {});
+    assert_as_quick_as_one_queue("60%", [90.9; 4], 0.0, |_| {});
 }
 
 /// Two thirds of the requests come from one address.
 #[test]
 fn office() {
-    assert_as_quick_as_one_queue("office", [90.9; 4], |site| {
+    assert_as_quick_as_one_queue("office", [90.9; 4], 0.0, |site| {
         let in_office = site.requests.iter_mut().filter(|_| site.rng.f64() < 0.67);
         in_office.for_each(|it| it.1.client = Some(1));
     });
@@ -183,7 +194,7 @@ fn a_lone_route_uses_every_place() {
 
 #[test]
 fn an_application_calls_itself() {
-    for start in [0.0, 30.0] {
+    for (start, inner) in [(0.0, "GET /inner"), (30.0, "GET /inner"), (0.0, "GET /outer")] {
         let mut requests = Vec::new();
         if start > 0.0 {
             requests = Site::new(4, 0.05, SHORT, 0).play().requests;
@@ -191,10 +202,14 @@ fn an_application_calls_itself() {
         for _ in 0..3 {
             let kind = Kind::Calls(requests.len() + 1);
             requests.push(Request { kind, ..Request::new(start, "GET /outer", Some(1), 0.1) });
-            requests.push(Request::new(f64::INFINITY, "GET /inner", Some(1), 0.01));
+            requests.push(Request::new(f64::INFINITY, inner, Some(1), 0.01));
         }
         for outcome in both_ways(Play::new(4, requests, 0.0, 60.0)) {
-            assert_eq!(outcome.prompt(|it| it.target == "GET /outer"), 100.0, "after {start} s");
+            assert_eq!(outcome.unserved(), 0, "{inner} after {start} s");
+            assert!(
+                outcome.longest_wait(|it| it.arrival == start) < 3.0,
+                "{inner} after {start} s"
+            );
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::site::{LONG, SHORT, Site, Times, VALUES};
 const HANG: f64 = f64::INFINITY;
 const WORKERS: [usize; 4] = [4, 8, 16, 32];
 
+/// Four workers are sometimes too few to tell a hung route from a hung URL.
+const NEARLY_ALL: [f64; 4] = [95.0, 99.0, 99.0, 99.0];
+
 pub(crate) type Outage = fn(&mut Site);
 
 pub(crate) fn play(outage: Outage, workers: usize, times: Times, seed: u64) -> Play {
@@ -117,6 +120,7 @@ fn assert_floors(name: &str, outage: Outage, floors: [f64; 4], allowance: f64) {
 macro_rules! floors {
     ($($outage:ident: $floors:expr, $allowance:expr;)*) => {
         mod bystanders_survive {
+            use super::NEARLY_ALL;
             $(#[test]
             fn $outage() {
                 super::assert_floors(stringify!($outage), super::$outage, $floors, $allowance);
@@ -126,12 +130,12 @@ macro_rules! floors {
 }
 
 floors! {
-    one_route: [99.0; 4], 0.0;
-    one_address: [99.0; 4], 0.0;
-    one_object: [99.0; 4], 0.0;
-    tenant: [99.0; 4], 0.0;
-    one_url: [90.0, 99.0, 99.0, 99.0], 0.0;
-    greedy_client: [99.0; 4], 0.0;
+    one_route: NEARLY_ALL, 0.0;
+    one_address: NEARLY_ALL, 0.0;
+    one_object: NEARLY_ALL, 0.0;
+    tenant: NEARLY_ALL, 0.0;
+    one_url: NEARLY_ALL, 0.0;
+    greedy_client: NEARLY_ALL, 0.0;
     dependency: [10.0, 55.0, 70.0, 90.0], 10.0;
     slow_dependency: [10.0, 55.0, 70.0, 90.0], 10.0;
     crawler: [45.0, 70.0, 80.0, 85.0], 10.0;

@@ -18,11 +18,6 @@ const MOST_ENDED_LATE: usize = 64;
 /// taken to be at most this many times its shortest, which a cold `bound_by_processor` needs.
 const MEAN_OVER_SHORTEST: f64 = 1.5;
 
-/// Requests that start within this time may reach the application in another order, so up to this
-/// many are not counted as overtaken. Otherwise `number_too_high` proves a worker too many.
-const REORDERING: f64 = 0.005;
-const MOST_REORDERED: usize = 4;
-
 impl State {
     /// With no `ending`, nothing is learned. Returns a waker for the caller to drop.
     pub(in crate::admission) fn end(
@@ -204,11 +199,9 @@ impl State {
         }
         if let Some(overtaken) = overtaken {
             let sure_time = if request.is_predictable { timing.sure_time().min(time) } else { 0.0 };
-            let sent_before =
-                request.started_at - if time < SLOW { REORDERING.min(time / 4.0) } else { 0.0 };
-            let just_before = self.in_order.range(..overtaken).rev().take(MOST_REORDERED);
-            let overtaken = overtaken
-                - just_before.take_while(|it| self.requests[it.1].started_at > sent_before).count();
+            let overtaken = overtaken.min(self.started_before(request.started_at));
+            let concurrency =
+                if sure_time > 0.0 { concurrency } else { request.concurrency_in_order };
             let answer = Answer { start, concurrency, overtaken, sure_time };
             self.capacity.note_answer(&answer, self.now);
             // The workers that this answer has shown to be free are not held by abandoned requests.

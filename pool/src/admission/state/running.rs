@@ -6,10 +6,16 @@ use std::task::{Poll, Waker};
 use super::State;
 use crate::admission::request::{MOST_LABELS, RequestId, Risk, Stage};
 use crate::admission::rule::Permit;
+use crate::admission::usage::Rates;
 use crate::admission::{Ending, Label, LabelKind};
 
 /// An answer that has begun is late only after this many seconds without progress.
 const SHORTEST_SILENCE: f64 = 2.0;
+
+/// Requests that start within this share of the mean time, and at most this many seconds, may reach
+/// the application in another order. Counting them as overtaken would hide `number_too_high`.
+const REORDERING: f64 = 0.1;
+const LONGEST_REORDERING: f64 = 0.02;
 
 impl State {
     pub(super) fn start(&mut self, id: RequestId, permit: Permit) {
@@ -25,7 +31,9 @@ impl State {
         (request.concurrency, request.at_limit) = (self.running, permit.at_limit);
         self.in_order.push_back((request.start, id));
         self.set_risk(id, permit.risk);
+        let ahead = if self.capacity.is_exact() { 0 } else { self.started_before(self.now) };
         let request = &mut self.requests[id];
+        request.concurrency_in_order = ahead + 1;
         for (&label, mark) in request.labels.iter().zip(&mut request.marks) {
             let record = &mut self.labels[label];
             record.running += 1;
@@ -34,6 +42,14 @@ impl State {
             }
             (record.started_at, *mark) = (self.now, record.unanswered.mark());
         }
+    }
+
+    /// The running requests that are sure to have reached the application before one that started
+    /// at this time.
+    pub(super) fn started_before(&self, time: f64) -> usize {
+        let Rates { timely, answers, .. } = self.usage.at(self.now);
+        let before = time - LONGEST_REORDERING.min(REORDERING * timely / answers);
+        self.in_order.partition_point(|it| self.requests[it.1].started_at < before)
     }
 
     /// Moves a request between the counts, in all and for each of its labels.
@@ -77,8 +93,7 @@ impl State {
 
     /// An answer that begins shows as much about the workers as one that ends.
     fn note_overtaking(&mut self, id: RequestId) {
-        let start = self.requests[id].start;
-        self.capacity.prove(self.in_order.partition_point(|it| it.0 < start) + 1);
+        self.capacity.prove(self.started_before(self.requests[id].started_at) + 1);
     }
 
     pub(in crate::admission) fn add_label(&mut self, id: RequestId, label: Label) {

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::State;
-use crate::admission::line::{FAIR_AFTER, LAST_TIER, Trend};
+use crate::admission::line::{FAIR_AFTER, LAST_TIER, STANDING, Trend};
 use crate::admission::queue::{LineId, Wakers};
 use crate::admission::request::{RequestId, Stage};
 use crate::admission::rule::Permit;
@@ -49,13 +49,19 @@ impl State {
         best
     }
 
+    /// Orders the next waiters of two lines as one line would.
     fn goes_before(&self, first: RequestId, second: RequestId) -> bool {
         let pair = [first, second].map(|id| &self.requests[id]);
         let has_waited = pair.iter().any(|it| self.now - it.arrived_at >= FAIR_AFTER);
         let is_by_tier = has_waited && self.queue.trend() != Trend::Draining;
-        let [first, second] = pair.map(|request| match request.tier {
-            tier if is_by_tier || tier == LAST_TIER && has_waited => (tier, request.arrival),
-            tier => (tier.min(1), request.arrival),
+        let [first, second] = pair.map(|request| {
+            let is_stale = self.queue.is_overloaded() && self.now - request.arrived_at > STANDING;
+            let class = match request.tier {
+                0 => 0,
+                LAST_TIER => 3,
+                _ => 1 + u8::from(is_stale),
+            };
+            (class, if is_by_tier { request.tier } else { 0 }, request.arrival)
         });
         first < second
     }
@@ -63,7 +69,11 @@ impl State {
     /// The next of a line, if it may start. Those that wait for something else move to its line.
     fn next_permitted(&mut self, line: LineId) -> Option<(RequestId, Permit)> {
         loop {
-            let id = self.queue.next(line, &self.requests, self.now)?;
+            let id = if self.may_wait_for_itself(line) {
+                self.queue.line(line)?.newest(&self.requests)?
+            } else {
+                self.queue.next(line, &self.requests, self.now)?
+            };
             match self.judge(id) {
                 Ok(permit) => return Some((id, permit)),
                 Err(other) if other == line => return None,
@@ -73,6 +83,12 @@ impl State {
                 }
             }
         }
+    }
+
+    /// Whether a line's label has late requests and has never answered. They may be waiting for
+    /// calls to the application itself, which are then the newest in the line.
+    fn may_wait_for_itself(&self, line: LineId) -> bool {
+        matches!(line, LineId::Held(id) if self.labels[id].late > 0 && self.labels[id].proved == 0)
     }
 
     /// Has the lines judged again that may have waited for this request.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use cofferdam_pool::admission::{Label, LabelKind, Labels};
-use cofferdam_router::{Parameters, RequestLabels, Target};
+use cofferdam_router::{Parameters, RequestLabels, RouteId, Target};
 use http::request::Parts;
 use parking_lot::Mutex;
 
@@ -41,6 +41,7 @@ impl RequestState {
         let route = self.route.key;
         self.with_labels(|request, target| Labels::of_request(route, request, target))
             .unwrap_or_else(|| route.into())
+            .mixed_route(!RouteId::from(route).is_learned())
     }
 
     /// Puts one of its labels in words.

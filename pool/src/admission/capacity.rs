@@ -124,11 +124,6 @@ impl Capacity {
         self.proved[0] = self.proved[0].max(places);
     }
 
-    /// More at once than this only slow each other, whatever answers have overtaken.
-    pub(super) fn cut_proof(&mut self, places: usize) {
-        self.proved = self.proved.map(|proved| proved.min(places));
-    }
-
     pub(super) fn note_answer(&mut self, answer: &Answer, now: f64) {
         if self.is_exact() {
             return;

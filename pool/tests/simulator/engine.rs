@@ -6,10 +6,8 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use cofferdam_pool::admission::{
-    Admission, Ending, Entry, LabelKind, Labels, Place, Settings, Waiter,
-};
-use cofferdam_router::{self as router, Learner, RequestLabels, RouteId, Target};
+use cofferdam_pool::admission::{Admission, Ending, Entry, Labels, Place, Settings, Waiter};
+use cofferdam_router::{Learner, RequestLabels, RouteId, Target};
 
 use crate::application::Application;
 use crate::outcome::{Fate, Outcome};
@@ -165,11 +163,9 @@ impl<'a> Engine<'a> {
         self.routes.insert(request, route);
         // Each client is in a network of its own.
         let address = self.play.requests[request].client.map(|it| Ipv4Addr::from(it << 8).into());
-        let mut labels = Labels::new(route.into()).mixed_route(!route.is_learned());
         let target = Target { method, host: "", path, query, parameters };
-        RequestLabels::of_address(address)
-            .for_each(&target, |kind, it| labels.add(kind_of(kind), it));
-        labels
+        Labels::of_request(route.into(), &RequestLabels::of_address(address), &target)
+            .mixed_route(!route.is_learned())
     }
 
     fn arrive(&mut self, request: usize) {
@@ -292,19 +288,5 @@ impl<'a> Engine<'a> {
             self.places.remove(&stream);
             self.application.free_worker(stream);
         }
-    }
-}
-
-fn kind_of(kind: router::LabelKind) -> LabelKind {
-    match kind {
-        router::LabelKind::Client => LabelKind::Client,
-        router::LabelKind::Address => LabelKind::Address,
-        router::LabelKind::Network => LabelKind::Network,
-        router::LabelKind::Agent => LabelKind::Agent,
-        router::LabelKind::Host => LabelKind::Host,
-        router::LabelKind::Url => LabelKind::Url,
-        router::LabelKind::Parameter => LabelKind::Parameter,
-        router::LabelKind::Operation => LabelKind::Operation,
-        router::LabelKind::Prefix => LabelKind::Prefix,
     }
 }

@@ -235,9 +235,6 @@ impl State {
         self.review.hung =
             self.in_order.partition_point(|it| self.requests[it.1].started_at < hung_before);
         self.congestion.review(self.running - self.review.hung, self.queue.len() > 0, self.now);
-        if let Some(limit) = self.congestion.limit() {
-            self.capacity.cut_proof(limit + self.review.hung);
-        }
         self.streams.review(self.settings.places, self.running, self.review.stall, self.now);
         self.evict_streams();
     }

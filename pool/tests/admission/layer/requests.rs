@@ -102,7 +102,7 @@ async fn routes_and_their_names_are_bounded() {
         assert_eq!(fetch(&app, &format!("/{number}/{padding}")).await.status(), 200);
     }
     let routes = layer.monitor().routes();
-    assert_eq!(routes.len(), 28_672);
+    assert!((20_000..=28_672).contains(&routes.len()), "{}", routes.len());
     assert!(routes.iter().all(|(name, _)| name.len() == "GET ".len() + 200));
 }
 

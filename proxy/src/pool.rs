@@ -19,13 +19,11 @@ use crate::spool::Spool;
 /// The clients of one upstream that may wait in a pool with no `max-queue`.
 const DEFAULT_QUEUE: usize = 1024;
 
-type ProxyList = Mutex<Vec<Weak<PoolUpstreams>>>;
-
 /// What a pool keeps for all of its proxies.
 #[derive(Default)]
 struct PoolState {
     spool: OnceLock<Spool>,
-    proxies: ProxyList,
+    proxies: Mutex<Vec<Weak<PoolUpstreams>>>,
 }
 
 /// The upstreams of one proxy, for one pool.
@@ -83,20 +81,10 @@ impl PoolUpstreams {
             leased: 0.into(),
             connecting: 0.into(),
         });
-        for known in [&state.proxies, bulkhead.shares.proxy_state.get::<ProxyList>()] {
-            let mut known = known.lock();
-            known.retain(|proxy| proxy.strong_count() > 0);
-            known.push(Arc::downgrade(&upstreams));
-        }
+        let mut known = state.proxies.lock();
+        known.retain(|proxy| proxy.strong_count() > 0);
+        known.push(Arc::downgrade(&upstreams));
         upstreams
-    }
-
-    /// Frees the descriptors of a pool's idle connections, in every proxy and version of it.
-    pub(crate) fn close_idle(bulkhead: &Bulkhead) {
-        let known = bulkhead.shares.proxy_state.get::<ProxyList>().lock().clone();
-        for proxy in known.iter().filter_map(Weak::upgrade) {
-            proxy.members.iter().for_each(|member| member.idle.clear());
-        }
     }
 
     pub(crate) fn spool_for(&self, request: &RequestState) -> Spool {

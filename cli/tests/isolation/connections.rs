@@ -123,6 +123,13 @@ fn stalled_downloads_leave_the_others_descriptors_and_hold_little_memory() {
     assert_eq!(Client::asking(subject.web(), "/files/other.bin").head().unwrap().status, 200);
     assert_eq!(get(subject.web(), "/files/small.txt").body, "small");
     assert_healthy_pool_answers(subject.web());
+
+    let mut waiting = Client::asking(subject.web(), "/files/large.bin");
+    eventually("it has left its worker", || {
+        subject.metric(&["cofferdam_pool_service_time_seconds_count", "large"]) > stalled.len() + 1
+    });
+    stalled.pop().unwrap().reset();
+    assert_eq!(waiting.head().unwrap().header("content-length"), Some("67108864"));
 }
 
 #[test]

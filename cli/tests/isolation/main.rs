@@ -2,6 +2,7 @@
 
 mod connections;
 mod fences;
+mod holders;
 #[path = "../../../connector/tests/ajp/httpd.rs"]
 mod httpd;
 mod logs;
@@ -72,6 +73,8 @@ fn limited(limit: &str) -> Command {
 struct Subject {
     process: Process,
     admin: SocketAddr,
+    /// `None` if the log tells it.
+    web: Option<SocketAddr>,
     site: Site,
 }
 
@@ -83,11 +86,11 @@ impl Subject {
     fn run(mut command: Command, site: Site, options: &[&str]) -> Self {
         command.arg("serve").arg(site.path("domain.xml")).args(["--admin", "127.0.0.1:0"]);
         let process = Process::spawn(command.args(options));
-        Self { admin: process.address("admin"), process, site }
+        Self { admin: process.address("admin"), web: None, process, site }
     }
 
     fn web(&self) -> SocketAddr {
-        self.process.address("http1")
+        self.web.unwrap_or_else(|| self.process.address("http1"))
     }
 
     /// Returns the sum of the samples whose line holds each of `parts`.

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::thread;
 use std::time::Duration;
 
-use crate::support::{Client, eventually};
+use crate::support::{Client, Site, eventually};
 use crate::{STUCK, Subject, http_server, site};
 
 const BODY: usize = 64 * 1024;
@@ -61,8 +61,9 @@ fn queued_uploads_take_about_the_memory_that_is_counted() {
 
 #[test]
 fn a_full_pool_refuses_before_it_reads_the_body() {
-    let subject = Subject::start(site(&http_server("<max-connections>16</max-connections>")));
-    let stuck = format!("/app/sick0/{STUCK}");
+    let subject =
+        Subject::start(Site::with_pool("<min>1</min><max>2</max><max-queue>2</max-queue>"));
+    let stuck = format!("/demo/{STUCK}");
     let _clients = crate::flood(subject.web(), &stuck, 4);
     subject.await_settled(4);
     let mut client = Client::connect(subject.web());

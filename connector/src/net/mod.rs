@@ -1,6 +1,7 @@
 //! Byte streams above the socket, and name resolution, shared by listeners and the client.
 
 mod buffered_stream;
+pub(crate) mod eviction;
 #[cfg(feature = "http2")]
 pub(crate) mod http2_io;
 mod min_rate;

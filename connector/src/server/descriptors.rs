@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::registry::WeakConnections;
+use super::registry::{WeakConnections, micros};
 use super::{Connections, DescriptorGuard};
+use crate::net::eviction;
 
 /// A limit on the descriptors that listeners and their requests hold together. Clones share it.
 ///
-/// At the limit, the longest idle connection of any of the listeners closes.
+/// At the limit, the longest idle connection closes, whether a listener's or one to an upstream.
 #[derive(Clone, Debug)]
 pub struct Descriptors(Arc<Counter>);
 
@@ -73,6 +74,8 @@ impl Descriptors {
             let connections = listener.upgrade()?;
             Some((connections.longest_idle_since()?, connections))
         });
-        candidates.min_by_key(|(since, _)| *since).is_some_and(|(_, oldest)| oldest.evict())
+        let oldest = candidates.min_by_key(|(since, _)| *since);
+        eviction::evict(|idle_since| oldest.as_ref().is_none_or(|it| micros(idle_since) < it.0))
+            || oldest.is_some_and(|(_, oldest)| oldest.evict())
     }
 }

@@ -23,8 +23,12 @@ const RESCAN_MICROS: u64 = 1000;
 
 /// Returns the time in microseconds, on a scale that all listeners share.
 fn clock() -> u64 {
+    micros(now())
+}
+
+pub(super) fn micros(time: Instant) -> u64 {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    now().saturating_duration_since(*EPOCH).as_micros() as u64
+    time.saturating_duration_since(*EPOCH).as_micros() as u64
 }
 
 /// What a connection has been told to do. A later command overrides an earlier one.

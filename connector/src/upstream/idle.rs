@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Connection;
+use crate::net::eviction::Offer;
 use crate::reactor::{after, now, poll_deadline, spawn_local};
 
 thread_local! {
@@ -28,16 +29,12 @@ pub struct IdleConnections(Arc<Shared>);
 struct Shared {
     closed: AtomicBool,
     count: AtomicUsize,
-    /// How often it has been cleared. A list that is older than the last time is dropped.
-    clears: AtomicUsize,
     reapers: Mutex<Vec<Waker>>,
 }
 
 /// One selector's connections, the most recently used last.
 struct List {
     shared: Arc<Shared>,
-    /// `shared.clears` when this list was made.
-    clears: usize,
     entries: RefCell<Vec<Entry>>,
     /// The reaper's waker and the time of its next round, once it has run.
     reaper: RefCell<Option<Waker>>,
@@ -47,6 +44,9 @@ struct List {
 struct Entry {
     connection: Connection,
     expiry: Instant,
+    idle_since: Instant,
+    /// `None` until the reaper has run, and for a connection that carries several requests.
+    offer: Option<Offer>,
 }
 
 impl IdleConnections {
@@ -57,7 +57,7 @@ impl IdleConnections {
         for index in (0..entries.len()).rev() {
             let kept = &mut entries[index].connection;
             if kept.shared_id().is_none() {
-                let Entry { mut connection, expiry } = entries.remove(index);
+                let Entry { mut connection, expiry, .. } = entries.remove(index);
                 self.0.count.fetch_sub(1, Relaxed);
                 if now() < expiry && connection.is_usable(cx) {
                     return Some(connection);
@@ -88,7 +88,12 @@ impl IdleConnections {
         if connection.may_get_stray_body() {
             return;
         }
-        let entry = Entry { connection, expiry: after(now(), idle_timeout) };
+        let mut entry = Entry {
+            connection,
+            expiry: after(now(), idle_timeout),
+            idle_since: now(),
+            offer: None,
+        };
         let list = self.list().unwrap_or_else(|| self.start_list());
         let mut entries = list.entries.borrow_mut();
         if let id @ Some(_) = entry.connection.shared_id()
@@ -98,19 +103,13 @@ impl IdleConnections {
             return;
         }
         if let Some(reaper) = &*list.reaper.borrow()
-            && (entry.connection.poll_closed(&Context::from_waker(reaper)).is_ready()
+            && (entry.poll_unwanted(&Context::from_waker(reaper)).is_ready()
                 || entry.expiry < list.next_round.get())
         {
             reaper.wake_by_ref();
         }
         entries.push(entry);
         self.0.count.fetch_add(1, Relaxed);
-    }
-
-    /// Has every selector close the connections that it keeps.
-    pub fn clear(&self) {
-        self.0.clears.fetch_add(1, Relaxed);
-        self.0.reapers.lock().iter().for_each(Waker::wake_by_ref);
     }
 
     /// Returns how many connections are kept, on all selectors.
@@ -125,7 +124,6 @@ impl IdleConnections {
     fn start_list(&self) -> Rc<List> {
         let list = Rc::new(List {
             shared: Arc::clone(&self.0),
-            clears: self.0.clears.load(Relaxed),
             entries: RefCell::default(),
             reaper: RefCell::default(),
             next_round: now().into(),
@@ -155,14 +153,10 @@ impl List {
         }
         let mut entries = self.entries.borrow_mut();
         let before = entries.len();
-        entries.retain_mut(|entry| {
-            entry.connection.poll_closed(cx).is_pending() && !entry.has_expired()
-        });
+        entries.retain_mut(|entry| entry.poll_unwanted(cx).is_pending() && !entry.has_expired());
         self.shared.count.fetch_sub(before - entries.len(), Relaxed);
         let earliest = entries.iter().map(|entry| entry.expiry).min();
-        let is_wanted =
-            !self.shared.closed.load(Relaxed) && self.shared.clears.load(Relaxed) == self.clears;
-        let Some(earliest) = earliest.filter(|_| is_wanted) else {
+        let Some(earliest) = earliest.filter(|_| !self.shared.closed.load(Relaxed)) else {
             return Poll::Ready(());
         };
         self.next_round.set(earliest);
@@ -181,6 +175,18 @@ impl Drop for List {
 }
 
 impl Entry {
+    /// Ready once the upstream has closed it, or its descriptor is needed.
+    fn poll_unwanted(&mut self, reaper: &Context<'_>) -> Poll<()> {
+        match &self.offer {
+            Some(offer) if offer.is_taken() => return Poll::Ready(()),
+            None if self.connection.shared_id().is_none() => {
+                self.offer = Some(Offer::new(self.idle_since, reaper.waker()));
+            }
+            _ => {}
+        }
+        self.connection.poll_closed(reaper)
+    }
+
     fn has_expired(&mut self) -> bool {
         // A connection with streams is not idle. The end of each stream sets a new expiry.
         if self.connection.other_streams() > 0 {

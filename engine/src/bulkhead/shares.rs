@@ -2,7 +2,7 @@
 //!
 //! The limit on open files, less the connectors' links, is divided in eighths: four for connections that carry a request, three
 //! for the files and upstream sockets of requests, and one for the admin listener and the server
-//! itself. Idle connections may use whatever is free of the first seven, and are closed on demand.
+//! itself. Idle connections, to clients and to upstreams, may use whatever is free of the first seven, and are closed on demand.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -61,7 +61,6 @@ impl ServerShares {
             memory: self.memory.join(),
             descriptors: self.descriptors.join(),
             all_descriptors: self.all_descriptors.clone(),
-            proxy_state: super::TypedSlot::default(),
         })
     }
 }
@@ -72,8 +71,6 @@ pub struct PoolShares {
     pub memory: Share,
     pub descriptors: Share,
     all_descriptors: Descriptors,
-    /// The proxies whose idle connections hold these descriptors, across redeploys.
-    pub proxy_state: super::TypedSlot,
 }
 
 impl PoolShares {

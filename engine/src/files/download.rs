@@ -1,27 +1,30 @@
 //! Reads a file as its client takes it, so that no thread waits for a slow one.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use cofferdam_connector::server::Hangup;
 use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, Budget, Charge};
 use cofferdam_pool::admission::Holder;
 use cofferdam_pool::{Growth, Handle, Pool, Queue};
 use http_body::{Frame, SizeHint};
 
 use super::nowait;
-use crate::bulkhead::{DescriptorLease, PoolShares};
+use crate::bulkhead::{DescriptorLease, PoolShares, Refusal};
+use crate::request::RequestState;
 
 const SMALL_CHUNK: usize = 4 * 1024;
 
 /// The threads that read long files. Each folder has its own, so that one hung disk stalls no other.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Downloads(Pool);
 
 impl Downloads {
@@ -50,11 +53,44 @@ impl Downloads {
         if range.end - range.start <= BUFFERED_BODY as u64 {
             return Ok(Some(read_next(&file, &range, BUFFERED_BODY)?.into()));
         }
-        Ok(shares.take_descriptor(holder).map(|lease| {
-            let (pool, memory) = (self.0.clone(), shares.budget(holder));
-            let file = Arc::new(OpenFile { file: Some(file), pool, memory, _lease: lease });
-            Body::wrap(Download { file, range, reading: None })
-        }))
+        let descriptor = shares.take_descriptor(holder);
+        Ok(descriptor.map(|it| self.stream(file, range, it, shares.budget(holder))))
+    }
+
+    fn stream(
+        &self,
+        file: File,
+        range: Range<u64>,
+        lease: DescriptorLease,
+        memory: Budget,
+    ) -> Body {
+        let file = OpenFile { file: Some(file), pool: self.0.clone(), memory, _lease: lease };
+        Body::wrap(Download { file: Arc::new(file), range, reading: None })
+    }
+}
+
+/// A download whose pool had no descriptor. Its file is closed, and its worker free, while it waits.
+#[derive(Clone)]
+pub(super) struct Deferred {
+    pub(super) downloads: Downloads,
+    pub(super) path: PathBuf,
+    pub(super) metadata: Metadata,
+    pub(super) range: Range<u64>,
+}
+
+impl Deferred {
+    pub(super) async fn body(self, state: &RequestState, gone: &Hangup) -> Result<Body, Refusal> {
+        let Self { downloads, path, metadata, range } = self;
+        let lease = state.wait_for_descriptor(gone).await?;
+        let descriptor = (lease, state.route.bulkhead.shares.count_open());
+        // Only the file that was judged, and that the head describes, may be sent.
+        let identity = |it: &Metadata| (it.dev(), it.ino(), it.len(), it.modified().ok());
+        let is_same =
+            move |file: &File| file.metadata().is_ok_and(|it| identity(&it) == identity(&metadata));
+        let opening = downloads.0.submit(move || File::open(path).ok().filter(is_same));
+        let opening = opening.map_err(|rejected| rejected.into_cause())?;
+        let opened = async { opening.await.ok().flatten().ok_or(Refusal::NoDescriptor) };
+        Ok(downloads.stream(state.wait(gone, opened).await?, range, descriptor, state.memory()))
     }
 }
 

@@ -10,21 +10,22 @@ mod sensitive;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub(crate) use cache::CachedFiles;
 use cofferdam_connector::Body as WireBody;
 use cofferdam_router::CanonicalPath;
 use conditions::Version;
-use download::Downloads;
+use download::{Deferred, Downloads};
 use http::header::LOCATION;
 use http::{Method, StatusCode};
 pub(crate) use own::OwnFiles;
 use sensitive::{has_sensitive_content, has_sensitive_name};
 
-use crate::bulkhead::Refusal;
 use crate::handler::{
-    Body, Error, Handler, Request, RequestExt, Responder, Result, method_not_allowed, reply,
+    Error, Handler, Request, RequestExt, Responder, Result, framed, method_not_allowed, reply,
 };
+use crate::request::{Reply, WakeSelector};
 use crate::spec::FileRules;
 
 const INDEX_PAGES: [&str; 2] = ["index.html", "index.htm"];
@@ -167,26 +168,45 @@ impl Files {
                 &own_files,
             )?,
         };
-        let (response, range) = version.respond(request.method(), request.headers());
+        let (mut response, range) = version.respond(request.method(), request.headers());
         let body = match (range, content) {
-            (None, _) => Some(WireBody::empty()),
+            (None, _) => WireBody::empty(),
             (Some(range), Some(content)) => {
-                Some(content.slice(range.start as usize..range.end as usize).into())
+                content.slice(range.start as usize..range.end as usize).into()
             }
             (Some(range), None) => {
-                self.downloads.body(file, range, &state.route.bulkhead.shares, state.holder())?
+                let shares = &state.route.bulkhead.shares;
+                let body = self.downloads.body(file, range.clone(), shares, state.holder())?;
+                if body.is_none() {
+                    let (downloads, path) = (self.downloads.clone(), found.into());
+                    response.extensions_mut().insert(Deferred { downloads, path, metadata, range });
+                }
+                body.unwrap_or_default()
             }
         };
-        Ok(match body {
-            Some(body) => response.map(|()| body.into()),
-            None => state.refuse(Refusal::NoDescriptor).response.map(Body::from),
-        })
+        Ok(response.map(|()| body.into()))
     }
 }
 
 impl Handler for Files {
-    fn handle(&self, request: Request, responder: Responder) {
-        responder.conclude(self.respond(&request));
+    fn handle(&self, request: Request, mut responder: Responder) {
+        let mut outcome = self.respond(&request);
+        let deferred =
+            outcome.as_mut().ok().and_then(|it| it.extensions_mut().remove::<Deferred>());
+        let (deferred, head) = match (deferred, outcome) {
+            (Some(deferred), Ok(response)) => (deferred, response.into_parts().0),
+            (_, outcome) => return responder.conclude(outcome),
+        };
+        let state = Arc::clone(responder.state());
+        let reply = Reply::continued(move |gone, _| {
+            Box::pin(async move {
+                match deferred.body(&state, &gone).await {
+                    Ok(body) => framed(head, body).into(),
+                    Err(refusal) => state.refuse(refusal),
+                }
+            })
+        });
+        responder.publish(reply, WakeSelector::AfterHandler);
     }
 
     fn start(&self) -> Result<()> {

@@ -80,12 +80,12 @@ impl Responder {
         self.deliver(response, WakeSelector::AfterHandler);
     }
 
-    pub(super) fn state(&self) -> &Arc<RequestState> {
+    pub(crate) fn state(&self) -> &Arc<RequestState> {
         self.state.as_ref().expect("only publishing takes the state, and that ends the responder")
     }
 
     /// Hands `reply` to the request's selector.
-    pub(super) fn publish(&mut self, reply: Reply, wake: WakeSelector) {
+    pub(crate) fn publish(&mut self, reply: Reply, wake: WakeSelector) {
         if let Some(state) = self.state.take() {
             self.span.record("status", reply.status().map(|status| status.as_u16()));
             state.publish(reply, wake);
@@ -169,7 +169,7 @@ pub(super) fn content_length(headers: &HeaderMap) -> Option<u64> {
 }
 
 /// The body decides the framing. Only an empty one, as for `HEAD` or 304, may claim another length.
-pub(super) fn framed(mut head: Parts, body: WireBody) -> http::Response<WireBody> {
+pub(crate) fn framed(mut head: Parts, body: WireBody) -> http::Response<WireBody> {
     // Extensions are the user's types, whose drop must not run on a selector.
     let plain_error = head.extensions.remove::<PlainError>();
     head.extensions.clear();

@@ -8,13 +8,17 @@ use crate::bulkhead::{Bulkhead, HeldPlace};
 use crate::request::{RequestState, Table};
 use crate::spec::{AppSpec, ListenerSpec, ServerSpec};
 
+/// A pool with no `max-queue` may hold at least this many requests. Where connections are fewer, its
+/// share of them is the bound, and a burst is not refused while there is room.
+const SMALLEST_DEFAULT_LIMIT: usize = 1024;
+
 pub type Bulkheads = BTreeMap<String, Arc<Bulkhead>>;
 
 impl Engine {
     /// Gives each pool the settings that `spec` has for it.
     pub(super) fn configure_pools(&self, spec: &ServerSpec, bulkheads: &Bulkheads) {
-        let limits = spec.connections.iter().map(|it| self.connection_limit(it));
-        let default_limit = limits.max().unwrap_or(0) / 4;
+        let limits = spec.connections.iter().map(|it| it.limits.max_connections);
+        let default_limit = (limits.max().unwrap_or(0) / 4).max(SMALLEST_DEFAULT_LIMIT);
         for pool in spec.pools() {
             let bulkhead = &bulkheads[&pool.id];
             let apps =

@@ -63,7 +63,7 @@ impl Workers {
     }
 
     /// Lets this many requests wait for a worker. By default, the pool may hold a quarter of the
-    /// listener's connection limit.
+    /// listener's `max_connections`, and at least 1,024.
     pub fn queue(self, places: usize) -> Self {
         Self { max_queue: Some(places), ..self }
     }

@@ -22,7 +22,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use cofferdam_connector::Body;
-use cofferdam_connector::reactor::{now, sleep};
+use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
 use cofferdam_connector::upstream::{Connection, Error};
 use cofferdam_engine::bulkhead::Refusal;
@@ -44,9 +44,6 @@ use crate::pool::PoolUpstreams;
 
 /// A reused connection that closes unanswered this soon was closed for being idle.
 const STALE_WITHIN: Duration = Duration::from_secs(1);
-/// How long a request waits for a descriptor. A healthy pool frees one of its own well before that.
-const DESCRIPTOR_WAIT: Duration = Duration::from_secs(1);
-const DESCRIPTOR_POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 pub(crate) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
     let Exchange { head, upload, hangup, connection, state, .. } = exchange;
@@ -170,7 +167,30 @@ impl Forwarding {
         Ok(relay::answer(transfer, head).await)
     }
 
+    /// Takes the places, and a descriptor for the connection, be that new or idle. If the pool has
+    /// none, it waits for one outside its places, which other routes can then use.
     async fn admit(&self) -> Result<Places, Answer> {
+        let mut places = self.take_places().await?;
+        // Requests share those connections, and so need next to no descriptors.
+        if self.upstreams.members.iter().all(|it| it.backend.speaks_http2) {
+            return Ok(places);
+        }
+        let descriptors = &self.state.route.bulkhead.shares.descriptors;
+        places.descriptor = descriptors.try_lease_one(self.state.holder());
+        if places.descriptor.is_some() {
+            return Ok(places);
+        }
+        drop(places);
+        // Boxed, so that the usual request's future stays small.
+        Box::pin(async {
+            let descriptor = self.state.wait_for_descriptor(&self.hangup).await;
+            let descriptor = Some(descriptor.map_err(|it| self.state.refuse(it))?);
+            Ok(Places { descriptor, ..self.take_places().await? })
+        })
+        .await
+    }
+
+    async fn take_places(&self) -> Result<Places, Answer> {
         let mut share = None;
         if let Some(home) = self.home.filter(|_| self.upstreams.members.len() > 1) {
             let mut waiting =
@@ -185,7 +205,12 @@ impl Forwarding {
             share = Some(granted.map_err(|it| self.state.refuse(it))?);
         }
         let pool = self.state.admit(&self.hangup).await;
-        Ok(Places { pool: pool.map_err(|it| self.state.refuse(it))?, slot: None, share })
+        Ok(Places {
+            pool: pool.map_err(|it| self.state.refuse(it))?,
+            slot: None,
+            share,
+            descriptor: None,
+        })
     }
 
     /// Puts a worker of some upstream among `places`, and returns that upstream's index.
@@ -242,8 +267,7 @@ impl Forwarding {
         let is_repeatable =
             self.head.method.is_idempotent() && !body.is_streamed() && !self.has_repeated;
         loop {
-            let (connection, owner) = match self.connection(index, may_reuse, is_repeatable).await?
-            {
+            let (connection, owner) = match self.connection(index, may_reuse, is_repeatable).await {
                 Ok(found) => found,
                 Err(error) => return Ok(self.unsent(index, places, error)),
             };
@@ -286,13 +310,12 @@ impl Forwarding {
         Attempt::Unsent(places, error)
     }
 
-    /// The outer `Err` is a refusal of ours, and the inner one the upstream's failure.
     async fn connection(
         &self,
         index: usize,
         may_reuse: bool,
         is_repeatable: bool,
-    ) -> Result<Result<(Connection, Owner), Error>, Answer> {
+    ) -> Result<(Connection, Owner), Error> {
         let (member, spec) = (&self.upstreams.members[index], &self.upstreams.spec);
         let mut own = self.signed_in.as_ref().and_then(|it| it.take(&member.backend.state));
         let owner = match &self.signed_in {
@@ -300,38 +323,31 @@ impl Forwarding {
             None if self.signs_in => Owner::Nobody,
             _ => Owner::Pool,
         };
-        let deadline = now() + DESCRIPTOR_WAIT;
-        let descriptor = loop {
-            let kept = poll_fn(|cx| {
-                Poll::Ready(match owner {
-                    Owner::Pool if may_reuse && is_repeatable => member.idle.take(cx),
-                    Owner::Pool if may_reuse => member.idle.take_fresh(cx),
-                    _ => own.take_if(|own| own.is_usable(cx)),
-                })
-            });
-            if let Some(connection) = kept.await {
-                return Ok(Ok((connection, owner)));
-            }
-            match self.state.route.bulkhead.shares.take_descriptor(Default::default()) {
-                Some(descriptor) => break descriptor,
-                None if now() >= deadline => return Err(self.state.refuse(Refusal::NoDescriptor)),
-                None => PoolUpstreams::close_idle(&self.state.route.bulkhead),
-            }
-            sleep(DESCRIPTOR_POLL_INTERVAL).await;
-        };
+        let kept = poll_fn(|cx| {
+            Poll::Ready(match owner {
+                Owner::Pool if may_reuse && is_repeatable => member.idle.take(cx),
+                Owner::Pool if may_reuse => member.idle.take_fresh(cx),
+                _ => own.take_if(|own| own.is_usable(cx)),
+            })
+        });
+        if let Some(connection) = kept.await {
+            return Ok((connection, owner));
+        }
+        let descriptor = self.state.route.bulkhead.shares.count_open();
         let _counted = Counted::new(&self.upstreams.connecting);
-        Ok(member.backend.endpoint.connect(spec.connect_timeout).await.map(|mut connection| {
+        member.backend.endpoint.connect(spec.connect_timeout).await.map(|mut connection| {
             connection.attach(Box::new(descriptor));
             if matches!(owner, Owner::Pool) {
                 member.idle.share(&connection, spec.idle_timeout);
             }
             (connection, owner)
-        }))
+        })
     }
 }
 
 fn into_places(transfer: TransferGuard) -> Places {
-    transfer.into_inner().places.expect("only a request that has its places is sent again")
+    let Transfer { places, descriptor, .. } = transfer.into_inner();
+    Places { descriptor, ..places.expect("only a request that has its places is sent again") }
 }
 
 /// Adds one to a gauge for as long as it lives.

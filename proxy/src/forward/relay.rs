@@ -167,7 +167,7 @@ pub(crate) fn switch(transfer: TransferGuard, head: response::Parts, was_asked: 
     }
     transfer.activity("tunnelling an upgraded connection");
     transfer.set_waiting_on_client(true);
-    let Transfer { call, lease, places, stream, .. } = transfer;
+    let Transfer { call, lease, places, descriptor, stream, .. } = transfer;
     let Some(upstream) = call.into_upgraded().filter(|_| was_asked) else {
         failure::record(&lease.state, lease.member(), None, &"it switched protocols unasked");
         return failure::answer(StatusCode::BAD_GATEWAY);
@@ -175,7 +175,7 @@ pub(crate) fn switch(transfer: TransferGuard, head: response::Parts, was_asked: 
     let idle_timeout = lease.upstreams.spec.tunnel_idle_timeout;
     let connection_lease = lease.state.take_connection_lease();
     Answer::from(Response::from_parts(head, Body::empty())).on_upgrade(move |client| async move {
-        let _kept_until_the_end = connection_lease;
+        let _kept_until_the_end = (connection_lease, descriptor);
         let interrupted = async {
             match &places {
                 Some(places) => drop(poll_fn(|cx| places.pool.poll_interrupt(cx)).await),

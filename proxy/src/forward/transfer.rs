@@ -13,7 +13,7 @@ use cofferdam_connector::upstream::{Call, Error, ErrorKind, keep_alive};
 use cofferdam_connector::{BUFFERED_BODY, BodyError};
 use cofferdam_engine::bulkhead::{Interrupt, PlaceGuard};
 use cofferdam_engine::request::RequestState;
-use cofferdam_pool::admission::{Ending, Place};
+use cofferdam_pool::admission::{self, Ending, Place};
 use futures_lite::FutureExt;
 use http::{StatusCode, response};
 
@@ -34,6 +34,8 @@ pub(crate) struct Places {
     /// Its upstream's part of the pool.
     pub(crate) share: Option<Place>,
     pub(crate) pool: PlaceGuard,
+    /// Its transfer takes this over, and keeps it for as long as the connection.
+    pub(crate) descriptor: Option<admission::Lease>,
 }
 
 impl Places {
@@ -92,6 +94,7 @@ pub(crate) struct Transfer {
     pub(crate) lease: Lease,
     /// `None` once a stream that is not held has left its pool.
     pub(crate) places: Option<Places>,
+    pub(crate) descriptor: Option<admission::Lease>,
     pub(crate) stream: OpenStream,
     pub(crate) leaving: Leaving,
     /// What the response's head says, once it has come.
@@ -117,11 +120,12 @@ pub(crate) struct ResponseInfo {
 }
 
 impl Transfer {
-    pub(crate) fn new(call: Call, lease: Lease, places: Places, hangup: Hangup) -> Self {
+    pub(crate) fn new(call: Call, lease: Lease, mut places: Places, hangup: Hangup) -> Self {
         lease.member().backend.state.record_request();
         Self {
             call,
             lease,
+            descriptor: places.descriptor.take(),
             places: Some(places),
             stream: OpenStream::default(),
             leaving: Leaving::new(hangup),

@@ -121,7 +121,7 @@ impl Page {
         let (pool, shares) = (&[("pool", bulkhead.id())], &bulkhead.shares);
         let help = "What the pool uses of the buffer-budget.";
         self.gauge("pool_buffered_bytes", help, pool, shares.memory.held());
-        let help = "Files and upstream sockets that the pool has open.";
+        let help = "Files and upstream sockets that the pool's requests use.";
         self.gauge("pool_descriptors", help, pool, shares.descriptors.held());
         self.fences(bulkhead.id(), bulkhead.admission.stats().fenced);
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::task::{Context, Poll};
+use std::thread::LocalKey;
 
 use hyper::server::conn::http1;
 
@@ -16,9 +17,12 @@ pub(super) const INITIAL_BUFFER: usize = 8192;
 const HYPERS_HEADER_COUNT: usize = 100;
 /// Without a bound, a burst of clients that ask once and fall silent would each keep a codec.
 const CACHED_PER_SELECTOR: usize = 512;
+/// hyper never shrinks the buffer of an upload that stalls, so only this many may make it grow.
+const GROWN_PER_SELECTOR: usize = 64;
 
 thread_local! {
     static CACHED: Cell<usize> = const { Cell::new(0) };
+    static GROWN: Cell<usize> = const { Cell::new(0) };
 }
 
 pub(super) struct Codec(Box<http1::Connection<RequestScopedIo, Service>>);
@@ -46,21 +50,31 @@ impl Codec {
     }
 }
 
-/// Permission to keep a codec between two requests.
-pub(super) struct CachePermit(());
+/// Permission to hold more of hyper's memory. Each selector has only so many.
+pub(super) struct Permit(&'static LocalKey<Cell<usize>>);
 
-impl CachePermit {
-    pub(super) fn acquire() -> Option<Self> {
-        (CACHED.get() < CACHED_PER_SELECTOR).then(|| {
-            CACHED.set(CACHED.get() + 1);
-            Self(())
+impl Permit {
+    /// To keep a codec between two requests.
+    pub(super) fn to_cache() -> Option<Self> {
+        Self::acquire(&CACHED, CACHED_PER_SELECTOR)
+    }
+
+    /// To read a body in pieces that make hyper's buffer grow.
+    pub(super) fn to_grow() -> Option<Self> {
+        Self::acquire(&GROWN, GROWN_PER_SELECTOR)
+    }
+
+    fn acquire(count: &'static LocalKey<Cell<usize>>, limit: usize) -> Option<Self> {
+        (count.get() < limit).then(|| {
+            count.set(count.get() + 1);
+            Self(count)
         })
     }
 }
 
-impl Drop for CachePermit {
+impl Drop for Permit {
     fn drop(&mut self) {
-        CACHED.set(CACHED.get() - 1);
+        self.0.set(self.0.get() - 1);
     }
 }
 
@@ -70,9 +84,9 @@ mod tests {
 
     #[test]
     fn only_so_many_are_kept_and_using_one_makes_room() {
-        let mut permits: Vec<_> = (0..1000).filter_map(|_| CachePermit::acquire()).collect();
+        let mut permits: Vec<_> = (0..1000).filter_map(|_| Permit::to_cache()).collect();
         assert_eq!(permits.len(), CACHED_PER_SELECTOR);
         permits.pop();
-        assert!(CachePermit::acquire().is_some());
+        assert!(Permit::to_cache().is_some());
     }
 }

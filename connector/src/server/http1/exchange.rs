@@ -159,7 +159,7 @@ impl Driver<'_> {
             ),
             Poll::Pending => {
                 // The next request's head would hold on to the whole of a grown buffer.
-                if exchange.largest_read >= INITIAL_BUFFER {
+                if exchange.largest_read >= INITIAL_BUFFER - 1 {
                     *self.codec = None;
                 }
                 if exchange.reporter.delivery.bytes > CONFIRMED_BODY

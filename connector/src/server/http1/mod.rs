@@ -24,7 +24,7 @@ use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
 use bytes::BytesMut;
-use codec::{CachePermit, Codec};
+use codec::{Codec, Permit};
 use exchange::Ending;
 use futures_lite::AsyncWriteExt;
 use head::{Head, HeadScanner};
@@ -106,7 +106,7 @@ async fn next_head(
     codec: &mut Option<Codec>,
     is_first: bool,
 ) -> Result<usize, Ending> {
-    let mut permit = codec.as_ref().and_then(|_| CachePermit::acquire());
+    let mut permit = codec.as_ref().and_then(|_| Permit::to_cache());
     let mut idle = session.connection.borrow().begin_idle();
     loop {
         if permit.is_none() {

@@ -10,6 +10,7 @@ use futures_lite::AsyncWrite;
 use hyper::rt::{Read, ReadBufCursor, Write};
 
 use super::chunks::ChunkScanner;
+use super::codec::{INITIAL_BUFFER, Permit};
 use super::state::{ReadLimit, Session, Stage};
 use crate::server::connection::READ_SIZE;
 
@@ -24,7 +25,11 @@ impl Read for RequestScopedIo {
         let exchange = &mut *self.0.exchange.borrow_mut();
         let wire = &mut self.0.connection.borrow_mut().wire;
         // hyper doubles its buffer whenever a read fills it.
-        let room = cursor.remaining().min(READ_SIZE);
+        if exchange.large_reads.is_none() && wire.input.len() >= INITIAL_BUFFER / 2 {
+            exchange.large_reads = Permit::to_grow();
+        }
+        let most = if exchange.large_reads.is_some() { READ_SIZE } else { INITIAL_BUFFER - 1 };
+        let room = cursor.remaining().min(most);
         let count = match &mut exchange.read_limit {
             ReadLimit::Head { length, fed } if *fed < *length => {
                 let count = room.min(*length - *fed);

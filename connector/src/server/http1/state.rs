@@ -12,6 +12,7 @@ use http::request::Parts;
 use http::{Method, Version};
 
 use super::chunks::ChunkScanner;
+use super::codec::Permit;
 use crate::header_case::HeaderCase;
 use crate::hop_by_hop;
 use crate::reactor::LocalFuture;
@@ -80,6 +81,7 @@ pub(super) struct Exchange {
     pub(super) stage: Stage,
     pub(super) read_limit: ReadLimit,
     pub(super) largest_read: usize,
+    pub(super) large_reads: Option<Permit>,
     pub(super) request: RequestKind,
     pub(super) target_is_escaped: bool,
     pub(super) upload_ended: bool,

@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use cofferdam_engine::ServerError;
+use cofferdam_engine::bulkhead::Fences;
 use cofferdam_engine::lifecycle::{Change, Commit, Extension};
 use cofferdam_engine::request::Shared;
 use cofferdam_engine::spec::{ServerSpec, Workers};
-use cofferdam_monitor::AlertSender;
 use parking_lot::Mutex;
 
+use crate::balance::changes;
 use crate::balance::upstream::{Limits, UpstreamState};
 use crate::readiness::Backends;
 use crate::spec::{ProxySpec, proxies};
@@ -32,7 +33,6 @@ struct Registry {
     by_name: BTreeMap<String, Weak<UpstreamState>>,
     /// What the running spec says.
     planned: Vec<Usage>,
-    alerts: Option<AlertSender>,
 }
 
 /// One handler's use of one upstream, from one pool.
@@ -75,7 +75,7 @@ impl Proxies {
     }
 
     /// Applies `spec`. Call it before requests are routed by that spec.
-    fn configure(&self, spec: &ServerSpec, alerts: AlertSender) {
+    fn configure(&self, spec: &ServerSpec, fences: &Arc<Fences>) {
         let limit = spec.spool_limit.unwrap_or(DEFAULT_SPOOL_LIMIT);
         self.spool_folder.configure(spool_dir(spec), limit);
         let settings: BTreeMap<_, _> = spec.pools().map(|it| (it.id, it.workers)).collect();
@@ -87,8 +87,9 @@ impl Proxies {
                 planned.extend(registry.usages(proxy, Some((pool, settings[pool]))));
             }
         }
-        (registry.planned, registry.alerts) = (planned, Some(alerts));
-        registry.apply();
+        registry.planned = planned;
+        registry.apply(fences);
+        changes::announce();
     }
 
     pub(crate) fn upstream(&self, name: &str) -> Arc<UpstreamState> {
@@ -123,7 +124,7 @@ impl Extension for ProxyExtension {
         Change { engine, new, .. }: Change<'a>,
     ) -> Result<Commit<'a>, ServerError> {
         Proxies::check_spool(new).map_err(ServerError::server)?;
-        Ok(Box::new(|| Proxies::of(&engine.shared).configure(new, engine.watchdog.alert_sender())))
+        Ok(Box::new(|| Proxies::of(&engine.shared).configure(new, &engine.fences)))
     }
 }
 
@@ -154,7 +155,7 @@ impl Registry {
     }
 
     /// Gives each upstream the smallest `workers` that any handler gives it.
-    fn apply(&mut self) {
+    fn apply(&mut self, fences: &Arc<Fences>) {
         let mut limits = BTreeMap::<&str, Limits>::new();
         for usage in &self.planned {
             let limits = limits.entry(&usage.upstream.name).or_default();
@@ -168,7 +169,8 @@ impl Registry {
             let limits = limits.remove(&*upstream.name);
             upstream.removed.store(limits.is_none(), Relaxed);
             if let Some(limits) = limits {
-                upstream.configure(limits, self.alerts.as_ref());
+                upstream.configure(limits);
+                fences.add(&upstream);
             }
             true
         });

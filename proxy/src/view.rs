@@ -49,6 +49,7 @@ impl Proxies {
         };
         let upstream = self.upstreams().into_iter().find(is_named)?;
         upstream.drained.store(draining, Relaxed);
+        crate::balance::changes::announce();
         Some(UpstreamView::of(&upstream))
     }
 }

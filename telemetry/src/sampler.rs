@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
-use cofferdam_engine::bulkhead::Bulkhead;
+use cofferdam_engine::bulkhead::{Blamed, Bulkhead};
 use cofferdam_engine::lifecycle::{Engine, PoolSnapshot, ThreadInfo, threads_of};
 use cofferdam_monitor::journal::{Fence, Journal, Reading, RequestSample};
 use cofferdam_pool::admission::LabelKind;
@@ -77,10 +77,11 @@ impl Sampler {
         let now = self.now();
         let mut down = Proxies::of(&engine.shared).views();
         down.retain(|upstream| upstream.state == "down");
+        let blamed = engine.fences.blamed();
         for bulkhead in engine.running.load_full().bulkheads.values() {
             let own = down.iter().filter(|it| it.pools.iter().any(|pool| pool == bulkhead.id()));
             let down_upstreams = own.map(|upstream| upstream.address.clone()).collect();
-            let reading = Reading { down_upstreams, ..read(bulkhead) };
+            let reading = Reading { down_upstreams, ..read(bulkhead, &blamed) };
             let health = self.journal().record(now, bulkhead.id(), &reading);
             *Outcomes::of(bulkhead).health.lock() = health;
         }
@@ -99,21 +100,17 @@ impl Sampler {
     }
 }
 
-fn read(bulkhead: &Bulkhead) -> Reading {
+fn read(bulkhead: &Bulkhead, blamed: &[Blamed]) -> Reading {
     let pool = snapshot(bulkhead);
     let (counts, fence_refusals) = Outcomes::of(bulkhead).take(pool.service_time.count());
-    let mut fences = Vec::new();
-    if bulkhead.admission.stats().fenced > 0 {
-        for blame in bulkhead.admission.blamed(Instant::now()).iter().filter(|it| it.fenced) {
-            fences.push(Fence {
-                route: bulkhead.label_name(blame.label, blame.name.as_deref(), blame.route),
-                is_label: blame.label.kind != LabelKind::Route,
-                running: blame.running,
-                refused: fence_refusals.get(&blame.label).copied().unwrap_or_default(),
-            });
-        }
-    }
-    with_state(Reading { fences, ..counts }, &pool, || threads_of(bulkhead))
+    let fenced = blamed.iter().filter(|it| it.blame.fenced && it.pool == bulkhead.id());
+    let fences = fenced.map(|Blamed { words, blame, .. }| Fence {
+        route: words.clone(),
+        is_label: blame.label.kind != LabelKind::Route,
+        running: blame.running,
+        refused: fence_refusals.get(&blame.label).copied().unwrap_or_default(),
+    });
+    with_state(Reading { fences: fences.collect(), ..counts }, &pool, || threads_of(bulkhead))
 }
 
 /// Adds the pool's state now to its `counts` and fences.

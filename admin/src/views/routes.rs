@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::time::Instant;
 
+use cofferdam_engine::bulkhead::Blamed;
 use cofferdam_engine::lifecycle::Engine;
 use cofferdam_pool::admission::{Blame, LabelKind, RouteStats};
 use serde::Serialize;
@@ -37,19 +38,18 @@ impl RouteView {
         }
     }
 
-    /// Returns `None` for a route, which is listed anyway.
-    fn of_label(pool: &str, words: String, blame: &Blame) -> Option<Self> {
-        (blame.label.kind != LabelKind::Route).then(|| Self {
-            pool: pool.to_owned(),
+    fn of_blame(pool: String, words: String, blame: &Blame) -> Self {
+        Self {
+            pool,
             route: words,
-            is_label: true,
+            is_label: blame.label.kind != LabelKind::Route,
             fenced: blame.fenced,
             running: blame.running,
             queued: 0,
             refused: blame.refused,
             usual_places: 0.0,
             usual_ms: blame.usual_time.map(|time| time.as_micros() as f64 / 1000.0),
-        })
+        }
     }
 }
 
@@ -64,17 +64,18 @@ pub(crate) fn routes(engine: &Engine) -> Vec<RouteView> {
             let Some(route) = bulkhead.route_name(stats.route) else { continue };
             routes.push(RouteView::new(bulkhead.id(), route, &stats));
         }
-        for blame in bulkhead.admission.blamed(Instant::now()) {
-            let words = bulkhead.label_name(blame.label, blame.name.as_deref(), blame.route);
-            routes.extend(RouteView::of_label(bulkhead.id(), words, &blame));
-        }
     }
     for layer in &engine.registered {
         for (route, stats) in layer.routes() {
             routes.push(RouteView::new(&layer.id, route.to_string(), &stats));
         }
-        for (words, blame) in layer.blamed() {
-            routes.extend(RouteView::of_label(&layer.id, words.to_string(), &blame));
+    }
+    for Blamed { pool, words, blame } in engine.fences.blamed() {
+        match routes.iter_mut().find(|it| it.pool == pool && it.route == words) {
+            Some(route) => {
+                (route.fenced, route.refused) = (blame.fenced, route.refused.max(blame.refused));
+            }
+            None => routes.push(RouteView::of_blame(pool, words, &blame)),
         }
     }
     // Whole places, so that small changes do not shuffle the list.

@@ -20,7 +20,11 @@ fn a_pool_that_keeps_panicking_neither_fills_the_log_nor_hides_another() {
 
 #[test]
 fn a_pool_that_keeps_refusing_hides_the_refusals_of_no_other() {
-    let subject = Subject::start(site(&http_server("<max-connections>16</max-connections>")));
+    let site = site(&http_server(""));
+    let descriptor = "app/WEB-INF/jeus-web-dd.xml";
+    let pools = fs::read_to_string(site.path(descriptor)).unwrap();
+    site.write(descriptor, pools.replace("<max>2</max>", "<max>2</max><max-queue>2</max-queue>"));
+    let subject = Subject::start(site);
     let _clients =
         ["sick0", "sick1"].map(|pool| flood(subject.web(), &format!("/app/{pool}/{STUCK}"), 4));
     subject.await_settled(8);

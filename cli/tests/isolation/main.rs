@@ -1,6 +1,7 @@
 //! Sick pools of the real binary try to take a resource that a healthy pool needs.
 
 mod connections;
+mod fence_reports;
 mod fences;
 mod holders;
 #[path = "../../../connector/tests/ajp/httpd.rs"]

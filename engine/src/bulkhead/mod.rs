@@ -2,6 +2,7 @@
 
 #[cfg(feature = "compression")]
 mod compressors;
+mod fences;
 mod held;
 mod refusal;
 mod routes;
@@ -9,9 +10,9 @@ mod shares;
 mod slot;
 mod watch;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Once};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -22,6 +23,7 @@ use cofferdam_monitor::{Status, Watch};
 use cofferdam_pool::admission::{self, Admission, Share, Shares};
 use cofferdam_pool::{Growth, Pool, Queue, Recorder};
 use crossbeam_utils::CachePadded;
+pub use fences::{Blamed, Fenced, Fences};
 use held::HeldPlaces;
 pub use held::PlaceMirror;
 pub use held::{HeldPlace, Interrupt, PlaceGuard};
@@ -47,7 +49,8 @@ pub struct Bulkhead {
     /// A redeployed pool keeps these, so that old and new requests stay within one share.
     pub shares: Arc<PoolShares>,
     routes: ArcSwapOption<PoolRoutes>,
-    fence_checks: Once,
+    /// Whether a change has replaced or removed it.
+    pub(crate) retired: AtomicBool,
     /// Counts the requests of each client, if there is a `max-per-client`.
     pub(crate) clients: Share,
     /// Requests from routing until their last byte is out.
@@ -118,7 +121,7 @@ impl Bulkhead {
             held: HeldPlaces::new(*workers.size.end()),
             shares: replaces.map_or_else(|| resources.join(), |old| Arc::clone(&old.shares)),
             routes: ArcSwapOption::new(replaces.and_then(Self::routes)),
-            fence_checks: Once::new(),
+            retired: AtomicBool::new(false),
             clients: Shares::new(usize::MAX).join(),
             in_flight: CachePadded::default(),
             counters: CachePadded::default(),

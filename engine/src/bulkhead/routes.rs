@@ -1,20 +1,15 @@
-//! The routes that a pool has learned, and the reports of its fences.
+//! The routes that a pool has learned.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use cofferdam_connector::reactor::{Handle, now, sleep};
-use cofferdam_monitor::{Alert, AlertSender, Phase};
-use cofferdam_pool::admission::{FenceChange, Label, LabelKind};
+use cofferdam_pool::admission::{Admission, Label};
 use cofferdam_router::{self as router, Learner};
 use http::request::Parts;
 
-use super::Bulkhead;
+use super::{Bulkhead, Fenced};
 use crate::spec::FenceBy;
-
-const FENCE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct PoolRoutes {
     pub learner: Learner,
@@ -83,42 +78,22 @@ impl Bulkhead {
         }
         self.routes.store(Some(routes));
     }
-
-    /// Starts the task that raises and lifts this pool's fences, unless it is running.
-    pub(crate) fn check_fences(self: &Arc<Self>, reactor: &Handle, alerts: AlertSender) {
-        let bulkhead = Arc::downgrade(self);
-        self.fence_checks.call_once(|| reactor.spawn(|| check_until_closed(bulkhead, alerts)));
-    }
-
-    /// `names` keeps the name of each fenced label, because an unlearned route's name can change.
-    fn report_fences(&self, alerts: &AlertSender, names: &mut HashMap<Label, String>) {
-        for event in self.admission.tick(now()) {
-            let phase = match event.change {
-                FenceChange::Raised => Phase::Raised,
-                _ => Phase::Recovered,
-            };
-            let route = names.remove(&event.label).unwrap_or_else(|| {
-                self.label_name(event.label, event.name.as_deref(), event.route)
-            });
-            if phase == Phase::Raised {
-                names.insert(event.label, route.clone());
-            }
-            let (held, places) = (event.running, self.admission.stats().places);
-            let alert = Alert::fence(phase, self.id(), &route, held, places, event.usual_time);
-            alerts.send(alert.of_label(event.label.kind != LabelKind::Route));
-        }
-    }
 }
 
-async fn check_until_closed(bulkhead: Weak<Bulkhead>, alerts: AlertSender) {
-    let mut names = HashMap::new();
-    loop {
-        sleep(FENCE_CHECK_INTERVAL).await;
-        match bulkhead.upgrade() {
-            Some(bulkhead) if !bulkhead.pool.is_shutdown() => {
-                bulkhead.report_fences(&alerts, &mut names)
-            }
-            _ => return,
-        }
+impl Fenced for Bulkhead {
+    fn id(&self) -> &str {
+        self.id()
+    }
+
+    fn admission(&self) -> &Admission {
+        &self.admission
+    }
+
+    fn route_name(&self, route: u64) -> Option<String> {
+        self.route_name(route)
+    }
+
+    fn is_current(&self) -> bool {
+        !self.retired.load(Relaxed)
     }
 }

@@ -55,7 +55,7 @@ pub use threads::{RunningRequest, ThreadInfo};
 pub use upgrade::UpgradeHooks;
 
 use crate::ServerError;
-use crate::bulkhead::Bulkhead;
+use crate::bulkhead::{Bulkhead, Fences};
 use crate::request::Shared;
 use crate::spec::ServerSpec;
 
@@ -90,6 +90,7 @@ pub struct Engine {
     changing: Mutex<()>,
     handlers: HandlerRegistry,
     pub watchdog: Watchdog,
+    pub fences: Arc<Fences>,
     reactor: Mutex<Option<Reactor>>,
     /// False in a test server.
     uses_sockets: bool,
@@ -113,8 +114,9 @@ impl Engine {
         shared.error_hook = settings.error_hook.clone();
         shared.traces_requests = settings.traces_requests;
         let watchdog = alerts::start_watchdog(&settings)?;
+        let fences = Fences::new(reactor.handle().clone(), watchdog.alert_sender());
         let engine = Arc::new(Self {
-            registered: Registered::start_all(&settings, &watchdog, reactor.handle())?,
+            registered: Registered::start_all(&settings, &watchdog, &fences)?,
             shared: Arc::new(shared),
             running: ArcSwap::from_pointee(Running {
                 spec: ServerSpec {
@@ -130,6 +132,7 @@ impl Engine {
             changing: Mutex::default(),
             handlers: HandlerRegistry::default(),
             watchdog,
+            fences,
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
             settings,

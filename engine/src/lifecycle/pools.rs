@@ -29,7 +29,7 @@ impl Engine {
                 bulkhead.learn_routes(apps.map(AppSpec::canonical_context_path));
             }
             if pool.workers.auto_fence {
-                bulkhead.check_fences(&self.shared.reactor, self.watchdog.alert_sender());
+                self.fences.add(bulkhead);
             }
         }
     }

@@ -69,6 +69,9 @@ impl Retirement {
         for listener in &replaced.connections {
             listener.close();
         }
+        for bulkhead in &replaced.bulkheads {
+            bulkhead.retired.store(true, Relaxed);
+        }
         for deployment in &replaced.deployments {
             deployment.context.retired.store(true, Relaxed);
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::records::{LossTotals, RecentLosses, RunningRequest};
 use super::shared::{Shared, now};
 use crate::Histogram;
-use crate::admission::{Blame, FenceEvent, RouteStats, Stats};
+use crate::admission::{Admission, Blame, FenceEvent, RouteStats, Stats};
 
 /// While one lives, the layer keeps records, and leaves it to the monitor to report fences.
 pub struct Monitor(Arc<Shared>);
@@ -29,6 +29,11 @@ impl Monitor {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         shared.records.monitors.fetch_add(1, Relaxed);
         Self(shared)
+    }
+
+    /// What admits the layer's requests.
+    pub fn admission(&self) -> &Admission {
+        &self.0.admission
     }
 
     /// The counts now.

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cofferdam_connector::upstream::Endpoint;
 use cofferdam_engine::spec::SelectorSpec;
 
+use super::changes;
 use super::probe::ServedHost;
 use super::upstream::UpstreamState;
 use crate::registry::Proxies;
@@ -46,6 +47,7 @@ impl Backend {
     pub(crate) fn take_out(&self, cause: &str) {
         if !self.fails_checks.swap(true, Relaxed) {
             self.state.failed_checks.fetch_add(1, Relaxed);
+            changes::announce();
             tracing::warn!(
                 upstream = &*self.state.name,
                 ?cause,
@@ -57,6 +59,7 @@ impl Backend {
     pub(crate) fn bring_back(&self) {
         if self.fails_checks.swap(false, Relaxed) {
             self.state.failed_checks.fetch_sub(1, Relaxed);
+            changes::announce();
             tracing::info!(
                 upstream = &*self.state.name,
                 "an upstream passes its health check again"

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cofferdam_connector::reactor::now;
-use cofferdam_pool::admission::{Ending, Place};
+use cofferdam_pool::admission::{Ending, Holder, Lease, Place};
 
 use super::upstream::UpstreamState;
 use crate::registry::Proxies;
@@ -13,24 +13,25 @@ pub struct InheritedSlot {
     upstream: Arc<UpstreamState>,
     /// Taken at once, so that no request of this process gets the next free worker.
     place: Option<Place>,
-    has_begun: bool,
+    worker: Option<Lease>,
 }
 
 impl InheritedSlot {
     /// Claims a worker of the upstream with this name.
     pub fn new(proxies: &Proxies, upstream: &str, route: u64) -> Self {
         let upstream = proxies.upstream(upstream);
-        let place = upstream.workers().map(|_| upstream.common.occupy(route, now()));
-        Self { upstream, place, has_begun: false }
+        let place = Some(upstream.common.occupy(route, now()));
+        Self { upstream, place, worker: None }
     }
 
     /// Returns whether it has a worker now. A request that `has_started` has one in any case.
     pub fn begin(&mut self, has_started: bool) -> bool {
-        if has_started && !self.has_begun {
-            self.upstream.count_started();
-        }
-        self.has_begun = self.has_begun || has_started || self.upstream.try_begin();
-        self.has_begun
+        self.worker = self.worker.take().or_else(|| match has_started {
+            true => Some(self.upstream.outstanding.lease(Holder::default()))
+                .inspect(|it| it.grow_anyway(1)),
+            false => self.upstream.try_begin(),
+        });
+        self.worker.is_some()
     }
 
     /// Frees the worker, and tells the upstream's fences how the request ended.
@@ -46,8 +47,8 @@ impl InheritedSlot {
 
 impl Drop for InheritedSlot {
     fn drop(&mut self) {
-        if self.has_begun {
-            self.upstream.end();
+        if let Some(worker) = self.worker.take() {
+            self.upstream.end(worker);
         }
     }
 }

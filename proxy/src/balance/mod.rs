@@ -1,6 +1,7 @@
 //! Chooses the upstream for a request, and waits until it has a worker free.
 
 pub(crate) mod backend;
+pub(crate) mod changes;
 pub(crate) mod health;
 pub(crate) mod inherited_slot;
 mod probe;
@@ -13,13 +14,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use changes::Listener;
 use cofferdam_connector::reactor::{now, sleep};
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::request::{RequestState, poll_waiter};
 use cofferdam_pool::admission::{Entry, Place, Settings};
 use futures_lite::FutureExt;
 use slot::{Slot, SlotWaiter};
-use upstream::{RECHECK, STALL};
+use upstream::STALL;
 
 use crate::pool::{PoolUpstream, PoolUpstreams};
 
@@ -81,12 +83,13 @@ impl PoolUpstreams {
             Entry::Admitted(place) => return Ok(place),
             Entry::Queued(waiter) => waiter,
         };
+        let mut ranks = Listener::default();
         poll_fn(|cx| {
+            ranks.listen(&changes::RANKS, cx);
             // Once the upstream is down the client goes elsewhere, and need not wait for it.
             if !self.keeps_clients(home) {
                 return Poll::Ready(Ok(places.occupy(0, now())));
             }
-            recheck_soon(cx);
             poll_waiter(&mut waiter, cx)
         })
         .await
@@ -130,14 +133,31 @@ impl PoolUpstreams {
         }
         let began = now();
         let mut waiters = Vec::new();
+        let (mut ranks, mut room) = (Listener::default(), Listener::default());
         poll_fn(|cx| {
-            if let Poll::Ready(outcome) = self.poll_slot(&criteria, began, &mut waiters, cx) {
-                return Poll::Ready(outcome);
+            ranks.listen(&changes::RANKS, cx);
+            if criteria.home.is_some_and(|home| self.members[home].backend.state.is_stalled()) {
+                room.listen(&changes::ROOM, cx);
             }
-            recheck_soon(cx);
-            Poll::Pending
+            let outcome = self.poll_slot(&criteria, began, &mut waiters, cx);
+            if outcome.is_pending()
+                && let Some(left) = self.until_next_change(began)
+            {
+                _ = sleep(left).poll(cx);
+            }
+            outcome
         })
         .await
+    }
+
+    /// Returns how soon time alone can change the choice: by a stall, or by the end of a cooldown.
+    fn until_next_change(&self, waiting_since: Instant) -> Option<Duration> {
+        let of_member = |member: &PoolUpstream| {
+            let cooldown = member.last_failure.lock().map(|(it, at)| at + it.cooldown() - now());
+            [STALL.saturating_sub(member.backend.state.silence()), cooldown.unwrap_or_default()]
+        };
+        let times = self.members.iter().flat_map(of_member).chain([waiting_since + STALL - now()]);
+        times.filter(|left| self.members.len() > 1 && !left.is_zero()).min()
     }
 
     fn poll_slot(
@@ -247,9 +267,4 @@ impl PoolUpstream {
     fn enqueue(&self, request: &RequestState) -> Result<SlotWaiter, Refusal> {
         SlotWaiter::new(&self.backend.state, &self.share, request)
     }
-}
-
-/// Nothing wakes a request when an upstream stalls, fails or is drained.
-fn recheck_soon(cx: &mut Context<'_>) {
-    let _never_ready = sleep(RECHECK).poll(cx);
 }

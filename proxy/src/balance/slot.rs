@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::request::{RequestState, poll_waiter};
-use cofferdam_pool::admission::{Admission, Ending, Entry, Place, Waiter};
+use cofferdam_pool::admission::{Admission, Ending, Entry, Holder, Lease, Place, Waiter};
+use futures_lite::future::BoxedLocal;
 
 use super::upstream::{PoolShare, UpstreamState};
 
 /// One request that an upstream is working on.
 pub(crate) struct Slot {
     upstream: Arc<UpstreamState>,
-    /// `None` if the upstream has no `workers`.
+    /// Both are `None` only while it is being freed.
+    worker: Option<Lease>,
     place: Option<Place>,
     ending: Option<Ending>,
 }
@@ -26,22 +28,19 @@ impl Slot {
         share: &PoolShare,
         request: &RequestState,
     ) -> Option<Self> {
-        let mut place = None;
-        if upstream.workers().is_some() {
-            upstream.update_fences();
-            let common = upstream.common.try_enter_named(
-                request.labels(),
-                |it| request.name_label(it),
-                now(),
-            );
-            place = Some(common.or_else(|| share.reserved.try_enter(request.route.key, now()))?);
-        }
-        Self::begin(upstream, &mut place)
+        let name = |label| request.name_label(label);
+        let common = upstream.common.try_enter_named(request.labels(), name, now());
+        let place = common.or_else(|| share.reserved.try_enter(request.route.key, now()))?;
+        Some(Self::new(upstream, place, upstream.try_begin()?))
     }
 
-    fn begin(upstream: &Arc<UpstreamState>, place: &mut Option<Place>) -> Option<Self> {
-        let slot = || Self { upstream: Arc::clone(upstream), place: place.take(), ending: None };
-        upstream.try_begin().then(slot)
+    fn new(upstream: &Arc<UpstreamState>, place: Place, worker: Lease) -> Self {
+        Self {
+            upstream: Arc::clone(upstream),
+            worker: Some(worker),
+            place: Some(place),
+            ending: None,
+        }
     }
 
     pub(crate) fn progress(&self) {
@@ -66,7 +65,9 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         // First, so that the request that is given the place finds a worker.
-        self.upstream.end();
+        if let Some(worker) = self.worker.take() {
+            self.upstream.end(worker);
+        }
         if let Some((place, ending)) = self.place.take().zip(self.ending) {
             place.finish(ending, now());
         }
@@ -78,6 +79,8 @@ pub(crate) struct SlotWaiter {
     upstream: Arc<UpstreamState>,
     waiters: Vec<Waiter>,
     granted: Option<Place>,
+    /// The wait of a request that has its place, for one of the workers that a reload has divided anew.
+    worker: Option<BoxedLocal<Lease>>,
 }
 
 impl SlotWaiter {
@@ -87,8 +90,12 @@ impl SlotWaiter {
         request: &RequestState,
     ) -> Result<Self, Refusal> {
         upstream.queued.fetch_add(1, Relaxed);
-        let mut waiting =
-            Self { upstream: Arc::clone(upstream), waiters: Vec::new(), granted: None };
+        let mut waiting = Self {
+            upstream: Arc::clone(upstream),
+            waiters: Vec::new(),
+            granted: None,
+            worker: None,
+        };
         waiting.enter(&upstream.common, request)?;
         waiting.enter(&share.reserved, request)?;
         Ok(waiting)
@@ -102,21 +109,24 @@ impl SlotWaiter {
         Ok(())
     }
 
-    /// The caller must also poll at intervals, since a change of settings wakes nobody.
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Slot, Refusal>> {
-        self.upstream.update_fences();
         for waiter in &mut self.waiters {
             if let Poll::Ready(place) = poll_waiter(waiter, cx)? {
                 self.granted = Some(place);
                 break;
             }
         }
-        if self.granted.is_none() && self.upstream.workers().is_some() {
+        if self.granted.is_none() {
             return Poll::Pending;
         }
         self.waiters.clear();
-        Slot::begin(&self.upstream, &mut self.granted)
-            .map_or(Poll::Pending, |it| Poll::Ready(Ok(it)))
+        let worker = self.worker.get_or_insert_with(|| {
+            let workers = self.upstream.outstanding.clone();
+            Box::pin(async move { workers.lease_one(Holder::default()).await })
+        });
+        let worker = ready!(worker.as_mut().poll(cx));
+        let place = self.granted.take().expect("it was checked above");
+        Poll::Ready(Ok(Slot::new(&self.upstream, place, worker)))
     }
 }
 

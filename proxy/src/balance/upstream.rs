@@ -7,10 +7,11 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::now;
-use cofferdam_engine::bulkhead::Bulkhead;
-use cofferdam_monitor::{Alert, AlertSender, Phase};
-use cofferdam_pool::admission::{Admission, FenceChange, FenceEvent, LabelKind, Settings};
+use cofferdam_engine::bulkhead::{Bulkhead, Fenced};
+use cofferdam_pool::admission::{Admission, FenceEvent, Holder, Lease, Settings, Share, Shares};
 use parking_lot::Mutex;
+
+use super::changes;
 
 /// An upstream that has left a request unanswered for this long, and said nothing else, is stalled.
 pub(crate) const STALL: Duration = Duration::from_millis(500);
@@ -22,15 +23,15 @@ const UNLIMITED: usize = usize::MAX;
 pub(crate) struct UpstreamState {
     pub(crate) name: Arc<str>,
     workers: AtomicUsize,
-    /// Requests that it is working on, abandoned ones included.
-    outstanding: AtomicUsize,
+    /// Requests that it is working on, abandoned ones included. This keeps them within `workers`
+    /// even just after a reload has divided those anew between `common` and the pools.
+    pub(super) outstanding: Share,
     /// Its workers, less those that are kept for single pools.
     pub(crate) common: Admission,
     pools: Mutex<Pools>,
     last_heard: Timestamp,
     /// When the first request was sent that has been followed by no word from it.
     unanswered_since: Timestamp,
-    last_tick: Timestamp,
     /// Requests that wait for one of its workers.
     pub(crate) queued: AtomicUsize,
     pub(crate) requests: AtomicU64,
@@ -54,7 +55,6 @@ struct Pools {
     is_matched: bool,
     /// Whether the log has said that its `workers` is too high.
     has_warned: bool,
-    fence_alerts: Option<AlertSender>,
 }
 
 impl Pools {
@@ -89,12 +89,11 @@ impl UpstreamState {
         Self {
             name: name.into(),
             workers: UNLIMITED.into(),
-            outstanding: 0.into(),
-            common: Admission::new(places(0)),
+            outstanding: Shares::new(UNLIMITED).join(),
+            common: Admission::new(places(UNLIMITED)),
             pools: Mutex::default(),
             last_heard: Timestamp::new(),
             unanswered_since: Timestamp::new(),
-            last_tick: Timestamp::new(),
             queued: 0.into(),
             requests: 0.into(),
             failures: 0.into(),
@@ -105,22 +104,23 @@ impl UpstreamState {
         }
     }
 
-    pub(crate) fn configure(&self, limits: Limits, alerts: Option<&AlertSender>) {
+    pub(crate) fn configure(&self, limits: Limits) {
         let (mut pools, now) = (self.pools.lock(), now());
         let has_enough = limits.workers.is_some_and(|workers| workers >= limits.pools.len());
         pools.reserves = has_enough && limits.pools.len() > 1;
         let auto_fence = limits.has_fenced_pool && (limits.is_unmatched || limits.pools.len() > 1);
         pools.is_matched = !limits.is_unmatched && limits.pools.len() == 1;
         pools.has_warned &= self.workers() == limits.workers;
-        (pools.ids, pools.fence_alerts) = (limits.pools, alerts.cloned());
+        pools.ids = limits.pools;
         pools.by_id.retain(|_, share| Arc::strong_count(share) > 1);
         for (id, share) in &pools.by_id {
             share.reserved.configure(pools.reserve_for(id), now);
         }
         let reserved = if pools.reserves { pools.ids.len() } else { 0 };
-        let common = limits.workers.map_or(0, |workers| workers - reserved);
-        let settings = Settings::at_most(common).max_wait(Duration::MAX);
-        self.common.configure(settings.auto_fence(auto_fence), now);
+        let settings =
+            limits.workers.map_or(Settings::unknown(), |it| Settings::at_most(it - reserved));
+        self.outstanding.shares().set_limit(limits.workers.unwrap_or(UNLIMITED));
+        self.common.configure(settings.max_wait(Duration::MAX).auto_fence(auto_fence), now);
         self.workers.store(limits.workers.unwrap_or(UNLIMITED), Relaxed);
     }
 
@@ -175,7 +175,7 @@ impl UpstreamState {
     }
 
     pub(crate) fn outstanding(&self) -> usize {
-        self.outstanding.load(Relaxed)
+        self.outstanding.held()
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -199,22 +199,23 @@ impl UpstreamState {
     }
 
     /// Counts one more request, unless all workers are busy.
-    ///
-    /// Admission alone cannot ensure that just after a reload has divided the workers anew.
-    pub(crate) fn try_begin(&self) -> bool {
-        let workers = self.workers.load(Relaxed);
-        self.outstanding.try_update(Relaxed, Relaxed, |it| (it < workers).then(|| it + 1)).is_ok()
+    pub(crate) fn try_begin(&self) -> Option<Lease> {
+        self.outstanding.try_lease_one(Holder::default())
     }
 
-    /// Counts a request that it is working on already, even above its workers.
-    pub(crate) fn count_started(&self) {
-        self.outstanding.fetch_add(1, Relaxed);
-    }
-
-    pub(crate) fn end(&self) {
-        if self.outstanding.fetch_sub(1, Relaxed) == 1 {
+    pub(crate) fn end(&self, worker: Lease) {
+        drop(worker);
+        let left = self.outstanding();
+        if left == 0 {
             self.unanswered_since.clear();
         }
+        if left + 1 >= self.workers.load(Relaxed) {
+            changes::ROOM.notify(usize::MAX);
+        }
+    }
+
+    fn bulkheads(&self) -> Vec<Arc<Bulkhead>> {
+        self.pools.lock().by_id.values().filter_map(|it| it.bulkhead.lock().upgrade()).collect()
     }
 
     pub(crate) fn record_request(&self) {
@@ -225,40 +226,41 @@ impl UpstreamState {
     }
 
     pub(crate) fn record_heard(&self) {
+        let was_stalled = self.unanswered_since.get().is_some_and(|since| now() >= since + STALL);
         self.last_heard.set(now());
         self.is_unreachable.store(false, Relaxed);
         self.unanswered_since.clear();
+        if was_stalled {
+            changes::announce();
+        }
+    }
+}
+
+impl Fenced for UpstreamState {
+    fn id(&self) -> &str {
+        &self.name
     }
 
-    /// Raises and lifts its fences. Requests call it, since without them no fence matters.
-    pub(crate) fn update_fences(&self) {
-        let now = now();
-        if self.last_tick.get().is_some_and(|last| now < last + RECHECK) {
-            return;
-        }
-        self.last_tick.set(now);
+    fn admission(&self) -> &Admission {
+        &self.common
+    }
+
+    fn route_name(&self, route: u64) -> Option<String> {
+        self.bulkheads().iter().find_map(|bulkhead| bulkhead.route_name(route))
+    }
+
+    fn is_current(&self) -> bool {
+        !self.removed.load(Relaxed)
+    }
+
+    fn pools(&self, route: u64) -> Vec<String> {
+        let knowing = self.bulkheads().into_iter().filter(|it| it.route_name(route).is_some());
+        knowing.map(|bulkhead| bulkhead.id().into()).collect()
+    }
+
+    fn tick(&self, now: Instant) -> Vec<FenceEvent> {
         self.warn_if_workers_are_fewer();
-        for event in self.common.tick(now) {
-            self.report(&event);
-        }
-    }
-
-    fn report(&self, event: &FenceEvent) {
-        let pools = self.pools.lock();
-        let Some(alerts) = &pools.fence_alerts else { return };
-        let mut bulkheads = pools.by_id.values().filter_map(|it| it.bulkhead.lock().upgrade());
-        let route = bulkheads.find_map(|bulkhead| bulkhead.route_name(event.route));
-        let route = route.as_deref().unwrap_or("a rare route");
-        let route = &event.label.words(event.name.as_deref(), route);
-        let phase = match event.change {
-            FenceChange::Raised => Phase::Raised,
-            FenceChange::Lifted => Phase::Recovered,
-        };
-        let workers = self.workers().unwrap_or_default();
-        alerts.send(
-            Alert::fence(phase, &self.name, route, event.running, workers, event.usual_time)
-                .of_label(event.label.kind != LabelKind::Route),
-        );
+        self.common.tick(now)
     }
 }
 

@@ -9,7 +9,7 @@ use cofferdam_connector::upstream::{Error, ErrorKind};
 use cofferdam_engine::request::RequestState;
 use http::StatusCode;
 
-use crate::balance::Failure;
+use crate::balance::{Failure, changes};
 use crate::pool::PoolUpstream;
 
 /// The cause names addresses, so it goes only to the log.
@@ -43,6 +43,7 @@ pub(crate) fn record(
     if let Some(failure) = failure {
         *member.last_failure.lock() = Some((failure, now()));
         upstream.is_unreachable.store(failure == Failure::Unreachable, Relaxed);
+        changes::announce();
     }
     upstream.failures.fetch_add(1, Relaxed);
     bulkhead.counters.upstream_failures.fetch_add(1, Relaxed);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use cofferdam_engine::bulkhead::Bulkhead;
+use cofferdam_engine::bulkhead::{Blamed, Bulkhead};
 use cofferdam_engine::lifecycle::{Engine, PoolSnapshot};
 use cofferdam_monitor::journal::Health;
 use cofferdam_pool::Histogram;
@@ -18,6 +18,7 @@ type Labels<'a> = &'a [(&'a str, &'a str)];
 /// Returns every metric in Prometheus' text format.
 pub(super) fn render(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
     let (running, mut page) = (engine.running.load(), Page::default());
+    let blamed = engine.fences.blamed();
     page.server(engine, telemetry);
     for (spec, listener) in running.spec.connections.iter().zip(&running.connections) {
         let labels = &[("connection", &*spec.name)];
@@ -34,13 +35,14 @@ pub(super) fn render(engine: &Engine, telemetry: &Telemetry) -> prometheus::Resu
         page.workers(&snapshot);
         page.requests(&snapshot);
         page.shares(bulkhead);
+        page.fences(bulkhead.id(), &blamed);
         page.upstreams(bulkhead);
     }
     for pool in &engine.registered {
         let snapshot = pool.snapshot();
         page.workers(&snapshot);
         page.requests(&snapshot);
-        page.fences(&snapshot.id, pool.fenced_routes());
+        page.fences(&snapshot.id, &blamed);
     }
     for upstream in Proxies::of(&engine.shared).views() {
         page.upstream(&upstream);
@@ -123,10 +125,10 @@ impl Page {
         self.gauge("pool_buffered_bytes", help, pool, shares.memory.held());
         let help = "Files and upstream sockets that the pool's requests use.";
         self.gauge("pool_descriptors", help, pool, shares.descriptors.held());
-        self.fences(bulkhead.id(), bulkhead.admission.stats().fenced);
     }
 
-    fn fences(&mut self, pool: &str, count: usize) {
+    fn fences(&mut self, pool: &str, blamed: &[Blamed]) {
+        let count = blamed.iter().filter(|it| it.blame.fenced && it.pool == pool).count();
         self.gauge("pool_fenced_routes", "Routes that are fenced off.", &[("pool", pool)], count);
     }
 

@@ -1,21 +1,19 @@
 //! A tower layer of the program. Each request that holds a place is shown as a worker.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use cofferdam_connector::reactor::{Handle, sleep};
 use cofferdam_monitor::journal::{Fence, Reading, RequestSample};
-use cofferdam_monitor::{Alert, AlertSender, Phase, PoolSample, TaskSample, Watched, WorkerSample};
-use cofferdam_pool::admission::{Blame, FenceChange, LabelKind, RouteStats};
+use cofferdam_monitor::{PoolSample, TaskSample, Watched, WorkerSample};
+use cofferdam_pool::admission::{Admission, FenceEvent, LabelKind, RouteStats};
 use cofferdam_pool::layer::{self, BulkheadLayer, Monitor, RequestLine};
 
 use super::Source;
+use crate::bulkhead::Fenced;
 use crate::error::Cause;
 use crate::lifecycle::PoolSnapshot;
 use crate::lifecycle::{RunningRequest, Settings, ThreadInfo};
-
-const FENCE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct WatchedLayer {
     id: String,
@@ -24,19 +22,9 @@ pub(super) struct WatchedLayer {
 }
 
 impl WatchedLayer {
-    pub(super) fn start(
-        id: &str,
-        layer: &BulkheadLayer,
-        settings: &Settings,
-        reactor: &Handle,
-        alerts: AlertSender,
-    ) -> Arc<Self> {
+    pub(super) fn new(id: &str, layer: &BulkheadLayer, settings: &Settings) -> Self {
         let shows_query_values = settings.shows_query_values;
-        let watched =
-            Arc::new(Self { id: id.into(), monitor: layer.monitor(), shows_query_values });
-        let weak = Arc::downgrade(&watched);
-        reactor.spawn(|| report_fences(weak, alerts));
-        watched
+        Self { id: id.into(), monitor: layer.monitor(), shows_query_values }
     }
 
     /// Returns the path and the query, escaped to ASCII and cut to a readable length.
@@ -54,17 +42,22 @@ impl WatchedLayer {
     }
 }
 
-async fn report_fences(layer: Weak<WatchedLayer>, alerts: AlertSender) {
-    loop {
-        sleep(FENCE_CHECK_INTERVAL).await;
-        let Some(layer) = layer.upgrade() else { return };
-        for (route, event) in layer.monitor.take_fence_events() {
-            let is_raised = event.change == FenceChange::Raised;
-            let phase = if is_raised { Phase::Raised } else { Phase::Recovered };
-            let (held, places) = (event.running, layer.monitor.stats().places);
-            let alert = Alert::fence(phase, &layer.id, &route, held, places, event.usual_time);
-            alerts.send(alert.of_label(event.label.kind != LabelKind::Route));
-        }
+impl Fenced for WatchedLayer {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn admission(&self) -> &Admission {
+        self.monitor.admission()
+    }
+
+    fn route_name(&self, route: u64) -> Option<String> {
+        Some(self.monitor.route_name(route).to_string())
+    }
+
+    /// The layer's requests tick it too, and keep the events for the monitor.
+    fn tick(&self, _: Instant) -> Vec<FenceEvent> {
+        self.monitor.take_fence_events().into_iter().map(|(_, event)| event).collect()
     }
 }
 
@@ -127,10 +120,6 @@ impl Source for WatchedLayer {
         self.monitor.routes()
     }
 
-    fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
-        self.monitor.blamed()
-    }
-
     fn snapshot(&self) -> PoolSnapshot {
         let (stats, totals) = (self.monitor.stats(), self.monitor.totals());
         let layer::LossTotals { full, waited_too_long, fenced, panicked, .. } = totals.losses;
@@ -152,7 +141,7 @@ impl Source for WatchedLayer {
 
     fn totals(&self) -> Reading {
         let (totals, recent) = (self.monitor.totals(), self.monitor.take_recent_losses());
-        let fenced = self.blamed().into_iter().filter(|(_, stats)| stats.fenced);
+        let fenced = self.monitor.blamed().into_iter().filter(|(_, stats)| stats.fenced);
         let fences = fenced.map(|(name, stats)| Fence {
             route: name.to_string(),
             is_label: stats.label.kind != LabelKind::Route,

@@ -8,13 +8,13 @@ mod readings;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use cofferdam_connector::reactor::Handle;
 use cofferdam_monitor::{Policy, Status, Watch, Watchdog, Watched};
 use cofferdam_pool::Pool;
-use cofferdam_pool::admission::{Blame, RouteStats};
+use cofferdam_pool::admission::RouteStats;
 
 use super::{Settings, ThreadInfo, run_in_background};
 use crate::ServerError;
+use crate::bulkhead::Fences;
 use crate::error::Cause;
 
 /// What the builder was given.
@@ -43,10 +43,6 @@ trait Source: Watched {
         size: RangeInclusive<usize>,
         queue: Option<Option<usize>>,
     ) -> Result<(), Cause>;
-
-    fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
-        Vec::new()
-    }
 
     fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
         Vec::new()
@@ -77,7 +73,7 @@ impl Registered {
     pub(super) fn start_all(
         settings: &Settings,
         watchdog: &Watchdog,
-        reactor: &Handle,
+        fences: &Arc<Fences>,
     ) -> Result<Vec<Self>, ServerError> {
         let mut all: Vec<Self> = Vec::new();
         for Registration { name, part, policy } in settings.registrations.iter().cloned() {
@@ -93,8 +89,9 @@ impl Registered {
                 Part::Pool(pool) => Arc::new(pool),
                 #[cfg(feature = "layer")]
                 Part::Layer(layer) => {
-                    let alerts = watchdog.alert_sender();
-                    layer::WatchedLayer::start(&id, &layer, settings, reactor, alerts)
+                    let layer = Arc::new(layer::WatchedLayer::new(&id, &layer, settings));
+                    fences.add(&layer);
+                    layer
                 }
             };
             all.push(Self {
@@ -118,11 +115,6 @@ impl Registered {
 
     pub fn routes(&self) -> Vec<(Arc<str>, RouteStats)> {
         self.source.routes()
-    }
-
-    /// Returns each label that explains late requests, in words.
-    pub fn blamed(&self) -> Vec<(Arc<str>, Blame)> {
-        self.source.blamed()
     }
 
     pub fn threads(&self) -> Vec<ThreadInfo> {

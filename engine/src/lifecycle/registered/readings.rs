@@ -32,10 +32,6 @@ impl Registered {
         }
     }
 
-    pub fn fenced_routes(&self) -> usize {
-        self.blamed().iter().filter(|(_, blame)| blame.fenced).count()
-    }
-
     /// Returns what has become of its requests since the last call.
     pub fn take_counts(&self) -> Reading {
         let mut totals = self.source.totals();

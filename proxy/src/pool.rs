@@ -69,8 +69,11 @@ impl PoolUpstreams {
             last_failure: Mutex::default(),
         });
         let spool = state.spool.get_or_init(|| {
-            let pool = Arc::downgrade(bulkhead);
-            proxies.spool_folder.spool(move |holder| pool.upgrade()?.shares.take_descriptor(holder))
+            let shares = Arc::clone(&bulkhead.shares);
+            proxies.spool_folder.spool(move |holder| {
+                let shares = Arc::clone(&shares);
+                async move { (shares.descriptors.lease_one(holder).await, shares.count_open()) }
+            })
         });
         let upstreams = Arc::new(Self {
             spec: Arc::clone(spec),

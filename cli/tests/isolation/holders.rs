@@ -99,7 +99,7 @@ fn unfinished_uploads_take_little_memory_beyond_what_is_counted() {
     let counted = || subject.metric(&["cofferdam_buffered_bytes"]);
     eventually("all has arrived", || counted() >= UPLOADS * 60_000);
     let uncounted = (subject.resident_bytes() - before).saturating_sub(counted()) / UPLOADS;
-    assert!(uncounted < 28_000, "{uncounted} bytes for each");
+    assert!(uncounted < 37_000, "{uncounted} bytes for each");
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl HeldPlaces {
     }
 
     /// Takes room even above `max`, for a request that is already being worked on.
-    pub fn occupy_room(&self) -> Lease {
+    fn occupy_room(&self) -> Lease {
         let room = self.room.lease(Holder::default());
         room.grow_anyway(1);
         room

@@ -30,7 +30,7 @@ pub use held::{HeldPlace, Interrupt, PlaceGuard};
 use parking_lot::Mutex;
 pub use refusal::Refusal;
 pub use routes::PoolRoutes;
-pub use shares::{DescriptorLease, PoolShares, ServerShares};
+pub use shares::{DescriptorLease, PoolShares, ServerShares, inherit};
 pub(crate) use slot::TypedSlot;
 
 use crate::error::ServerError;

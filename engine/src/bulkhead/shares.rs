@@ -108,3 +108,15 @@ impl Account for LeasedMemory {
         self.0.shrink(bytes);
     }
 }
+
+/// Waits for one unit, for a request of the old process in an upgrade. One that `has_started` takes
+/// it at once, even above the limit.
+pub async fn inherit(share: Share, has_started: bool) -> Lease {
+    let lease = share.lease(Holder::default());
+    if has_started {
+        lease.grow_anyway(1)
+    } else {
+        lease.grow(1).await
+    }
+    lease
+}

@@ -61,7 +61,7 @@ pub use shared::Shared;
 pub(crate) use shown::shown_target;
 pub use state::RequestState;
 pub use successor::Successor;
-pub use wait::poll_waiter;
+pub use wait::{LONGEST_SHARE_WAIT, poll_waiter};
 pub(crate) use well_known::WellKnown;
 pub use worker::serve_on_worker;
 

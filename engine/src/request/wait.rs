@@ -14,7 +14,7 @@ use crate::bulkhead::Refusal;
 
 /// The longest wait for a connection, a stream or a descriptor. The waiter holds a connection that
 /// no share covers, and a healthy pool frees one of its own well before this.
-const LONGEST_SHARE_WAIT: Duration = Duration::from_secs(1);
+pub const LONGEST_SHARE_WAIT: Duration = Duration::from_secs(1);
 
 impl RequestState {
     /// Waits for `wanted`, on the request's selector.

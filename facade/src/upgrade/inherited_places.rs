@@ -4,21 +4,30 @@
 //! as admitted, which keeps later requests from taking the place that it waits for.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Wake, Waker, ready};
+use std::time::Instant;
+use std::{io, thread};
 
-use cofferdam_engine::bulkhead::{Bulkhead, PlaceGuard, PoolRoutes};
+use cofferdam_engine::bulkhead::{Bulkhead, PlaceGuard, PoolRoutes, inherit};
 use cofferdam_engine::lifecycle::Bulkheads;
 use cofferdam_engine::request::Shared;
-use cofferdam_pool::admission::{Ending, Holder, Place};
+use cofferdam_pool::admission::{Ending, Lease, Place};
 use cofferdam_proxy::{InheritedSlot, Proxies};
+use futures_lite::FutureExt;
+use futures_lite::future::Boxed;
 
 use super::channel::{Reader, Writer};
 use super::messages::{Message, ProxiedRequest, parse_ending};
 
-/// How often a request that waits looks for a free place.
-const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// What the thread that grants places waits for: a message, or with `None` a place that is free.
+struct Inbox(mpsc::Sender<io::Result<Option<Message>>>);
+
+impl Wake for Inbox {
+    fn wake(self: Arc<Self>) {
+        _ = self.0.send(Ok(None));
+    }
+}
 
 pub(super) struct InheritedPlaces {
     shared: Arc<Shared>,
@@ -40,7 +49,8 @@ impl InheritedPlaces {
             Message::Request { id, has_started, request } => {
                 let mut request = InheritedRequest::new(request, &self.bulkheads);
                 if has_started {
-                    request.take_places(&self.shared, true);
+                    let cx = &mut Context::from_waker(Waker::noop());
+                    _ = request.poll_places(&self.shared, true, cx);
                     self.started.insert(id, request);
                 } else {
                     self.waiting.insert(id, request);
@@ -60,13 +70,24 @@ impl InheritedPlaces {
 
     /// Grants places until the old process has ended, and then frees all that it had.
     pub(super) fn serve(mut self, mut reader: Reader, writer: &Writer) -> io::Result<()> {
+        let (sender, inbox) = mpsc::channel();
+        let waker = Waker::from(Arc::new(Inbox(sender.clone())));
+        let cx = &mut Context::from_waker(&waker);
+        thread::Builder::new().name("upgrade-reader".into()).spawn(move || {
+            let mut is_open = true;
+            while is_open {
+                let message = reader.receive(None);
+                is_open = message.is_ok() & sender.send(message).is_ok();
+            }
+        })?;
         loop {
-            for (id, request) in self.waiting.extract_if(.., |_, it| it.may_start(&self.shared)) {
+            let may_start =
+                |_: &u64, it: &mut InheritedRequest| it.poll_start(&self.shared, cx).is_ready();
+            for (id, request) in self.waiting.extract_if(.., may_start) {
                 self.started.insert(id, request);
                 writer.send(&Message::Granted { id })?;
             }
-            let timeout = (!self.waiting.is_empty()).then_some(POLL_INTERVAL);
-            if let Some(message) = reader.receive(timeout)? {
+            if let Some(message) = inbox.recv().map_err(io::Error::other)?? {
                 self.handle(message);
             }
         }
@@ -81,6 +102,7 @@ struct InheritedRequest {
     slot: Option<InheritedSlot>,
     /// Its place in the pool, first as admitted and then as held.
     admitted: Option<Place>,
+    room: Option<Boxed<Lease>>,
     held: Option<PlaceGuard>,
     /// If this process has been replaced too, the next one must grant a place as well.
     successor_grant: Option<oneshot::Receiver<()>>,
@@ -98,38 +120,45 @@ impl InheritedRequest {
         let route = bulkhead.as_ref().and_then(|it| it.with_routes(classify)).unwrap_or(0);
         let admitted = bulkhead.as_ref().map(|bulkhead| bulkhead.admission.occupy(route, now));
         let request = Arc::new(request);
-        Self { request, bulkhead, route, slot: None, admitted, held: None, successor_grant: None }
+        Self {
+            request,
+            bulkhead,
+            route,
+            slot: None,
+            admitted,
+            room: None,
+            held: None,
+            successor_grant: None,
+        }
     }
 
-    fn may_start(&mut self, shared: &Shared) -> bool {
-        if !self.take_places(shared, false) {
-            return false;
-        }
+    fn poll_start(&mut self, shared: &Shared, cx: &mut Context<'_>) -> Poll<()> {
+        ready!(self.poll_places(shared, false, cx));
         if self.successor_grant.is_none() {
             self.successor_grant = self.held.as_ref().and_then(|held| shared.ask_successor(held));
         }
-        let is_waiting =
-            |grant: &oneshot::Receiver<()>| grant.try_recv() == Err(oneshot::TryRecvError::Empty);
-        !self.successor_grant.as_ref().is_some_and(is_waiting)
+        self.successor_grant.as_mut().map_or(Poll::Ready(()), |grant| grant.poll(cx).map(drop))
     }
 
     /// Takes the pool's place and then the upstream's worker, in the order that every request does.
-    /// Returns whether it has both. A request that `has_started` takes them even above the limits.
-    fn take_places(&mut self, shared: &Shared, has_started: bool) -> bool {
+    /// A request that `has_started` takes them even above the limits.
+    fn poll_places(
+        &mut self,
+        shared: &Shared,
+        has_started: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<()> {
         if let Some(bulkhead) = self.bulkhead.as_ref().filter(|_| self.held.is_none()) {
-            let room = match has_started {
-                true => Some(bulkhead.held.occupy_room()),
-                false => bulkhead.held.room.try_lease_one(Holder::default()),
-            };
-            let Some(place) = room.and_then(|room| Some((self.admitted.take()?, room))) else {
-                return false;
-            };
+            let take = || inherit(bulkhead.held.room.clone(), has_started).boxed();
+            let room = ready!(self.room.get_or_insert_with(take).poll(cx));
             // The old process watches it.
-            self.held =
-                Some(PlaceGuard::new(bulkhead, place, Arc::clone(&self.request) as _, false));
+            let hold = |place| {
+                PlaceGuard::new(bulkhead, (place, room), Arc::clone(&self.request) as _, false)
+            };
+            self.held = self.admitted.take().map(hold);
         }
         let claim = || InheritedSlot::new(Proxies::of(shared), &self.request.upstream, self.route);
-        self.slot.get_or_insert_with(claim).begin(has_started)
+        self.slot.get_or_insert_with(claim).poll_begin(has_started, cx)
     }
 
     fn finish(mut self, ending: Ending) {

@@ -1,9 +1,13 @@
 //! An upstream's worker that the old process uses, after an upgrade.
 
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use cofferdam_connector::reactor::now;
-use cofferdam_pool::admission::{Ending, Holder, Lease, Place};
+use cofferdam_engine::bulkhead::inherit;
+use cofferdam_pool::admission::{Ending, Lease, Place};
+use futures_lite::FutureExt;
+use futures_lite::future::Boxed;
 
 use super::upstream::UpstreamState;
 use crate::registry::Proxies;
@@ -13,6 +17,7 @@ pub struct InheritedSlot {
     upstream: Arc<UpstreamState>,
     /// Taken at once, so that no request of this process gets the next free worker.
     place: Option<Place>,
+    waiting: Option<Boxed<Lease>>,
     worker: Option<Lease>,
 }
 
@@ -21,17 +26,16 @@ impl InheritedSlot {
     pub fn new(proxies: &Proxies, upstream: &str, route: u64) -> Self {
         let upstream = proxies.upstream(upstream);
         let place = Some(upstream.common.occupy(route, now()));
-        Self { upstream, place, worker: None }
+        Self { upstream, place, waiting: None, worker: None }
     }
 
-    /// Returns whether it has a worker now. A request that `has_started` has one in any case.
-    pub fn begin(&mut self, has_started: bool) -> bool {
-        self.worker = self.worker.take().or_else(|| match has_started {
-            true => Some(self.upstream.outstanding.lease(Holder::default()))
-                .inspect(|it| it.grow_anyway(1)),
-            false => self.upstream.try_begin(),
-        });
-        self.worker.is_some()
+    /// Ready once it has a worker. A request that `has_started` has one in any case.
+    pub fn poll_begin(&mut self, has_started: bool, cx: &mut Context<'_>) -> Poll<()> {
+        if self.worker.is_none() {
+            let take = || inherit(self.upstream.outstanding.clone(), has_started).boxed();
+            self.worker = Some(ready!(self.waiting.get_or_insert_with(take).poll(cx)));
+        }
+        Poll::Ready(())
     }
 
     /// Frees the worker, and tells the upstream's fences how the request ended.

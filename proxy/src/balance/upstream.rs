@@ -15,8 +15,6 @@ use super::changes;
 
 /// An upstream that has left a request unanswered for this long, and said nothing else, is stalled.
 pub(crate) const STALL: Duration = Duration::from_millis(500);
-/// How often a request that waits for an upstream, or holds a place for one, looks at it again.
-pub(crate) const RECHECK: Duration = Duration::from_millis(250);
 
 const UNLIMITED: usize = usize::MAX;
 

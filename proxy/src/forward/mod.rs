@@ -24,10 +24,10 @@ use std::time::Duration;
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
-use cofferdam_connector::upstream::{Connection, Error};
+use cofferdam_connector::upstream::{Connection, Error, ErrorKind};
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::request::{Exchange, RequestState};
-use cofferdam_pool::admission::Ending;
+use cofferdam_pool::admission::{Ending, Holder};
 use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use hold::TransferGuard;
@@ -142,7 +142,7 @@ impl Forwarding {
 
     async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
         self.state.read_body(body.in_memory());
-        let mut places = self.admit().await?;
+        let mut places = self.admit(&body).await?;
         let (mut tried, mut last_error) = (Vec::new(), None);
         let (transfer, mut head) = loop {
             let index = self.choose(&mut places, &tried, last_error.as_ref()).await?;
@@ -169,14 +169,20 @@ impl Forwarding {
 
     /// Takes the places, and a descriptor for the connection, be that new or idle. If the pool has
     /// none, it waits for one outside its places, which other routes can then use.
-    async fn admit(&self) -> Result<Places, Answer> {
+    async fn admit(&self, body: &RequestBody) -> Result<Places, Answer> {
         let mut places = self.take_places().await?;
         // Requests share those connections, and so need next to no descriptors.
         if self.upstreams.members.iter().all(|it| it.backend.speaks_http2) {
             return Ok(places);
         }
         let descriptors = &self.state.route.bulkhead.shares.descriptors;
-        places.descriptor = descriptors.try_lease_one(self.state.holder());
+        places.descriptor = descriptors.try_lease_one(self.state.holder()).or_else(|| {
+            // Uploads whose files have taken all that their route may hold free them only by being
+            // sent. So they may use what is kept for the pool's other routes.
+            let has_file = matches!(body, RequestBody::Spooled(_)) && body.in_memory().is_none();
+            let _room = descriptors.try_lease_one(Holder::default()).filter(|_| has_file)?;
+            Some(descriptors.lease(self.state.holder())).inspect(|it| it.grow_anyway(1))
+        });
         if places.descriptor.is_some() {
             return Ok(places);
         }
@@ -304,6 +310,13 @@ impl Forwarding {
             Some(Failure::Unreachable),
             &error,
         );
+        // An upstream that refuses connections has stopped, and works on no abandoned request.
+        if error.kind() != ErrorKind::ConnectTimeout {
+            self.upstreams.members[index].backend.state.common.forget_abandoned();
+            if self.upstreams.members.len() == 1 {
+                self.state.route.bulkhead.admission.forget_abandoned();
+            }
+        }
         if let Some(slot) = places.slot.take() {
             slot.finish(Ending::Failed);
         }

@@ -39,15 +39,15 @@ pub(super) struct SpoolFile {
 }
 
 impl SpoolFile {
-    /// Returns `None` if the pool has no descriptor to spare.
-    pub(super) fn new(spool: &Spool) -> Option<Arc<Self>> {
-        Some(Arc::new(Self {
-            descriptor: Some((spool.pool.descriptor)(spool.holder)?),
-            spool: spool.clone(),
+    /// Waits until the pool has a descriptor to spare.
+    pub(super) async fn new(spool: Spool) -> Arc<Self> {
+        Arc::new(Self {
+            descriptor: Some((spool.pool.descriptor)(spool.holder).await),
             file: OnceLock::new(),
             space: Arc::new(spool.pool.share.lease(spool.holder)),
             freed: AtomicU64::new(0),
-        }))
+            spool,
+        })
     }
 
     /// A failure is logged here, and gives back the space.

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrivals::Arrivals;
+use cofferdam_connector::reactor::LocalFuture;
 use cofferdam_connector::{BUFFERED_BODY, BodyError, Budget, LogThrottle};
 use cofferdam_pool::admission::{Holder, Share};
 use cofferdam_pool::{Growth, Pool, Queue};
@@ -68,16 +69,16 @@ struct Resources {
     folder: SpoolFolder,
     share: Share,
     arrivals: Arrivals,
-    descriptor: Box<dyn Fn(Holder) -> Option<DescriptorGuard> + Send + Sync>,
+    descriptor: Box<dyn Fn(Holder) -> LocalFuture<DescriptorGuard> + Send + Sync>,
     threads: Pool,
     failures: LogThrottle,
 }
 
 impl SpoolFolder {
-    /// Makes the spool of one pool. `descriptor` takes one from that pool's share, if it can.
-    pub(crate) fn spool<G: Send + Sync + 'static>(
+    /// Makes the spool of one pool. `descriptor` waits for one of that pool's share.
+    pub(crate) fn spool<F: Future<Output: Send + Sync + 'static> + 'static>(
         &self,
-        descriptor: impl Fn(Holder) -> Option<G> + Send + Sync + 'static,
+        descriptor: impl Fn(Holder) -> F + Send + Sync + 'static,
     ) -> Spool {
         // A file has at most one read and one write waiting, so the descriptors bound the queue.
         let threads = Pool::builder("spool")
@@ -91,7 +92,10 @@ impl SpoolFolder {
             folder: self.clone(),
             share: self.bytes.join(),
             arrivals: Arrivals::default(),
-            descriptor: Box::new(move |holder| Some(Box::new(descriptor(holder)?))),
+            descriptor: Box::new(move |holder| {
+                let taking = descriptor(holder);
+                Box::pin(async { Box::new(taking.await) as DescriptorGuard })
+            }),
             threads,
             failures: LogThrottle::new(),
         });

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use cofferdam_connector::reactor::{now, timeout};
 use cofferdam_connector::{Body, BodyError, BodySender};
+use futures_lite::FutureExt;
 use http::HeaderMap;
 
 use super::Spool;
@@ -17,7 +18,7 @@ use super::file::{FileReader, SpoolFile};
 const MAX_DELAY: Duration = Duration::from_millis(100);
 /// The rate, in bytes a second, at which a client does not hold an upstream up.
 const FAST_CLIENT: f64 = 50e6;
-/// How soon a response tries the disk again, after it got no space or no descriptor.
+/// How soon a response tries the disk again, after it got no space. Nothing tells when a disk has room.
 const RETRY: Duration = Duration::from_secs(1);
 
 impl Spool {
@@ -60,8 +61,15 @@ impl SpoolSender {
         self.newest.fill(&mut rest);
         while !rest.is_empty() {
             self.unwritten = self.newest.take();
-            while !self.unwritten.is_empty() && self.write().await.is_none() {
-                timeout(RETRY, self.refill()).await.transpose()?;
+            while !self.unwritten.is_empty() {
+                if self.on_disk.is_none() {
+                    let opening = SpoolFile::new(self.spool.clone());
+                    let taken = async { self.refill().await.map(|()| None) };
+                    let file = async { Ok(Some(opening.await)) }.or(taken).await?;
+                    self.on_disk = file.map(FileReader::consuming);
+                } else if self.write().await.is_none() {
+                    timeout(RETRY, self.refill()).await.transpose()?;
+                }
             }
             self.newest.fill(&mut rest);
         }
@@ -100,10 +108,7 @@ impl SpoolSender {
 
     /// Moves `unwritten` to the disk. Returns `None` if that has no room for it.
     async fn write(&mut self) -> Option<()> {
-        let reader = match &mut self.on_disk {
-            Some(reader) => reader,
-            none => none.insert(FileReader::consuming(SpoolFile::new(&self.spool)?)),
-        };
+        let reader = self.on_disk.as_mut()?;
         let (file, length) = (Arc::clone(&reader.file), self.unwritten.len());
         // Responses leave a quarter of the limit to uploads, which cannot do without the disk. A
         // file counts twice against the rest, so that a huge response leaves room for the next ones.

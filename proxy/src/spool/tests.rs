@@ -40,7 +40,13 @@ impl Fixture {
         let memory = Budget::default();
         let spool = folder.spool(move |_| {
             asked.fetch_add(1, Relaxed);
-            weak.upgrade().filter(|_| has_descriptors)
+            let descriptor = weak.upgrade();
+            async move {
+                if !has_descriptors {
+                    std::future::pending::<()>().await;
+                }
+                descriptor
+            }
         });
         let spool = spool.charged_to(Holder { route: 1, client: 1 }, memory.clone());
         Self { dir, folder, memory, spool, descriptors, files_asked_for }

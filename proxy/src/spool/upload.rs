@@ -9,6 +9,7 @@ use bytes::Bytes;
 use cofferdam_connector::reactor::timeout;
 use cofferdam_connector::server::Upload;
 use cofferdam_connector::{Body, BodyError};
+use cofferdam_engine::request::LONGEST_SHARE_WAIT;
 use futures_lite::FutureExt;
 use http::HeaderMap;
 use http_body::{Frame, SizeHint};
@@ -109,7 +110,8 @@ impl UploadWriter {
         let (file, arrival) = match &mut self.file {
             Some(open) => open,
             none => {
-                let file = SpoolFile::new(spool).ok_or(SpoolError::NoDescriptor)?;
+                let file = timeout(LONGEST_SHARE_WAIT, SpoolFile::new(spool.clone())).await;
+                let file = file.ok_or(SpoolError::NoDescriptor)?;
                 none.insert((file, spool.pool.arrivals.add()))
             }
         };

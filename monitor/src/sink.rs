@@ -81,7 +81,8 @@ mod tests {
         alert.posted = Some(Instant::now().checked_sub(age)?);
         let (sender, attempts) = mpsc::channel();
         let mut sink = move |_: &Alert| sender.send(()).map_err(Into::into).and(Err(error()));
-        deliver(&mut sink, &alert, &mpsc::channel().1);
+        let (_, stopped) = mpsc::channel();
+        deliver(&mut sink, &alert, &stopped);
         Some(attempts.try_iter().count())
     }
 

@@ -9,5 +9,5 @@ mod site;
 
 pub(crate) use library::*;
 pub(crate) use load::restart_in_turn_under_load;
-pub(crate) use process::{Process, cofferdam};
+pub(crate) use process::{Process, STATE_HOME, cofferdam};
 pub(crate) use site::Site;

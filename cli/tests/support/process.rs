@@ -9,9 +9,15 @@ use tempfile::NamedTempFile;
 
 use super::eventually;
 
+/// Keeps a server's state out of the home folder, also when a test is run without cargo.
+pub(crate) const STATE_HOME: (&str, &str) =
+    ("XDG_STATE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/state"));
+
 /// The real binary.
 pub(crate) fn cofferdam() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_cofferdam"))
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cofferdam"));
+    command.envs([STATE_HOME]);
+    command
 }
 
 pub(crate) struct Process {

@@ -16,7 +16,7 @@ use std::process::{Command, Output};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
-use crate::support::{Process, Site, cofferdam, eventually};
+use crate::support::{Process, STATE_HOME, Site, cofferdam, eventually};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_cofferdam");
 const POOL: &str = "<min>1</min><max>8</max>";
@@ -47,7 +47,7 @@ impl Service {
             [launcher, &["./cofferdam"], arguments, &["--admin=127.0.0.1:0", "--pid-file=pid"]]
                 .concat();
         let mut command = Command::new(line[0]);
-        command.args(&line[1..]).current_dir(site.path("")).process_group(0);
+        command.args(&line[1..]).current_dir(site.path("")).process_group(0).envs([STATE_HOME]);
         let first =
             Process::spawn(command.env_remove("COFFERDAM_ADMIN_TOKEN").env_remove("NOTIFY_SOCKET"));
         let mut service =

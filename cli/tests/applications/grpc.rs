@@ -40,6 +40,6 @@ fn a_quiet_stream_that_is_cancelled_ends_its_handler_and_frees_its_place() {
     let proxy = Proxy::before(direct.parse().unwrap(), &["--http2"]);
     output_of(peer().args([&proxy.address.to_string(), "cancel"]));
     eventually("every handler has ended", || {
-        service.0.log().matches("a watch ended").count() == 12
+        service.0.log().matches("a watch ended").count() == 18
     });
 }

@@ -36,6 +36,17 @@ def watch(request: object, context: grpc.ServicerContext) -> Iterator[bytes]:
     ended.wait()
 
 
+silent_calls = threading.Semaphore(0)
+
+
+def stay_silent(request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
+    """Like `watch`, but does not even send its head."""
+    messages = watch(request, context)
+    next(messages)
+    silent_calls.release()
+    yield from messages
+
+
 def serve() -> None:
     methods = {
         "Echo": grpc.unary_unary_rpc_method_handler(echo),
@@ -44,6 +55,8 @@ def serve() -> None:
         "Sum": grpc.stream_unary_rpc_method_handler(lambda parts, _: b"%d" % sum(map(len, parts))),
         "Chat": grpc.stream_stream_rpc_method_handler(lambda lines, _: map(bytes.upper, lines)),
         "Watch": grpc.unary_stream_rpc_method_handler(watch),
+        "Silent": grpc.unary_stream_rpc_method_handler(stay_silent),
+        "AwaitSilent": grpc.unary_unary_rpc_method_handler(lambda *_: b"%d" % silent_calls.acquire(timeout=20)),
         "WatchBoth": grpc.stream_stream_rpc_method_handler(watch),
     }
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("T", methods)])
@@ -91,6 +104,9 @@ def cancel_streams(address: str) -> None:
         ):
             next(call)
             call.cancel()
+        call = channel.unary_stream("/T/Silent")(b"", 600)
+        assert channel.unary_unary("/T/AwaitSilent")(b"", 30) == b"1"
+        call.cancel()
 
 
 if sys.argv[2:] == ["cancel"]:

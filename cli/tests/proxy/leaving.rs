@@ -65,7 +65,7 @@ fn a_client_that_only_half_closed_gets_a_late_answer() {
 #[test]
 fn a_player_that_seeks_stops_the_download_that_it_left() {
     let upstream = Upstream::new();
-    let (_server, address) = serve(&upstream.proxy(), "");
+    let (_server, address) = serve(&upstream.proxy(), "<hold-streams>all</hold-streams>");
     let mut client = Client::asking(address, "/");
     let (mut connection, _) = upstream.accept();
     connection.send("HTTP/1.1 206 Part\r\nContent-Length: 900000000\r\n\r\n").send([0; 300_000]);

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
@@ -34,6 +35,22 @@ pub fn has_content_type(headers: &HeaderMap) -> bool {
         value.as_bytes().split(|byte| matches!(byte, b'+' | b';')).map(<[u8]>::trim_ascii)
     });
     parts.next().is_some_and(|it| it.eq_ignore_ascii_case(b"application/grpc"))
+}
+
+/// Returns how long the client of a call waits for its end.
+pub fn timeout(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get("grpc-timeout")?.to_str().ok()?;
+    let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(count.parse().ok()?)
 }
 
 /// Lifts the limits on a call's body once its server has answered in gRPC. Any client can claim to

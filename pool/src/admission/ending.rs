@@ -16,6 +16,9 @@ pub enum Ending {
     ClientLeft,
     /// The caller stopped waiting for it, and the work may still be going on.
     Expired,
+    /// Its client closed it on purpose, and the work may still be going on. That is `Expired` on a
+    /// route that has given answers. Any other may serve streams that always end in this way.
+    Cancelled,
 }
 
 impl Ending {

@@ -141,7 +141,9 @@ impl Hold {
             End::Reset { awaited_client } if awaited_client || transfer.response.is_some() => {
                 transfer.complete()
             }
-            End::Reset { .. } => transfer.release(Ending::Expired),
+            End::Reset { .. } => {
+                transfer.release(transfer.leaving.ending(now() - transfer.lease.state.meta.at));
+            }
         }
     }
 

@@ -4,8 +4,10 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{now, sleep_until};
-use cofferdam_connector::server::Hangup;
+use cofferdam_connector::server::{Hangup, grpc};
+use cofferdam_pool::admission::Ending;
 use futures_lite::FutureExt;
+use http::request;
 
 /// Many upstreams drop a request when they are told, so a half-closed client gets this long first.
 const HALF_CLOSE_WAIT: Duration = Duration::from_millis(250);
@@ -14,11 +16,21 @@ const HALF_CLOSE_WAIT: Duration = Duration::from_millis(250);
 pub(crate) struct Leaving {
     hangup: Hangup,
     closed_at: Option<Instant>,
+    /// From when on a client that leaves has given up. Before that it has merely had enough.
+    patience: Duration,
 }
 
 impl Leaving {
-    pub(crate) fn new(hangup: Hangup) -> Self {
-        Self { hangup, closed_at: None }
+    pub(crate) fn new(hangup: Hangup, head: &request::Parts) -> Self {
+        // Only a gRPC call says how long it would wait. Its clock started before ours.
+        let of_call = || grpc::timeout(&head.headers).map_or(Duration::MAX, |it| it / 4 * 3);
+        let patience = if grpc::is_call(head) { of_call() } else { Duration::ZERO };
+        Self { hangup, closed_at: None, patience }
+    }
+
+    /// Judges a request that was reset unanswered, because its client left after it had `waited`.
+    pub(crate) fn ending(&self, waited: Duration) -> Ending {
+        if waited < self.patience { Ending::Cancelled } else { Ending::Expired }
     }
 
     /// Ready once the client counts as gone.

@@ -32,6 +32,7 @@ use futures_lite::FutureExt;
 use futures_lite::future::poll_once;
 use hold::TransferGuard;
 use http::{Method, StatusCode, request, response};
+use leaving::Leaving;
 use login::{Owner, SignedIn};
 use request_body::RequestBody;
 use transfer::{Lease, Places, Stop, Transfer};
@@ -279,8 +280,8 @@ impl Forwarding {
             };
             let (call, sent_at) = (connection.send(&self.head, body.open()), now());
             let lease = Lease::new(&self.upstreams, index, &self.state, owner);
-            let mut transfer =
-                TransferGuard::new(Transfer::new(call, lease, places, self.hangup.clone()));
+            let leaving = Leaving::new(self.hangup.clone(), &self.head);
+            let mut transfer = TransferGuard::new(Transfer::new(call, lease, places, leaving));
             let error = match transfer.head(&self.client).await {
                 Ok(head) => return Ok(Attempt::Answered(transfer, head)),
                 Err(Stop::Upstream(error)) => error,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use cofferdam_connector::reactor::{now, sleep};
-use cofferdam_connector::server::{ConnectionScope, Hangup};
+use cofferdam_connector::server::ConnectionScope;
 use cofferdam_connector::upstream::{Call, Error, ErrorKind, keep_alive};
 use cofferdam_connector::{BUFFERED_BODY, BodyError};
 use cofferdam_engine::bulkhead::{Interrupt, PlaceGuard};
@@ -120,7 +120,7 @@ pub(crate) struct ResponseInfo {
 }
 
 impl Transfer {
-    pub(crate) fn new(call: Call, lease: Lease, mut places: Places, hangup: Hangup) -> Self {
+    pub(crate) fn new(call: Call, lease: Lease, mut places: Places, leaving: Leaving) -> Self {
         lease.member().backend.state.record_request();
         Self {
             call,
@@ -128,7 +128,7 @@ impl Transfer {
             descriptor: places.descriptor.take(),
             places: Some(places),
             stream: OpenStream::default(),
-            leaving: Leaving::new(hangup),
+            leaving,
             response: None,
             received: 0,
             last_moved: now(),

@@ -36,8 +36,14 @@ impl State {
         let ending = ending.filter(|_| self.settings.auto_fence && !request.labels.is_empty());
         let is_late = self.now > request.late_at && self.now - request.started_at > EVIDENCE_TIME;
         let (risk, is_singled_out) = (request.risk, request.is_singled_out);
-        let ending = ending
-            .map(|it| if it == Ending::NotFound { self.meaning_of_not_found(id) } else { it });
+        let ending = ending.map(|ending| match ending {
+            Ending::NotFound => self.meaning_of_not_found(id),
+            Ending::Cancelled => {
+                let usual = self.labels[self.requests[id].labels[0]].timing.usual();
+                if usual.is_some() { Ending::Expired } else { Ending::ClientLeft }
+            }
+            ending => ending,
+        });
         self.free_place(id, ending);
         match ending {
             Some(Ending::Expired) if risk != Risk::Answering => self.keep_abandoned(id),

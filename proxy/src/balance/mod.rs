@@ -85,7 +85,7 @@ impl PoolUpstreams {
         };
         let mut ranks = Listener::default();
         poll_fn(|cx| {
-            ranks.listen(&changes::RANKS, cx);
+            ranks.listen_to(&changes::RANKS, cx);
             // Once the upstream is down the client goes elsewhere, and need not wait for it.
             if !self.keeps_clients(home) {
                 return Poll::Ready(Ok(places.occupy(0, now())));
@@ -135,9 +135,9 @@ impl PoolUpstreams {
         let mut waiters = Vec::new();
         let (mut ranks, mut room) = (Listener::default(), Listener::default());
         poll_fn(|cx| {
-            ranks.listen(&changes::RANKS, cx);
+            ranks.listen_to(&changes::RANKS, cx);
             if criteria.home.is_some_and(|home| self.members[home].backend.state.is_stalled()) {
-                room.listen(&changes::ROOM, cx);
+                room.listen_to(&changes::ROOM, cx);
             }
             let outcome = self.poll_slot(&criteria, began, &mut waiters, cx);
             if outcome.is_pending()

@@ -7,16 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use cofferdam_connector::reactor::{now, sleep, spawn_local, timeout};
+use cofferdam_connector::reactor::{now, spawn_local, timeout};
 use cofferdam_connector::server::Answer;
 use cofferdam_connector::upstream::ErrorKind;
 use cofferdam_engine::bulkhead::Interrupt;
 use cofferdam_pool::admission::Ending;
-use futures_lite::FutureExt;
 use http::StatusCode;
 
 use super::failure;
-use super::transfer::{Places, REMOVAL_CHECK, Stop, Transfer};
+use super::transfer::{Places, Stop, Transfer};
 use crate::balance::Failure;
 use crate::balance::upstream::UpstreamState;
 
@@ -162,6 +161,7 @@ impl Hold {
         if self.transfer.received > 0 {
             self.silent_since = Some(self.transfer.last_moved);
         }
+        self.transfer.changes.listen(cx);
         let Transfer { places, lease, .. } = &*self.transfer;
         poll_released(places.as_ref(), &lease.member().backend.state, cx).map(|()| End::Released)
     }
@@ -199,22 +199,21 @@ impl Hold {
 async fn hold_unseen(mut transfer: Transfer) {
     let (places, limit) = (transfer.places.take(), transfer.lease.upstreams.spec.abandon_hold);
     let upstream = Arc::clone(&transfer.lease.member().backend.state);
+    let mut changes = std::mem::take(&mut transfer.changes);
     drop(transfer);
-    timeout(limit, poll_fn(|cx| poll_released(places.as_ref(), &upstream, cx))).await;
+    let released = poll_fn(|cx| {
+        changes.listen(cx);
+        poll_released(places.as_ref(), &upstream, cx)
+    });
+    timeout(limit, released).await;
     if let Some(places) = places {
         places.finish(Ending::Expired);
     }
 }
 
 /// The watchdog's interrupt would not free the upstream's thread. An operator may know better.
-fn poll_released(
-    places: Option<&Places>,
-    upstream: &UpstreamState,
-    cx: &mut Context<'_>,
-) -> Poll<()> {
+fn poll_released(places: Option<&Places>, upstream: &UpstreamState, cx: &Context<'_>) -> Poll<()> {
     let is_released = |it: &Places| it.pool.poll_interrupt(cx) == Poll::Ready(Interrupt::Release);
-    if places.is_none_or(is_released) || upstream.removed.load(Relaxed) {
-        return Poll::Ready(());
-    }
-    sleep(REMOVAL_CHECK).poll(cx)
+    let is_over = places.is_none_or(is_released) || upstream.removed.load(Relaxed);
+    if is_over { Poll::Ready(()) } else { Poll::Pending }
 }

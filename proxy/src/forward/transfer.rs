@@ -7,12 +7,12 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use cofferdam_connector::reactor::{now, sleep};
+use cofferdam_connector::reactor::{now, sleep, sleep_until};
 use cofferdam_connector::server::ConnectionScope;
 use cofferdam_connector::upstream::{Call, Error, ErrorKind, keep_alive};
 use cofferdam_connector::{BUFFERED_BODY, BodyError};
 use cofferdam_engine::bulkhead::{Interrupt, PlaceGuard};
-use cofferdam_engine::request::RequestState;
+use cofferdam_engine::request::{RequestState, changes};
 use cofferdam_pool::admission::{self, Ending, Place};
 use futures_lite::FutureExt;
 use http::{StatusCode, response};
@@ -22,11 +22,12 @@ use super::leaving::Leaving;
 use super::login::Owner;
 use super::stream::OpenStream;
 use crate::balance::slot::Slot;
+use crate::balance::upstream::STALL;
 use crate::pool::{PoolUpstream, PoolUpstreams};
 use crate::spec::HoldStreams;
 
-/// How often a request that waits for its answer looks whether its upstream has been removed.
-pub(crate) const REMOVAL_CHECK: Duration = Duration::from_secs(1);
+/// Most requests end within this time, and so never listen for a reload or a drain.
+const QUICK: Duration = Duration::from_secs(1);
 
 /// All that a request holds while an upstream works on it.
 pub(crate) struct Places {
@@ -108,6 +109,7 @@ pub(crate) struct Transfer {
     /// Whether it was given up for want of a response, and so most likely hangs.
     pub(crate) is_overdue: bool,
     broken_upload: Option<BodyError>,
+    pub(crate) changes: changes::Listener,
     waits_on_client: bool,
 }
 
@@ -135,6 +137,7 @@ impl Transfer {
             abandoned_at: None,
             is_overdue: false,
             broken_upload: None,
+            changes: changes::Listener::default(),
             waits_on_client: false,
         }
     }
@@ -149,6 +152,7 @@ impl Transfer {
             if head.is_ready() {
                 return head;
             }
+            self.listen_for_changes(cx);
             if self.poll_client_given_up(cx).is_ready() {
                 return Poll::Ready(Err(Stop::ClientGone));
             }
@@ -162,6 +166,7 @@ impl Transfer {
             if let Poll::Ready(chunk) = self.poll_chunk(cx) {
                 return Poll::Ready(chunk);
             }
+            self.listen_for_changes(cx);
             if self.poll_client_given_up(cx).is_ready() {
                 return Poll::Ready(Err(Stop::ClientGone));
             }
@@ -240,6 +245,12 @@ impl Transfer {
         }
     }
 
+    fn listen_for_changes(&mut self, cx: &mut Context<'_>) {
+        if sleep_until(self.lease.state.meta.at + QUICK).poll(cx).is_ready() {
+            self.changes.listen(cx);
+        }
+    }
+
     /// Passes a client's leaving on. One that has only half-closed still reads its answer, so the
     /// wait goes on for as long as the request keeps its places anyway.
     fn poll_client_given_up(&mut self, cx: &mut Context<'_>) -> Poll<()> {
@@ -267,7 +278,10 @@ impl Transfer {
         }
         // Its client may still get an answer, but must not keep the new upstreams' places for that.
         let upstream = &self.lease.member().backend.state;
-        if upstream.removed.load(Relaxed) && upstream.is_stalled() {
+        if self.places.is_some()
+            && upstream.removed.load(Relaxed)
+            && sleep(STALL.saturating_sub(upstream.silence())).poll(cx).is_ready()
+        {
             self.release(Ending::Expired);
         }
         let waiting_since = self.call.waiting_since();
@@ -280,7 +294,7 @@ impl Transfer {
             self.reset_clocks();
         }
         let left = limit.saturating_sub(now() - self.last_moved);
-        sleep(left.min(REMOVAL_CHECK)).poll(cx).map(|()| Stop::Timeout(kind))
+        sleep(left).poll(cx).map(|()| Stop::Timeout(kind))
     }
 
     pub(crate) fn poll_interrupt(&self, cx: &Context<'_>) -> Poll<Interrupt> {

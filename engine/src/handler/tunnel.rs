@@ -14,7 +14,7 @@ use http::{HeaderMap, StatusCode, Version};
 use crate::request::{RequestState, changes};
 
 /// How long a handler has to say goodbye, once a drain has begun.
-const DRAIN_NOTICE: Duration = Duration::from_secs(2);
+pub(super) const DRAIN_NOTICE: Duration = Duration::from_secs(2);
 
 /// RFC 9110, section 7.8.
 pub(super) fn asks_for_upgrade(version: Version, headers: &HeaderMap) -> bool {

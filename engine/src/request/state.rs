@@ -49,6 +49,15 @@ impl RequestState {
         })
     }
 
+    /// Ready when an event stream that answers it should end: if the server drains, and a browser
+    /// would ask again. Such a stream has no end of its own, and a part of an event is discarded.
+    pub async fn until_reconnect(&self) {
+        if self.meta.method != http::Method::GET {
+            return std::future::pending().await;
+        }
+        super::changes::until(|| self.shared().draining.load(Relaxed)).await;
+    }
+
     pub fn is_draining(&self) -> bool {
         self.shared().draining.load(Relaxed)
             || self.listener.closed.load(Relaxed)

@@ -210,6 +210,16 @@ fn a_shutdown_lets_requests_finish() {
 }
 
 #[test]
+fn a_shutdown_ends_an_idle_event_stream_properly() {
+    let hang = Hang::default();
+    let rig = Rig::start(hang.router(), Workers::new(0..=4));
+    let mut client = Client::asking(rig.address, "/events");
+    client.head().unwrap();
+    assert_eq!(rig.server.shutdown(), Outcome::Idle);
+    assert_eq!(client.chunk().unwrap(), None);
+}
+
+#[test]
 fn futures_are_dropped_when_the_grace_period_of_a_redeploy_or_a_shutdown_ends() {
     for is_shutdown in [false, true] {
         let hang = Hang::default();

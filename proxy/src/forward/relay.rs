@@ -4,17 +4,15 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use bytes::{Bytes, BytesMut};
 use cofferdam_connector::reactor::{now, sleep, spawn_local};
 use cofferdam_connector::server::Answer;
 use cofferdam_connector::{BUFFERED_BODY, Body, BodyError, tunnel};
-use cofferdam_engine::request::changes;
 use futures_lite::FutureExt;
 use futures_lite::future::{pending, poll_once};
-use http::{HeaderMap, Method, Response, StatusCode, response};
+use http::{HeaderMap, Response, StatusCode, response};
 
 use super::failure;
 use super::headers;
@@ -89,7 +87,16 @@ fn complete(transfer: TransferGuard) -> Option<HeaderMap> {
 }
 
 async fn stream(mut transfer: TransferGuard, mut sender: SpoolSender, beginning: Bytes) {
-    let drained = until_reconnect(&transfer);
+    let state = Arc::clone(&transfer.lease.state);
+    let is_endless = transfer.is_event_stream() && transfer.call.remaining().is_none();
+    let drained = async {
+        if is_endless {
+            state.until_reconnect().await
+        } else {
+            pending().await
+        }
+        None
+    };
     let pumped = async { Some(pump(&mut transfer, &mut sender, beginning).await) };
     let Some(pumped) = pumped.or(drained).await else {
         drop(transfer);
@@ -106,20 +113,6 @@ async fn stream(mut transfer: TransferGuard, mut sender: SpoolSender, beginning:
             let status = transfer.give_up(stop).response.status();
             sender.finish(Err(BodyError::failed(io::Error::other(status.to_string())))).await;
         }
-    }
-}
-
-/// Ready when the server drains, for an event stream that a browser would ask for again. Such a
-/// stream has no end of its own, and its client discards a part of an event.
-fn until_reconnect<T>(transfer: &Transfer) -> impl Future<Output = Option<T>> + use<T> {
-    let state = Arc::clone(&transfer.lease.state);
-    let is_endless = transfer.is_event_stream() && transfer.call.remaining().is_none();
-    async move {
-        if !is_endless || state.meta.method != Method::GET {
-            return pending().await;
-        }
-        changes::until(|| state.shared().draining.load(Relaxed)).await;
-        None
     }
 }
 

@@ -171,13 +171,15 @@ impl Stream {
     }
 
     /// Sends all of it, unless the client goes. `place` is given back with `ending` before the last
-    /// byte, because a client that has that byte may ask again at once.
+    /// byte, because a client that has that byte may ask again at once. `stop` ends the body early, and properly.
     pub(super) async fn pump(
         mut self,
         mut sender: BodySender,
         place: &SharedPlace,
         ending: Ending,
+        stop: impl Future<Output = ()>,
     ) -> Result<(), BoxError> {
+        let mut stop = pin!(stop);
         let trailers = loop {
             while !self.unsent.is_empty() {
                 let piece = self.unsent.split_to(self.unsent.len().min(BUFFERED_BODY));
@@ -195,7 +197,11 @@ impl Stream {
                 sender.closed().await;
                 None
             };
-            let next = client_gone.or(async { Some(self.rest.frame().await) }).await;
+            let stopped = async {
+                stop.as_mut().await;
+                Some(None)
+            };
+            let next = client_gone.or(stopped).or(async { Some(self.rest.frame().await) }).await;
             let Some(next) = next else { return Ok(()) };
             match next.transpose()?.map(Frame::into_data) {
                 Some(Ok(chunk)) => self.unsent = chunk,

@@ -25,8 +25,8 @@ pub(super) type ErasedService =
 /// What the task gives the selector.
 pub(super) enum Outcome {
     Whole(http::Response<WireBody>),
-    /// The task goes on, and writes the body.
-    Streamed(http::Response<WireBody>),
+    /// The task goes on, and writes the body. An endless event stream comes with a way to end it.
+    Streamed(http::Response<WireBody>, Option<oneshot::Sender<()>>),
     Upgraded(http::Response<WireBody>, Tunnel),
 }
 
@@ -82,13 +82,21 @@ impl Call {
             Gathered::Partial(stream) => stream,
         };
         // Subscribers stay for hours, and would fill the pool.
-        if has_media_type(&head.headers, "text/event-stream") {
+        let is_event_stream = has_media_type(&head.headers, "text/event-stream");
+        if is_event_stream {
             self.place.0.finish(ending);
         }
         self.place.0.with(|place| place.activity("streaming the service's response"));
         let (sender, body) = stream.pipe(content_length(&head.headers), &self.state);
-        self.publish(Outcome::Streamed(framed(head, body)));
-        stream.pump(sender, &self.place.0, ending).await.map_err(Error::internal)
+        let (stop, stopped) = oneshot::channel();
+        let stop = (is_event_stream && body.length().is_none()).then_some(stop);
+        self.publish(Outcome::Streamed(framed(head, body), stop));
+        let stopped = async {
+            if stopped.await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        };
+        stream.pump(sender, &self.place.0, ending, stopped).await.map_err(Error::internal)
     }
 
     /// A large body counts against the pool's memory. With none left, it keeps its place instead.
@@ -107,7 +115,7 @@ impl Call {
 
     fn publish(&mut self, outcome: Outcome) {
         let Some(selector) = self.selector.take() else { return };
-        let (Outcome::Whole(head) | Outcome::Streamed(head) | Outcome::Upgraded(head, _)) =
+        let (Outcome::Whole(head) | Outcome::Streamed(head, _) | Outcome::Upgraded(head, _)) =
             &outcome;
         self.span.record("status", head.status().as_u16());
         let _client_gone = selector.send(outcome);

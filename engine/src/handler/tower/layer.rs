@@ -141,7 +141,9 @@ impl Executor {
         }
         let (sender, body) = stream.pipe(content_length(&head.headers), &state);
         self.spawn(async move {
-            if let Err(cause) = stream.pump(sender, &SharedPlace::default(), Ending::Answered).await
+            if let Err(cause) = stream
+                .pump(sender, &SharedPlace::default(), Ending::Answered, std::future::pending())
+                .await
             {
                 log_failure(&state, &cause);
             }

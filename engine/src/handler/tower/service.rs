@@ -22,6 +22,7 @@ use super::call::{Call, ErasedService, Outcome};
 use super::place::{ReleaseOnDrop, SharedPlace};
 use super::{BoxError, call_once, request};
 use crate::handler::span::request_span;
+use crate::handler::tunnel::DRAIN_NOTICE;
 use crate::handler::{Error, Handler, Request, Responder, hand_back};
 use crate::request::{Exchange, RequestState, SelectorHandler, Shared, changes};
 use crate::spec::SelectorSpec;
@@ -89,7 +90,7 @@ impl TowerService {
         place.with(|place| place.activity("awaiting the service's response"));
         let request = request::with_body(head, body, &place);
         let (task, outcome) = self.spawn(request, &state, &place);
-        let mut unwanted = Box::pin(unwanted(place, state, hangup));
+        let mut unwanted = Box::pin(unwanted(place, Arc::clone(&state), hangup));
         let outcome = async {
             let cause = "the service's runtime has shut down";
             outcome.await.map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, cause))
@@ -97,8 +98,16 @@ impl TowerService {
         match outcome.or(async { Err(unwanted.as_mut().await) }).await {
             Ok(Outcome::Whole(response)) => response.into(),
             Ok(Outcome::Upgraded(head, tunnel)) => tunnel.open(head, &connection),
-            Ok(Outcome::Streamed(response)) => {
-                spawn_local(task.join().or(async { _ = unwanted.await }));
+            Ok(Outcome::Streamed(response, stop)) => {
+                let drained = async move {
+                    if let Some(stop) = stop {
+                        state.until_reconnect().await;
+                        sleep(DRAIN_NOTICE).await;
+                        _ = stop.send(());
+                    }
+                    std::future::pending().await
+                };
+                spawn_local(task.join().or(async { _ = unwanted.await }).or(drained));
                 response.into()
             }
             Err((status, cause)) => Answer::error(status, cause),

@@ -15,7 +15,8 @@ use cofferdam_pool::admission::Ending;
 use http::StatusCode;
 
 use super::failure;
-use super::transfer::{Places, Stop, Transfer};
+use super::places::Places;
+use super::transfer::{Stop, Transfer};
 use crate::balance::Failure;
 use crate::balance::upstream::UpstreamState;
 

@@ -7,6 +7,7 @@ pub(crate) mod headers;
 mod hold;
 mod leaving;
 mod login;
+mod places;
 mod relay;
 mod request_body;
 mod resumable;
@@ -34,8 +35,9 @@ use hold::TransferGuard;
 use http::{Method, StatusCode, request, response};
 use leaving::Leaving;
 use login::{Owner, SignedIn};
+use places::{Lease, Places};
 use request_body::RequestBody;
-use transfer::{Lease, Places, Stop, Transfer};
+use transfer::{Stop, Transfer};
 
 use crate::balance::slot::Slot;
 use crate::balance::sticky::Affinity;

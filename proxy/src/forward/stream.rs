@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 
 use cofferdam_pool::admission::Place;
 
-use super::transfer::Places;
+use super::places::Places;
 
 /// Its entries in the admission of its upstream and of its pool.
 #[derive(Default)]

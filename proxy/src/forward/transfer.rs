@@ -1,7 +1,6 @@
 //! A request that an upstream has been sent, with the places that it holds until the upstream is done.
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -11,44 +10,22 @@ use cofferdam_connector::reactor::{now, sleep, sleep_until};
 use cofferdam_connector::server::ConnectionScope;
 use cofferdam_connector::upstream::{Call, Error, ErrorKind, keep_alive};
 use cofferdam_connector::{BUFFERED_BODY, BodyError};
-use cofferdam_engine::bulkhead::{Interrupt, PlaceGuard};
-use cofferdam_engine::request::{RequestState, changes};
-use cofferdam_pool::admission::{self, Ending, Place};
+use cofferdam_engine::bulkhead::Interrupt;
+use cofferdam_engine::request::changes;
+use cofferdam_pool::admission::{self, Ending};
 use futures_lite::FutureExt;
 use http::{StatusCode, response};
 
 use super::headers;
 use super::leaving::Leaving;
 use super::login::Owner;
+use super::places::{Lease, Places};
 use super::stream::OpenStream;
-use crate::balance::slot::Slot;
 use crate::balance::upstream::STALL;
-use crate::pool::{PoolUpstream, PoolUpstreams};
 use crate::spec::HoldStreams;
 
 /// Most requests end within this time, and so never listen for a reload or a drain.
 const QUICK: Duration = Duration::from_secs(1);
-
-/// All that a request holds while an upstream works on it.
-pub(crate) struct Places {
-    pub(crate) slot: Option<Slot>,
-    /// Its upstream's part of the pool.
-    pub(crate) share: Option<Place>,
-    pub(crate) pool: PlaceGuard,
-    /// Its transfer takes this over, and keeps it for as long as the connection.
-    pub(crate) descriptor: Option<admission::Lease>,
-}
-
-impl Places {
-    /// The pool's place goes last, so that the request that gets it finds the others free.
-    pub(crate) fn finish(self, ending: Ending) {
-        if let Some(slot) = self.slot {
-            slot.finish(ending);
-        }
-        drop(self.share);
-        self.pool.finish(ending);
-    }
-}
 
 /// Why a request stops waiting for its upstream.
 pub(crate) enum Stop {
@@ -58,36 +35,6 @@ pub(crate) enum Stop {
     Interrupt(Interrupt),
     RequestBody(BodyError),
     ClientGone,
-}
-
-/// Where a request has gone, and for whom.
-pub(crate) struct Lease {
-    pub(crate) upstreams: Arc<PoolUpstreams>,
-    pub(crate) index: usize,
-    pub(crate) state: Arc<RequestState>,
-    owner: Owner,
-}
-
-impl Lease {
-    pub(crate) fn new(
-        upstreams: &Arc<PoolUpstreams>,
-        index: usize,
-        state: &Arc<RequestState>,
-        owner: Owner,
-    ) -> Self {
-        upstreams.leased.fetch_add(1, Relaxed);
-        Self { upstreams: Arc::clone(upstreams), index, state: Arc::clone(state), owner }
-    }
-
-    pub(crate) fn member(&self) -> &PoolUpstream {
-        &self.upstreams.members[self.index]
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.upstreams.leased.fetch_sub(1, Relaxed);
-    }
 }
 
 pub(crate) struct Transfer {

@@ -71,7 +71,7 @@ fn reports_never_take_more_than_sixteen_threads_whether_hung_streamed_or_abandon
         descriptor_in_the_readme().replace("127.0.0.1:8081", &tomcat.address("tomcat").to_string()),
     );
     let upload = format!(
-        "PUT /reports HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n{}",
+        "PUT /reports HTTP/1.1\r\nHost: a\r\nContent-Length: 70000\r\n\r\n{}",
         "x".repeat(70_000)
     );
     let [hung, streamed] =

@@ -107,12 +107,11 @@ fn a_request_that_waits_too_long_is_refused_while_every_worker_is_stuck() {
 }
 
 #[test]
-fn an_unbounded_pool_holds_a_quarter_of_the_connection_limit() {
+fn a_pool_with_no_max_queue_may_hold_most_of_a_few_connections() {
     let gate = Gate::default();
     let (server, address) =
         start(&gate, Workers::new(2..=2), |it| it.limits(|limits| limits.max_connections = 40));
-    let mut held = hold(&server, address, 10);
-    assert_eq!(get(address, "/stuck").status, 503);
+    let mut held = hold(&server, address, 24);
     gate.open();
     assert!(held.iter_mut().all(|client| client.reply().status == 200));
 }

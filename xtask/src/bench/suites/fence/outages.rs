@@ -58,7 +58,7 @@ pub(super) fn overload(lab: &Lab) -> Result<Vec<Trial>> {
     let load = Load { path: "/peak?cpu=20", connections, ..Load::HELLO };
     load.run(&tomcat, 1)?;
     let peak = load.run(&tomcat, 3)?.rate;
-    progress(format_args!("Tomcat's peak is {peak:.0} requests a second"));
+    println!("Tomcat's peak, with {connections} connections, is {peak:.0} requests a second.\n");
     let mut trials = Vec::new();
     for peer in lab.chosen(&PROXIES) {
         await_idle(&tomcat)?;

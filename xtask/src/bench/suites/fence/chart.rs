@@ -74,14 +74,14 @@ pub(super) fn svg(rows: &[Row]) -> String {
         format!(r#"<text class="title" x="{MARGIN}" y="38">{TITLE}</text>"#),
     ];
     for (index, Row { workload, application, .. }) in rows.iter().enumerate() {
-        let measure = match workload {
-            Workload::Reload => "; at any time",
-            Workload::Overload => "; of its peak",
-            _ => "",
+        let note = match workload {
+            Workload::Reload => "Django, 8 workers; late answers count too",
+            Workload::Overload => "Tomcat, 200 threads; share of its peak rate",
+            _ => application.description(),
         };
-        let (y, note) = (top(index) + 36.0, application.description());
+        let y = top(index) + 36.0;
         svg.push(text(MARGIN, top(index) + 20.0, "start", workload.title()));
-        svg.push(format!(r#"<text class="note" x="{MARGIN}" y="{y}">{note}{measure}</text>"#));
+        svg.push(format!(r#"<text class="note" x="{MARGIN}" y="{y}">{note}</text>"#));
     }
     for (column, proxy) in PROXIES.into_iter().enumerate() {
         let x = FIRST_COLUMN + COLUMN_WIDTH * column as f64;

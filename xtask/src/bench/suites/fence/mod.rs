@@ -29,6 +29,8 @@ use crate::bench::peers::Peer::{self, Cofferdam, Haproxy, Nginx};
 use crate::tools::root;
 
 const PROXIES: [Peer; 3] = [Cofferdam, Nginx, Haproxy];
+/// More workloads at once would crowd two cores.
+const SIDE_BY_SIDE: usize = 3;
 const QUICK: [Workload; 4] =
     [Workload::Row, Workload::Quiet, Workload::Steady, Workload::Saturated];
 
@@ -52,7 +54,7 @@ pub(crate) fn run(lab: &Lab) -> Result<()> {
 fn run_proxies(lab: &Lab, workloads: &[Workload]) -> Result<()> {
     let (mut applications, mut trials) = (routes::Applications::default(), Vec::new());
     let groups = workloads.chunk_by(|a, b| a.group() == b.group());
-    let mut batches = groups.flat_map(|group| group.chunks(group[0].group().side_by_side()));
+    let mut batches = groups.flat_map(|group| group.chunks(SIDE_BY_SIDE));
     let outcome = batches.try_for_each(|workloads| {
         trials.extend(match workloads[0].group() {
             Group::Outages => outages::in_shops(lab, workloads)?,

@@ -21,14 +21,7 @@ pub(crate) enum Group {
     Layer,
 }
 
-impl Group {
-    /// How many of its workloads run at once. These leave two cores half idle.
-    pub(super) fn side_by_side(self) -> usize {
-        if self == Self::Outages { 3 } else { 4 }
-    }
-}
-
-/// Neighbours in this list run side by side.
+/// Neighbours in this list run side by side, so the heavy ones are kept apart.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Workload {
     Row,
@@ -38,17 +31,17 @@ pub(crate) enum Workload {
     Reload,
     Overload,
     Quiet,
-    Busiest,
     Id,
     Slug,
-    Slow,
-    Half,
+    Busiest,
     Method,
     Unseen,
+    Slow,
+    Half,
     Steady,
-    Bursts,
     TwoSeconds,
     Saturated,
+    Bursts,
 }
 
 /// The times of a workload, in seconds from its start. Up to `onset` the routes are learned.

@@ -2,36 +2,40 @@
 
 use std::io::Write;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
 use cofferdam::monitor::{Alert, Phase};
-use cofferdam::{
-    App, Handler, Listener, Request, RequestExt, Responder, Server, Workers, http, reply,
-};
+use cofferdam::{App, Handler, Listener, Request, Responder, Server, Workers, http, reply};
 
 use crate::flood;
-use crate::support::{Gate, PATIENCE, eventually, get};
+use crate::support::{Client, Gate, eventually, get};
 
 struct Shop {
     server: Server,
     address: SocketAddr,
     gate: Gate,
+    is_sick: Arc<AtomicBool>,
     alerts: Receiver<Alert>,
 }
 
 impl Shop {
-    /// A request hangs if its query has `hang`.
+    /// While it is sick, a request hangs if its head has the word `export`.
     fn start(workers: Workers) -> Self {
         let (gate, (sender, alerts)) = (Gate::default(), mpsc::channel());
         let hanging = gate.clone();
-        let handler = move |request: Request, responder: Responder| match request
-            .query::<String>("hang")
-            .unwrap()
-        {
-            Some(_) => hanging.handle(request, responder),
-            None => responder.conclude(Ok(reply::text("ok"))),
+        let is_sick = Arc::new(AtomicBool::new(false));
+        let hangs = Arc::clone(&is_sick);
+        let handler = move |request: Request, responder: Responder| {
+            if hangs.load(Relaxed)
+                && format!("{} {:?}", request.uri(), request.headers()).contains("export")
+            {
+                return hanging.handle(request, responder);
+            }
+            responder.conclude(Ok(reply::text("ok")));
         };
         let server = Server::builder()
             .listener(Listener::http("web", "127.0.0.1:0", workers))
@@ -39,7 +43,7 @@ impl Shop {
             .alerts(move |alert: &Alert| Ok(sender.send(alert.clone())?))
             .start()
             .unwrap();
-        Self { address: server.address("web").unwrap(), server, gate, alerts }
+        Self { address: server.address("web").unwrap(), server, gate, is_sick, alerts }
     }
 
     #[track_caller]
@@ -49,9 +53,16 @@ impl Shop {
         }
     }
 
+    /// A fence changes only while other requests are answered, so it keeps asking for `target`.
     #[track_caller]
-    fn await_alert(&self, phase: Phase, route: &str) {
-        let alert = self.alerts.recv_timeout(PATIENCE).unwrap();
+    fn await_alert(&self, phase: Phase, route: &str, target: &str) {
+        let mut alert = None;
+        eventually("an alert comes", || {
+            get(self.address, target);
+            alert = self.alerts.recv_timeout(Duration::from_millis(20)).ok();
+            alert.is_some()
+        });
+        let alert = alert.unwrap();
         assert!(alert.phase() == phase && alert.body().contains(route), "{}", alert.body());
     }
 }
@@ -61,9 +72,10 @@ fn a_route_that_hangs_is_fenced_off_until_it_answers_again() {
     let shop = Shop::start(Workers::new(4..=4).auto_fence(true));
     shop.assert_serves("/users/#/export");
     shop.assert_serves("/users/#");
-    let hung = |number| flood(shop.address, &format!("/users/{number}/export?hang"), 1);
+    shop.is_sick.store(true, Relaxed);
+    let hung = |number| flood(shop.address, &format!("/users/{number}/export"), 1);
     let mut clients: Vec<_> = (100..130).flat_map(hung).collect();
-    shop.await_alert(Phase::Raised, "GET /users/{id}/export");
+    shop.await_alert(Phase::Raised, "GET /users/{id}/export", "/users/1");
     let refusal = clients.last_mut().unwrap().reply();
     assert_eq!((refusal.status, refusal.header("retry-after")), (503, Some("1")));
     assert!(refusal.body.contains("fenced"), "{refusal:?}");
@@ -75,18 +87,26 @@ fn a_route_that_hangs_is_fenced_off_until_it_answers_again() {
     assert!(shop.gate.entered() < 4);
 
     shop.gate.open();
-    shop.await_alert(Phase::Recovered, "GET /users/{id}/export");
+    shop.await_alert(Phase::Recovered, "GET /users/{id}/export", "/users/1/export");
     shop.assert_serves("/users/#/export");
 }
 
 #[test]
 fn fence_by_tells_the_operations_of_one_url_apart() {
-    let shop = Shop::start(Workers::new(4..=4).auto_fence(true).fence_by_query("cmd"));
-    shop.assert_serves("/app.do?cmd=report");
-    shop.assert_serves("/app.do?cmd=list");
-    let _clients = flood(shop.address, "/app.do?cmd=report&hang", 30);
-    shop.await_alert(Phase::Raised, "cmd=report");
-    shop.assert_serves("/app.do?cmd=list");
+    let shop = Shop::start(
+        Workers::new(4..=4).auto_fence(true).fence_by_header(http::HeaderName::from_static("x-op")),
+    );
+    let export = || {
+        let mut client = Client::connect(shop.address);
+        client.send("GET /app.do HTTP/1.1\r\nHost: localhost\r\nX-Op: export\r\n\r\n");
+        client
+    };
+    (0..20).for_each(|_| assert_eq!(export().reply().status, 200));
+    shop.assert_serves("/app.do");
+    shop.is_sick.store(true, Relaxed);
+    let _clients = [(); 30].map(|()| export());
+    shop.await_alert(Phase::Raised, "GET /app.do [x-op: #", "/app.do");
+    shop.assert_serves("/app.do");
     shop.gate.open();
 }
 
@@ -112,7 +132,8 @@ fn a_handler_that_keeps_streaming_is_not_fenced() {
 #[test]
 fn a_pool_that_does_not_ask_for_fences_gives_one_route_every_place() {
     let shop = Shop::start(Workers::new(4..=4));
-    let _clients = flood(shop.address, "/export?hang", 6);
+    shop.is_sick.store(true, Relaxed);
+    let _clients = flood(shop.address, "/export", 6);
     eventually("every place is taken", || shop.gate.entered() == 4);
     shop.gate.open();
 }

@@ -2,6 +2,7 @@
 
 mod fences;
 mod grpc;
+mod labels;
 mod requests;
 mod streams;
 

@@ -4,6 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::front::{Front, request};
+use crate::support::eventually;
 
 /// Shows that the application works on four requests at once, as its usual traffic would.
 fn overlap(front: &Front) {
@@ -22,6 +23,20 @@ fn with_no_number_a_hung_route_is_fenced() {
         overlap(&front);
         front.assert_blames("/export", |_| request("GET /cart"), |_| request("GET /export"));
     }
+}
+
+#[test]
+fn a_number_that_is_too_high_is_corrected_and_logged_once() {
+    let front = Front::start(4, "--workers 8");
+    overlap(&front);
+    eventually("the number is found too high", || {
+        let slow = [(); 8].map(|()| front.send(request("GET /search").act("sleep 100")));
+        front.assert_serves(request("GET /cart"));
+        assert_eq!(slow.map(|mut it| it.reply().status), [200; 8]);
+        front.process.log().contains("works on only 4 requests at once")
+    });
+    front.assert_blames("/export", |_| request("GET /cart"), |_| request("GET /export"));
+    assert_eq!(front.process.log().matches("requests at once").count(), 1);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use futures_lite::{StreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
-use crate::support::{Client, eventually, get};
+use crate::support::{Client, eventually, get, while_running};
 
 pub(crate) struct Rig {
     pub(crate) server: Server,
@@ -106,11 +106,19 @@ fn a_full_pool_queues_and_refuses_with_no_thread_and_another_pool_serves() {
 fn a_hung_route_is_fenced_off_from_the_rest_of_its_pool() {
     let hang = Hang::default();
     let rig = Rig::start(hang.router(), Workers::new(0..=8).auto_fence(true));
-    assert_eq!(get(rig.address, "/quick").status, 200);
+    let quick = || {
+        assert_eq!(get(rig.address, "/quick").status, 200);
+        thread::sleep(Duration::from_millis(20));
+        1
+    };
+    quick();
     let mut flood: Vec<_> =
         (0..30).map(|id| Client::asking(rig.address, &format!("/hang/{id}"))).collect();
-    let refused = flood.last_mut().unwrap().reply();
-    assert!(refused.body.contains("fenced off"), "{refused:?}");
+    // A fence goes up only while other requests are answered.
+    while_running(&[&quick], |_| {
+        let refused = flood.last_mut().unwrap().reply();
+        assert!(refused.body.contains("fenced off"), "{refused:?}");
+    });
     assert!(hang.0.receiver_count() < 8);
     assert_eq!(get(rig.address, "/quick").status, 200);
 }
@@ -122,6 +130,7 @@ fn a_hung_route_is_fenced_even_if_its_clients_keep_timing_out() {
     eventually("the route is fenced off", || {
         clients.push_back(Client::asking(rig.address, "/hang/1"));
         thread::sleep(Duration::from_millis(20));
+        assert_eq!(get(rig.address, "/quick").status, 200);
         let Some(mut oldest) = (clients.len() > 40).then(|| clients.pop_front()).flatten() else {
             return false;
         };

@@ -90,7 +90,7 @@ fn a_fenced_route_is_named_in_the_trouble_the_routes_and_the_incidents() {
     site.write("hang", "");
     let mut hung = Vec::new();
     eventually("the route is fenced", || {
-        hung.push(Client::asking(server.web, "/demo/users/7/export"));
+        hung.push(Client::asking(server.web, &format!("/demo/users/{}/export", hung.len())));
         assert_eq!(get(server.web, "/demo/cart").status, 200);
         std::thread::sleep(std::time::Duration::from_millis(100));
         server.pool(POOL)["health"] == "fenced"

@@ -165,6 +165,7 @@ fn a_route_that_hangs_gains_no_places_from_upgrades() {
             await_progress();
             service.upgrade();
         }
+        reports.extend((0..12).map(|_| Client::asking(address, "/hang")));
         service.first.await_log("fenced");
         await_progress();
     });

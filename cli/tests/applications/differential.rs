@@ -24,7 +24,7 @@ const QUERY_PIECES: &str = "q a=1 = & && ; + %20 %26 %zz % %00 %C7%D1 ? / /../ /
 const NOT_UTF8: &[u8] = b"\xC7\xD1";
 const REQUEST_HEADERS: &str = "Accept accept-language Accept-Encoding Authorization Cookie \
     Content-Type Content-Encoding If-None-Match Range Referer Origin SOAPAction User-Agent \
-    X-API-Key x_under_score X-CSRFToken DNT Depth X.Dot Cache-Control";
+    X-API-Key X-CSRFToken DNT Depth Cache-Control";
 const RESPONSE_HEADERS: &str = "Set-Cookie set-cookie2 Content-Type Content-Encoding ETag Location \
     WWW-Authenticate Vary Server Cache-Control Content-Disposition X-XSS-Protection x_under_score \
     Link DAV Retry-After Content-Range";

@@ -8,16 +8,15 @@ use clap::{Command, CommandFactory};
 
 use crate::Cli;
 
-/// These show the flags of `cargo xtask`.
-const FOR_CONTRIBUTORS: [&str; 2] = ["architecture.md", "benchmarks.md"];
+/// It shows the flags of `cargo xtask`.
+const FOR_CONTRIBUTORS: &str = "benchmarks.md";
 
 /// Each line of a shell example, and each piece of code in a sentence.
 fn snippets() -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.chain([root.join("README.md")]).filter(|page| {
-        page.extension() == Some("md".as_ref())
-            && !FOR_CONTRIBUTORS.iter().any(|it| page.ends_with(it))
+        page.extension() == Some("md".as_ref()) && !page.ends_with(FOR_CONTRIBUTORS)
     });
     let mut snippets = Vec::new();
     for page in pages {

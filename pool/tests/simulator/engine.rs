@@ -214,8 +214,14 @@ impl<'a> Engine<'a> {
         self.outcome.hung += usize::from(time.is_infinite());
         let paused =
             if now + time > onset { (onset + pause - now.max(onset)).max(0.0) } else { 0.0 };
+        let into_period = now % 3.0;
+        let stutter = if into_period + time > 3.0 {
+            self.play.stutter
+        } else {
+            (self.play.stutter - into_period).max(0.0)
+        };
         match hang_end {
-            _ if time.is_finite() => self.application.work(request, time + paused),
+            _ if time.is_finite() => self.application.work(request, time + paused + stutter),
             HangEnd::Never => {}
             HangEnd::Answers => self.schedule(cured, Event::End(request, Ending::Answered)),
             HangEnd::Fails => self.schedule(cured, Event::End(request, Ending::Failed)),

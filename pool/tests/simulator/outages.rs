@@ -142,6 +142,26 @@ floors! {
     crowd: [30.0; 4], 0.0;
 }
 
+/// Every request is late now and then, which must not spread the blame.
+#[test]
+fn bystanders_survive_on_a_machine_that_stutters() {
+    let mut table = Table::default();
+    let cases: [(&str, Outage, f64); 4] = [
+        ("one_object", one_object, 97.0),
+        ("tenant", tenant, 97.0),
+        ("one_url", one_url, 97.0),
+        ("dependency", dependency, 50.0),
+    ];
+    for (name, outage, floor) in cases {
+        table.row(format!("{name}, with stutters of 0.3 s"));
+        for workers in [8, 16] {
+            let run = |seed| Play { stutter: 0.3, ..play(outage, workers, SHORT, seed) }.run();
+            table.cell(floor, seeds().map(|seed| run(seed).bystanders_started()));
+        }
+    }
+    table.assert_floors();
+}
+
 #[test]
 fn the_blame_falls_on_what_the_late_requests_have_in_common() {
     let cases: [(Outage, LabelKind); 6] = [

@@ -75,6 +75,8 @@ pub(crate) struct Play {
     pub(crate) hang_end: HangEnd,
     /// The whole application stands still for this long from the onset.
     pub(crate) pause: f64,
+    /// It also stands still for this long every three seconds, as on a busy machine.
+    pub(crate) stutter: f64,
     /// A client waits for this long beyond the usual time.
     pub(crate) patience: f64,
 }
@@ -93,6 +95,7 @@ impl Play {
             end,
             hang_end: HangEnd::Never,
             pause: 0.0,
+            stutter: 0.0,
             patience: f64::INFINITY,
         }
     }

@@ -1,6 +1,7 @@
 //! Everything that changes under admission's one lock: here, a request's arrival.
 
 mod ending;
+mod evidence;
 mod reports;
 mod review;
 mod running;

@@ -1,13 +1,8 @@
 //! The steps that visit every running request, a few times a second. All times are in seconds.
 
-use std::mem;
-
 use super::State;
-use crate::admission::blame::{CLEARED_AFTER, Inquiry};
-use crate::admission::fence::Case;
-use crate::admission::record::{NEVER, Standing};
-use crate::admission::request::{RequestId, Risk, Stage};
-use crate::admission::table::LabelId;
+use crate::admission::record::NEVER;
+use crate::admission::request::{RequestId, Risk};
 use crate::admission::usage::{SLOW, fading};
 use crate::admission::{FenceChange, FenceEvent};
 
@@ -19,11 +14,6 @@ const INTERVAL_PER_REQUEST: f64 = 0.000_02;
 const SHORTEST_INTERVAL: f64 = 0.005;
 const TICK_INTERVAL: f64 = 0.25;
 
-/// A request that ended late is evidence for this long, which outlasts gunicorn's timeout.
-const EVIDENCE_LIFE: f64 = 60.0;
-const MOST_EVIDENCE: usize = 256;
-/// A label that answers after being blamed for this long has recovered. Sooner, it was chance.
-const RECOVERED_AFTER: f64 = 1.0;
 /// The application counts as stalled when it has answered nothing for this long.
 pub(super) const STALLED_AFTER: f64 = 1.0;
 /// The averages of a new admission are scaled up as if it were at least this old.
@@ -41,9 +31,9 @@ pub(super) struct Review {
     /// The requests that have run for too long to be merely slowed. They do not use the processor.
     pub(super) hung: usize,
     /// The start of the latest timely request, as of one and two tick intervals ago.
-    witnessed: [f64; 2],
+    pub(super) witnessed: [f64; 2],
     witnessed_at: f64,
-    evidence: Vec<RequestId>,
+    pub(super) evidence: Vec<RequestId>,
 }
 
 impl Review {
@@ -95,126 +85,6 @@ impl State {
         self.queue.review();
         if self.settings.enforces() {
             self.queue.weigh(self.latest_arrival.number, self.latest_start, now);
-        }
-    }
-
-    fn find_late_requests(&mut self) {
-        for position in 0..self.in_order.len() + self.abandoned.len() {
-            let id = match position.checked_sub(self.in_order.len()) {
-                None => self.in_order[position].1,
-                Some(position) => self.abandoned[position],
-            };
-            let request = &mut self.requests[id];
-            request.is_singled_out |= self.review.witnessed[1] > request.late_at;
-            if request.risk != Risk::Late && self.now > request.late_at {
-                for &label in request.labels.iter() {
-                    self.labels[label].timely_in_a_row = 0;
-                }
-                self.set_risk(id, Risk::Late);
-            }
-        }
-    }
-
-    fn drop_old_evidence(&mut self) {
-        let mut dropped = mem::take(&mut self.review.evidence);
-        dropped.clear();
-        let running = self.in_order.iter().map(|it| &it.1);
-        for &id in running.chain(&self.abandoned).chain(&self.ended_late) {
-            let request = &mut self.requests[id];
-            let has_answered = |label| self.labels[label].proved > request.start;
-            let has_recovered = |case: &Case| {
-                request.cause == Some(case.label)
-                    && self.now - case.opened_at >= RECOVERED_AFTER
-                    && request.start <= case.latest_late_start
-                    && self.labels[case.label].timely_in_a_row >= CLEARED_AFTER
-                    && self.labels[case.label].proved > case.latest_late_start
-            };
-            let is_old = self.now - request.ended_at > EVIDENCE_LIFE;
-            let is_over = match request.stage {
-                Stage::Ended => is_old,
-                // A client that leaves a request in good time says nothing about a route that answers.
-                Stage::Abandoned if request.ended_at <= request.late_at => {
-                    has_answered(request.labels[0])
-                }
-                Stage::Abandoned => {
-                    is_old && request.cause.is_none() && has_answered(request.labels[0])
-                }
-                _ => false,
-            };
-            request.is_settled |= request.cause.is_some() && self.cases.iter().any(has_recovered);
-            if request.stage != Stage::Running && (is_over || request.is_settled) {
-                request.is_settled = true;
-                dropped.push(id);
-            }
-        }
-        if !dropped.is_empty() {
-            self.abandoned.retain(|&id| !self.requests[id].is_settled);
-            self.ended_late.retain(|&id| !self.requests[id].is_settled);
-            dropped.iter().for_each(|&id| self.forget_request(id));
-        }
-        self.review.evidence = dropped;
-    }
-
-    fn find_causes(&mut self) {
-        let evidence = &mut self.review.evidence;
-        let held = self.in_order.iter().map(|it| &it.1).chain(&self.abandoned);
-        let late = held
-            .filter(|&&id| self.requests[id].risk == Risk::Late && !self.requests[id].is_settled);
-        evidence.clear();
-        evidence.extend(late.take(MOST_EVIDENCE).chain(&self.ended_late));
-        evidence.sort_unstable_by_key(|&id| self.requests[id].start);
-        let inquiry = Inquiry {
-            evidence,
-            requests: &mut self.requests,
-            labels: &mut self.labels,
-            total: self.usage.at(self.now),
-            places: self.capacity.trusted(self.now),
-            now: self.now,
-        };
-        inquiry.update(&mut self.findings);
-        for position in 0..self.findings.causes.len() {
-            let (label, first) = self.findings.causes[position];
-            self.update_case(label, first);
-        }
-        self.cases.retain(|case| {
-            let is_closed = case.is_over(self.now) && !self.labels[case.label].is_fenced;
-            for label in [case.label, case.route] {
-                self.labels[label].references -= u32::from(is_closed);
-            }
-            !is_closed
-        });
-    }
-
-    fn update_case(&mut self, label: LabelId, first: RequestId) {
-        let position =
-            self.cases.iter().position(|case| case.label == label).unwrap_or_else(|| {
-                let (route, since) =
-                    (self.requests[first].labels[0], self.requests[first].started_at);
-                self.cases.push(Case::open(label, &self.labels[label], route, since, self.now));
-                self.labels[label].references += 1;
-                self.labels[route].references += 1;
-                self.cases.len() - 1
-            });
-        let (case, record) = (&mut self.cases[position], &self.labels[label]);
-        let evidence = self.review.evidence.iter().map(|&id| &self.requests[id]);
-        let explained = evidence.filter(|request| request.cause == Some(label));
-        case.blamed_at = self.now;
-        if record.standing == Standing::Blamed {
-            case.latest_late_start =
-                explained.clone().next_back().map_or(0, |request| request.start);
-        }
-        // With nothing held back, a hang takes every worker and leaves no answer to compare with.
-        let oldest = self.in_order.iter().take(self.capacity.trusted(self.now));
-        let has_label = |it: &&(u64, RequestId)| self.requests[it.1].labels.contains(&label);
-        let fills_the_pool = || {
-            let share = record.usage.at(self.now).answers / self.usage.at(self.now).answers;
-            share < 0.5
-                && 4 * oldest.filter(has_label).count() >= 3 * self.capacity.trusted(self.now)
-        };
-        if explained.filter(|request| request.is_singled_out).count() >= 2
-            || self.settings.observe && fills_the_pool()
-        {
-            case.singled_out_at.get_or_insert(self.now);
         }
     }
 

@@ -17,11 +17,19 @@ const HEADROOM: usize = 2;
 /// Proof lasts for between one and two of these, since an application can shrink.
 const PROOF_SPAN: f64 = 300.0;
 
-/// The number is found once this many answers have proved no more, although each started with this
+/// The number is tested on this many answers that proved no more, although each started with this
 /// many times the proved number running. `number_too_high` needs few, and `crowd` enough that a
 /// right number is not doubted.
-const FOUND_AFTER: u32 = 24;
+const TRIES: u32 = 24;
 const EXCESS: f64 = 1.5;
+/// If they took this many times as long as with fewer running, they waited.
+/// If they stayed under the second figure, there are more workers, as in `requests_of_like_length`.
+const WAITED: f64 = 1.35;
+const DID_NOT_WAIT: f64 = 1.08;
+
+/// The number is found when they have waited for this long, since a busy proxy looks the same for
+/// a moment.
+const FOUND_AFTER: f64 = 3.0;
 
 /// After a stall with more running than is proved, only what is proved is risked for this long. It
 /// outlasts gunicorn's timeout of 30 s, after which the same hang would fill the workers again.
@@ -36,10 +44,19 @@ pub(super) struct Capacity {
     /// The most that was proved in this span, and in the one before.
     proved: [usize; 2],
     span_began: f64,
-    failed_tries: u32,
+    tries: Tries,
+    /// The first and the latest time at which the tries showed a wait.
+    waited: Option<(f64, f64)>,
     stalled_at: f64,
     /// The time and start number of the latest answers.
     recent_ends: VecDeque<(f64, u64)>,
+}
+
+#[derive(Default)]
+struct Tries {
+    count: u32,
+    time: f64,
+    calm_time: f64,
 }
 
 /// An answer that came in time.
@@ -51,6 +68,9 @@ pub(super) struct Answer {
     pub(super) overtaken: usize,
     /// The time that its own work is sure to have taken.
     pub(super) sure_time: f64,
+    pub(super) time: f64,
+    /// What its route takes when no request can have waited.
+    pub(super) calm_time: Option<f64>,
 }
 
 impl Capacity {
@@ -59,7 +79,8 @@ impl Capacity {
             places,
             proved: [0; 2],
             span_began: 0.0,
-            failed_tries: 0,
+            tries: Tries::default(),
+            waited: None,
             stalled_at: NEVER,
             recent_ends: VecDeque::new(),
         }
@@ -78,7 +99,8 @@ impl Capacity {
     }
 
     pub(super) fn found(&self) -> Option<usize> {
-        (!self.is_exact() && self.failed_tries >= FOUND_AFTER).then(|| self.proved().max(1))
+        let is_found = self.waited.is_some_and(|(first, last)| last - first >= FOUND_AFTER);
+        (!self.is_exact() && is_found).then(|| self.proved().max(1))
     }
 
     /// The places that are sure to exist.
@@ -119,7 +141,7 @@ impl Capacity {
 
     pub(super) fn prove(&mut self, places: usize) {
         if places > self.proved() {
-            self.failed_tries = 0;
+            (self.tries, self.waited) = (Tries::default(), None);
         }
         self.proved[0] = self.proved[0].max(places);
     }
@@ -135,13 +157,31 @@ impl Capacity {
             let beside = just_ended.filter(|end| end.1 < answer.start).count();
             self.prove(answer.overtaken + beside + 1);
         }
-        if self.proved() == proved && answer.concurrency as f64 >= EXCESS * proved as f64 {
-            self.failed_tries = self.failed_tries.saturating_add(1);
+        if self.proved() == proved
+            && answer.concurrency as f64 >= EXCESS * proved as f64
+            && let Some(calm_time) = answer.calm_time
+        {
+            self.note_try(answer.time, calm_time, now);
         }
         if self.recent_ends.len() >= (HEADROOM * self.sure()).min(MOST_RECENT_ENDS) {
             self.recent_ends.pop_front();
         }
         self.recent_ends.push_back((now, answer.start));
+    }
+
+    fn note_try(&mut self, time: f64, calm_time: f64, now: f64) {
+        self.tries.count += 1;
+        self.tries.time += time;
+        self.tries.calm_time += calm_time;
+        if self.tries.count < TRIES {
+            return;
+        }
+        let tries = std::mem::take(&mut self.tries);
+        if tries.time >= WAITED * tries.calm_time {
+            self.waited = Some((self.waited.map_or(now, |it| it.0), now));
+        } else if tries.time <= DID_NOT_WAIT * tries.calm_time {
+            self.prove(self.proved() + self.proved().div_ceil(4));
+        }
     }
 
     /// Nothing is being answered, while this many run.
@@ -152,8 +192,9 @@ impl Capacity {
     }
 
     pub(super) fn review(&mut self, now: f64) {
+        self.waited.take_if(|(_, last)| now - *last > PROOF_SPAN);
         if now - self.span_began >= PROOF_SPAN {
-            // A number that was found stays while the load is too light to test it.
+            // A number that was found must not shrink because the load is light.
             let last = if self.found().is_some() { self.proved() } else { self.proved[0] };
             (self.proved, self.span_began) = ([0, last], now);
         }

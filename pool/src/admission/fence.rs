@@ -82,13 +82,13 @@ impl Case {
     }
 
     /// The change that is due. `is_observed` says that no request waits, since none is held back.
-    /// `timely_started_at` is the start of the latest request of any label to be answered in time.
+    /// `timely_at` is when a request of any label was last answered in time.
     pub(super) fn change(
         &self,
         record: &Record,
         route: &Record,
         is_observed: bool,
-        timely_started_at: f64,
+        timely_at: f64,
         now: f64,
     ) -> Option<FenceChange> {
         if record.is_fenced {
@@ -104,7 +104,7 @@ impl Case {
         };
         let is_due = now - self.since.max(record.answered_at) >= patience
             && self.singled_out_at.is_some_and(|at| now - at >= SINGLED_OUT_FOR)
-            && (is_observed || timely_started_at - self.since >= SINGLED_OUT_FOR)
+            && (is_observed || now - timely_at <= SINGLED_OUT_FOR)
             && self.blamed_at == now
             && record.late > 0
             && now - record.held_at < SINGLED_OUT_FOR;

@@ -25,6 +25,8 @@ const KNOWN_AFTER: u32 = 4;
 /// overload before that is noticed, as in `bound_by_processor`.
 const FEWEST_SAMPLES: f64 = 16.0;
 const SHORTEST_MEMORY: f64 = 30.0;
+/// The calm time covers this many answers.
+const CALM_SAMPLES: u32 = 32;
 /// The shortest time rises by this factor with each longer answer, so that one outlier fades.
 const SHORTEST_DRIFT: f64 = 1.01;
 
@@ -34,6 +36,8 @@ pub(super) struct Timing {
     mean: f64,
     deviation: f64,
     shortest: f64,
+    /// The mean of the answers that cannot have waited inside the application, and their number.
+    calm: (f64, u32),
     learned_at: f64,
 }
 
@@ -65,6 +69,10 @@ impl Timing {
         (self.mean + self.deviation).max(SHORTEST_SILENCE)
     }
 
+    pub(super) fn calm_time(&self) -> Option<f64> {
+        (self.calm.1 >= KNOWN_AFTER).then_some(self.calm.0)
+    }
+
     pub(super) fn is_known(&self) -> bool {
         self.samples >= KNOWN_AFTER
     }
@@ -85,6 +93,10 @@ impl Timing {
 
     /// `may_have_queued` says that the time may include a wait inside the application.
     pub(super) fn learn(&mut self, time: f64, may_have_queued: bool, now: f64) {
+        if !may_have_queued {
+            let (mean, count) = (self.calm.0, (self.calm.1 + 1).min(CALM_SAMPLES));
+            self.calm = (mean + (time - mean) / f64::from(count), count);
+        }
         if self.samples == 0 {
             // One sample says little, so the deviation starts wide, as TCP's does (RFC 6298).
             *self = Self { samples: 1, mean: time, deviation: time / 2.0, ..*self };

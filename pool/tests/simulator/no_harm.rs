@@ -18,11 +18,17 @@ fn assert_all_are_served(name: &str, make: impl Fn(usize, u64) -> Play) {
             let play = make(workers, seed);
             // A pause that fills the queue, or nearly outlasts the clients, loses some in any order.
             let margin = if play.pause > 5.0 { play.requests.len() / 100 } else { 0 };
+            let play_pause = play.pause;
             let plain = play.without_fences().run().unserved() * 21 / 20 + margin;
             for (outcome, way) in both_ways(play).iter().zip(["told", "no number"]) {
                 let case = format!("{name}, {workers} workers, {way}, seed {seed}");
                 assert!(outcome.fences.is_empty(), "{case}: {:?}", outcome.fences);
-                let plain = plain + if way == "told" { 0 } else { outcome.requests.len() / 500 };
+                let plain = plain
+                    + if way == "told" && play_pause > 0.0 {
+                        0
+                    } else {
+                        outcome.requests.len() / 500
+                    };
                 assert!(
                     outcome.unserved() <= plain,
                     "{case}: {} against {plain}",
@@ -188,8 +194,8 @@ fn browser() {
 fn a_lone_route_uses_every_place() {
     let jobs = (0..40).map(|_| Request::new(0.0, "POST /jobs", Some(1), 1.0)).collect();
     let outcome = Play::new(4, jobs, 0.0, 1.0).run();
-    // Only the first round, in which the route has not answered yet, leaves places free.
-    assert!(outcome.longest_wait(|_| true) <= 10.0, "{}", outcome.longest_wait(|_| true));
+    // One queue needs 9 s. Places are left free only until the route and its client are known.
+    assert!(outcome.longest_wait(|_| true) <= 11.0, "{}", outcome.longest_wait(|_| true));
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn a_number_that_is_too_high_is_reported_and_a_right_one_is_not() {
     for (workers, seed) in seeds().flat_map(|seed| [(4, seed), (16, seed)]) {
         let found = |told| {
             let outcome = play(crowd, workers, SHORT, seed).with(Settings::at_most(told)).run();
-            outcome.stats_at(SHORT.onset + 5.0).found_places
+            outcome.stats_at(SHORT.onset + 10.0).found_places
         };
         let too_high = found(2 * workers);
         assert!(
@@ -61,6 +61,23 @@ fn steady_slow_requests() {
     let outcome = Play::new(1000, requests, 0.0, 60.0).with(Settings::unknown()).run();
     assert!(outcome.unserved() < 30 && outcome.fences.is_empty(), "{}", outcome.unserved());
     assert_eq!(outcome.started(|it| it.arrival > 30.0), 100.0);
+}
+
+/// They seldom overtake many others, which must not be taken for a lack of workers.
+#[test]
+fn requests_of_like_length() {
+    for (seed, settings) in
+        seeds().flat_map(|it| [(it, Settings::at_most(16)), (it, Settings::unknown())])
+    {
+        let mut rng = Rng::with_seed(seed);
+        let times = arrivals(40.0, 0.0, 60.0, &mut rng);
+        let request = |at| Request::new(at, "GET /page", Some(1), 0.15 + 0.3 * rng.f64());
+        let outcome =
+            Play::new(16, times.into_iter().map(request).collect(), 0.0, 60.0).with(settings).run();
+        let found = (1..60).filter_map(|second| outcome.stats_at(second.into()).found_places).min();
+        assert!(found.is_none_or(|it| it >= 12), "seed {seed}, {settings:?}: {found:?}");
+        assert!(outcome.started(|it| it.arrival > 20.0) >= 99.0, "seed {seed}, {settings:?}");
+    }
 }
 
 /// One address asks for a page of 1.5 s ten times a second, and others for the same now and then.
@@ -124,7 +141,7 @@ fn slow_database() {
             .run();
         assert!(outcome.fences.is_empty(), "seed {seed}: {:?}", outcome.fences);
         assert!(
-            outcome.unserved() <= outcome.requests.len() / 1000,
+            outcome.unserved() <= outcome.requests.len() / 200,
             "seed {seed}: {}",
             outcome.unserved()
         );

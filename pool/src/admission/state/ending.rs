@@ -208,7 +208,14 @@ impl State {
             let overtaken = overtaken.min(self.started_before(request.started_at));
             let concurrency =
                 if sure_time > 0.0 { concurrency } else { request.concurrency_in_order };
-            let answer = Answer { start, concurrency, overtaken, sure_time };
+            let answer = Answer {
+                start,
+                concurrency,
+                overtaken,
+                sure_time,
+                time,
+                calm_time: timing.calm_time(),
+            };
             self.capacity.note_answer(&answer, self.now);
             // The workers that this answer has shown to be free are not held by abandoned requests.
             self.limit_abandoned(self.capacity.trusted(self.now).saturating_sub(overtaken + 1));

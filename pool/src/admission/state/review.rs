@@ -125,7 +125,7 @@ impl State {
             let case = &mut self.cases[position];
             let (label, record) = (case.label, &self.labels[case.label]);
             let change = if self.settings.auto_fence {
-                let (route, timely) = (&self.labels[case.route], self.answers.timely_started_at);
+                let (route, timely) = (&self.labels[case.route], self.answers.timely_at);
                 case.change(record, route, self.settings.observe, timely, self.now)
             } else {
                 record.is_fenced.then_some(FenceChange::Lifted)

@@ -44,7 +44,7 @@ pub(crate) struct Options {
     /// Keep the id of the process that serves in this file. An upgrade changes it
     #[arg(long, value_name = "FILE")]
     pid_file: Option<PathBuf>,
-    /// Keep a generated admin token here [default: systemd's STATE_DIRECTORY, or a folder in ~/.local/state/cofferdam]
+    /// Keep incidents, rules, what was learned and a generated admin token here [default: systemd's STATE_DIRECTORY, or a folder in ~/.local/state/cofferdam]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// Append a line for each request to this file. SIGUSR1 reopens it
@@ -119,6 +119,7 @@ impl Options {
         let own_paths =
             state.iter().flat_map(|it| [it.path().clone(), it.path().join(token::FILE)]);
         let builder = own_paths.fold(self.builder(), ServerBuilder::private_path);
+        let builder = state.iter().fold(builder, |builder, root| root.give_to(builder));
         let server = start(builder.upgrades(upgrades))?;
         // After an upgrade the terminal may be gone, which is no reason to stop serving.
         _ = self.admin.introduce(&server, state.as_ref());

@@ -1,14 +1,11 @@
-//! The folder in which a server keeps what outlives it, or what only its user may read.
+//! Finds a server's state folder.
 
-use std::env;
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::Once;
+use std::{env, fs};
 
-use tempfile::NamedTempFile;
+use cofferdam::ServerBuilder;
+pub(crate) use cofferdam_telemetry::StateFolder;
 
 /// The `StateDirectory` of the systemd unit in `deploy`.
 const OF_THE_UNIT: &str = "/var/lib/cofferdam";
@@ -40,10 +37,17 @@ impl StateRoot {
 
     /// Returns the folder of the server that listens on `address`.
     pub(crate) fn folder(&self, address: SocketAddr) -> StateFolder {
-        StateFolder::new(match self {
-            Self::Chosen(folder) => folder.clone(),
-            Self::Shared(root) => root.join(format!("{}-{}", address.ip(), address.port())),
-        })
+        match self {
+            Self::Chosen(folder) => StateFolder::new(folder.clone()),
+            Self::Shared(root) => StateFolder::of_listener(root, address),
+        }
+    }
+
+    pub(crate) fn give_to(&self, builder: ServerBuilder) -> ServerBuilder {
+        match self {
+            Self::Chosen(folder) => builder.state_dir(folder),
+            Self::Shared(root) => builder.state_dir_in(root),
+        }
     }
 
     /// Returns each folder that a server on this machine may have, if no flag chose another.
@@ -56,44 +60,5 @@ impl StateRoot {
             None => Vec::new(),
         };
         folders.into_iter().chain([OF_THE_UNIT.into()]).map(StateFolder::new)
-    }
-}
-
-/// One server's folder. It is made, with mode 0700, when the first file is written.
-pub(crate) struct StateFolder {
-    path: PathBuf,
-    failure: Once,
-}
-
-impl StateFolder {
-    pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, failure: Once::new() }
-    }
-
-    pub(crate) fn file(&self, name: &str) -> PathBuf {
-        self.path.join(name)
-    }
-
-    pub(crate) fn read(&self, name: &str) -> io::Result<String> {
-        fs::read_to_string(self.file(name))
-    }
-
-    /// Replaces a file in one step, with mode 0600, and returns whether that worked.
-    ///
-    /// A server runs without its state, so only the first failure is logged.
-    pub(crate) fn write(&self, name: &str, content: &str) -> bool {
-        let Err(error) = self.replace(name, content) else { return true };
-        self.failure.call_once(|| {
-            let folder = &self.path;
-            tracing::warn!(?folder, %error, "cannot write the state folder; choose another with --state-dir");
-        });
-        false
-    }
-
-    fn replace(&self, name: &str, content: &str) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
-        let mut file = NamedTempFile::new_in(&self.path)?;
-        file.write_all(content.as_bytes())?;
-        Ok(file.persist(self.file(name)).map(drop)?)
     }
 }

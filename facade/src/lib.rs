@@ -38,7 +38,7 @@
 //! | `mail` | Alerts by mail |
 //! | `stack-traces` | `ServerBuilder::stack_traces` |
 //! | `xml` | `domain.xml` files, and all that they can ask for |
-//! | `metrics`, `access-log` | `Metrics` and the log of incidents; `AccessLog` |
+//! | `metrics`, `access-log` | `Metrics` and the state folder; `AccessLog` |
 //! | `admin` | The admin listener and its dashboard; and `metrics`, `access-log`, `stack-traces` and `xml` |
 //! | `upgrade` | `Upgrades`: a new version with no gap, and sockets from systemd; and `admin` and `signals` |
 //! | `full` (default) | All of the above |

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::Report;
+use crate::journal::Incident;
 use crate::report::{distinct_stacks, one_line};
 
 /// What an alert is about. In each pool, each kind has episodes of its own.
@@ -16,8 +17,8 @@ pub enum AlertKind {
     Notify,
     /// The share of blocked workers exceeds the restart threshold. Prints as `restart`.
     Restart,
-    /// A route hangs, and gets no more of its pool's places. Prints as `fence`.
-    Fence,
+    /// An [`Incident`] begins or ends. Prints as `incident`.
+    Incident,
 }
 
 impl fmt::Display for AlertKind {
@@ -26,7 +27,7 @@ impl fmt::Display for AlertKind {
             AlertKind::Timeout => "timeout",
             AlertKind::Notify => "notify",
             AlertKind::Restart => "restart",
-            AlertKind::Fence => "fence",
+            AlertKind::Incident => "incident",
         })
     }
 }
@@ -66,15 +67,14 @@ pub struct Alert {
     pub(crate) kind: AlertKind,
     pub(crate) phase: Phase,
     pub(crate) pool: String,
-    pub(crate) route: Option<String>,
-    /// Whether `route` holds another label, such as a client.
-    pub(crate) is_label: bool,
+    pub(crate) incident: Option<Box<Incident>>,
+    pub(crate) is_covered: bool,
     pub(crate) origin: Origin,
     /// When it was queued for the sinks.
     pub(crate) posted: Option<Instant>,
     pub(crate) custom_subject: Option<String>,
     pub(crate) wants_mail: bool,
-    /// The time limit. For a fence, the route's usual time, or zero if that is not known.
+    /// The watchdog's time limit.
     pub(crate) limit: Duration,
     pub(crate) blocked: usize,
     pub(crate) workers: usize,
@@ -84,38 +84,35 @@ pub struct Alert {
 }
 
 impl Alert {
-    /// An alert that `route`, which holds `held` of its pool's `places`, is fenced
-    /// ([`Phase::Raised`]) or no longer is ([`Phase::Recovered`]).
-    pub fn fence(
-        phase: Phase,
-        pool: &str,
-        route: &str,
-        held: usize,
-        places: usize,
-        usual_time: Option<Duration>,
-    ) -> Self {
+    /// The alert for the start of an incident or, if it has ended, for its end.
+    pub fn of_incident(incident: Incident) -> Self {
         Self {
-            kind: AlertKind::Fence,
-            phase,
-            pool: one_line(pool),
-            route: Some(one_line(route)),
-            is_label: false,
+            kind: AlertKind::Incident,
+            phase: if incident.ended.is_some() { Phase::Recovered } else { Phase::Raised },
+            pool: one_line(&incident.pool),
+            is_covered: false,
             origin: Origin::default(),
             posted: None,
-            custom_subject: None,
+            custom_subject: Some(incident.headline()),
             wants_mail: true,
-            limit: usual_time.unwrap_or_default(),
-            blocked: held,
-            workers: places,
+            limit: Duration::ZERO,
+            blocked: incident.peak.blocked,
+            workers: incident.peak.running,
             reports: Vec::new(),
             unlisted: 0,
+            incident: Some(Box::new(incident)),
         }
     }
 
-    /// Says that the fence is around another label than a route, such as a client or a URL.
-    #[must_use]
-    pub fn of_label(self, is_label: bool) -> Self {
-        Self { is_label, ..self }
+    /// The incident, if the alert is about one.
+    pub fn incident(&self) -> Option<&Incident> {
+        self.incident.as_deref()
+    }
+
+    /// Whether this is a timeout or notify episode that began in an incident about the same hang.
+    /// A sink that wakes people can leave it out.
+    pub fn is_covered_by_incident(&self) -> bool {
+        self.is_covered
     }
 
     /// What the alert is about.
@@ -133,9 +130,9 @@ impl Alert {
         &self.pool
     }
 
-    /// The route or other label, if the alert is about a fence.
+    /// The route of an incident's cause, if it has one.
     pub fn route(&self) -> Option<&str> {
-        self.route.as_deref()
+        self.incident()?.route()
     }
 
     /// The machine's name, as [`set_origin`](crate::Watchdog::set_origin) gave it.
@@ -154,12 +151,13 @@ impl Alert {
     }
 
     /// How many workers were blocked at the worst moment since the episode's last alert.
-    /// For a recovery, how many are now. For a fence, how many places the route holds.
+    /// For a recovery, how many are now. For an incident, the most at once.
     pub fn blocked(&self) -> usize {
         self.blocked
     }
 
     /// How many workers were live at that moment, replacements left out; at least the pool's min.
+    /// For an incident, the most requests that ran at once.
     pub fn workers(&self) -> usize {
         self.workers
     }
@@ -177,8 +175,7 @@ impl Alert {
             AlertKind::Timeout => format!("Blocked workers in pool {pool}"),
             AlertKind::Notify => format!("Too many blocked workers in pool {pool}"),
             AlertKind::Restart => format!("Restart recommended for pool {pool}"),
-            AlertKind::Fence if self.is_label => format!("Some requests are fenced in pool {pool}"),
-            AlertKind::Fence => format!("A route is fenced in pool {pool}"),
+            AlertKind::Incident => format!("Incident in pool {pool}"),
         });
         match self.phase {
             Phase::Raised => subject,
@@ -209,7 +206,9 @@ impl Alert {
     pub(crate) fn summary(&self) -> String {
         let Self { pool, blocked, workers, .. } = self;
         let meaning = match (self.kind, self.phase) {
-            (AlertKind::Fence, _) => return self.fence_summary(),
+            (AlertKind::Incident, _) => {
+                return self.incident().map(Incident::sentence).unwrap_or_default();
+            }
             (AlertKind::Timeout, Phase::Recovered) => "All have returned.",
             (AlertKind::Notify, Phase::Recovered) => "That is within the notify threshold again.",
             (AlertKind::Restart, Phase::Recovered) => "That is within the restart threshold again.",
@@ -222,21 +221,5 @@ impl Alert {
         let limit = self.limit.as_millis();
         let count = format!("Pool {pool} has {blocked} of {workers} workers blocked");
         format!("{count} (busy for over {limit} ms). {meaning}").trim_end().to_owned()
-    }
-
-    fn fence_summary(&self) -> String {
-        let Self { pool, blocked: held, workers: places, .. } = self;
-        let route = self.route().unwrap_or_default();
-        let usual = match self.limit {
-            Duration::ZERO => "its usual time is not known yet".to_owned(),
-            usual => format!("it usually takes {} ms", usual.as_millis().max(1)),
-        };
-        let meaning = match self.phase {
-            Phase::Recovered => "The fence has lifted.",
-            _ if self.is_label => "It is fenced, so that other requests keep their places.",
-            _ => "It is fenced, so that the other routes keep their places.",
-        };
-        let what = if self.is_label { "Label" } else { "Route" };
-        format!("{what} {route} holds {held} of {places} places in pool {pool}; {usual}. {meaning}")
     }
 }

@@ -34,11 +34,13 @@
 //! |---|---|
 //! | `mail` | `Mail`, a sink that speaks SMTP |
 //! | `pool` | [`Watched`] for `cofferdam_pool::Pool`, and `WatchedPool` |
+//! | `serde` | `Serialize` and `Deserialize` for a [`journal::Incident`] |
 //! | `stack-traces` | `WatchdogBuilder::stack_traces`: a [`Stack`] in each report |
 //!
 //! It never kills a thread or restarts a process, and knows nothing of HTTP.
 
 mod alert;
+mod coverage;
 mod detector;
 pub mod journal;
 mod kernel;

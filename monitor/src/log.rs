@@ -45,6 +45,11 @@ fn write_stacks(pool: &str, reports: &[Report]) {
 }
 
 fn write_alert(alert: &Alert) {
+    match alert.incident() {
+        Some(incident) if incident.ended.is_some() => return info!("{incident}"),
+        Some(incident) => return warn!("{incident}"),
+        None => {}
+    }
     let line = format!("{}: {}", alert.subject(), alert.summary());
     match (alert.kind(), alert.phase()) {
         (_, Phase::Recovered) => info!(target: LOG_TARGET, "{line}"),

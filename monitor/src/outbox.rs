@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use crate::Alert;
 use crate::alert::Origin;
+use crate::coverage::Coverage;
 use crate::log::Entry;
 use crate::sink::{Sink, deliver, undelivered};
 
@@ -25,6 +26,7 @@ pub(crate) struct Outbox {
     lost_log_entries: Arc<AtomicUsize>,
     sinks: Vec<SyncSender<Arc<Alert>>>,
     origin: Arc<Mutex<Origin>>,
+    coverage: Arc<Mutex<Coverage>>,
 }
 
 /// Tells when the threads of an [`Outbox`] have ended: each holds a sender that it never uses.
@@ -54,7 +56,7 @@ impl Outbox {
         });
         let sinks = sinks.collect::<io::Result<_>>()?;
         Ok((
-            Self { log, lost_log_entries, sinks, origin: Arc::default() },
+            Self { log, lost_log_entries, sinks, origin: Arc::default(), coverage: Arc::default() },
             Flushed { ended, pauses },
         ))
     }
@@ -71,8 +73,12 @@ impl Outbox {
 
     pub(crate) fn post(&self, alert: Alert) {
         let (origin, posted) = (self.origin.lock().clone(), Some(Instant::now()));
-        let alert = Arc::new(Alert { origin, posted, ..alert });
+        let is_covered = self.coverage.lock().note(&alert);
+        let alert = Arc::new(Alert { origin, posted, is_covered, ..alert });
         self.log(Entry::Alert(Arc::clone(&alert)));
+        if alert.incident().is_some_and(|incident| !incident.is_announced) {
+            return;
+        }
         for sink in &self.sinks {
             if sink.try_send(Arc::clone(&alert)).is_err() {
                 self.log(undelivered(&alert, "the sink's queue is full"));

@@ -73,11 +73,10 @@ mod tests {
     use std::time::Instant;
 
     use super::*;
-    use crate::Phase;
 
     /// Counts the attempts of a sink that always fails, in a watchdog that is stopping.
     fn attempts(age: Duration, error: fn() -> SinkError) -> Option<usize> {
-        let mut alert = Alert::fence(Phase::Raised, "pool", "GET /", 1, 2, None);
+        let mut alert = Alert::of_incident(crate::journal::tests::hung_route("pool", "GET /"));
         alert.posted = Some(Instant::now().checked_sub(age)?);
         let (sender, attempts) = mpsc::channel();
         let mut sink = move |_: &Alert| sender.send(()).map_err(Into::into).and(Err(error()));

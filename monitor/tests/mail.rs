@@ -109,13 +109,13 @@ fn mail_that_is_put_off_is_sent_again_in_order_and_to_nobody_twice() {
         let mail = Mail::builder("127.0.0.1", "cofferdam@example.com").port(server.port);
         let mail = others.iter().fold(mail.to("busy@example.com"), |mail, it| mail.to(*it));
         let watchdog = Watchdog::builder().sink(mail.build().unwrap()).start().unwrap();
-        for phase in [Phase::Raised, Phase::Recovered] {
-            watchdog.alert_sender().send(Alert::fence(phase, "busy", "GET /", 1, 2, None));
+        for alert in support::alerts_of_a_hang("busy", "GET /") {
+            watchdog.alert_sender().send(alert);
         }
         for recipient in [others, &["busy@example.com"]].concat() {
             let mail = server.next_mail();
             assert_eq!(mail["recipients"], json!([recipient]));
-            assert_eq!(mail["headers"]["Subject"], "A route is fenced in pool busy");
+            assert_eq!(mail["headers"]["Subject"], "Incident 1: requests hang in pool busy");
         }
         assert_eq!(
             server.next_mail()["recipients"],

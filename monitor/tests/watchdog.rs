@@ -121,21 +121,21 @@ fn a_url_cannot_forge_a_log_line() {
 }
 
 #[test]
-fn a_fence_is_logged_once_and_reaches_the_sinks_with_its_origin() {
+fn an_incident_is_logged_once_and_reaches_the_sinks_with_its_origin() {
     let log = Log::capture();
     let (sender, alerts) = mpsc::channel();
     let sink = move |alert: &Alert| Ok(sender.send(alert.clone())?);
     let watchdog = Watchdog::builder().sink(sink).start().unwrap();
     watchdog.set_origin("web-3", Some("shop"));
-    for phase in [Phase::Raised, Phase::Recovered] {
-        let usual = Some(Duration::from_millis(40));
-        watchdog.alert_sender().send(Alert::fence(phase, "fenced", "GET /a\n/{id}", 5, 8, usual));
+    let sent = support::alerts_of_a_hang("fenced", "GET /a\n/{id}");
+    for (phase, alert) in [Phase::Raised, Phase::Recovered].into_iter().zip(sent) {
+        watchdog.alert_sender().send(alert);
         let alert = alerts.recv_timeout(PATIENCE).unwrap();
         assert_eq!((alert.phase(), alert.wants_mail()), (phase, true));
         let body = alert.body();
-        let facts = r"GET /a\n/{id} holds 5 of 8 places in pool fenced; it usually takes 40 ms";
+        let facts = r"Requests for `GET /a\n/{id}` h";
         assert!(body.contains(facts) && body.contains("\nHost: web-3\nServer: shop\n"), "{body}");
     }
-    log.wait_for(&["pool fenced", "has lifted"]);
+    log.wait_for(&["pool fenced", "ended"]);
     assert_eq!(log.lines_with(&["pool fenced"]).len(), 2);
 }

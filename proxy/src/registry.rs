@@ -7,9 +7,11 @@ use std::sync::{Arc, Weak};
 
 use cofferdam_engine::ServerError;
 use cofferdam_engine::bulkhead::Fences;
+use cofferdam_engine::lifecycle::Engine;
 use cofferdam_engine::lifecycle::{Change, Commit, Extension};
 use cofferdam_engine::request::Shared;
 use cofferdam_engine::spec::{ServerSpec, Workers};
+use cofferdam_monitor::journal::UpstreamReading;
 use parking_lot::Mutex;
 
 use crate::balance::changes;
@@ -125,6 +127,23 @@ impl Extension for ProxyExtension {
     ) -> Result<Commit<'a>, ServerError> {
         Proxies::check_spool(new).map_err(ServerError::server)?;
         Ok(Box::new(|| Proxies::of(&engine.shared).configure(new, &engine.fences)))
+    }
+
+    fn upstreams(&self, engine: &Engine) -> Vec<(UpstreamReading, Vec<String>)> {
+        let mut upstreams = Proxies::of(&engine.shared).upstreams();
+        upstreams.retain(|it| !it.removed.load(Relaxed) && !it.drained.load(Relaxed));
+        let read = |upstream: &Arc<UpstreamState>| {
+            let (is_down, silence) = (upstream.is_down(), upstream.silence());
+            let reading = UpstreamReading { address: upstream.name.to_string(), is_down, silence };
+            (reading, upstream.pools_and_waiting_clients().0)
+        };
+        upstreams.iter().map(read).collect()
+    }
+
+    fn mark_frozen(&self, engine: &Engine, frozen: &[String]) {
+        for upstream in Proxies::of(&engine.shared).upstreams() {
+            upstream.is_frozen.store(frozen.iter().any(|it| **it == *upstream.name), Relaxed);
+        }
     }
 }
 

@@ -60,10 +60,11 @@ impl UpstreamView {
             "removed"
         } else if upstream.drained.load(Relaxed) {
             "draining"
-        } else if upstream.failed_checks.load(Relaxed) > 0 || upstream.is_unreachable.load(Relaxed)
-        {
+        } else if upstream.is_down() {
             "down"
-        } else if upstream.silence() >= SHOWN_STALL && upstream.outstanding() > 1 {
+        } else if upstream.is_frozen.load(Relaxed) && upstream.is_stalled()
+            || upstream.silence() >= SHOWN_STALL && upstream.outstanding() > 1
+        {
             "stalled"
         } else {
             "up"

@@ -49,6 +49,7 @@ pub use blocked::BlockedPatterns;
 pub use builder::{Context, RouterBuilder, VirtualHost};
 pub use error::{BuildError, PrefixError};
 pub use group::Group;
+pub use hash::hash_key;
 pub use head::RequestHead;
 pub use host::{HostError, canonical_host};
 pub use labels::{ClientBy, ClientByError, LabelKind, Parameters, RequestLabels, Target};

@@ -1,5 +1,5 @@
-//! What a server notes of its requests, and makes of it: metrics, the access log, incidents,
-//! advice and alerts.
+//! What a server notes of its requests, and makes of it: metrics, the access log, advice,
+//! alerts and the state folder.
 //!
 //! Programs use it through the `cofferdam` crate, with the features `metrics` and `access-log`.
 //! It only watches: no request waits for it, and it refuses none.
@@ -10,10 +10,9 @@ mod advice;
 mod alerts;
 mod load;
 mod metrics;
-mod outcomes;
 mod recorder;
-mod sampler;
 mod snapshot;
+mod state;
 mod traffic;
 mod webhook;
 
@@ -21,10 +20,10 @@ pub use access_log::AccessLog;
 pub use advice::{Advice, advise};
 #[cfg(feature = "mail")]
 pub use alerts::ConfiguredAlerts;
+pub use cofferdam_engine::lifecycle::Sampler;
 pub use metrics::Metrics;
-use outcomes::Outcomes;
 pub use recorder::Telemetry;
-pub use sampler::Sampler;
 pub use snapshot::snapshot;
+pub use state::{StateFolder, StateKeeper, learned};
 use traffic::Traffic;
 pub use webhook::Webhook;

@@ -12,7 +12,7 @@ use cofferdam_engine::{Outcome, ServerError};
 
 use crate::access_log::{ConfiguredLogs, Line, OpenLog};
 use crate::traffic::{Answers, Traffic};
-use crate::{AccessLog, Metrics, Sampler};
+use crate::{AccessLog, Metrics, StateFolder};
 
 /// One server's metrics and access logs.
 pub struct Telemetry {
@@ -22,39 +22,44 @@ pub struct Telemetry {
     access_log: Option<OpenLog>,
     configured_logs: ConfiguredLogs,
     logs_credentials: bool,
-    metrics: Option<(Metrics, Arc<Sampler>)>,
+    metrics: Option<Metrics>,
+    state_folder: Option<Arc<StateFolder>>,
 }
 
 impl Telemetry {
-    /// Opens the log and starts the sampler. Give the result to the engine as its observer and as
-    /// an extension.
+    /// Opens the log. Give the result to the engine as its observer and as an extension.
     pub fn start(
         log: Option<&AccessLog>,
         logs_credentials: bool,
         metrics: Option<Metrics>,
+        state_folder: Option<Arc<StateFolder>>,
     ) -> Result<Arc<Self>, ServerError> {
         let access_log = log.map(AccessLog::open).transpose()?;
-        let metrics = metrics.map(|metrics| Sampler::start().map(|sampler| (metrics, sampler)));
         Ok(Arc::new(Self {
             unrouted: Answers::default(),
             configured_logs: ConfiguredLogs::new(access_log.is_some()),
             access_log,
             logs_credentials,
-            metrics: metrics.transpose().map_err(ServerError::server)?,
+            metrics,
+            state_folder,
         }))
     }
 
     /// Begins to read the engine, once that has started.
     pub fn follow(self: &Arc<Self>, engine: &Arc<Engine>) {
-        if let Some((metrics, sampler)) = &self.metrics {
+        if let Some(metrics) = &self.metrics {
             metrics.follow(engine, self);
-            sampler.follow(engine);
         }
     }
 
-    /// Returns the page of metrics and the sampler, if metrics are kept.
-    pub fn metrics(&self) -> Option<(Metrics, Arc<Sampler>)> {
+    /// Returns the page of metrics, if metrics are kept.
+    pub fn metrics(&self) -> Option<Metrics> {
         self.metrics.clone()
+    }
+
+    /// Returns the folder for what must outlive the process, if there is one.
+    pub fn state_folder(&self) -> Option<Arc<StateFolder>> {
+        self.state_folder.clone()
     }
 
     /// Opens each access log again by its name, after a rotation.
@@ -91,7 +96,6 @@ impl Observer for Telemetry {
             Some(state) => {
                 let traffic = Traffic::of(&state.route.bulkhead);
                 traffic.record(state, status, request.timing);
-                traffic.outcomes.record(state, status, request);
             }
             None => self.unrouted.count(status),
         }
@@ -142,8 +146,5 @@ impl Extension for Telemetry {
     fn close(&self, _: &Outcome) {
         self.configured_logs.commit(Vec::new());
         self.access_log.iter().for_each(OpenLog::close);
-        if let Some((_, sampler)) = &self.metrics {
-            sampler.stop();
-        }
     }
 }

@@ -6,7 +6,7 @@ use cofferdam_engine::bulkhead::{Bulkhead, Refusal};
 use cofferdam_engine::lifecycle::PoolSnapshot;
 use cofferdam_monitor::journal::Health;
 
-use crate::{Outcomes, Traffic};
+use crate::Traffic;
 
 /// Reads the pool's counts, and the health that the sampler last found.
 pub fn snapshot(bulkhead: &Bulkhead) -> PoolSnapshot {
@@ -20,7 +20,7 @@ pub fn snapshot(bulkhead: &Bulkhead) -> PoolSnapshot {
     PoolSnapshot {
         id: bulkhead.id().into(),
         // The sampler's verdict may be a second old, and must not contradict `blocked`.
-        health: if blocked > 0 { Health::Stuck } else { *Outcomes::of(bulkhead).health.lock() },
+        health: if blocked > 0 { Health::Stuck } else { bulkhead.health() },
         min: stats.core,
         max: stats.max,
         max_queue: settings.max_queue,

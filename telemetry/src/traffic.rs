@@ -11,7 +11,6 @@ use foldhash::HashMap;
 use http::StatusCode;
 use parking_lot::Mutex;
 
-use super::Outcomes;
 use super::load::Load;
 
 /// Two of these are kept, so that what is known covers between one and two of them.
@@ -41,7 +40,6 @@ impl Answers {
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(crate) answers: Answers,
-    pub(crate) outcomes: Outcomes,
     /// The window that is open, and the one before it.
     windows: Mutex<[Option<Box<Window>>; 2]>,
 }

@@ -11,7 +11,7 @@ use cofferdam_proxy::UpstreamView;
 use cofferdam_telemetry::snapshot;
 use serde_json::{Value, json};
 
-use super::incidents::{figures, mean_ms, per_second, summary};
+use super::incidents::{figures, mean_ms, per_second, service, summary};
 use super::threads::slow_thread_id;
 use super::{Query, running};
 use crate::routes::Api;
@@ -45,7 +45,7 @@ pub(crate) fn overview(engine: &Engine, api: &Api, query: &Query) -> Value {
 
     let journal = api.sampler.journal();
     let mut incidents: Vec<_> = journal.incidents().collect();
-    incidents.retain(|it| query.matches(&[&it.pool, it.route.as_deref().unwrap_or_default()]));
+    incidents.retain(|it| query.matches(&[&it.pool, &it.sentence()]));
     incidents.sort_by_key(|incident| incident.ended.is_some());
     let connections = running.spec.connections.iter().take(MOST_CONNECTIONS);
     json!({
@@ -58,6 +58,7 @@ pub(crate) fn overview(engine: &Engine, api: &Api, query: &Query) -> Value {
         "buttons": api.settings.buttons.iter().map(|it| it.label.as_str()).collect::<Value>(),
         "connections": connections.map(|it| it.name.as_str()).collect::<Value>(),
         "span_seconds": span,
+        "service": service(&journal, now, span),
         "learns_routes": pools.iter().any(|pool| pool.learns_routes),
         "has_upstreams": has_upstreams,
         "down_upstream": down_upstream,
@@ -140,7 +141,7 @@ impl Pool {
         let mut answer = json!(self.snapshot);
         answer["serves"] = self.serves.as_str().into();
         answer["recent"] = history.and_then(History::latest).as_ref().map(figures).into();
-        answer["incident"] = open.max_by_key(|it| it.kind).map(|it| summary(it, now)).into();
+        answer["incident"] = open.max_by_key(|it| it.kind()).map(|it| summary(it, now)).into();
         answer["history"] = history.zip(span).map(|(it, span)| charts(it, now, span)).into();
         answer
     }

@@ -70,7 +70,7 @@ pub(crate) fn routes(engine: &Engine) -> Vec<RouteView> {
             routes.push(RouteView::new(&layer.id, route.to_string(), &stats));
         }
     }
-    for Blamed { pool, words, blame } in engine.fences.blamed() {
+    for Blamed { pool, words, blame, .. } in engine.fences.blamed() {
         match routes.iter_mut().find(|it| it.pool == pool && it.route == words) {
             Some(route) => {
                 (route.fenced, route.refused) = (blame.fenced, route.refused.max(blame.refused));

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::tables::{cell, items, table};
 
 pub(super) fn list(answer: &Value) -> String {
-    let columns = ["id", "kind", "began", "ended", "seconds", "lost", "pool", "route", "upstream"];
+    let columns = ["id", "kind", "began", "ended", "pool", "sentence"];
     match items(&answer["incidents"]) {
-        [] => "no incidents since the server started\n".into(),
+        [] => "no incidents\n".into(),
         incidents => table(incidents, &columns),
     }
 }

@@ -24,7 +24,7 @@ fn a_hung_pool_with_no_watchdog_is_stuck_everywhere_and_leaves_a_record() {
     };
     assert_eq!(["stuck", "well"].map(metric), [Some(1.0), Some(0.0)]);
     assert!(server.command("pools").trim_end().ends_with("stuck"));
-    server.process.await_log("Incident 1 began: stuck in pool connection/http1");
+    server.process.await_log("Incident 1 began in pool connection/http1: Requests in pool");
     assert!(server.view("incidents")["incidents"][0]["ended"].is_null());
 
     assert_eq!(get(server.web, "/demo/hello?token=SECRET").status, 503);
@@ -42,7 +42,7 @@ fn a_hung_pool_with_no_watchdog_is_stuck_everywhere_and_leaves_a_record() {
     {
         assert!(text.contains(fact), "{fact}: {text}");
     }
-    server.process.await_log("Incident 1 ended: stuck");
+    server.process.await_log("Incident 1 ended");
     assert!(!(text + &server.process.log()).contains("SECRET"));
     assert!(server.refusal("incidents 2").contains("there is no incident 2"));
 

@@ -38,8 +38,9 @@ impl Fenced {
             Self { server, alerts, _flood: flood(address, "/hang?now", 20), _upstream: upstream };
         eventually("the route is fenced", || {
             assert_eq!(get(address, "/page").status, 200);
-            fenced.alerts.try_iter().any(|it| it.phase() == Phase::Raised)
+            view(&fenced.server, "incidents")["incidents"][0]["fenced"] == true
         });
+        assert_eq!(fenced.alerts.recv_timeout(PATIENCE).unwrap().phase(), Phase::Raised);
         fenced
     }
 }

@@ -17,6 +17,7 @@ pub(crate) struct State {
     pub(crate) is_sick: bool,
     /// While it is set, no request ends.
     pub(crate) is_paused: bool,
+    is_stopped: bool,
     pub(crate) hanging: usize,
     pub(crate) streaming: usize,
     pub(crate) calling: usize,
@@ -37,12 +38,18 @@ impl Application {
         let app = Self { address: listener.local_addr().unwrap(), threads, state: Arc::default() };
         let server = app.clone();
         thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
+            for stream in listener.incoming().flatten().take_while(|_| !server.state().is_stopped) {
                 let server = server.clone();
                 thread::spawn(move || server.serve(BufReader::new(stream)));
             }
         });
         app
+    }
+
+    /// Closes its port, and each open connection at its next request.
+    pub(crate) fn stop(&self) {
+        self.change(|it| it.is_stopped = true);
+        eventually("the port is closed", || TcpStream::connect(self.address).is_err());
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -67,7 +74,7 @@ impl Application {
         loop {
             let mut head = String::new();
             while !head.ends_with("\r\n\r\n") {
-                if connection.read_line(&mut head)? == 0 {
+                if connection.read_line(&mut head)? == 0 || self.state().is_stopped {
                     return Ok(());
                 }
             }
@@ -91,6 +98,12 @@ impl Application {
                 self.change(|it| it.hanging += 1);
                 self.wait_while(|it| it.is_sick);
                 self.change(|it| it.hanging -= 1);
+            }
+            ("fail", _) => {
+                stream.write_all(
+                    b"HTTP/1.1 500 No\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
+                )?;
+                return Err(io::Error::other("it was told to fail"));
             }
             ("sleep", millis) => thread::sleep(Duration::from_millis(millis.parse().unwrap())),
             ("stream", media_type) => {

@@ -5,6 +5,7 @@ mod blame;
 mod front;
 mod handler;
 mod harm;
+mod story;
 #[path = "../support/mod.rs"]
 mod support;
 mod workers;

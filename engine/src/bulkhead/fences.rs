@@ -1,13 +1,12 @@
 //! The one list of all that has fences: pools, upstreams and registered layers.
 //!
-//! One loop ticks them and sends their alerts. Routes, incidents and metrics read the same list.
+//! One loop ticks them and logs their changes. Routes, incidents and metrics read the same list.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Once, Weak};
 use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{Handle, now, sleep};
-use cofferdam_monitor::{Alert, AlertSender, Phase};
 use cofferdam_pool::admission::{Admission, Blame, FenceChange, FenceEvent, Label, LabelKind};
 use parking_lot::Mutex;
 
@@ -15,7 +14,7 @@ const TICK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The owner of an [`Admission`]. It leaves the list when it is dropped.
 pub trait Fenced: Send + Sync {
-    /// Its name in alerts.
+    /// Its name in the log.
     fn id(&self) -> &str;
 
     fn admission(&self) -> &Admission;
@@ -39,46 +38,48 @@ pub trait Fenced: Send + Sync {
 }
 
 impl dyn Fenced {
-    fn words(&self, label: Label, name: Option<&str>, route: u64) -> String {
-        label.words(name, self.route_name(route).as_deref().unwrap_or("a rare route"))
+    fn route_words(&self, route: u64) -> String {
+        self.route_name(route).unwrap_or_else(|| "a rare route".into())
     }
+}
+
+/// Returns the one number by which the journal knows a label.
+pub(crate) fn label_key(label: Label) -> u64 {
+    label.number ^ ((label.kind as u64) << 56)
 }
 
 /// A label that explains late requests of a pool, there or at one of its upstreams.
 pub struct Blamed {
     pub pool: String,
     pub words: String,
+    /// The route of its first late request.
+    pub route: String,
     pub blame: Blame,
 }
 
 pub struct Fences {
     entries: Mutex<Vec<Entry>>,
-    alerts: AlertSender,
     reactor: Handle,
     ticking: Once,
 }
 
 struct Entry {
     owner: Weak<dyn Fenced>,
-    id: String,
-    places: usize,
-    /// Each fence that is up, and its words, since an unlearned route's name can change.
-    raised: HashMap<Label, (String, FenceEvent)>,
-    /// Whether the alerts say that those are up.
-    is_reported: bool,
+    /// The words for each fence that is up, since an unlearned route's name can change.
+    raised: HashMap<Label, String>,
 }
 
 impl Fences {
-    pub(crate) fn new(reactor: Handle, alerts: AlertSender) -> Arc<Self> {
-        Arc::new(Self { entries: Mutex::default(), alerts, reactor, ticking: Once::new() })
+    pub(crate) fn new(reactor: Handle) -> Arc<Self> {
+        Arc::new(Self { entries: Mutex::default(), reactor, ticking: Once::new() })
     }
 
     /// Lists `owner`, unless it is listed.
     pub fn add(self: &Arc<Self>, owner: &Arc<impl Fenced + 'static>) {
-        let (id, owner) = (owner.id().into(), Arc::downgrade(owner) as Weak<dyn Fenced>);
+        let owner = Arc::downgrade(owner) as Weak<dyn Fenced>;
         let mut entries = self.entries.lock();
         if !entries.iter().any(|it| it.owner.ptr_eq(&owner)) {
-            entries.push(Entry { owner, id, places: 0, raised: HashMap::new(), is_reported: true });
+            entries.push(Entry { owner, raised: HashMap::new() });
         }
         let fences = Arc::downgrade(self);
         self.ticking.call_once(|| {
@@ -91,17 +92,8 @@ impl Fences {
     }
 
     fn tick(&self) {
-        self.entries.lock().retain_mut(|entry| {
-            let owner = entry.owner.upgrade();
-            let is_current = owner.as_ref().is_some_and(|it| it.is_current());
-            if std::mem::replace(&mut entry.is_reported, is_current) != is_current {
-                let phase = if is_current { Phase::Raised } else { Phase::Recovered };
-                for (words, event) in entry.raised.values() {
-                    self.alerts.send(entry.alert(phase, words, event));
-                }
-            }
-            owner.inspect(|owner| entry.tick(&**owner, &self.alerts)).is_some()
-        });
+        let tick = |entry: &mut Entry| entry.owner.upgrade().map(|it| entry.tick(&*it)).is_some();
+        self.entries.lock().retain_mut(tick);
     }
 
     /// Returns what is blamed now, each label once for each pool, and the fenced ones first.
@@ -111,8 +103,14 @@ impl Fences {
         let mut all = Vec::new();
         for owner in owners.iter().filter(|it| it.is_current()) {
             for blame in owner.admission().blamed(Instant::now()) {
-                let words = owner.words(blame.label, blame.name.as_deref(), blame.route);
-                let of = |pool| Blamed { pool, words: words.clone(), blame: blame.clone() };
+                let route = owner.route_words(blame.route);
+                let words = blame.label.words(blame.name.as_deref(), &route);
+                let of = |pool| Blamed {
+                    pool,
+                    words: words.clone(),
+                    route: route.clone(),
+                    blame: blame.clone(),
+                };
                 all.extend(owner.pools(blame.route).into_iter().map(of));
             }
         }
@@ -124,26 +122,19 @@ impl Fences {
 }
 
 impl Entry {
-    fn tick(&mut self, owner: &(dyn Fenced + 'static), alerts: &AlertSender) {
-        for event in owner.tick(now()) {
-            self.places = owner.admission().stats().places;
-            let words = match self.raised.remove(&event.label) {
-                Some((words, _)) => words,
-                None => owner.words(event.label, event.name.as_deref(), event.route),
-            };
-            let is_raised = event.change == FenceChange::Raised;
-            if self.is_reported {
-                let phase = if is_raised { Phase::Raised } else { Phase::Recovered };
-                alerts.send(self.alert(phase, &words, &event));
-            }
-            if is_raised {
-                self.raised.insert(event.label, (words, event));
+    fn tick(&mut self, owner: &(dyn Fenced + 'static)) {
+        for FenceEvent { change, label, name, route, running, .. } in owner.tick(now()) {
+            let words = (self.raised.remove(&label))
+                .unwrap_or_else(|| label.words(name.as_deref(), &owner.route_words(route)));
+            let what = if label.kind == LabelKind::Route { "Route" } else { "Label" };
+            let (pool, shown) = (owner.id().escape_debug(), words.escape_debug());
+            let state = format!("{what} {shown} holds {running} places in pool {pool}");
+            if change == FenceChange::Raised {
+                tracing::info!("{state}. It is fenced, so that other requests keep their places.");
+                self.raised.insert(label, words);
+            } else {
+                tracing::info!("{state}. The fence has lifted.");
             }
         }
-    }
-
-    fn alert(&self, phase: Phase, words: &str, event: &FenceEvent) -> Alert {
-        Alert::fence(phase, &self.id, words, event.running, self.places, event.usual_time)
-            .of_label(event.label.kind != LabelKind::Route)
     }
 }

@@ -4,6 +4,7 @@
 mod compressors;
 mod fences;
 mod held;
+mod outcomes;
 mod refusal;
 mod routes;
 mod shares;
@@ -23,6 +24,7 @@ use cofferdam_monitor::{Status, Watch};
 use cofferdam_pool::admission::{self, Admission, Share, Shares};
 use cofferdam_pool::{Growth, Pool, Queue, Recorder};
 use crossbeam_utils::CachePadded;
+pub(crate) use fences::label_key;
 pub use fences::{Blamed, Fenced, Fences};
 use held::HeldPlaces;
 pub use held::PlaceMirror;
@@ -56,6 +58,7 @@ pub struct Bulkhead {
     /// Requests from routing until their last byte is out.
     pub in_flight: CachePadded<AtomicUsize>,
     pub counters: CachePadded<Counters>,
+    pub(crate) outcomes: CachePadded<outcomes::Outcomes>,
     /// How many requests had finished when `stalled_for` last saw that change, and when that was.
     last_progress: Mutex<Option<(u64, Instant)>>,
     watch: Mutex<Option<Watch>>,
@@ -125,6 +128,7 @@ impl Bulkhead {
             clients: Shares::new(usize::MAX).join(),
             in_flight: CachePadded::default(),
             counters: CachePadded::default(),
+            outcomes: CachePadded::default(),
             last_progress: Mutex::default(),
             watch: Mutex::default(),
             background: background.build().map_err(failed)?,

@@ -75,6 +75,7 @@ impl Engine {
             self.configure_dispatchers(&spec, &listeners, &bulkheads);
             self.move_held_places(table);
         });
+        self.settings.extensions.iter().for_each(|it| it.before_serving(self, &bulkheads));
         if let Some(upgrades) = &self.settings.upgrades {
             upgrades.before_serving(&self.shared, &bulkheads)?;
         }

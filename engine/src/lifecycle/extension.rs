@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Engine, Outcome};
+use cofferdam_monitor::journal::UpstreamReading;
+
+use super::{Bulkheads, Engine, Outcome};
 use crate::ServerError;
 use crate::spec::{Problems, ServerSpec};
 
@@ -18,6 +20,17 @@ pub trait Extension: Send + Sync {
 
     /// Does all of a change that can fail. Dropping the result must undo it.
     fn prepare<'a>(&'a self, change: Change<'a>) -> Result<Commit<'a>, ServerError>;
+
+    /// Runs in each change, once its pools are ready and before its new listeners accept.
+    fn before_serving(&self, _engine: &Engine, _bulkheads: &Bulkheads) {}
+
+    /// Returns the upstreams that it sends requests to, each with the ids of its pools.
+    fn upstreams(&self, _engine: &Engine) -> Vec<(UpstreamReading, Vec<String>)> {
+        Vec::new()
+    }
+
+    /// Is told once a second which of those an open incident finds frozen.
+    fn mark_frozen(&self, _engine: &Engine, _upstreams: &[String]) {}
 
     /// Runs last in the shutdown.
     fn close(&self, _outcome: &Outcome) {}

@@ -8,6 +8,7 @@ mod certificates;
 mod changes;
 mod deployment;
 mod dry_run;
+mod evidence;
 mod extension;
 mod handlers;
 mod listeners;
@@ -15,6 +16,7 @@ mod pools;
 mod protocols;
 mod registered;
 mod retirement;
+mod sampler;
 mod settings;
 mod shutdown;
 mod snapshot;
@@ -44,6 +46,7 @@ use parking_lot::Mutex;
 pub use pools::Bulkheads;
 pub use registered::{Part, Registered, Registration};
 use retirement::Retirement;
+pub use sampler::Sampler;
 pub use settings::Settings;
 pub use settings::SpecSource;
 pub use shutdown::Outcome;
@@ -91,6 +94,7 @@ pub struct Engine {
     handlers: HandlerRegistry,
     pub watchdog: Watchdog,
     pub fences: Arc<Fences>,
+    pub sampler: Arc<Sampler>,
     reactor: Mutex<Option<Reactor>>,
     /// False in a test server.
     uses_sockets: bool,
@@ -114,7 +118,7 @@ impl Engine {
         shared.error_hook = settings.error_hook.clone();
         shared.traces_requests = settings.traces_requests;
         let watchdog = alerts::start_watchdog(&settings)?;
-        let fences = Fences::new(reactor.handle().clone(), watchdog.alert_sender());
+        let fences = Fences::new(reactor.handle().clone());
         let engine = Arc::new(Self {
             registered: Registered::start_all(&settings, &watchdog, &fences)?,
             shared: Arc::new(shared),
@@ -133,10 +137,12 @@ impl Engine {
             handlers: HandlerRegistry::default(),
             watchdog,
             fences,
+            sampler: settings.sampler.clone().unwrap_or_default(),
             reactor: Mutex::new(Some(reactor)),
             uses_sockets,
             settings,
         });
+        engine.sampler.start(&engine).map_err(ServerError::server)?;
         engine.apply(spec, Renew::Nothing)?;
         Ok(engine)
     }

@@ -35,6 +35,8 @@ pub struct Settings {
     pub upgrades: Option<Arc<dyn UpgradeHooks>>,
     pub extensions: Vec<Arc<dyn Extension>>,
     pub observer: Option<Arc<dyn Observer>>,
+    /// Set if others need the journal before the engine starts.
+    pub sampler: Option<Arc<super::Sampler>>,
     pub grace: Duration,
     pub shutdown_delay: Duration,
     pub sinks: Vec<SharedSink>,

@@ -154,6 +154,7 @@ impl Engine {
         cut_off.extend(self.stop_pools(&bulkheads, began));
 
         self.stop_handlers(began);
+        self.sampler.stop();
         self.watchdog.stop();
         self.wait_for_upstreams(&bulkheads);
         if let Some(upgrades) = &settings.upgrades {

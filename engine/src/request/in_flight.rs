@@ -86,7 +86,9 @@ impl DeliveryObserver for RequestState {
         route.leave();
         shared.in_flight.fetch_sub(1, Relaxed);
         let (meta, state) = (&self.meta, Some(self));
-        shared.report(&Finished { meta, state, status, refusal, delivery, timing });
+        let finished = Finished { meta, state, status, refusal, delivery, timing };
+        route.bulkhead.outcomes.record(self, &finished);
+        shared.report(&finished);
     }
 }
 

@@ -6,7 +6,6 @@ mod messages;
 mod new_process;
 mod old_process;
 mod remote_places;
-mod routes;
 mod supervisor;
 
 use std::path::PathBuf;

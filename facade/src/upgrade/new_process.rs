@@ -17,7 +17,6 @@ use parking_lot::Mutex;
 use super::channel::{self, Reader, Writer};
 use super::inherited_places::InheritedPlaces;
 use super::messages::{FORMAT, Message, Offer};
-use super::routes;
 use crate::ServerError;
 
 /// How long a connector has to get a link to its gateway.
@@ -75,7 +74,7 @@ impl Predecessor {
     /// Returns once this process may accept, with the old one's places taken. Later calls do nothing.
     pub(super) fn take_over(&self, shared: &Arc<Shared>, bulkheads: &Bulkheads) -> io::Result<()> {
         let Some((mut reader, offer)) = self.pending.lock().take() else { return Ok(()) };
-        routes::restore(offer.routes, bulkheads);
+        cofferdam_telemetry::learned::restore(offer.routes, bulkheads);
         for upstream in &offer.drained_upstreams {
             Proxies::of(shared).set_draining(upstream, true);
         }

@@ -13,11 +13,11 @@ use cofferdam_engine::lifecycle::Engine;
 use cofferdam_proxy::Proxies;
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::PROGRAM_VARIABLE;
 use super::channel::{self, Reader, Writer};
 use super::messages::{FORMAT, Message, Offer, SocketLabel};
 use super::new_process::LINK_TIMEOUT;
 use super::remote_places::RemotePlaces;
-use super::{PROGRAM_VARIABLE, routes};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long a process that has failed gets to write its log and end.
@@ -120,7 +120,7 @@ impl<'a> Handover<'a> {
                 .filter(|it| it.state == "draining")
                 .map(|it| it.address)
                 .collect(),
-            routes: routes::save(&running.bulkheads),
+            routes: cofferdam_telemetry::learned::save(&running.bulkheads),
             ..Offer::default()
         };
         let mut add_socket = |name: &str, address: &str, socket: io::Result<OwnedFd>| {

@@ -144,13 +144,13 @@ fn condition_holds(kind: AlertKind, policy: &Policy, counts: WorkerCounts) -> bo
         AlertKind::Timeout => counts.blocked > 0,
         AlertKind::Notify => policy.notify.is_exceeded(counts.blocked, counts.workers),
         AlertKind::Restart => policy.restart.is_exceeded(counts.blocked, counts.workers),
-        AlertKind::Fence => false,
+        AlertKind::Incident => false,
     }
 }
 
 fn alert(pool: &str, kind: AlertKind, policy: &Policy, due: DueAlert) -> Alert {
     let (subject, wants_mail) = match kind {
-        AlertKind::Timeout | AlertKind::Fence => (None, policy.mail_timeouts),
+        AlertKind::Timeout | AlertKind::Incident => (None, policy.mail_timeouts),
         AlertKind::Notify => (policy.notify.subject.as_deref(), true),
         AlertKind::Restart => (policy.restart.subject.as_deref(), true),
     };
@@ -158,8 +158,8 @@ fn alert(pool: &str, kind: AlertKind, policy: &Policy, due: DueAlert) -> Alert {
         kind,
         phase: due.phase,
         pool: pool.to_owned(),
-        route: None,
-        is_label: false,
+        incident: None,
+        is_covered: false,
         posted: None,
         origin: Origin::default(),
         custom_subject: subject.map(one_line),

@@ -19,6 +19,8 @@ const REFUSING_FOR: Duration = Duration::from_secs(3);
 
 /// The verdict on a pool, from best to worst. The worst one that applies is given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Health {
     /// None of the others applies.
     #[default]
@@ -64,8 +66,6 @@ pub(super) struct Verdict {
     pub(super) health: Health,
     /// When the trouble began, which may be before it could be recognised.
     pub(super) since: Duration,
-    /// The requests that were lost from then until now.
-    pub(super) lost: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +73,6 @@ struct Counts {
     at: Duration,
     answered: u64,
     failed: u64,
-    lost: u64,
 }
 
 #[derive(Debug)]
@@ -106,7 +105,7 @@ impl HealthTracker {
             (Health::Stuck, now)
         } else if let Some(since) = self.failing_since() {
             (Health::Failing, since)
-        } else if !reading.fences.is_empty() {
+        } else if reading.is_fenced() {
             (Health::Fenced, now)
         } else if self.last_refusal.is_some_and(|at| now.saturating_sub(at) < REFUSING_FOR) {
             (Health::Refusing, now)
@@ -115,13 +114,12 @@ impl HealthTracker {
         } else {
             (Health::Well, now)
         };
-        let during = self.recent.iter().take_while(|counts| counts.at >= since);
-        Verdict { health, since, lost: during.map(|counts| counts.lost).sum() }
+        Verdict { health, since }
     }
 
     fn remember(&mut self, now: Duration, reading: &Reading) {
         let Reading { answered, failed, refused, .. } = *reading;
-        self.recent.push_front(Counts { at: now, answered, failed, lost: reading.lost() });
+        self.recent.push_front(Counts { at: now, answered, failed });
         self.recent.retain(|counts| now.saturating_sub(counts.at) <= RECENT);
 
         let is_full = reading.running >= reading.places.max(1);
@@ -131,7 +129,7 @@ impl HealthTracker {
         self.was_full = is_full;
 
         // A fence's refusals belong to the fence, even those counted just after it lifts.
-        let is_fenced = !reading.fences.is_empty();
+        let is_fenced = reading.is_fenced();
         if is_fenced || self.was_fenced {
             self.last_refusal = None;
         } else if refused > 0 {

@@ -1,4 +1,4 @@
-//! The last hour of one pool's figures, in at most 18 KB.
+//! The last hour of one pool's figures, in at most 20 KB.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -24,6 +24,8 @@ pub struct Point {
     pub failed: u32,
     /// The requests that were turned away.
     pub refused: u32,
+    /// The requests whose clients left before they had an answer.
+    pub abandoned: u32,
     /// The sum of the answers' times.
     pub answer_seconds: f32,
 }
@@ -88,6 +90,7 @@ impl History {
             answered: narrow(reading.answered),
             failed: narrow(reading.failed),
             refused: narrow(reading.refused),
+            abandoned: narrow(reading.abandoned),
             answer_seconds: reading.answer_time.as_secs_f32(),
         };
         self.by_second.add(point);
@@ -124,6 +127,16 @@ impl Series {
 }
 
 impl Point {
+    /// The answers that were not 5xx.
+    pub fn served(&self) -> u32 {
+        self.answered.saturating_sub(self.failed)
+    }
+
+    /// The requests that failed, were refused or were given up.
+    pub fn lost(&self) -> u32 {
+        self.failed.saturating_add(self.refused).saturating_add(self.abandoned)
+    }
+
     fn merge(&mut self, later: Point) {
         self.seconds = self.seconds.saturating_add(later.seconds);
         self.health = self.health.max(later.health);
@@ -132,6 +145,7 @@ impl Point {
         self.answered = self.answered.saturating_add(later.answered);
         self.failed = self.failed.saturating_add(later.failed);
         self.refused = self.refused.saturating_add(later.refused);
+        self.abandoned = self.abandoned.saturating_add(later.abandoned);
         self.answer_seconds += later.answer_seconds;
     }
 }

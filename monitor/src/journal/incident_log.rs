@@ -1,48 +1,57 @@
-//! Opens, extends and ends incidents, and keeps the last 1,000.
+//! Opens, extends and ends incidents, gives each lost request to one, and keeps the last 1,000.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::mem;
 use std::time::Duration;
 
-use super::health::Verdict;
-use super::{Action, Health, Incident, Peak, Reading, RequestSample};
+use super::cause::{Certainty, Symptom, Trouble};
+use super::diagnosis::Diagnosis;
+use super::relation::Relation;
+use super::{Action, Fate, Incident, Loss, Reading, RequestSample};
 use crate::report::one_line;
 
 const KEPT: usize = 1000;
 /// How long trouble must be absent before its incident ends. Each return doubles it.
 const FIRST_RECOVERY_DELAY: Duration = Duration::from_secs(5);
 const LONGEST_RECOVERY_DELAY: Duration = Duration::from_secs(60);
+/// A new process needs longer to see a trouble again.
+const RESTORED_RECOVERY_DELAY: Duration = Duration::from_secs(15);
 /// The same trouble within this time of an incident's end belongs to that incident.
 const REOPEN_WITHIN: Duration = Duration::from_secs(60);
-/// An incident is recognised late, so the actions before that are kept for it.
+/// An incident is recognised late, so the actions and losses before that are kept for it.
 const RECENT_ACTIONS: usize = 20;
+const UNCLAIMED_FOR: Duration = Duration::from_secs(60);
+/// A loss that no incident explains waits this long for one, before it counts as a bystander's.
+const BYSTANDER_AFTER: Duration = Duration::from_secs(3);
 
-/// What in a pool an incident is about. Each has at most one open incident.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Scope {
-    Pool,
-    Route(String),
-    Upstream(String),
-}
-
+/// An incident that is open, or may open again.
 #[derive(Debug)]
 struct LiveIncident {
-    id: u64,
-    last_seen: Duration,
+    /// Several pools can share an upstream.
+    pools: BTreeSet<String>,
     /// The time of the first round without the trouble.
     clear_since: Option<Duration>,
     recovery_delay: Duration,
+}
+
+/// What one pool lost in one round, and no incident has counted yet.
+#[derive(Debug)]
+struct Unclaimed {
+    at: Duration,
+    losses: Vec<Loss>,
+    samples: Vec<RequestSample>,
+    had_no_upstream: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct IncidentLog {
     incidents: BTreeMap<u64, Incident>,
     last_id: u64,
-    /// The incidents that are open or may open again, by pool and scope.
-    live: HashMap<(String, Scope), LiveIncident>,
+    live: BTreeMap<u64, LiveIncident>,
+    unclaimed: HashMap<String, Vec<Unclaimed>>,
     recent_actions: VecDeque<(Option<String>, Action)>,
     /// The ids of those that began or ended in this round.
-    changed: Vec<u64>,
+    changed: BTreeSet<u64>,
 }
 
 impl IncidentLog {
@@ -51,128 +60,157 @@ impl IncidentLog {
         now: Duration,
         pool: &str,
         reading: &Reading,
-        verdict: Verdict,
+        diagnosis: Diagnosis,
     ) {
-        let peak =
-            Peak { running: reading.running, blocked: reading.blocked, queued: reading.queued };
-        let samples = || reading.oldest_requests.iter().chain(&reading.lost_requests);
-
-        if let Some(incident) = self.pool_incident(now, pool, reading, verdict) {
-            incident.raise_peak(peak);
-            for sample in samples() {
-                incident.add_sample(sample);
+        let mut present = BTreeSet::new();
+        for trouble in &diagnosis.troubles {
+            let Some(incident) = self.incident_for(pool, trouble) else { continue };
+            let is_from_watchdog = trouble.certainty == Certainty::Guess && reading.blocked > 0;
+            let is_news = !is_from_watchdog && !mem::replace(&mut incident.is_announced, true);
+            let id = incident.id;
+            present.insert(id);
+            self.changed.extend(is_news.then_some(id));
+        }
+        for id in present {
+            if let Some(incident) = self.incidents.get_mut(&id) {
+                incident.drop_cleared_culprits(now);
+                incident.take_figures(now, reading);
             }
         }
-        for fence in &reading.fences {
-            let scope = Scope::Route(fence.route.clone());
-            let incident = self.open(now, pool, scope, Health::Fenced, now);
-            (incident.route, incident.is_label) = (Some(fence.route.clone()), fence.is_label);
-            incident.lost += fence.refused;
-            incident.raise_peak(Peak { running: fence.running, ..peak });
-            for sample in
-                samples().filter(|it| fence.is_label || it.route.as_ref() == Some(&fence.route))
-            {
-                incident.add_sample(sample);
-            }
-        }
-        for upstream in &reading.down_upstreams {
-            let scope = Scope::Upstream(upstream.clone());
-            let incident = self.open(now, pool, scope, Health::Failing, now);
-            incident.upstream = Some(upstream.clone());
-            incident.lost += reading.failed;
-            incident.raise_peak(peak);
-            for sample in samples().filter(|it| it.upstream.as_ref() == Some(upstream)) {
-                incident.add_sample(sample);
-            }
+        let losses: Vec<_> = reading.all_losses().collect();
+        if !losses.is_empty() {
+            let (samples, had_no_upstream) =
+                (reading.lost_requests.clone(), diagnosis.has_lost_every_upstream);
+            let round = Unclaimed { at: now, losses, samples, had_no_upstream };
+            self.unclaimed.entry(pool.to_owned()).or_default().push(round);
         }
     }
 
-    /// Returns the incident of the pool as a whole, brought up to date, if there is one.
-    fn pool_incident(
-        &mut self,
-        now: Duration,
-        pool: &str,
-        reading: &Reading,
-        verdict: Verdict,
-    ) -> Option<&mut Incident> {
-        let suspects = match verdict.health {
-            Health::Failing => &reading.lost_requests,
-            Health::Stuck | Health::Refusing => &reading.oldest_requests,
-            Health::Well | Health::Queueing | Health::Fenced => return None,
+    /// Returns the incident that a trouble keeps open. It may be new, or a recent one opened again.
+    fn incident_for(&mut self, pool: &str, trouble: &Trouble) -> Option<&mut Incident> {
+        let related = self.live.iter().filter_map(|(id, live)| {
+            let incident = self.incidents.get(id)?;
+            let relation = incident.relation(trouble, live.pools.contains(pool))?;
+            Some((incident.ended.is_some(), relation, *id))
+        });
+        let (relation, id) = match related.min() {
+            Some((_, Relation::Follows, _)) => return None,
+            None | Some((true, ..)) if trouble.certainty == Certainty::Doubtful => return None,
+            Some((_, relation, id)) => (relation, id),
+            None => (Relation::Continues, self.begin(pool, trouble)),
         };
-        let last_id = self.last_id;
-        let incident = self.open(now, pool, Scope::Pool, verdict.health, verdict.since);
-        let is_new = incident.id > last_id;
-        incident.lost += if is_new { verdict.lost } else { reading.lost() };
-        if is_new || verdict.health > incident.kind {
-            incident.kind = verdict.health;
-            incident.route = shared(suspects, |sample| &sample.route);
-            incident.upstream = shared(suspects, |sample| &sample.upstream);
+        let (incident, live) = (self.incidents.get_mut(&id)?, self.live.get_mut(&id)?);
+        if incident.ended.take().is_some() {
+            incident.has_recurred = true;
+            live.recovery_delay = LONGEST_RECOVERY_DELAY.min(2 * live.recovery_delay);
+            self.changed.insert(id);
+        }
+        live.clear_since = None;
+        live.pools.insert(pool.to_owned());
+        match relation {
+            Relation::Corrects => incident.correct(trouble),
+            _ => incident.add_trouble(trouble),
         }
         Some(incident)
     }
 
-    /// Returns the open incident of `scope`. It may be a new one, or a recent one opened again.
-    fn open(
-        &mut self,
-        now: Duration,
-        pool: &str,
-        scope: Scope,
-        kind: Health,
-        since: Duration,
-    ) -> &mut Incident {
-        let key = (pool.to_owned(), scope);
-        let earlier = self.live.remove(&key).filter(|live| {
-            self.incidents.get(&live.id).is_some_and(|it| it.ended.is_none() || it.kind == kind)
-        });
-        let (id, mut recovery_delay) = match earlier {
-            Some(live) => (live.id, live.recovery_delay),
-            None => (self.begin(pool, kind, since), FIRST_RECOVERY_DELAY),
-        };
-        let incident = self.incidents.entry(id).or_default();
-        if incident.ended.take().is_some() {
-            incident.has_recurred = true;
-            recovery_delay = LONGEST_RECOVERY_DELAY.min(2 * recovery_delay);
-            self.changed.push(id);
-        }
-        self.live
-            .insert(key, LiveIncident { id, last_seen: now, clear_since: None, recovery_delay });
-        incident
-    }
-
-    fn begin(&mut self, pool: &str, kind: Health, began: Duration) -> u64 {
+    fn begin(&mut self, pool: &str, trouble: &Trouble) -> u64 {
         self.last_id += 1;
-        let id = self.last_id;
-        let mut incident =
-            Incident { id, pool: pool.to_owned(), kind, began, ..Default::default() };
+        let mut incident = Incident::new(self.last_id, pool, trouble);
         for (target, action) in &self.recent_actions {
-            if action.at >= began && target.as_deref().is_none_or(|target| target == pool) {
+            if action.at >= incident.began && target.as_deref().is_none_or(|it| it == pool) {
                 incident.add_action(action);
             }
         }
-        self.incidents.insert(id, incident);
-        self.changed.push(id);
-        id
+        self.changed.insert(incident.id);
+        self.add(incident, FIRST_RECOVERY_DELAY);
+        self.last_id
+    }
+
+    fn add(&mut self, incident: Incident, recovery_delay: Duration) {
+        if incident.ended.is_none() {
+            let pools = [incident.pool.clone()].into();
+            self.live
+                .insert(incident.id, LiveIncident { pools, clear_since: None, recovery_delay });
+        }
+        self.incidents.insert(incident.id, incident);
+    }
+
+    pub(super) fn restore(&mut self, now: Duration, incidents: impl IntoIterator<Item = Incident>) {
+        let is_whole = |it: &Incident| !it.culprits.is_empty() && it.id < u64::from(u32::MAX);
+        for mut incident in incidents.into_iter().filter(is_whole) {
+            self.last_id = self.last_id.max(incident.id);
+            incident.last_seen = incident.last_seen.min(now);
+            self.add(incident, RESTORED_RECOVERY_DELAY);
+        }
+        self.forget_oldest();
     }
 
     pub(super) fn finish_round(&mut self, now: Duration) -> Vec<Incident> {
-        self.live.retain(|_, live| {
-            let Some(incident) = self.incidents.get_mut(&live.id) else { return false };
-            if live.last_seen == now {
+        let mut ending = Vec::new();
+        self.live.retain(|id, live| {
+            let Some(incident) = self.incidents.get(id) else { return false };
+            if incident.last_seen == now {
                 return true;
             }
-            let clear_since = *live.clear_since.get_or_insert(now);
-            let clear_for = now.saturating_sub(clear_since);
+            let clear_for = now.saturating_sub(*live.clear_since.get_or_insert(now));
             if incident.ended.is_none() && clear_for >= live.recovery_delay {
-                incident.ended = Some(clear_since);
-                self.changed.push(incident.id);
+                ending.push(*id);
             }
             incident.ended.is_none() || clear_for < REOPEN_WITHIN
         });
+        self.count_losses(now, &ending);
+        for id in &ending {
+            if let Some(incident) = self.incidents.get_mut(id) {
+                incident.ended = Some(incident.last_seen + Duration::from_secs(1));
+            }
+        }
+        self.changed.extend(ending);
         let changed = mem::take(&mut self.changed);
         let changed = changed.iter().filter_map(|id| self.incidents.get(id).cloned()).collect();
         self.forget_oldest();
         changed
+    }
+
+    fn count_losses(&mut self, now: Duration, ending: &[u64]) {
+        let mut unclaimed = mem::take(&mut self.unclaimed);
+        unclaimed.retain(|pool, rounds| {
+            let live = self.live.iter().rev().filter(|(_, live)| live.pools.contains(pool));
+            let is_open = |id: &u64| self.incidents.get(id).is_some_and(|it| it.ended.is_none());
+            let open: Vec<_> = live.map(|(id, _)| *id).filter(is_open).collect();
+            let is_last_chance = open.iter().all(|id| ending.contains(id));
+            rounds.retain_mut(|round| {
+                let age = now.saturating_sub(round.at);
+                if !open.is_empty() {
+                    self.claim(round, &open, is_last_chance || age >= BYSTANDER_AFTER);
+                }
+                !round.losses.is_empty() && age < UNCLAIMED_FOR
+            });
+            !rounds.is_empty()
+        });
+        self.unclaimed = unclaimed;
+    }
+
+    /// `open` has the ids of the pool's open incidents, newest first.
+    fn claim(&mut self, round: &mut Unclaimed, open: &[u64], takes_bystanders: bool) {
+        round.losses.retain(|loss| {
+            let mut candidates =
+                open.iter().map(|id| &self.incidents[id]).filter(|it| it.began <= round.at);
+            let explains = |incident: &&Incident| {
+                let is_unknown_failure = loss.fate == Fate::Failed && loss.route.is_none();
+                incident.culprits.iter().any(|culprit| culprit.explains(loss))
+                    || incident.symptom == Symptom::Overload
+                    || incident.symptom == Symptom::Fail && is_unknown_failure
+                    || incident.upstream().is_some() && round.had_no_upstream
+            };
+            let cause = candidates.clone().find(explains);
+            let nearby = || candidates.find(|it| takes_bystanders && it.symptom != Symptom::Fail);
+            let (is_bystander, id) = (cause.is_none(), cause.or_else(nearby).map(|it| it.id));
+            let Some(incident) = id.and_then(|id| self.incidents.get_mut(&id)) else { return true };
+            incident.add_loss(loss, is_bystander && incident.upstream().is_none());
+            round.samples.iter().for_each(|sample| incident.add_sample(sample));
+            false
+        });
     }
 
     /// Open incidents are never forgotten. The pools and their routes bound their number.
@@ -201,13 +239,4 @@ impl IncidentLog {
     pub(super) fn newest_first(&self) -> impl Iterator<Item = &Incident> {
         self.incidents.values().rev()
     }
-}
-
-/// Returns the value of `field` if every sample has the same one.
-fn shared(
-    samples: &[RequestSample],
-    field: fn(&RequestSample) -> &Option<String>,
-) -> Option<String> {
-    let first = field(samples.first()?);
-    first.clone().filter(|_| samples.iter().all(|sample| field(sample) == first))
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use cofferdam_monitor::journal::{BlamedLabel, Journal, Reading};
 use cofferdam_monitor::{LOG_TARGET, Policy, PoolSample, TaskSample, Watched, WorkerSample};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
@@ -90,4 +91,14 @@ impl io::Write for Log {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// The alerts of an incident in which `route` hangs: for its start, and for its end.
+pub(crate) fn alerts_of_a_hang(pool: &str, route: &str) -> [Alert; 2] {
+    let (mut journal, second) = (Journal::default(), Duration::from_secs(1));
+    let blamed =
+        BlamedLabel { value: route.into(), route: route.into(), age: second, ..Default::default() };
+    journal.record(second, pool, &Reading { blamed: vec![blamed], ..Reading::default() });
+    let mut changes = (1..10).flat_map(|round| journal.finish_round(round * second));
+    [(); 2].map(|()| Alert::of_incident(changes.next().unwrap()))
 }

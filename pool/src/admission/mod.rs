@@ -228,6 +228,24 @@ impl Admission {
         self.update_at(now, |state| state.restore(route, usual_places, usual_time.as_secs_f64()));
     }
 
+    /// Says that an earlier process left `count` hung requests in the application, which have
+    /// `label` and are on `route`. They count as abandoned, and the label is blamed.
+    pub fn inherit(
+        &self,
+        label: Label,
+        name: Option<Arc<str>>,
+        route: u64,
+        count: usize,
+        now: Instant,
+    ) {
+        self.update_at(now, |state| state.inherit(label, name, route, count));
+    }
+
+    /// Takes the oldest abandoned request to have ended, which may make room for a probe.
+    pub fn forget_oldest_abandoned(&self) {
+        self.update(State::forget_oldest_abandoned);
+    }
+
     /// Drops what was learned of a route, once it has no requests left.
     pub fn forget(&self, route: u64) {
         self.update(|state| state.forget(route));

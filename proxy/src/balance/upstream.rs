@@ -38,6 +38,8 @@ pub(crate) struct UpstreamState {
     pub(crate) failed_checks: AtomicUsize,
     /// Whether the last attempt to connect to it failed. Each pool decides by its own attempts.
     pub(crate) is_unreachable: AtomicBool,
+    /// Whether an open incident says that it does not answer.
+    pub(crate) is_frozen: AtomicBool,
     pub(crate) drained: AtomicBool,
     /// No handler of the running server names it.
     pub(crate) removed: AtomicBool,
@@ -97,6 +99,7 @@ impl UpstreamState {
             failures: 0.into(),
             failed_checks: 0.into(),
             is_unreachable: false.into(),
+            is_frozen: false.into(),
             drained: false.into(),
             removed: false.into(),
         }
@@ -174,6 +177,10 @@ impl UpstreamState {
 
     pub(crate) fn outstanding(&self) -> usize {
         self.outstanding.held()
+    }
+
+    pub(crate) fn is_down(&self) -> bool {
+        self.failed_checks.load(Relaxed) > 0 || self.is_unreachable.load(Relaxed)
     }
 
     pub(crate) fn is_full(&self) -> bool {

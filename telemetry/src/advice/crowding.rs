@@ -71,7 +71,7 @@ fn slow_routes(routes: &[(Route, Load)], all: Load) -> Vec<&(Route, Load)> {
     slow
 }
 
-/// Returns the simplest rule that takes `slow` and as few `quick` routes as any.
+/// Returns the simplest rule that takes `slow` and no `quick` route, which would wait with it.
 fn rule_for(slow: &Route, quick: &[&Route]) -> Option<Route> {
     let whole = slow.segments.len();
     let without_last_parameters =
@@ -95,11 +95,10 @@ fn rule_for(slow: &Route, quick: &[&Route]) -> Option<Route> {
         rule(whole, true, false),
         rule(whole, true, true),
     ]);
-    let quick_taken = |rule: &Route| quick.iter().filter(|route| rule.covers(route)).count();
     // A group on `/` takes the whole application, unless its conditions keep the rest out.
-    let has_conditions = |rule: &Route| rule.method.is_some() || rule.query.is_some();
-    rules.retain(|it| !it.segments.is_empty() || (has_conditions(it) && quick_taken(it) == 0));
-    rules.into_iter().min_by_key(quick_taken)
+    let is_narrow =
+        |it: &Route| !it.segments.is_empty() || it.method.is_some() || it.query.is_some();
+    rules.into_iter().find(|rule| is_narrow(rule) && !quick.iter().any(|route| rule.covers(route)))
 }
 
 impl Route {
@@ -163,7 +162,7 @@ mod tests {
 
     #[test]
     fn the_group_takes_the_slow_routes_and_leaves_the_quick_ones() {
-        let cases: [(&[_], _); 12] = [
+        let cases: [(&[_], _); 13] = [
             (&[("/reports/{id}", 900), ("/cart", 2)], Some("/reports")),
             (&[("/reports/{id}", 900), ("/reports", 2)], Some("/reports/{id}")),
             (&[("/reports|/daily", 900), ("/cart", 2)], Some("/reports")),
@@ -174,6 +173,7 @@ mod tests {
             (&[("POST /orders", 900), ("/orders", 2)], Some("POST /orders")),
             (&[("/app.do?cmd=a", 900), ("/app.do?cmd=b", 2)], Some("/app.do cmd=a")),
             (&[("/reports/{id}", 900)], None),
+            (&[("/orders/{id}", 900), ("/orders/{id}/history", 2)], None),
             (&[("/reports", 900), ("/cart", 700)], None),
             (&[("/", 900), ("/cart", 2)], None),
         ];

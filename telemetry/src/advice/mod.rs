@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use cofferdam_engine::bulkhead::Bulkhead;
 use cofferdam_engine::spec::ServerSpec;
+use cofferdam_monitor::journal::Health;
 use crowding::Selection;
 use serde::Serialize;
 use upstream::Backend;
@@ -70,6 +71,15 @@ impl Advice {
         let mut advice =
             Self { pool, current, suggested: None, reasons: Vec::new(), crowding: None };
 
+        let health = bulkhead.health();
+        if matches!(health, Health::Failing | Health::Fenced)
+            || !bulkhead.admission.blamed(now).is_empty()
+        {
+            let reason = "Its requests hang or fail, which no size would cure. See the incidents.";
+            advice.reasons.push(reason.into());
+            return advice;
+        }
+
         let (window, routes) = routes::observe(bulkhead, now);
         let seconds = (now - window.began).as_secs_f64().max(1.0);
         let burst = window.peak_rate as f64 * seconds / window.load.requests.max(1) as f64;
@@ -91,7 +101,9 @@ impl Advice {
             Backend::of(spec, &route.app, &format!("/{}", route.segments.join("/")))
         });
         let (mut load, mut fenced_off) = (window.load, 0);
-        if let Some(group) = crowding::select(&routes, load).filter(|_| is_pressed && !is_pinned) {
+        // Fences hold back only the requests that hang. A group would put their whole route behind them.
+        let may_split = is_pressed && !is_pinned && !settings.auto_fence;
+        if let Some(group) = crowding::select(&routes, load).filter(|_| may_split) {
             let limit = advice.limit_for_group(backend, demand(load - group.load));
             let sizes = demand(group.load).sizes(limit);
             advice.isolate(&group, load, sizes, spec);
@@ -114,7 +126,13 @@ impl Advice {
                 Backend::Upstreams(Some(workers)) => workers.saturating_sub(fenced_off).max(1),
                 _ => usize::MAX,
             };
+            let known_reasons = advice.reasons.len();
             advice.size_for(demand(load), seconds, upstream_room);
+            let is_troubled = health != Health::Well && advice.crowding.is_none();
+            if advice.suggested.take_if(|it| is_troubled && it.max < max).is_some() {
+                advice.reasons.truncate(known_reasons);
+                advice.reasons.push("It is short of places, so it should not shrink.".into());
+            }
         }
         advice
     }

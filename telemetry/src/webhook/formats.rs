@@ -39,6 +39,7 @@ fn plain(alert: &Alert) -> Value {
         "server": alert.server(),
         "pool": alert.pool(),
         "route": alert.route(),
+        "incident": alert.incident().map(|it| json!({ "id": it.id, "lost": it.lost(), "saved": it.saved })),
         "kind": alert.kind().to_string(),
         "phase": alert.phase().to_string(),
         "blocked": alert.blocked(),
@@ -103,7 +104,7 @@ fn pagerduty(alert: &Alert, routing_key: &str) -> Value {
     }
     let severity = match alert.kind() {
         AlertKind::Restart => "critical",
-        AlertKind::Notify | AlertKind::Fence => "error",
+        AlertKind::Notify | AlertKind::Incident => "error",
         _ => "warning",
     };
     json!({
@@ -126,8 +127,11 @@ fn pagerduty(alert: &Alert, routing_key: &str) -> Value {
 /// PagerDuty takes 255 characters, so a checksum stands for what is cut.
 fn episode_key(alert: &Alert) -> String {
     let (host, process) = (alert.host().unwrap_or_default(), std::process::id());
-    let route = alert.route().unwrap_or_default();
-    let name = format!("{host}:{process}:{}:{}:{route}", alert.kind(), alert.pool());
+    // An incident can end in a later process than it began in.
+    let episode = alert.incident().map_or(process.to_string(), |it| {
+        format!("{}:{}", alert.server().unwrap_or_default(), it.id)
+    });
+    let name = format!("{host}:{episode}:{}:{}", alert.kind(), alert.pool());
     format!("{}:{:08x}", cut(&name, 240), crc32fast::hash(name.as_bytes()))
 }
 
@@ -141,10 +145,24 @@ fn cut(text: &str, limit: usize) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use cofferdam_monitor::journal::{BlamedLabel, Journal, Reading};
+
     use super::*;
 
-    fn fence(phase: Phase, pool: &str, route: &str) -> Alert {
-        Alert::fence(phase, pool, route, 3, 4, None)
+    /// The alerts of an incident in which `route` hangs: for its start, and for its end.
+    fn alerts_of_a_hang(pool: &str, route: &str) -> [Alert; 2] {
+        let (mut journal, second) = (Journal::default(), Duration::from_secs(1));
+        let blamed = BlamedLabel {
+            value: route.into(),
+            route: route.into(),
+            age: second,
+            ..Default::default()
+        };
+        journal.record(second, pool, &Reading { blamed: vec![blamed], ..Reading::default() });
+        let mut changes = (1..10).flat_map(|round| journal.finish_round(round * second));
+        [(); 2].map(|()| Alert::of_incident(changes.next().unwrap()))
     }
 
     fn length(value: &Value) -> usize {
@@ -154,7 +172,7 @@ mod tests {
     #[test]
     fn long_text_stays_within_each_services_limits() {
         let long = "한\"".repeat(2000);
-        let alert = fence(Phase::Raised, &long, &long);
+        let [alert, _] = alerts_of_a_hang(&long, &long);
         let blocks = &slack(&alert)["blocks"];
         assert!(length(&blocks[0]["text"]["text"]) <= 150);
         assert!(length(&blocks[1]["text"]["text"]) <= 3000);
@@ -166,9 +184,9 @@ mod tests {
     #[test]
     fn markup_stays_text() {
         let route = "GET /<!channel>/[click](http://a.test)";
-        let alert = fence(Phase::Raised, "<!here>", route);
+        let [alert, _] = alerts_of_a_hang("<!here>", route);
         let message = slack(&alert);
-        assert_eq!(message["text"], "A route is fenced in pool &lt;!here&gt;");
+        assert_eq!(message["text"], "Incident 1: requests hang in pool &lt;!here&gt;");
         assert_eq!(message["blocks"][1]["text"]["type"], "plain_text");
         let run = &teams(&alert)["attachments"][0]["content"]["body"][1]["inlines"][0];
         assert!(run["type"] == "TextRun" && run["text"].as_str().unwrap().contains(route));
@@ -176,9 +194,9 @@ mod tests {
 
     #[test]
     fn a_recovery_resolves_only_its_own_episode() {
-        let pool = "p".repeat(300);
-        let key = |phase, route| episode_key(&fence(phase, &pool, route));
-        assert_eq!(key(Phase::Raised, "GET /a"), key(Phase::Recovered, "GET /a"));
-        assert_ne!(key(Phase::Raised, "GET /a"), key(Phase::Recovered, "GET /b"));
+        let pool = "p".repeat(250);
+        let keys = |pool: &str| alerts_of_a_hang(pool, "GET /a").map(|alert| episode_key(&alert));
+        let ([start, end], [_, other_end]) = (keys(&format!("{pool}a")), keys(&format!("{pool}b")));
+        assert!(start == end && start != other_end);
     }
 }

@@ -78,6 +78,9 @@ impl Webhook {
 
 impl Sink for Webhook {
     fn send(&mut self, alert: &Alert) -> Result<(), SinkError> {
+        if alert.is_covered_by_incident() {
+            return Ok(());
+        }
         let status = self.post(self.format.describe(alert).to_string()).map_err(TemporaryError)?;
         if status.is_success() {
             return Ok(());

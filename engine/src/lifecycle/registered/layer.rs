@@ -4,13 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Instant;
 
-use cofferdam_monitor::journal::{Fence, Reading, RequestSample};
+use cofferdam_monitor::journal::{Loss, Reading, RequestSample};
 use cofferdam_monitor::{PoolSample, TaskSample, Watched, WorkerSample};
-use cofferdam_pool::admission::{Admission, FenceEvent, LabelKind, RouteStats};
+use cofferdam_pool::admission::{Admission, FenceEvent, RouteStats};
 use cofferdam_pool::layer::{self, BulkheadLayer, Monitor, RequestLine};
 
 use super::Source;
-use crate::bulkhead::Fenced;
+use crate::bulkhead::{Fenced, label_key};
 use crate::error::Cause;
 use crate::lifecycle::PoolSnapshot;
 use crate::lifecycle::{RunningRequest, Settings, ThreadInfo};
@@ -141,12 +141,10 @@ impl Source for WatchedLayer {
 
     fn totals(&self) -> Reading {
         let (totals, recent) = (self.monitor.totals(), self.monitor.take_recent_losses());
-        let fenced = self.monitor.blamed().into_iter().filter(|(_, stats)| stats.fenced);
-        let fences = fenced.map(|(name, stats)| Fence {
-            route: name.to_string(),
-            is_label: stats.label.kind != LabelKind::Route,
-            running: stats.running,
-            refused: recent.fenced_by_label.get(&stats.label).copied().unwrap_or_default(),
+        let fenced_off = recent.fenced_by_label.iter().map(|(label, count)| Loss {
+            count: *count,
+            label: Some(label_key(*label)),
+            ..Loss::default()
         });
         let lost_requests = recent.samples.iter().map(|(id, line, status)| RequestSample {
             id: id.to_string(),
@@ -158,7 +156,7 @@ impl Source for WatchedLayer {
         let losses = totals.losses;
         let refused = losses.full + losses.waited_too_long + losses.fenced;
         Reading {
-            fences: fences.collect(),
+            losses: fenced_off.collect(),
             lost_requests: lost_requests.collect(),
             finished: totals.service_time.count(),
             answered: totals.answers.iter().sum::<u64>().saturating_sub(refused),

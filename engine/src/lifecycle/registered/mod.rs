@@ -51,7 +51,7 @@ trait Source: Watched {
     /// Leaves what the watchdog knows at its default, and counts blocked workers as busy.
     fn snapshot(&self) -> crate::lifecycle::PoolSnapshot;
 
-    /// Its counts are totals. Its fences' refusals and its lost requests are since the last call.
+    /// Its counts are totals. Its losses and its lost requests are since the last call.
     fn totals(&self) -> cofferdam_monitor::journal::Reading;
 }
 

@@ -35,8 +35,8 @@ impl Registered {
     /// Returns what has become of its requests since the last call.
     pub fn take_counts(&self) -> Reading {
         let mut totals = self.source.totals();
-        let (fences, mut lost_requests) =
-            (mem::take(&mut totals.fences), mem::take(&mut totals.lost_requests));
+        let (losses, mut lost_requests) =
+            (mem::take(&mut totals.losses), mem::take(&mut totals.lost_requests));
         for request in &mut lost_requests {
             request.id = self.request_id(&request.id);
         }
@@ -44,7 +44,7 @@ impl Registered {
         let before = self.last_reading.lock().totals.replace(totals.clone());
         let before = before.as_ref().unwrap_or(&totals);
         Reading {
-            fences,
+            losses,
             lost_requests,
             finished: totals.finished.saturating_sub(before.finished),
             answered: totals.answered.saturating_sub(before.answered),

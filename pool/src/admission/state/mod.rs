@@ -2,6 +2,7 @@
 
 mod ending;
 mod evidence;
+mod inherited;
 mod reports;
 mod review;
 mod running;

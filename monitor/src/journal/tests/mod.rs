@@ -1,3 +1,5 @@
+mod causes;
+
 use super::Health::{Failing, Fenced, Queueing, Refusing, Stuck, Well};
 use super::*;
 
@@ -49,16 +51,35 @@ fn sample(id: &str, route: &str, status: Option<u16>) -> RequestSample {
     RequestSample { id: id.into(), route: Some(route.into()), status, ..RequestSample::default() }
 }
 
+/// `route` is blamed and fenced, and its first late request started `age` seconds ago.
+fn blame(route: &str, age: u64) -> BlamedLabel {
+    BlamedLabel {
+        label: route.bytes().map(u64::from).sum(),
+        value: route.into(),
+        route: route.into(),
+        age: Duration::from_secs(age),
+        running: 2,
+        is_fenced: true,
+        ..BlamedLabel::default()
+    }
+}
+
+pub(crate) fn hung_route(pool: &str, route: &str) -> Incident {
+    let (mut journal, now) = (Journal::default(), Duration::from_secs(9));
+    journal.record(now, pool, &Reading { blamed: vec![blame(route, 1)], ..Reading::default() });
+    journal.finish_round(now).remove(0)
+}
+
 #[test]
 fn the_worst_verdict_that_applies_is_given() {
-    let fences = vec![Fence::default()];
+    let blamed = vec![blame("GET /a", 1)];
     for (reading, health) in [
         (serving(30, 15), Well),
         (serving(2, 2), Well),
         (Reading { queued: 1, ..serving(30, 0) }, Queueing),
         (flooded(), Refusing),
-        (Reading { fences: fences.clone(), ..flooded() }, Fenced),
-        (Reading { fences, failed: 16, ..flooded() }, Failing),
+        (Reading { blamed: blamed.clone(), ..flooded() }, Fenced),
+        (Reading { blamed, failed: 16, ..flooded() }, Failing),
         (Reading { blocked: 1, ..serving(30, 30) }, Stuck),
     ] {
         assert_eq!(Timeline::default().run(1, &reading), health, "{reading:?}");
@@ -84,7 +105,7 @@ fn failure_shows_at_once_in_a_busy_pool_and_soon_in_a_quiet_one() {
 
     let mut quiet = Timeline::default();
     assert_eq!(quiet.run(3, &serving(1, 1)), Failing);
-    assert_eq!((quiet.only_incident().began.as_secs(), quiet.only_incident().lost), (1, 3));
+    assert_eq!((quiet.only_incident().began.as_secs(), quiet.only_incident().lost()), (0, 3));
     assert_eq!(quiet.run(10, &serving(0, 0)), Well);
 }
 
@@ -99,6 +120,7 @@ fn an_incident_records_its_course_and_is_logged_at_its_start_and_end() {
         ..hung()
     };
     timeline.journal.note_action(timeline.now(), None, "before it");
+    timeline.run(10, &serving(30, 0));
     timeline.run(20, &reading);
     timeline.journal.note_action(timeline.now(), Some("other"), "elsewhere");
     timeline.journal.note_action(timeline.now(), Some("p"), "resized\np");
@@ -111,8 +133,8 @@ fn an_incident_records_its_course_and_is_logged_at_its_start_and_end() {
     let actions: Vec<_> = incident.actions.iter().map(|it| it.description.as_str()).collect();
     assert_eq!(actions, [r"resized\np"]);
     let expected = [
-        "Incident 1 began: refusing in pool p, route GET /a",
-        "Incident 1 ended: stuck in pool p, route GET /a; it lasted 22 s and cost 40 requests",
+        "Incident 1 began in pool p: Pool `p` is overloaded since 00:00 UTC. 6 requests were lost.",
+        "Incident 1 ended in pool p: Requests for `GET /a` hung for 23 s from 00:00 UTC. 40 requests were lost.",
     ];
     assert_eq!(timeline.log, expected);
 }
@@ -124,45 +146,22 @@ fn flapping_is_one_incident_and_later_trouble_is_another() {
         timeline.run(2, &flooded());
         timeline.run(30, &serving(30, 0));
     }
-    assert_eq!(timeline.only_incident().lost, 50 * 2 * 10);
+    assert_eq!(timeline.only_incident().lost(), 50 * 2 * 10);
     assert!(timeline.log.len() <= 7, "{:?}", timeline.log);
 
     timeline.run(120, &serving(30, 0));
-    timeline.run(1, &flooded());
+    timeline.run(3, &flooded());
     assert_eq!(timeline.journal.incidents().count(), 2);
-}
-
-#[test]
-fn a_fence_is_an_incident_of_its_route_alone() {
-    let mut timeline = Timeline::default();
-    let fence = Fence { route: "GET /a".into(), is_label: false, running: 3, refused: 10 };
-    let lost_requests = vec![sample("1", "GET /b", Some(500)), sample("2", "GET /a", Some(503))];
-    timeline.run(5, &Reading { fences: vec![fence], lost_requests, ..flooded() });
-    timeline.run(1, &flooded());
-    timeline.run(10, &serving(30, 0));
-
-    let incident = timeline.only_incident();
-    assert_eq!((incident.kind, incident.route.as_deref()), (Fenced, Some("GET /a")));
-    assert_eq!((incident.lost, incident.peak.running, incident.samples.len()), (50, 3, 1));
-    assert_eq!(incident.ended, Some(Duration::from_secs(6)));
-}
-
-#[test]
-fn an_upstream_that_is_down_is_an_incident_while_its_pool_stays_well() {
-    let mut timeline = Timeline::default();
-    let reading = Reading { down_upstreams: vec!["b:80".into()], ..serving(30, 0) };
-    assert_eq!(timeline.run(3, &reading), Well);
-    assert_eq!(timeline.log, ["Incident 1 began: failing in pool p, upstream b:80"]);
 }
 
 #[test]
 fn a_removed_pool_ends_its_incident_and_is_forgotten() {
     let mut timeline = Timeline::default();
-    timeline.run(1, &flooded());
-    for seconds in 2..100 {
+    timeline.run(3, &flooded());
+    for seconds in 4..100 {
         timeline.journal.finish_round(Duration::from_secs(seconds));
     }
-    assert_eq!(timeline.only_incident().ended, Some(Duration::from_secs(2)));
+    assert_eq!(timeline.only_incident().ended, Some(Duration::from_secs(4)));
     assert!(timeline.journal.history("p").is_none());
 }
 
@@ -171,8 +170,8 @@ fn the_last_thousand_incidents_are_kept_and_so_is_an_older_one_that_is_open() {
     let mut journal = Journal::default();
     for round in 0..1200 {
         let now = Duration::from_secs(round * 10);
-        journal.record(now, "lasting", &flooded());
-        journal.record(now, &format!("brief-{round}"), &flooded());
+        journal.record(now, "lasting", &serving(9, 9));
+        journal.record(now, &format!("brief-{round}"), &serving(9, 9));
         journal.finish_round(now);
     }
     let ids: Vec<_> = journal.incidents().map(|it| it.id).collect();

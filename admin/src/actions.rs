@@ -1,4 +1,4 @@
-//! Words for what an operator does through the API, for the record of an incident.
+//! Words for what an operator does through the API, for the record and for incidents.
 
 use cofferdam_engine::lifecycle::Engine;
 use serde_json::Value;
@@ -28,6 +28,11 @@ impl Action {
                 Some(Self { pool: Some(thread.pool), description })
             });
         }
+        let command = match arguments["observe"].as_bool() {
+            Some(true) => "switch observe on",
+            Some(false) => "switch observe off",
+            None => command,
+        };
         let mut description = command.to_owned();
         for key in SHOWN {
             match &arguments[key] {

@@ -1,20 +1,22 @@
 //! The changes that the admin API takes, as their JSON describes them.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use cofferdam_config::PoolSettings;
 use cofferdam_engine::ServerError;
 use cofferdam_engine::lifecycle::Engine;
+use cofferdam_engine::operator_rules::Action;
 use cofferdam_engine::spec::Workers;
 use cofferdam_engine::spec::{AppSpec, Certificate, ContextPool, HostSpec};
-use cofferdam_proxy::Proxies;
 use cofferdam_router::Group;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
 use super::Admin;
+use super::levers::{Levers, NewRule, Recorded, Setting, drain_warning};
 use super::new_connection::NewConnection;
 use super::values::MaxQueue;
 
@@ -27,13 +29,31 @@ pub(crate) enum Command {
     },
     Resize {
         pool: String,
-        min: usize,
-        max: usize,
+        min: Option<usize>,
+        max: Option<usize>,
         max_queue: Option<MaxQueue>,
     },
     Drain {
         upstream: String,
         draining: bool,
+        #[serde(default)]
+        dry_run: bool,
+    },
+    Observe {
+        observe: bool,
+        pool: Option<String>,
+    },
+    Block(Requests),
+    Limit {
+        target: String,
+        seconds: Option<NonZeroU32>,
+        at_once: Option<NonZeroU32>,
+        per_second: Option<NonZeroU32>,
+    },
+    Exempt(Requests),
+    Prefer(Requests),
+    Undo {
+        id: u64,
     },
     Deploy(Deploy),
     Undeploy {
@@ -63,6 +83,24 @@ pub(crate) enum Command {
     },
 }
 
+/// The requests of a rule, and for how long it lasts.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Requests {
+    target: String,
+    seconds: Option<NonZeroU32>,
+}
+
+/// What a command has done.
+#[derive(Default)]
+struct Done {
+    /// What its answer has beside `ok`.
+    details: Vec<(&'static str, Value)>,
+    previous: Option<Setting>,
+    /// Set if it has made its own entry in the record.
+    recorded: Option<Recorded>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Deploy {
@@ -83,23 +121,66 @@ impl Command {
         Self::VARIANTS.contains(&name).then(|| serde_json::from_value(json!({ name: arguments })))
     }
 
-    pub(crate) fn run(self, engine: &Arc<Engine>, admin: &Admin) -> Result<Value, ServerError> {
+    /// Returns its answer. It is recorded under `description`, which a dry run does not have.
+    pub(crate) fn run(
+        self,
+        description: Option<String>,
+        engine: &Arc<Engine>,
+        admin: &Admin,
+        levers: &Levers,
+    ) -> Result<Value, ServerError> {
+        let Done { mut details, previous, recorded } = self.carry_out(engine, admin, levers)?;
+        if let Some(Recorded { id, description }) =
+            recorded.or_else(|| Some(levers.record(description?, previous)))
+        {
+            details.extend([("id", id.into()), ("description", description.into())]);
+            details.push(("can_undo", levers.can_undo(id).into()));
+        }
+        Ok([("ok", true.into())].into_iter().chain(details).collect())
+    }
+
+    fn carry_out(
+        self,
+        engine: &Arc<Engine>,
+        admin: &Admin,
+        levers: &Levers,
+    ) -> Result<Done, ServerError> {
+        let mut done = Done::default();
+        let add = |action, Requests { target, seconds }| {
+            levers.add(NewRule::new(action, &target, seconds)?, engine).map(Some)
+        };
         match self {
             Self::Interrupt { request_id } => engine.interrupt(&request_id)?,
             Self::Resize { pool, min, max, max_queue } => {
-                engine.resize(&pool, min..=max, max_queue.map(|limit| limit.0))?
+                let max_queue = max_queue.map(|limit| limit.0);
+                done.previous = Setting::Size { pool, min, max, max_queue }.apply(engine)?;
             }
-            Self::Drain { upstream, draining } => {
-                let found = Proxies::of(&engine.shared).set_draining(&upstream, draining);
-                found.ok_or_else(|| ServerError::unknown("upstream", &upstream))?;
+            Self::Drain { upstream, draining, dry_run } => {
+                let warning = drain_warning(&upstream, engine)?.filter(|_| draining);
+                done.details.extend(warning.map(|it| ("warning", it.into())));
+                if !dry_run {
+                    done.previous = Setting::Drain { upstream, draining }.apply(engine)?;
+                }
             }
+            Self::Observe { observe, pool } => {
+                done.previous =
+                    Setting::observe(pool.as_deref(), observe, engine)?.apply(engine)?;
+            }
+            Self::Block(requests) => done.recorded = add(Action::Block, requests)?,
+            Self::Limit { target, seconds, at_once, per_second } => {
+                let action = Action::Limit { at_once, per_second };
+                done.recorded = add(action, Requests { target, seconds })?;
+            }
+            Self::Exempt(requests) => done.recorded = add(Action::Exempt, requests)?,
+            Self::Prefer(requests) => done.recorded = add(Action::Prefer, requests)?,
+            Self::Undo { id } => done.recorded = Some(levers.undo(id, engine)?),
             Self::Deploy(deploy) => engine.deploy(deploy.app(engine)?)?,
             Self::Undeploy { id } => engine.undeploy(&id)?,
             Self::AddListener(connection) => {
                 let connection = connection.spec()?;
                 let name = connection.name.clone();
                 engine.add_connection(connection)?;
-                return Ok(json!({ "ok": true, "address": engine.running.load().address(&name) }));
+                done.details.push(("address", json!(engine.running.load().address(&name))));
             }
             Self::RemoveListener { name } => engine.remove_connection(&name)?,
             Self::AddHost { name, host_names, pool, certificate_file, key_file } => {
@@ -115,15 +196,15 @@ impl Command {
             Self::RemoveHost { name } => engine.remove_host(&name)?,
             Self::Reload { dry_run } => {
                 let difference = if dry_run { engine.reload_dry_run() } else { engine.reload() }?;
-                return Ok(json!({ "ok": true, "dry_run": dry_run, "difference": difference }));
+                done.details = vec![("dry_run", dry_run.into()), ("difference", difference.into())];
             }
-            Self::Upgrade {} => return Ok(json!({ "ok": true, "pid": engine.hand_over()? })),
+            Self::Upgrade {} => done.details.push(("pid", engine.hand_over()?.into())),
             Self::Press { button } => {
                 let found = admin.buttons.iter().find(|it| it.label == button);
                 (found.ok_or_else(|| ServerError::unknown("button", &button))?.action)();
             }
         }
-        Ok(json!({ "ok": true }))
+        Ok(done)
     }
 }
 

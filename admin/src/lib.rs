@@ -9,6 +9,7 @@ mod actions;
 mod commands;
 mod dashboard;
 mod guard;
+mod levers;
 mod new_connection;
 mod routes;
 mod service;

@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use super::actions::Action;
 use super::commands::Command;
 use super::guard::Guard;
+use super::levers::Levers;
 use super::views::Query;
 use super::{Admin, dashboard, views};
 
@@ -36,6 +37,7 @@ pub(crate) struct Api {
     /// Renders the program's own metrics, if it has any.
     pub(crate) own_metrics: Option<Pool>,
     pub(crate) sampler: Arc<Sampler>,
+    pub(crate) levers: Arc<Levers>,
     pub(crate) changes: Pool,
     pub(crate) traces: Pool,
     /// Set before the first request.
@@ -92,11 +94,13 @@ impl Api {
                 let command = Command::parse(name, arguments.clone()).ok_or_else(unknown)?;
                 let (command, began) = (command.map_err(bad_request)?, self.sampler.now());
                 let action = Action::of(name, &arguments, &engine);
-                let answer = self.run(command, engine).await?;
-                if let Some(Action { pool, description }) = action {
-                    self.sampler.journal().note_action(began, pool.as_deref(), &description);
+                let (pool, description) = action.map(|it| (it.pool, it.description)).unzip();
+                let answer = self.run(command, description, engine).await?;
+                if let Some(description) = answer["description"].as_str() {
+                    let pool = pool.flatten();
+                    self.sampler.journal().note_action(began, pool.as_deref(), description);
                 }
-                Ok(answer)
+                reply(&answer)
             }
         }
     }
@@ -112,6 +116,7 @@ impl Api {
             "status" => views::status(&engine, self),
             "pools" => views::pools(&engine),
             "routes" => json!({ "routes": views::routes(&engine) }),
+            "rules" => self.levers.view(&engine),
             "upstreams" => json!({ "upstreams": views::upstreams(&engine) }),
             "incidents" => views::incidents(&self.sampler, &query),
             "history" => views::history(&self.sampler, &query).map_err(refused)?,
@@ -150,15 +155,23 @@ impl Api {
         Some(format!("a restart is recommended for {sick}"))
     }
 
-    async fn run(&self, command: Command, engine: Arc<Engine>) -> Result {
+    async fn run(
+        &self,
+        command: Command,
+        description: Option<String>,
+        engine: Arc<Engine>,
+    ) -> Result<Value> {
         // It cannot block, and may be what a change that hangs is waiting for.
         if let Command::Interrupt { .. } = command {
-            return reply(&command.run(&engine, &self.settings).map_err(refused)?);
+            return command
+                .run(description, &engine, &self.settings, &self.levers)
+                .map_err(refused);
         }
-        let settings = self.settings.clone();
-        let running = self.changes.submit(move || command.run(&engine, &settings));
+        let (settings, levers) = (self.settings.clone(), Arc::clone(&self.levers));
+        let running =
+            self.changes.submit(move || command.run(description, &engine, &settings, &levers));
         let busy = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "too many changes are waiting");
-        reply(&running.map_err(busy)?.await?.map_err(refused)?)
+        running.map_err(busy)?.await?.map_err(refused)
     }
 
     async fn shut_down(&self, engine: Arc<Engine>) -> Result {

@@ -13,7 +13,7 @@ use cofferdam_connector::reactor::Reactor;
 use cofferdam_connector::reactor::SocketOptions;
 use cofferdam_connector::server::Limits;
 use cofferdam_connector::server::{Http, Listener, Port, Service};
-use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension, InheritedSockets};
+use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension, Settings};
 use cofferdam_engine::spec::ServerSpec;
 use cofferdam_engine::{Outcome, ServerError};
 use cofferdam_pool::{Pool, Queue};
@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 
 use super::Admin;
 use super::guard::Guard;
+use super::levers::Levers;
 use super::routes::Api;
 
 const MAX_CONNECTIONS: usize = 128;
@@ -53,7 +54,7 @@ impl AdminService {
         settings: &Admin,
         metrics: Metrics,
         sampler: Arc<Sampler>,
-        sockets: &InheritedSockets,
+        engine: &Settings,
     ) -> Result<Self, ServerError> {
         // The threads are there from the start, because an incident may leave none to be had.
         let one_thread = |name, waiting| {
@@ -69,6 +70,7 @@ impl AdminService {
                 .transpose()?,
             metrics,
             sampler,
+            levers: Arc::new(Levers::new(Arc::clone(&engine.operator_rules))),
             changes: one_thread("admin-change", WAITING_CHANGES)?,
             traces: one_thread("admin-trace", MAX_CONNECTIONS)?,
             engine: OnceLock::new(),
@@ -76,7 +78,8 @@ impl AdminService {
             started: Instant::now(),
         });
         let service = service(&api)?;
-        let port = sockets.take_or_bind("admin", &settings.address, &SocketOptions::default())?;
+        let port =
+            engine.sockets.take_or_bind("admin", &settings.address, &SocketOptions::default())?;
         let reactor = Reactor::builder().name("admin").io_threads(1).spin(Duration::ZERO).start();
         let reactor = reactor.map_err(|cause| failure(settings, cause))?;
         Ok(Self {

@@ -14,6 +14,8 @@ mod handler;
 #[expect(missing_docs, reason = "for sibling crates; comments say what names do not")]
 pub mod lifecycle;
 #[expect(missing_docs, reason = "for sibling crates; comments say what names do not")]
+pub mod operator_rules;
+#[expect(missing_docs, reason = "for sibling crates; comments say what names do not")]
 pub mod request;
 #[expect(missing_docs, reason = "for sibling crates; comments say what names do not")]
 pub mod spec;

@@ -99,8 +99,7 @@ impl Server {
         #[cfg(feature = "admin")]
         let admin = match admin.zip(telemetry.metrics()) {
             Some((admin, metrics)) => {
-                let admin =
-                    Arc::new(AdminService::bind(&admin, metrics, sampler, &settings.sockets)?);
+                let admin = Arc::new(AdminService::bind(&admin, metrics, sampler, &settings)?);
                 settings.extensions.push(Arc::clone(&admin) as _);
                 // It deploys folders even if the server has no `domain.xml`.
                 settings.files.get_or_insert_with(|| Arc::new(crate::Domain::default()));

@@ -83,7 +83,7 @@ pub use cofferdam_pool::layer;
 pub use cofferdam_pool::{self as pool, Pool, task};
 #[cfg(feature = "proxy")]
 pub use cofferdam_proxy::{Forward, HealthCheck, HoldStreams, Proxy, Upstream};
-pub use cofferdam_router::{ClientBy, Group};
+pub use cofferdam_router::{ClientBy, Group, PatternError, RequestPattern};
 #[cfg(feature = "telemetry")]
 pub use cofferdam_telemetry::{AccessLog, Metrics, Webhook};
 pub use http;

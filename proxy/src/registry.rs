@@ -43,6 +43,7 @@ struct Usage {
     workers: Option<usize>,
     pool: Option<String>,
     auto_fence: bool,
+    observe: bool,
     /// Whether the pool has places for other upstreams too, or more than this one has workers.
     is_unmatched: bool,
 }
@@ -165,6 +166,7 @@ impl Registry {
             workers: upstream.workers,
             pool: pool.map(|(id, _)| id.to_owned()),
             auto_fence: pool.is_some_and(|(_, pool)| pool.auto_fence),
+            observe: pool.is_some_and(|(_, pool)| pool.observe),
             is_unmatched: proxy.upstreams.len() > 1
                 || pool.is_some_and(|(_, pool)| {
                     upstream.workers.is_some_and(|it| *pool.size.end() > it)
@@ -181,6 +183,7 @@ impl Registry {
             limits.workers = [limits.workers, usage.workers].into_iter().flatten().min();
             limits.pools.extend(usage.pool.clone());
             limits.has_fenced_pool |= usage.auto_fence;
+            limits.has_acting_fences |= usage.auto_fence && !usage.observe;
             limits.is_unmatched |= usage.is_unmatched;
         }
         self.by_name.retain(|_, upstream| {

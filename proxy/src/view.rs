@@ -38,19 +38,26 @@ impl Proxies {
         self.upstreams().iter().map(UpstreamView::of).collect()
     }
 
-    /// Stops or resumes giving an upstream new clients. Returns `None` if there is no such upstream.
-    ///
-    /// `address` may lack its scheme.
-    pub fn set_draining(&self, address: &str, draining: bool) -> Option<UpstreamView> {
+    /// Returns one upstream. `address` may lack its scheme.
+    pub fn view(&self, address: &str) -> Option<UpstreamView> {
+        self.named(address).as_ref().map(UpstreamView::of)
+    }
+
+    /// Stops or resumes giving an upstream new clients. Returns whether it was draining, or `None`
+    /// if there is no such upstream.
+    pub fn set_draining(&self, address: &str, draining: bool) -> Option<bool> {
+        let was_draining = self.named(address)?.drained.swap(draining, Relaxed);
+        crate::balance::changes::announce();
+        Some(was_draining)
+    }
+
+    fn named(&self, address: &str) -> Option<Arc<UpstreamState>> {
         let address = address.trim_end_matches('/');
         let is_named = |upstream: &Arc<UpstreamState>| {
             let bare = upstream.name.split_once("://").map(|(_, authority)| authority);
             *upstream.name == *address || bare == Some(address)
         };
-        let upstream = self.upstreams().into_iter().find(is_named)?;
-        upstream.drained.store(draining, Relaxed);
-        crate::balance::changes::announce();
-        Some(UpstreamView::of(&upstream))
+        self.upstreams().into_iter().find(is_named)
     }
 }
 

@@ -7,6 +7,7 @@ use cofferdam_config::PoolSettings;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::levers::{Limits, Rule};
 use super::settings::{NewListener, absolute};
 
 #[derive(clap::Subcommand, Serialize)]
@@ -17,17 +18,47 @@ pub(super) enum Change {
         /// As `threads`, the logs and the watchdog's reports give it
         request_id: String,
     },
-    /// Change a pool's size
+    /// Refuse a route, a URL or a client
+    Block(Rule),
+    /// Refuse what a route, a URL or a client sends beyond a limit
+    Limit {
+        #[command(flatten)]
+        #[serde(flatten)]
+        rule: Rule,
+        #[command(flatten)]
+        #[serde(flatten)]
+        limits: Limits,
+    },
+    /// Keep fences from holding back a route, a URL or a client
+    Exempt(Rule),
+    /// Have a route, a URL or a client go first, and be given up last
+    Prefer(Rule),
+    /// End a rule, or take back a drain, a resize or a switch of observe
+    Undo {
+        /// As `rules` shows it
+        id: u64,
+    },
+    /// Have fences only report what they would do, or act again
+    Observe {
+        /// `on` or `off`
+        #[arg(value_name = "on|off", action = clap::ArgAction::Set, hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+        observe: bool,
+        /// Its id [default: every pool with fences]
+        #[arg(long)]
+        pool: Option<String>,
+    },
+    /// Change a pool's size. What is not given stays as it is
+    #[command(group = clap::ArgGroup::new("size").args(["min", "max", "max_queue"]).required(true).multiple(true))]
     Resize {
         /// Its id, such as context/shop/reports
         pool: String,
         /// The workers that it always keeps
         #[arg(long, value_name = "N")]
-        min: usize,
+        min: Option<usize>,
         /// The most workers
         #[arg(long, value_name = "N")]
-        max: usize,
-        /// How many requests may wait for a worker. By default, as many as now. -1 is no limit
+        max: Option<usize>,
+        /// How many requests may wait for a worker. -1 is no limit
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         max_queue: Option<i64>,
     },
@@ -122,8 +153,8 @@ fn remove_unset(arguments: &mut Value) {
         remove_unset(value);
         match value {
             Value::Null => false,
-            // These two switches are on by default.
-            Value::Bool(on) => *on || key == "secret_required" || key == "draining",
+            // These switches are not off by default.
+            Value::Bool(on) => *on || ["secret_required", "draining", "observe"].contains(&&**key),
             Value::Array(items) => !items.is_empty(),
             Value::Object(fields) => !fields.is_empty(),
             _ => true,

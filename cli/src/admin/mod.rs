@@ -2,6 +2,7 @@
 
 mod changes;
 mod incidents;
+mod levers;
 mod remote;
 mod settings;
 mod tables;
@@ -53,6 +54,8 @@ enum Command {
     },
     /// Show the routes that pools have learned, the fenced ones first
     Routes,
+    /// Show the rules in force, and the latest changes
+    Rules,
     /// Show the proxy's upstreams, and what each is working on
     Upstreams,
     /// Suggest sizes and service groups from the recent traffic
@@ -90,9 +93,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             show(&answer, incidents::in_full)?;
         }
         Command::Routes => show(&remote.get("routes")?, tables::routes)?,
+        Command::Rules => show(&remote.get("rules")?, levers::rules)?,
         Command::Upstreams => show(&remote.get("upstreams")?, tables::upstreams)?,
         Command::Advice => show(&remote.get("advice")?, tables::advice)?,
         Command::Change(change) => {
+            if let Change::Drain { upstream, draining: true } = &**change {
+                levers::confirm_drain(upstream, &remote)?;
+            }
             let (route, arguments) = change.to_request()?;
             show(&remote.post(&route, &arguments)?, tables::change)?;
         }

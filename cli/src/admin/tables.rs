@@ -107,13 +107,18 @@ pub(super) fn advice(answer: &Value) -> String {
 pub(super) fn change(answer: &Value) -> String {
     let verdict = match answer["address"].as_str() {
         Some(address) => format!("done: it listens on {address}"),
+        None if answer["can_undo"] == true => {
+            let (description, id) = (cell(&answer["description"]), cell(&answer["id"]));
+            format!("done: {description}\nTo take it back: cofferdam admin undo {id}")
+        }
         None if answer["dry_run"] != true => "done".into(),
         None if items(&answer["difference"]).is_empty() => {
             "a reload would change no setting".into()
         }
         None => "a dry run: nothing has changed".into(),
     };
-    format!("{}{verdict}\n", lines("", &answer["difference"]))
+    let warning = answer.get("warning").map(|it| format!("warning: {}\n", cell(it)));
+    format!("{}{}{verdict}\n", warning.unwrap_or_default(), lines("", &answer["difference"]))
 }
 
 pub(super) fn upgrade(answer: &Value) -> String {

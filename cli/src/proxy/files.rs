@@ -26,11 +26,14 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     for range in &args.trusted_proxies {
         trusted.add(format!("<trusted-proxies>{range}</trusted-proxies>"));
     }
-    let mut client_by = Lines::new(14);
+    let mut labels = Lines::new(14);
     if let Some(source) = &args.client_by {
-        client_by.add(format!("<client-by>{}</client-by>", escape(&source.to_string())?));
+        labels.add(format!("<client-by>{}</client-by>", escape(&source.to_string())?));
     }
-    let (spool, trusted, client_by) = (spool.text, trusted.text, client_by.text);
+    for pattern in &args.important {
+        labels.add(format!("<important>{}</important>", escape(&pattern.to_string())?));
+    }
+    let (spool, trusted, labels) = (spool.text, trusted.text, labels.text);
     let fences = if args.observe { "observe" } else { "true" };
     let meaning = match args.workers {
         Some(_) => "the sum of the upstreams' workers",
@@ -66,7 +69,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
               <min>0</min>
               <max>{places}</max>
               <max-queue-wait>{queue_wait}</max-queue-wait>
-              <auto-fence>{fences}</auto-fence>{client_by}
+              <auto-fence>{fences}</auto-fence>{labels}
               <thread-state-notify>
                 <max-thread-active-time>{blocked_after}</max-thread-active-time>
               </thread-state-notify>

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use addresses::Upstream;
 use anyhow::{Context, ensure};
-use cofferdam::{ClientBy, Server};
+use cofferdam::{ClientBy, RequestPattern, Server};
 use ipnet::IpNet;
 use paths::{folder, readable_file};
 
@@ -42,6 +42,9 @@ pub(crate) struct Args {
     /// Only report what fences would refuse or delay
     #[arg(long)]
     observe: bool,
+    /// Have these requests, such as /health or 'POST /checkout', go first and be given up last. It may repeat
+    #[arg(long, value_name = "PATTERN")]
+    important: Vec<RequestPattern>,
     /// Where to listen. 0.0.0.0:PORT is every interface
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDR", value_parser = addresses::listen)]
     listen: SocketAddr,

@@ -24,6 +24,7 @@ fn workers(args: &Args) -> Workers {
         .auto_fence(true)
         .observe(args.observe)
         .watch(Policy::new(args.blocked_after()));
+    let workers = args.important.iter().cloned().fold(workers, Workers::important);
     args.client_by.clone().into_iter().fold(workers, Workers::client_by)
 }
 

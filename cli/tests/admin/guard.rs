@@ -71,7 +71,7 @@ fn a_bad_request_is_told_its_cause() {
     let server = Operated::serve(&site, &[]);
     for (method, path, body, status, cause) in [
         ("POST", "/api/resize", "{", 400, "EOF"),
-        ("POST", "/api/resize", r#"{"pool":"p","min":1}"#, 400, "missing field `max`"),
+        ("POST", "/api/resize", r#"{"min":1}"#, 400, "missing field `pool`"),
         ("POST", "/api/reload", r#"{"dryrun":true}"#, 400, "unknown field `dryrun`"),
         ("POST", "/api/resize", r#"{"pool":"p","min":1,"max":1}"#, 404, "there is no pool `p`"),
         ("POST", "/api/reload", &" ".repeat(20_000), 413, "16384"),

@@ -8,6 +8,7 @@ mod dashboard;
 mod guard;
 mod health;
 mod incident;
+mod levers;
 mod metrics;
 mod registered;
 mod secrets;

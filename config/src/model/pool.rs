@@ -61,6 +61,10 @@ pub struct PoolSettings {
     /// Tell clients apart by `header:NAME`, `cookie:NAME` or `address`
     #[cfg_attr(feature = "clap", arg(long, value_name = "SOURCE", requires = "max"))]
     pub client_by: Option<String>,
+    /// Have these requests, such as `POST /checkout`, go first and be given up last. It may repeat
+    #[cfg_attr(feature = "clap", arg(long, value_name = "PATTERN", requires = "max"))]
+    #[serde(default)]
+    pub important: Vec<String>,
     /// The watchdog, if its time limit is on.
     #[cfg_attr(feature = "clap", command(flatten, next_help_heading = "Watchdog"))]
     pub thread_state_notify: Option<Watchdog>,

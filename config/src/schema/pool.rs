@@ -1,6 +1,6 @@
 //! The settings that pools share on every level.
 
-use cofferdam_router::ClientBy;
+use cofferdam_router::{ClientBy, RequestPattern};
 
 use super::{fence, watchdog};
 use crate::jeus::table;
@@ -23,6 +23,7 @@ pub(super) const SETTINGS: &[&str] = &[
     "fence-by",
     "observe",
     "client-by",
+    "important",
 ];
 
 /// Reads the pool `level/name`. The caller reads the children in `extra`, and `size` stands in for
@@ -56,6 +57,7 @@ pub(super) fn read(
         auto_fence,
         observe,
         client_by: node.get("client-by").and_then(client_by),
+        important: node.all("important").filter_map(|it| important(it.value()?)).collect(),
         fence_by_header: fence_by.header,
         fence_by_query: fence_by.query,
         ..PoolSettings::default()
@@ -74,6 +76,16 @@ fn client_by(value: Value<'_>) -> Option<String> {
         Ok(_) => Some(value.text),
         Err(_) => value
             .refuse("names no header or cookie", "write `header:NAME`, `cookie:NAME` or `address`"),
+    }
+}
+
+fn important(value: Value<'_>) -> Option<String> {
+    match value.text.parse::<RequestPattern>() {
+        Ok(_) => Some(value.text),
+        Err(_) => value.refuse(
+            "names no requests",
+            "write a path, such as `/health` or `POST /carts/{id}/pay`",
+        ),
     }
 }
 

@@ -173,6 +173,13 @@ fn fence_by_takes_the_spellings_that_people_try() {
 }
 
 #[test]
+fn important_may_repeat() {
+    let pool = read(&sized("<important>/up</important><important>POST /a,b</important>"));
+    assert_eq!(pool.important, ["/up", "POST /a,b"]);
+    Domain { pool: &sized("<important>up</important>"), ..PLAIN }.refuses("names no requests");
+}
+
+#[test]
 fn observe_and_client_by_are_read() {
     for observe in ["<observe>true</observe>", "<auto-fence>Observe</auto-fence>"] {
         let pool = read(&sized(&format!("{observe}<client-by>cookie:id</client-by>")));

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use slab::Slab;
 
 use super::Bulkhead;
+use crate::request::Counted;
 
 /// The ids of held places start above any that the thread pool gives its tasks.
 const FIRST_ID: u64 = 1 << 63;
@@ -173,7 +174,7 @@ impl HeldPlace {
 /// Dropping it gives the place back, and teaches the fence nothing.
 pub struct PlaceGuard {
     held: Arc<HeldPlace>,
-    client: Option<Lease>,
+    counted: Counted,
 }
 
 impl PlaceGuard {
@@ -198,15 +199,15 @@ impl PlaceGuard {
         let mut state = held.state.lock();
         state.registration = Some(held.register(bulkhead, place, room));
         drop(state);
-        Self { held, client: None }
+        Self { held, counted: Counted::default() }
     }
 
     pub fn held(&self) -> &HeldPlace {
         &self.held
     }
 
-    pub(crate) fn counting(mut self, client: Option<Lease>) -> Self {
-        self.client = client;
+    pub(crate) fn counting(mut self, counted: Counted) -> Self {
+        self.counted = counted;
         self
     }
 

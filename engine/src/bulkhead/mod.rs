@@ -179,6 +179,7 @@ impl Bulkhead {
         let cause = cause.unwrap_or(refusal.cause());
         self.counters.refusals[refusal as usize].fetch_add(1, Relaxed);
         if refusal != Refusal::ClientGone
+            && !refusal.is_by_rule()
             && let Some(held_back) = self.refusal_log.admit()
         {
             let held_back = (held_back > 0).then_some(held_back);

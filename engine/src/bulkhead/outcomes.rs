@@ -55,6 +55,8 @@ impl Outcomes {
         let (route, status) = (state.route.key, request.status.map_or(CLIENT_LEFT, u16::from));
         let fate = match (status, request.refusal) {
             (CLIENT_LEFT, _) | (_, Some(Refusal::ClientGone)) => Fate::GivenUp,
+            // The operator asked for it, so it is no incident.
+            (_, Some(refusal)) if refusal.is_by_rule() => return,
             (_, Some(_)) => Fate::Refused,
             (_, None) => {
                 let time = request.timing.queue_wait + request.timing.service.unwrap_or_default();

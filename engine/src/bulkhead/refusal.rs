@@ -42,16 +42,26 @@ refusals! {
     NoUpstream: "no_upstream", "the upstream server is draining, or has stopped answering";
     Stopped: "stopped", "the pool has stopped";
     Suspended: "suspended", "the suspended request was not finished in time";
+    Blocked: "blocked", "the operator has blocked this URL";
+    BlockedClient: "blocked_client", "the operator has blocked this client";
+    Limited: "limited", "the operator has limited requests like this one";
 }
 
 impl Refusal {
+    /// Whether an operator's rule asked for it, so that it is no sign of trouble.
+    pub fn is_by_rule(self) -> bool {
+        matches!(self, Self::Blocked | Self::BlockedClient | Self::Limited)
+    }
+
     pub fn answer(self, cause: &str) -> Answer {
-        let status = match self {
-            Self::PerClient => StatusCode::TOO_MANY_REQUESTS,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
+        let (status, seconds) = match self {
+            Self::BlockedClient => return Answer::error(StatusCode::FORBIDDEN, cause),
+            Self::Blocked => (StatusCode::SERVICE_UNAVAILABLE, "30"),
+            Self::PerClient | Self::Limited => (StatusCode::TOO_MANY_REQUESTS, "1"),
+            _ => (StatusCode::SERVICE_UNAVAILABLE, "1"),
         };
         let mut answer = Answer::error(status, cause);
-        answer.response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        answer.response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static(seconds));
         answer
     }
 }

@@ -93,6 +93,14 @@ impl Engine {
         )
     }
 
+    /// Has the fences of these pools only report, or act again.
+    pub fn observe(&self, pools: &[String], observe: bool) -> ChangeResult {
+        let description = format!("set observe to {observe} in {}", pools.join(", "));
+        self.change(description, Renew::Nothing, |spec| {
+            pools.iter().try_for_each(|pool| spec.pool_mut(pool).map(|it| it.observe = observe))
+        })
+    }
+
     /// Returns the difference that it made.
     pub fn reload(&self) -> Result<Vec<String>, ServerError> {
         let _one_at_a_time = self.changing.lock();

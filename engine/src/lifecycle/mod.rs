@@ -115,6 +115,7 @@ impl Engine {
         let reactor = reactor.start().map_err(ServerError::server)?;
         let mut shared = Shared::new(reactor.handle().clone(), settings.observer.clone());
         shared.shows_query_values = settings.shows_query_values;
+        shared.operator_rules = Arc::clone(&settings.operator_rules);
         shared.error_hook = settings.error_hook.clone();
         shared.traces_requests = settings.traces_requests;
         let watchdog = alerts::start_watchdog(&settings)?;

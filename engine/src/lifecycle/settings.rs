@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{Extension, InheritedSockets, SharedSink, UpgradeHooks};
 use crate::ServerError;
 use crate::files::OwnFiles;
+use crate::operator_rules::OperatorRules;
 use crate::request::{ErrorHook, Observer};
 use crate::spec::{AppSpec, ServerSpec};
 
@@ -37,6 +38,7 @@ pub struct Settings {
     pub observer: Option<Arc<dyn Observer>>,
     /// Set if others need the journal before the engine starts.
     pub sampler: Option<Arc<super::Sampler>>,
+    pub operator_rules: Arc<OperatorRules>,
     pub grace: Duration,
     pub shutdown_delay: Duration,
     pub sinks: Vec<SharedSink>,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use cofferdam_pool::{RunningTask, Worker};
+use cofferdam_router::ClientId;
 
 use super::{Engine, Registered};
 use crate::ServerError;
@@ -58,6 +59,18 @@ impl Engine {
         threads.extend(self.registered.iter().flat_map(Registered::threads));
         threads.sort_by_key(|it| Reverse(it.request.as_ref().map(|it| (it.blocked, it.age))));
         threads
+    }
+
+    /// Returns the client of each request that has a place.
+    pub fn running_clients(&self) -> Vec<ClientId> {
+        let mut clients = Vec::new();
+        for bulkhead in self.every_bulkhead() {
+            let held = bulkhead.held.all();
+            clients.extend(held.iter().filter_map(|it| RequestState::of(&*it.subject)?.client()));
+            let tasks = bulkhead.pool.workers().into_iter().filter_map(|worker| worker.task());
+            clients.extend(tasks.filter_map(|task| with_request(&task, RequestState::client)?));
+        }
+        clients
     }
 
     pub fn interrupt(&self, request_id: &str) -> Result<(), ServerError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cofferdam_connector::reactor::LocalFuture;
 use cofferdam_connector::server::{Answer, Dispatcher, Inbound, RefusedRequest};
+use cofferdam_router::Candidate;
 use http::request::Parts;
 use parking_lot::Mutex;
 
@@ -108,7 +109,13 @@ impl ListenerDispatcher {
         };
         #[cfg(feature = "compression")]
         let compression = rules.and_then(|rules| Compression::new(&rules, &head, &route.bulkhead));
-        let longest_wait = route.bulkhead.settings.load().max_queue_wait;
+        let pool = route.bulkhead.settings.load();
+        let verdict = self.shared.operator_rules.judge(&pool, || {
+            let (url, client) = ((route.host(), route.path()), meta.client.address.ip());
+            Candidate::new(&head, url, client, pool.client_by.as_ref())
+        });
+        let longest_wait = pool.max_queue_wait;
+        drop(pool);
         let progress = Mutex::new(Progress::new(meta.at));
         let state = spare::allocate(RequestState {
             meta,
@@ -116,6 +123,7 @@ impl ListenerDispatcher {
             listener: self,
             generation,
             longest_wait,
+            verdict,
             progress,
         });
         if !upload.is_empty() {
@@ -165,6 +173,9 @@ impl ListenerDispatcher {
 
 /// The steps borrow `exchange`, because each future that owned it would hold two more copies.
 async fn serve(exchange: &mut Exchange) -> Result<Answer, Refusal> {
+    if let Some(refusal) = exchange.state.verdict.refusal {
+        return Err(refusal);
+    }
     let leases = streams::lease(&exchange.state, &exchange.connection, &exchange.hangup).await?;
     if let Some(in_flight) = &mut exchange.state.progress.lock().in_flight {
         in_flight.connection = leases;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use cofferdam_pool::admission::{Label, LabelKind, Labels};
-use cofferdam_router::{Parameters, RequestLabels, RouteId, Target};
+use cofferdam_router::{ClientId, Parameters, RequestLabels, RouteId, Target};
 use http::request::Parts;
 use parking_lot::Mutex;
 
@@ -42,6 +42,16 @@ impl RequestState {
         self.with_labels(|request, target| Labels::of_request(route, request, target))
             .unwrap_or_else(|| route.into())
             .mixed_route(!RouteId::from(route).is_learned())
+            .important(self.verdict.is_important)
+            .exempt(self.verdict.is_exempt)
+    }
+
+    /// Returns who sent it. A pool with no fences knows clients by their addresses.
+    pub fn client(&self) -> Option<ClientId> {
+        match &self.route.labels {
+            Some(source) => source.request.lock().client(),
+            None => RequestLabels::of_address(Some(self.meta.client.address.ip())).client(),
+        }
     }
 
     /// Puts one of its labels in words.

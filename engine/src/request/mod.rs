@@ -6,6 +6,7 @@
 //! | Check it against its listener's rules | `rules` |
 //! | Perhaps answer it with a redirect to HTTPS, or from `/.well-known/` | `redirect`, `well_known` |
 //! | Find its pool, its handler, its learned route and its labels | `route`, `labels` |
+//! | Apply the operator's rules | [`operator_rules`](crate::operator_rules) |
 //! | Count it as in flight | `in_flight` |
 //! | Charge its connection or stream to the pool | `listener`, `streams` |
 //! | Wait for a place or a share, within its one deadline | `wait` |
@@ -54,6 +55,7 @@ pub use mounted::{Context, Exchange, SelectorHandler};
 pub(crate) use mounted::{Mounted, WorkerHandler};
 pub use observer::Timing;
 pub use observer::{Finished, Observer};
+pub(crate) use progress::Counted;
 pub(crate) use reply::{Reply, WakeSelector};
 pub(crate) use route::Table;
 pub(crate) use shared::ErrorHook;

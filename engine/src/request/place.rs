@@ -10,7 +10,7 @@ use cofferdam_connector::server::Hangup;
 use cofferdam_pool::admission::{Entry, Holder, Lease, Place, Waiter};
 use futures_lite::FutureExt;
 
-use super::progress::{Admitted, Stage};
+use super::progress::{Admitted, Counted, Stage};
 use super::{RequestState, changes, poll_waiter};
 use crate::bulkhead::{Bulkhead, PlaceGuard, Refusal};
 
@@ -25,7 +25,7 @@ impl RequestState {
     /// If the routing has changed meanwhile, the place is one of the pool that its URL now has.
     pub async fn admit(self: &Arc<Self>, gone: &Hangup) -> Result<PlaceGuard, Refusal> {
         let mut bulkhead = Arc::clone(&self.route.bulkhead);
-        let Admitted { mut place, client } = match self.take_kept_place() {
+        let Admitted { mut place, counted } = match self.take_kept_place() {
             Some(kept) => kept,
             None => self.enter_own_pool(gone).await?,
         };
@@ -48,7 +48,7 @@ impl RequestState {
                     }
                     let waited = now() - progress.waiting_since;
                     bulkhead.counters.queue_wait.record(waited.as_nanos() as u64);
-                    return Ok(guard.counting(client));
+                    return Ok(guard.counting(counted));
                 }
             }
             drop(guard);
@@ -57,8 +57,8 @@ impl RequestState {
     }
 
     pub(super) async fn enter_own_pool(&self, gone: &Hangup) -> Result<Admitted, Refusal> {
-        let client = self.count_client()?;
-        Ok(Admitted { place: self.enter(&self.route.bulkhead, gone).await?, client })
+        let counted = Counted { _client: self.count_client()?, _limits: self.verdict.permits()? };
+        Ok(Admitted { place: self.enter(&self.route.bulkhead, gone).await?, counted })
     }
 
     /// Counts it against its client's `max-per-client`, if the pool has one.

@@ -11,6 +11,7 @@ use http::StatusCode;
 use super::Reply;
 use super::streams::Leases;
 use crate::bulkhead::Refusal;
+use crate::operator_rules::Permit;
 
 const DEFAULT_SUSPENSION_LIMIT: Duration = Duration::from_secs(30);
 
@@ -70,7 +71,14 @@ pub(super) enum Interest {
 pub(super) struct Admitted {
     pub(super) place: Place,
     /// Kept as long as the place, so that a client cannot fill a pool by leaving requests that run on.
-    pub(super) client: Option<Lease>,
+    pub(super) counted: Counted,
+}
+
+/// Counts a request against `max-per-client` and the operator's limits, until it is dropped.
+#[derive(Default)]
+pub(crate) struct Counted {
+    pub(super) _client: Option<Lease>,
+    pub(super) _limits: Vec<Permit>,
 }
 
 #[derive(Default)]

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::{CutOff, Finished, Observer, Successor, Table, WellKnown, changes, spare};
 use crate::bulkhead::ServerShares;
 use crate::files::OwnFiles;
+use crate::operator_rules::OperatorRules;
 
 /// Rewrites a response if it is one of `Answer::error`. It is given the request's head, if any.
 pub(crate) type ErrorHook = Arc<dyn Fn(Option<&Parts>, &mut http::Response<Body>) + Send + Sync>;
@@ -29,6 +30,7 @@ pub struct Shared {
     pub successor: ArcSwapOption<Box<dyn Successor>>,
     pub reactor: Handle,
     pub shares: ServerShares,
+    pub(crate) operator_rules: Arc<OperatorRules>,
     observer: Option<Arc<dyn Observer>>,
     /// Whether reports show the values in a URL's query.
     pub shows_query_values: bool,
@@ -51,6 +53,7 @@ impl Shared {
             successor: ArcSwapOption::empty(),
             reactor,
             shares: ServerShares::new(),
+            operator_rules: Arc::default(),
             observer,
             shows_query_values: false,
             error_hook: None,

@@ -19,6 +19,7 @@ use super::route::RouteMatch;
 use super::streams::Leases;
 use super::{ListenerDispatcher, RequestMeta, Shared};
 use crate::bulkhead::Refusal;
+use crate::operator_rules::Verdict;
 
 pub struct RequestState {
     pub meta: RequestMeta,
@@ -28,6 +29,7 @@ pub struct RequestState {
     pub(super) generation: u64,
     /// The `max-queue-wait` of its pool when it was routed. It covers all of its waits together.
     pub(super) longest_wait: Duration,
+    pub(super) verdict: Verdict,
     pub(super) progress: Mutex<Progress>,
 }
 

@@ -168,12 +168,12 @@ impl Drop for Submitted {
                 matches!(progress.reply, ReplySlot::Closed) && progress.status.is_none()
             }
         };
-        if let Some(Admitted { place, client }) = progress.on_worker.take()
+        if let Some(Admitted { place, counted }) = progress.on_worker.take()
             && self.started.is_some()
         {
             // A handler that has suspended its request has done its work.
             let status = progress.status.unwrap_or(StatusCode::OK).as_u16();
-            drop(client);
+            drop(counted);
             place.finish(Ending::of(Some(status), client_left), returned);
         }
         route.mounted.submitted.fetch_sub(1, SeqCst);

@@ -112,6 +112,9 @@ fn workers(mut pool: Compare<'_, '_, Workers>) {
     pool.optional("fence-by", |it| it.fence_by.as_ref());
     pool.value("observe", |it| it.observe);
     pool.optional("client-by", |it| it.client_by.as_ref());
+    pool.optional("important", |it| {
+        it.important.iter().map(ToString::to_string).reduce(|all, it| all + ", " + &it)
+    });
     pool.unshown("thread-state-notify", |it| &it.policy);
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use cofferdam_monitor::Policy;
-use cofferdam_router::ClientBy;
+use cofferdam_router::{ClientBy, RequestPattern};
 use http::HeaderName;
 
 /// The settings of a thread pool, on any level.
@@ -24,6 +24,7 @@ pub struct Workers {
     pub fence_by: Option<FenceBy>,
     pub observe: bool,
     pub client_by: Option<ClientBy>,
+    pub important: Vec<RequestPattern>,
 }
 
 /// The part of a request whose value belongs to its route, beside the method and the path.
@@ -59,6 +60,7 @@ impl Workers {
             fence_by: None,
             observe: false,
             client_by: None,
+            important: Vec::new(),
         }
     }
 
@@ -102,6 +104,17 @@ impl Workers {
     /// Tells clients apart by this header or cookie, or by their address alone.
     pub fn client_by(self, client_by: ClientBy) -> Self {
         Self { client_by: Some(client_by), ..self }
+    }
+
+    /// Has these requests go first in the queue, and be given up last. A path covers all below it.
+    ///
+    /// ```
+    /// let workers = cofferdam::Workers::new(1..=8).important("POST /checkout".parse()?);
+    /// # Ok::<(), cofferdam::PatternError>(())
+    /// ```
+    pub fn important(mut self, requests: RequestPattern) -> Self {
+        self.important.push(requests.and_below());
+        self
     }
 
     /// Makes the value of this header part of the route, for [`auto_fence`](Self::auto_fence).
@@ -168,7 +181,7 @@ mod from_settings {
             let defaults = Self::new(given.min..=given.max);
             let wait = given.max_queue_wait.map(|it| time("max_queue_wait", it, 1));
             let idle = given.max_idle_time.map(|it| time("max_idle_time", it, 0));
-            Ok(Self {
+            let workers = Self {
                 max_queue: given.queue_limit(),
                 max_queue_wait: wait.unwrap_or(Ok(defaults.max_queue_wait))?,
                 max_idle_time: idle.unwrap_or(Ok(defaults.max_idle_time))?,
@@ -179,7 +192,8 @@ mod from_settings {
                 client_by: given.client_by.as_deref().map(str::parse).transpose()?,
                 fence_by: fence_by(given)?,
                 ..defaults
-            })
+            };
+            given.important.iter().try_fold(workers, |all, it| Ok(all.important(it.parse()?)))
         }
     }
 

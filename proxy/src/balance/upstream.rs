@@ -79,6 +79,8 @@ pub(crate) struct Limits {
     pub(crate) workers: Option<usize>,
     pub(crate) pools: BTreeSet<String>,
     pub(crate) has_fenced_pool: bool,
+    /// False if all of those only observe.
+    pub(crate) has_acting_fences: bool,
     /// Whether some pool's places do not stand for just its workers. A lone pool whose places do
     /// fences for it too, and a second fence would only cost throughput.
     pub(crate) is_unmatched: bool,
@@ -121,7 +123,8 @@ impl UpstreamState {
         let settings =
             limits.workers.map_or(Settings::unknown(), |it| Settings::at_most(it - reserved));
         self.outstanding.shares().set_limit(limits.workers.unwrap_or(UNLIMITED));
-        self.common.configure(settings.max_wait(Duration::MAX).auto_fence(auto_fence), now);
+        let settings = settings.max_wait(Duration::MAX).auto_fence(auto_fence);
+        self.common.configure(settings.observe(auto_fence && !limits.has_acting_fences), now);
         self.workers.store(limits.workers.unwrap_or(UNLIMITED), Relaxed);
     }
 

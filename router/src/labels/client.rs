@@ -64,7 +64,13 @@ impl fmt::Display for ClientBy {
     }
 }
 
-pub(super) fn identity(head: &impl RequestHead, by: Option<&ClientBy>) -> Option<u64> {
+/// The 48 bits of an identity that reports show. A rule names a client by them, so they must be
+/// too many for two clients to share.
+pub(crate) fn shown_identity(identity: u64) -> u64 {
+    hash::strong(identity) >> 16
+}
+
+pub(crate) fn identity(head: &impl RequestHead, by: Option<&ClientBy>) -> Option<u64> {
     let header = |name| head.header_values(name).find(|value| !value.is_empty());
     let named_cookie = |wanted: &str| cookie(head, |name, _| name == wanted.as_bytes());
     let credential = match by.map(|by| &by.0) {

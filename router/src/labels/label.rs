@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use super::parameters::segments;
 use super::short_text::ShortText;
-use super::{MOST_QUERY_PARAMETERS, Parameters, Target};
+use super::{MOST_QUERY_PARAMETERS, Parameters, Target, shown_identity};
 use crate::hash::{self, quick};
 use crate::text::{looks_random, mask_path};
 
@@ -41,6 +41,32 @@ pub enum LabelKind {
     Operation,
     /// The start of the route's template.
     Prefix,
+}
+
+/// Who sent a request. It displays as its label does.
+#[derive(Clone, Copy)]
+pub struct ClientId(pub(super) Label<'static>);
+
+impl ClientId {
+    /// The number of its label.
+    pub fn number(self) -> u64 {
+        self.0.number()
+    }
+
+    /// Where the request came from.
+    pub fn address(self) -> Option<IpAddr> {
+        match self.0 {
+            Label::Identity(_, address) => address,
+            Label::Client(address) => Some(address),
+            _ => None,
+        }
+    }
+}
+
+impl Display for ClientId {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -102,8 +128,8 @@ impl Label<'_> {
 impl Display for Label<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Identity(hash, None) => write!(f, "client #{}", hash::short(hash)),
-            Self::Identity(hash, Some(at)) => write!(f, "client #{} at {at}", hash::short(hash)),
+            Self::Identity(hash, None) => write!(f, "client #{:012x}", shown_identity(hash)),
+            Self::Identity(hash, Some(at)) => write!(f, "{} at {at}", Self::Identity(hash, None)),
             Self::Client(address) => write!(f, "client {}", shown_machine(address)),
             Self::Address(address) => write!(f, "clients at {}", shown_machine(address)),
             Self::Network(address) => {

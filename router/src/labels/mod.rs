@@ -9,8 +9,9 @@ mod short_text;
 use std::net::IpAddr;
 
 pub use client::{ClientBy, ClientByError};
+pub(crate) use client::{identity, shown_identity};
 use label::Label;
-pub use label::LabelKind;
+pub use label::{ClientId, LabelKind};
 pub use parameters::Parameters;
 use short_text::ShortText;
 
@@ -88,6 +89,12 @@ impl RequestLabels {
         self.operation = operation::in_json(start).or(self.operation);
     }
 
+    /// The client, by its credential or else by its address.
+    pub fn client(&self) -> Option<ClientId> {
+        let identity = self.identity.map(|hash| Label::Identity(hash, self.address));
+        identity.or(self.address.map(Label::Client)).map(ClientId)
+    }
+
     /// Calls `add` with each label, the most telling first. The route is not among them.
     pub fn for_each(&self, target: &Target<'_>, mut add: impl FnMut(LabelKind, u64)) {
         self.visit(target, |label| add(label.kind(), label.number()));
@@ -108,8 +115,7 @@ impl RequestLabels {
     fn visit<'a>(&'a self, target: &'a Target<'a>, mut visit: impl FnMut(Label<'a>)) {
         let mut offer = |label: Option<Label<'a>>| label.map(&mut visit);
         let Target { host, path, query, parameters, .. } = *target;
-        let identity = self.identity.map(|hash| Label::Identity(hash, self.address));
-        offer(identity.or(self.address.map(Label::Client)));
+        offer(self.client().map(|client| client.0));
         offer(self.operation.as_ref().map(Label::Operation));
         offer((!parameters.is_empty() || !query.is_empty()).then_some(Label::Url(target)));
         let [first, last_name] = parameters.telling(path);

@@ -5,9 +5,7 @@ mod support;
 use std::net::TcpListener;
 use std::time::Duration;
 
-use cofferdam_monitor::{
-    Alert, Mail, MailBuilder, Phase, Policy, Security, Threshold, Watch, Watchdog,
-};
+use cofferdam_monitor::{Mail, MailBuilder, Policy, Security, Threshold, Watch, Watchdog};
 use serde_json::json;
 use support::smtp::SmtpServer;
 use support::{FakePool, Log, eager_policy, eventually};

@@ -94,11 +94,11 @@ impl io::Write for Log {
 }
 
 /// The alerts of an incident in which `route` hangs: for its start, and for its end.
-pub(crate) fn alerts_of_a_hang(pool: &str, route: &str) -> [Alert; 2] {
+pub(crate) fn alerts_of_a_hang(pool: &str, route: &str) -> [cofferdam_monitor::Alert; 2] {
     let (mut journal, second) = (Journal::default(), Duration::from_secs(1));
     let blamed =
         BlamedLabel { value: route.into(), route: route.into(), age: second, ..Default::default() };
     journal.record(second, pool, &Reading { blamed: vec![blamed], ..Reading::default() });
     let mut changes = (1..10).flat_map(|round| journal.finish_round(round * second));
-    [(); 2].map(|()| Alert::of_incident(changes.next().unwrap()))
+    [(); 2].map(|()| cofferdam_monitor::Alert::of_incident(changes.next().unwrap()))
 }

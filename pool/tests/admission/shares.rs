@@ -134,6 +134,26 @@ fn waiters_are_served_oldest_first_but_not_behind_a_larger_holder() {
     assert!(poll(2).is_some() && poll(0).is_none());
 }
 
+#[test]
+fn a_member_that_fills_its_reserve_frees_what_was_kept_for_it() {
+    let takes: [fn(&Share, &Lease); 3] = [
+        |share, _| assert!(share.try_take(1)),
+        |_, lease| assert!(lease.try_grow(1)),
+        |_, lease| block_on(lease.grow(1)),
+    ];
+    for take_one in takes {
+        let shares = Shares::new(80);
+        let (small, large) = (shares.join(), shares.join());
+        assert!(small.try_take(9));
+        assert_eq!(take_all(&large), 61);
+        let mut waiter = Box::pin(large.lease_one(Holder::default()));
+        assert!(block_on(poll_once(&mut waiter)).is_none());
+        let lease = small.lease(Holder::default());
+        take_one(&small, &lease);
+        assert!(block_on(poll_once(&mut waiter)).is_some());
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),

@@ -3,13 +3,12 @@
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::Answer;
 use cofferdam_connector::upstream::{Error, ErrorKind};
 use cofferdam_engine::request::RequestState;
 use http::StatusCode;
 
-use crate::balance::{Failure, changes};
+use crate::balance::Failure;
 use crate::pool::PoolUpstream;
 
 /// The cause names addresses, so it goes only to the log.
@@ -41,9 +40,7 @@ pub(crate) fn record(
 ) {
     let (bulkhead, upstream) = (&state.route.bulkhead, &member.backend.state);
     if let Some(failure) = failure {
-        *member.last_failure.lock() = Some((failure, now()));
-        upstream.is_unreachable.store(failure == Failure::Unreachable, Relaxed);
-        changes::announce();
+        member.record_failure(failure);
     }
     upstream.failures.fetch_add(1, Relaxed);
     bulkhead.counters.upstream_failures.fetch_add(1, Relaxed);

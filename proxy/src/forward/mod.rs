@@ -229,7 +229,7 @@ impl Forwarding {
         tried: &[usize],
         last_error: Option<&Error>,
     ) -> Result<usize, Answer> {
-        let criteria = Criteria { home: self.home, tried, request: &self.state };
+        let criteria = Criteria { home: self.home, tried, waiting_since: now() };
         let interrupted = poll_fn(|cx| {
             places.pool.activity("waiting for an upstream to have a worker free");
             places
@@ -238,7 +238,7 @@ impl Forwarding {
                 .map(|_| Err(failure::answer(StatusCode::GATEWAY_TIMEOUT)))
         });
         let taken = async {
-            let taking = async { Ok(self.upstreams.take_slot(criteria).await) };
+            let taking = async { Ok(self.upstreams.take_slot(criteria, &self.state).await) };
             self.state.wait(&self.hangup, taking).await.map_err(|it| self.state.refuse(it))
         };
         let (index, slot) = match (taken.or(interrupted).await?, last_error) {

@@ -70,7 +70,7 @@ impl SelectorHandler for CachedFiles {
     }
 }
 
-fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<Answer> {
+pub(super) fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<Answer> {
     if !matches!(head.method, Method::GET | Method::HEAD) || !upload.is_empty() {
         return None;
     }

@@ -5,6 +5,7 @@ mod conditions;
 mod download;
 mod nowait;
 mod own;
+mod selector_files;
 mod sensitive;
 
 use std::fs::{self, File};
@@ -19,7 +20,9 @@ use conditions::Version;
 use download::{Deferred, Downloads};
 use http::header::LOCATION;
 use http::{Method, StatusCode};
+pub use nowait::Identity as FileIdentity;
 pub(crate) use own::OwnFiles;
+pub use selector_files::SelectorFiles;
 use sensitive::{has_sensitive_content, has_sensitive_name};
 
 use crate::handler::{
@@ -43,6 +46,7 @@ pub struct Files {
     folder: PathBuf,
     rules: FileRules,
     downloads: Downloads,
+    follows_links_out: bool,
 }
 
 impl Files {
@@ -52,7 +56,7 @@ impl Files {
     }
 
     pub(crate) fn with_rules(folder: impl Into<PathBuf>, rules: FileRules) -> Self {
-        Self { folder: folder.into(), rules, downloads: Downloads::new() }
+        Self { folder: folder.into(), rules, downloads: Downloads::new(), follows_links_out: false }
     }
 
     /// Answers 404 for a file or directory of the folder, in any letter case and through any link.
@@ -84,9 +88,8 @@ impl Files {
         self
     }
 
-    fn respond(&self, request: &Request) -> Result {
+    fn respond(&self, request: &Request, named: &Path) -> Result {
         let info = request.info();
-        let named = Path::new(info.handler_path().trim_start_matches('/'));
         // Resolved each time, because a release is often switched by moving a link.
         let root = self.folder.canonicalize()?;
         let found = self.resolve(request, &root, named)?;
@@ -114,7 +117,8 @@ impl Files {
         let is_public = |path: &Path| is_public(below_well_known(request, path).unwrap_or(path));
         let found = root.join(named).canonicalize().map_err(|_| not_found())?;
         let is_served = |path: &Path| is_public(path) && !self.rules.denied.contains(path);
-        let inside = found.strip_prefix(root).is_ok_and(is_served);
+        let mut bases = root.ancestors().take(if self.follows_links_out { usize::MAX } else { 1 });
+        let inside = bases.find_map(|base| found.strip_prefix(base).ok()).is_some_and(is_served);
         let is_withheld = || {
             let is_open =
                 self.rules.allowed.contains(named) || below_well_known(request, named).is_some();
@@ -190,7 +194,8 @@ impl Files {
 
 impl Handler for Files {
     fn handle(&self, request: Request, mut responder: Responder) {
-        let mut outcome = self.respond(&request);
+        let named = Path::new(request.info().handler_path().trim_start_matches('/'));
+        let mut outcome = self.respond(&request, named);
         let deferred =
             outcome.as_mut().ok().and_then(|it| it.extensions_mut().remove::<Deferred>());
         let (deferred, head) = match (deferred, outcome) {

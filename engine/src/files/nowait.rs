@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 
 /// Changes whenever a file is replaced, written, or given other permissions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Identity {
+pub struct Identity {
     device: u64,
     inode: u64,
     length: u64,
@@ -15,6 +15,11 @@ pub(super) struct Identity {
 }
 
 impl Identity {
+    /// Returns that of what `path` leads to now, unless finding it would need the disk.
+    pub fn at(path: &std::ffi::CStr) -> Option<Self> {
+        identity(path)
+    }
+
     pub(super) fn of(file: &Metadata) -> Self {
         let changed = (file.ctime(), file.ctime_nsec());
         Self { device: file.dev(), inode: file.ino(), length: file.len(), changed }

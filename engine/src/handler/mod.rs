@@ -28,7 +28,7 @@ pub use error_hook::error_hook;
 pub use hand_back::{hand_back, selector_handler};
 pub use request::{RequestExt, RequestInfo};
 pub use responder::Responder;
-pub(crate) use responder::framed;
+pub(crate) use responder::{explain, framed};
 pub(crate) use routes::method_not_allowed;
 pub use routes::{Next, Routes};
 #[cfg(feature = "tower")]

@@ -157,7 +157,7 @@ impl Responder {
 }
 
 /// Returns the response for `error`, and logs a cause that the client is not shown.
-pub(super) fn explain(state: &RequestState, error: &Error) -> Response {
+pub(crate) fn explain(state: &RequestState, error: &Error) -> Response {
     if error.is_hidden() {
         log_failure(state, error);
     }

@@ -67,4 +67,5 @@ pub use wait::{LONGEST_SHARE_WAIT, poll_waiter};
 pub(crate) use well_known::WellKnown;
 pub use worker::serve_on_worker;
 
+pub use crate::files::{FileIdentity, SelectorFiles};
 pub use crate::handler::{hand_back, selector_handler};

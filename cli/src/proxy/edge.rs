@@ -65,15 +65,17 @@ impl Args {
         }
     }
 
-    /// Adds the rest. `port` is that of the main listener.
-    pub(super) fn describe(&self, mut builder: ServerBuilder, port: u16) -> ServerBuilder {
+    /// Returns the listener of `--redirect-from`. `port` is that of the main listener.
+    pub(super) fn redirect_listener(&self, port: u16) -> Option<Listener> {
+        let listener = Listener::http(REDIRECT_LISTENER, self.redirect_from?, Workers::new(0..=1));
+        Some(listener.redirect_to_https(port))
+    }
+
+    /// Adds the hosts and the well-known root.
+    pub(super) fn describe(&self, mut builder: ServerBuilder) -> ServerBuilder {
         for (number, host) in (1..).zip(&self.host_cert) {
             let named = Host::new(format!("host{number}"), &host.names);
             builder = builder.host(named.tls(&host.chain, &host.key).default_host_fallback());
-        }
-        if let Some(address) = self.redirect_from {
-            let listener = Listener::http(REDIRECT_LISTENER, address, Workers::new(0..=1));
-            builder = builder.listener(listener.redirect_to_https(port));
         }
         self.well_known_root.iter().fold(builder, ServerBuilder::well_known_root)
     }
@@ -104,8 +106,9 @@ impl Args {
         Ok(lines.text)
     }
 
-    /// Returns the `<listener>` and the `<http-listener>` of `--redirect-from`.
-    pub(super) fn redirect_to(&self, port: u16) -> (String, String) {
+    /// Returns the `<listener>` and the `<http-listener>` of `--redirect-from`, which has the
+    /// elements `balancers` too.
+    pub(super) fn redirect_to(&self, port: u16, balancers: &str) -> (String, String) {
         let (mut listener, mut connection) = (Lines::new(8), Lines::new(10));
         if let Some(address) = self.redirect_from {
             listener.add("<listener>");
@@ -115,7 +118,8 @@ impl Args {
             listener.add("</listener>");
             connection.add("<http-listener>");
             connection.add(format!("  <name>{REDIRECT_LISTENER}</name>"));
-            connection.add("  <server-listener-ref>plain</server-listener-ref>");
+            connection
+                .add(format!("  <server-listener-ref>plain</server-listener-ref>{balancers}"));
             connection.add(format!("  <redirect-to-https>{port}</redirect-to-https>"));
             connection.add("  <thread-pool><min>0</min><max>1</max></thread-pool>");
             connection.add("</http-listener>");

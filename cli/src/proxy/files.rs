@@ -26,6 +26,11 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     for range in &args.trusted_proxies {
         trusted.add(format!("<trusted-proxies>{range}</trusted-proxies>"));
     }
+    let mut balancers = Lines::new(12);
+    for range in args.balancers() {
+        balancers.add(format!("<proxy-protocol-from>{range}</proxy-protocol-from>"));
+    }
+    let balancers = balancers.text;
     let mut labels = Lines::new(14);
     if let Some(source) = &args.client_by {
         labels.add(format!("<client-by>{}</client-by>", escape(&source.to_string())?));
@@ -40,7 +45,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
         None => "only a ceiling, as an upstream has no workers",
     };
     let (tls, hosts) = (args.edge.listener_tls()?, args.edge.hosts_and_well_known()?);
-    let (redirect_port, redirect) = args.edge.redirect_to(port);
+    let (redirect_port, redirect) = args.edge.redirect_to(port, &balancers);
 
     Ok(format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -60,7 +65,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
         <web-connections>
           <http-listener>
             <name>{LISTENER}</name>
-            <server-listener-ref>web</server-listener-ref>{trusted}
+            <server-listener-ref>web</server-listener-ref>{trusted}{balancers}
             <!-- No limit here: spool-limit bounds an upload that is buffered. -->
             <max-post-size>-1</max-post-size>
             <stall-timeout>{stall_timeout}</stall-timeout>

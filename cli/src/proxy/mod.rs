@@ -12,7 +12,7 @@ mod tests;
 mod xml_text;
 
 use std::io::{self, Write};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -51,6 +51,9 @@ pub(crate) struct Args {
     /// Believe the Forwarded and X-Forwarded-* headers of these addresses or CIDR ranges
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = addresses::network)]
     trusted_proxies: Vec<IpNet>,
+    /// Require the PROXY protocol, from --trusted-proxies or else from this machine, and close other connections
+    #[arg(long)]
+    proxy_protocol: bool,
     /// How long to wait for a free worker, and then for the head of the response
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = timeout)]
     response_timeout: Duration,
@@ -93,6 +96,18 @@ pub(crate) struct Args {
 impl Args {
     fn spools(&self) -> bool {
         self.spool_limit != Some(0)
+    }
+
+    /// The peers that every listener takes a PROXY header from.
+    fn balancers(&self) -> Vec<IpNet> {
+        match &self.trusted_proxies[..] {
+            _ if !self.proxy_protocol => Vec::new(),
+            [] => vec![
+                IpAddr::from(Ipv4Addr::LOCALHOST).into(),
+                IpAddr::from(Ipv6Addr::LOCALHOST).into(),
+            ],
+            trusted => trusted.to_vec(),
+        }
     }
 
     /// The size of the one pool.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use cofferdam::monitor::Policy;
 use cofferdam::{App, HealthCheck, HoldStreams, Listener, Proxy, ServerBuilder, Upstream, Workers};
+use ipnet::IpNet;
 
 use super::Args;
 
@@ -15,7 +16,12 @@ pub(super) fn describe(args: &Args, builder: ServerBuilder) -> ServerBuilder {
     let mut builder = builder.name("server1").listener(listener(args)).app(app);
     builder = args.spool_dir.iter().fold(builder, ServerBuilder::spool_dir);
     builder = args.spool_limit.into_iter().fold(builder, ServerBuilder::spool_limit);
-    args.edge.describe(builder, args.listen.port())
+    let redirect = args.edge.redirect_listener(args.listen.port());
+    builder = redirect
+        .map(|it| behind_balancers(args, it))
+        .into_iter()
+        .fold(builder, ServerBuilder::listener);
+    args.edge.describe(builder)
 }
 
 fn workers(args: &Args) -> Workers {
@@ -37,7 +43,13 @@ fn listener(args: &Args) -> Listener {
     for network in &args.trusted_proxies {
         listener = listener.trust_proxies(network.addr(), network.prefix_len());
     }
-    args.edge.secure(listener)
+    args.edge.secure(behind_balancers(args, listener))
+}
+
+fn behind_balancers(args: &Args, listener: Listener) -> Listener {
+    let add =
+        |listener: Listener, it: IpNet| listener.proxy_protocol_from(it.addr(), it.prefix_len());
+    args.balancers().into_iter().fold(listener, add)
 }
 
 fn proxy(args: &Args) -> Proxy {

@@ -13,6 +13,7 @@ mod grpc_health;
 mod haproxy;
 mod keep_alive;
 mod message;
+mod proxy_protocol;
 mod spool;
 mod upstreams;
 mod verdaccio;

@@ -56,6 +56,8 @@ pub struct Listener {
     pub tls: Option<ServerTls>,
     /// The `<redirect-to-https>` of its `<http-listener>`: the port of the https URLs.
     pub redirect_to_https: Option<u16>,
+    /// The `<proxy-protocol-from>` of its connection: the balancers that send a PROXY header.
+    pub proxy_protocol_from: Vec<Network>,
 }
 
 /// A listener's `<ssl>`. Both files existed when it was loaded.

@@ -29,7 +29,7 @@ pub(super) const COMMON: &[&str] = &[
 ];
 
 pub(super) const LISTENER: &[&str] =
-    &["server-listener-ref", "server-access-control", "allowed-server"];
+    &["server-listener-ref", "server-access-control", "allowed-server", "proxy-protocol-from"];
 
 pub(super) const HTTP: &[&str] = &["redirect-to-https"];
 pub(super) const AJP: &[&str] = &["secret", "secret-required", "packet-size"];

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use super::{address, tls};
-use crate::Listener;
 use crate::diagnostic::shorten;
 use crate::read::{Node, Purpose, Unique, Unknown, Value, choose_from};
+use crate::{Listener, Network};
 
 /// The default in both schemas of JEUS.
 const DEFAULT_PORT: u16 = 9736;
@@ -52,7 +52,9 @@ impl<'a> Listeners<'a> {
         };
         *taken = true;
         let node = *node;
-        let listener = read(node, reference.text)?;
+        let balancers = connection.list("proxy-protocol-from");
+        let listener =
+            read(node, reference.text, balancers.iter().flat_map(address::peers).collect())?;
         self.claim_address(node, &listener);
         Some(listener)
     }
@@ -86,7 +88,7 @@ impl<'a> Listeners<'a> {
     }
 }
 
-fn read(node: Node<'_>, name: String) -> Option<Listener> {
+fn read(node: Node<'_>, name: String, proxy_protocol_from: Vec<Network>) -> Option<Listener> {
     node.check_children(SETTINGS, Unknown::Warn);
     let ip = match node.child("listen-address") {
         Some(address) => address.value().and_then(|it| address::listen_address(&it)),
@@ -101,5 +103,13 @@ fn read(node: Node<'_>, name: String) -> Option<Listener> {
     let backlog = node.get("backlog").and_then(|it| it.integer(1..=i32::MAX.into()));
     let tls = node.child("ssl").and_then(tls::server);
     let address = SocketAddr::new(ip?, port?);
-    Some(Listener { name, address, keep_alive_timeout, backlog, tls, redirect_to_https: None })
+    Some(Listener {
+        name,
+        address,
+        keep_alive_timeout,
+        backlog,
+        tls,
+        redirect_to_https: None,
+        proxy_protocol_from,
+    })
 }

@@ -45,6 +45,7 @@ pub(crate) const NEVER_FOR_JAVA: &[&str] = &[
     "deny-download",
     "max-per-client",
     "max-post-size",
+    "proxy-protocol-from",
     "redirect-to-https",
     "server-access-control",
     "service-group",

@@ -135,6 +135,11 @@ impl Socket {
         self.stream().local_addr()
     }
 
+    /// Copies what has arrived, and leaves it to be read.
+    pub(crate) async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        poll_fn(|cx| self.readiness().read.poll(cx, || self.stream().peek(buffer))).await
+    }
+
     fn stream(&self) -> &TcpStream {
         &self.sender.socket.source
     }

@@ -76,11 +76,11 @@ impl Acceptor {
     }
 
     fn allows(&self, remote: SocketAddr) -> bool {
-        let is_allowed = self.service.lock().allows(remote.ip());
-        if !is_allowed {
-            warn_throttled!(peer = %remote, "closed a connection whose peer is not an allowed-server");
+        let objection = self.service.lock().objection_to(remote.ip());
+        if let Some(objection) = objection {
+            warn_throttled!(peer = %remote, "closed a connection whose peer {objection}");
         }
-        is_allowed
+        objection.is_none()
     }
 
     async fn wait_for_room(&self) {

@@ -1,6 +1,7 @@
 //! An accepted connection, and the steps that every protocol takes with one.
 
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -81,6 +82,7 @@ impl Connection {
     pub(crate) fn new(
         stream: Stream,
         peer: Peer,
+        socket_peer: IpAddr,
         slot: ConnectionSlot,
         settings: Arc<ConnectionLimits>,
     ) -> Self {
@@ -89,7 +91,7 @@ impl Connection {
             wire: BufferedStream::new(stream, settings.limits.min_rate()).with_read_size(READ_SIZE),
             slot,
             settings,
-            locals: Locals::new(peer.remote.ip()),
+            locals: Locals::new(socket_peer),
             peer_confirms: false,
             peer,
         }

@@ -47,4 +47,5 @@ pub mod ajp;
 pub mod reverse;
 
 pub mod grpc;
+pub mod proxy_protocol;
 pub mod tcp;

@@ -267,7 +267,6 @@ impl ConnectionSlot {
     }
 
     /// Runs a handshake for at most `limit`, as an idle connection that a drain gives one second.
-    #[cfg(any(feature = "tls", feature = "http2"))]
     pub(crate) async fn run_handshake<T>(
         &self,
         limit: Duration,

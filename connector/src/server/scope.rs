@@ -64,7 +64,8 @@ impl ConnectionScope {
         })
     }
 
-    /// Returns who is at the other end of the socket. Over AJP that is the front server.
+    /// Returns who is at the other end of the socket. Over AJP or the PROXY protocol that is the
+    /// front server.
     pub fn socket_peer(&self) -> Option<IpAddr> {
         Some(self.locals.upgrade()?.socket_peer)
     }

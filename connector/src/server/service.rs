@@ -1,5 +1,6 @@
 //! What a listener does with each connection: its handshake, limits and protocol.
 
+use std::io::ErrorKind::{ConnectionReset, UnexpectedEof};
 use std::net::IpAddr;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,12 +9,15 @@ use std::{fmt, io};
 use mio::net::TcpStream;
 
 use super::limits::ConnectionLimits;
+use super::proxy_protocol::{self, canonical};
 use super::registry::ConnectionSlot;
 use super::{Connection, Connections, Descriptors, Limits, Peer, Protocol};
 use crate::Budget;
 use crate::net::Stream;
 use crate::reactor::Socket;
 use crate::throttle::warn_throttled;
+
+type PeerFilter = Arc<dyn Fn(IpAddr) -> bool + Send + Sync>;
 
 /// What a listener does with each connection.
 #[derive(Clone)]
@@ -22,7 +26,9 @@ pub struct Service {
     pub(crate) protocol: Arc<dyn Protocol>,
     pub(crate) settings: Arc<ConnectionLimits>,
     pub(super) descriptors: Option<Descriptors>,
-    peer_filter: Option<Arc<dyn Fn(IpAddr) -> bool + Send + Sync>>,
+    peer_filter: Option<PeerFilter>,
+    /// The peers that may send a PROXY header, if one is required.
+    balancers: Option<PeerFilter>,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -35,6 +41,7 @@ impl Service {
             settings: Arc::default(),
             descriptors: None,
             peer_filter: None,
+            balancers: None,
             #[cfg(feature = "tls")]
             tls: None,
         }
@@ -67,8 +74,26 @@ impl Service {
         self
     }
 
-    pub(super) fn allows(&self, peer: IpAddr) -> bool {
-        self.peer_filter.as_ref().is_none_or(|is_allowed| is_allowed(peer.to_canonical()))
+    /// Requires the PROXY protocol, whose header then gives each connection its [`Peer`].
+    ///
+    /// Closes a connection as soon as it is accepted, unless `is_balancer` holds for its other end.
+    pub fn proxy_protocol(
+        mut self,
+        is_balancer: impl Fn(IpAddr) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.balancers = Some(Arc::new(is_balancer));
+        self
+    }
+
+    /// Returns why `peer` may not connect, as the end of a sentence.
+    pub(super) fn objection_to(&self, peer: IpAddr) -> Option<&'static str> {
+        let fails = |filter: &Option<PeerFilter>| {
+            filter.as_ref().is_some_and(|passes| !passes(peer.to_canonical()))
+        };
+        if fails(&self.peer_filter) {
+            return Some("is not an allowed-server");
+        }
+        fails(&self.balancers).then_some("is not trusted to send a PROXY header")
     }
 
     /// Requires TLS.
@@ -93,8 +118,8 @@ impl Service {
     ) -> impl Future<Output = ()> {
         let opening = Box::pin(async move {
             let opened = self.open(stream, remote, slot).await.inspect_err(|error| {
-                // Health checks connect and hang up.
-                if error.kind() != io::ErrorKind::UnexpectedEof {
+                // Health checks connect, and then close or reset.
+                if !matches!(error.kind(), UnexpectedEof | ConnectionReset) {
                     warn_throttled!(client = %remote, %error, "closed a connection before its first request")
                 }
             });
@@ -112,17 +137,21 @@ impl Service {
         remote: SocketAddr,
         slot: ConnectionSlot,
     ) -> io::Result<Connection> {
-        let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
-        let peer = Peer::new(remote, stream.local_addr()?);
-        let socket = Socket::accepted(stream)?;
+        let mut peer = Peer::new(canonical(remote), stream.local_addr()?);
+        let (mut socket, socket_peer) = (Socket::accepted(stream)?, peer.remote.ip());
+        let limit = self.settings.limits.head_timeout;
+        if self.balancers.is_some() {
+            let header = slot.run_handshake(limit, proxy_protocol::read(&mut socket));
+            peer = header.await.ok_or(UnexpectedEof)??.unwrap_or(peer);
+        }
+        let settings = Arc::clone(&self.settings);
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
-            let handshake =
-                slot.run_handshake(self.settings.limits.head_timeout, tls.accept(socket));
-            let stream = handshake.await.ok_or(io::ErrorKind::UnexpectedEof)??;
-            return Ok(Connection::new(stream, peer, slot, Arc::clone(&self.settings)));
+            let stream =
+                slot.run_handshake(limit, tls.accept(socket)).await.ok_or(UnexpectedEof)??;
+            return Ok(Connection::new(stream, peer, socket_peer, slot, settings));
         }
-        Ok(Connection::new(Stream::Plain(socket), peer, slot, Arc::clone(&self.settings)))
+        Ok(Connection::new(Stream::Plain(socket), peer, socket_peer, slot, settings))
     }
 }
 

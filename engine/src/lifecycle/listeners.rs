@@ -227,6 +227,10 @@ fn service(
             .limits(limits)
             .peer_filter(move |peer| filter.allows_peer(peer))
             .descriptors(engine.shared.shares.all_descriptors.clone());
+    if !port.proxy_protocol_from.is_empty() {
+        let from = port.proxy_protocol_from.clone();
+        service = service.proxy_protocol(move |peer| from.iter().any(|it| it.contains(&peer)));
+    }
     // A frame is buffered before it has a pool, so the listener has a share of its own.
     if let Protocol::Tcp { .. } = port.protocol {
         service = service.budget(engine.shared.shares.join_memory());

@@ -121,6 +121,7 @@ fn workers(mut pool: Compare<'_, '_, Workers>) {
 fn listener(mut listener: Compare<'_, '_, ListenerSpec>) {
     listener.value("address", ListenerSpec::address);
     listener.optional("trusted-proxies", |it| list(&it.trusted_proxies));
+    listener.optional("proxy-protocol-from", |it| list(&it.port()?.proxy_protocol_from));
     listener.optional("redirect-to-https", |it| it.redirect_to_https);
     listener.optional("allowed-server", |it| list(&it.rules.allowed_peers));
     listener.optional("max-querystring-size", |it| it.rules.max_query_size);

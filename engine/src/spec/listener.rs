@@ -9,6 +9,7 @@ use cofferdam_router::CanonicalPath;
 use http::Uri;
 use ipnet::IpNet;
 
+use super::rules::peer_network;
 use super::{ByAddress, ListenerRules, Workers};
 use crate::error::{Cause, ServerError};
 
@@ -36,6 +37,8 @@ pub struct PortSpec {
     pub address: String,
     pub options: SocketOptions,
     pub tls: Option<Certificate>,
+    /// The balancers that begin each connection with a PROXY header. Empty if none is expected.
+    pub proxy_protocol_from: Vec<IpNet>,
     pub protocol: Protocol,
 }
 
@@ -198,7 +201,12 @@ impl ListenerSpec {
 
 impl PortSpec {
     pub fn new(address: String, protocol: Protocol) -> Self {
-        Self { address, options: SocketOptions::default(), tls: None, protocol }
+        let options = SocketOptions::default();
+        Self { address, options, tls: None, proxy_protocol_from: Vec::new(), protocol }
+    }
+
+    pub fn expect_proxy_protocol(&mut self, address: IpAddr, prefix_len: u8) {
+        self.proxy_protocol_from.push(peer_network(address, prefix_len));
     }
 }
 

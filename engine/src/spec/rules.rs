@@ -35,16 +35,20 @@ pub struct ResponseRules {
     pub error_page: Option<Bytes>,
 }
 
+/// Peers are compared in their canonical form, in which `::ffff:a.b.c.d` is IPv4.
+pub(super) fn peer_network(address: IpAddr, prefix_len: u8) -> IpNet {
+    let network = IpNet::new(address, prefix_len).unwrap_or(address.into());
+    let mapped = match (address, address.to_canonical(), network.prefix_len().checked_sub(96)) {
+        (IpAddr::V6(_), v4 @ IpAddr::V4(_), Some(bits)) => IpNet::new(v4, bits).ok(),
+        _ => None,
+    };
+    mapped.unwrap_or(network)
+}
+
 impl ListenerRules {
     /// A prefix that is too long for its address stands for that address alone.
     pub fn allow_peers(&mut self, address: IpAddr, prefix_len: u8) {
-        let network = IpNet::new(address, prefix_len).unwrap_or(address.into());
-        // Peers are compared in their canonical form, in which `::ffff:a.b.c.d` is IPv4.
-        let mapped = match (address, address.to_canonical(), network.prefix_len().checked_sub(96)) {
-            (IpAddr::V6(_), v4 @ IpAddr::V4(_), Some(bits)) => IpNet::new(v4, bits).ok(),
-            _ => None,
-        };
-        self.allowed_peers.push(mapped.unwrap_or(network));
+        self.allowed_peers.push(peer_network(address, prefix_len));
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {

@@ -55,6 +55,13 @@ impl Listener {
         self
     }
 
+    /// Requires the PROXY protocol, version 1 or 2, and takes it from balancers in this network.
+    ///
+    /// Once one is given, all other connections are closed unread.
+    pub fn proxy_protocol_from(self, network: IpAddr, prefix_len: u8) -> Self {
+        self.with_port(|port| port.expect_proxy_protocol(network, prefix_len))
+    }
+
     /// Admits peers in this network. Once one is given, all other connections are closed unread.
     pub fn allow_peers(mut self, network: IpAddr, prefix_len: u8) -> Self {
         self.0.rules.allow_peers(network, prefix_len);

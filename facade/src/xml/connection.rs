@@ -50,6 +50,9 @@ fn port(model: &config::Listener, protocol: Protocol) -> Transport {
     let mut port = PortSpec::new(model.address.to_string(), protocol);
     set(&mut port.options.backlog, model.backlog);
     port.tls = model.tls.as_ref().map(certificate);
+    for network in &model.proxy_protocol_from {
+        port.expect_proxy_protocol(network.address, network.prefix_len);
+    }
     Transport::Port(port)
 }
 

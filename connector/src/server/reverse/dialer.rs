@@ -143,7 +143,8 @@ impl Dialer {
             }
             None => Stream::Plain(socket),
         };
-        let mut link = Connection::new(stream, peer, slot, Arc::clone(&self.settings));
+        let gateway = peer.remote.ip();
+        let mut link = Connection::new(stream, peer, gateway, slot, Arc::clone(&self.settings));
         send(&mut link.wire, self.registration.as_bytes()).await?;
         loop {
             if link.wire.fill().await? == 0 {

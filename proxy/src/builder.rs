@@ -115,6 +115,12 @@ impl Proxy {
         Self(ProxySpec { connect_timeout, ..self.0 })
     }
 
+    /// While no upstream takes connections, has requests wait for one, for this long from when the
+    /// last went away. Default: 0.
+    pub fn wait_for_upstream(self, wait_for_upstream: Duration) -> Self {
+        Self(ProxySpec { wait_for_upstream, ..self.0 })
+    }
+
     /// Limits the wait for the response's head. Default: 60 s.
     pub fn response_timeout(self, response_timeout: Duration) -> Self {
         Self(ProxySpec { response_timeout, ..self.0 })

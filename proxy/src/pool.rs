@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use crate::balance::Failure;
 use crate::balance::backend::Backend;
+use crate::balance::outage::Outage;
 use crate::balance::upstream::PoolShare;
 use crate::registry::Proxies;
 use crate::spec::ProxySpec;
@@ -45,6 +46,7 @@ pub(crate) struct PoolUpstream {
     pub(crate) share: Arc<PoolShare>,
     pub(crate) idle: IdleConnections,
     pub(crate) last_failure: Mutex<Option<(Failure, Instant)>>,
+    pub(crate) outage: Outage,
 }
 
 /// A pool's present limits.
@@ -67,6 +69,7 @@ impl PoolUpstreams {
             share: backend.state.share_of(bulkhead),
             idle: IdleConnections::default(),
             last_failure: Mutex::default(),
+            outage: Outage::default(),
         });
         let spool = state.spool.get_or_init(|| {
             let shares = Arc::clone(&bulkhead.shares);

@@ -117,6 +117,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
         handler.add(format!("<ca-file>{}</ca-file>", escape_path(path)?));
     }
     let (handler, hold_streams) = (handler.text, &args.hold_streams);
+    let wait_for_upstream = args.wait_for_upstream.as_millis();
     let (response_timeout, stream_timeout) =
         (args.response_timeout.as_millis(), args.stream_timeout.as_millis());
 
@@ -128,6 +129,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
     <uri>/</uri>{handler}
     <hold-streams>{hold_streams}</hold-streams>
     <lenient-urls>true</lenient-urls>
+    <wait-for-upstream>{wait_for_upstream}</wait-for-upstream>
     <response-timeout>{response_timeout}</response-timeout>
     <read-timeout>{stream_timeout}</read-timeout>
     <tunnel-idle-timeout>{stream_timeout}</tunnel-idle-timeout>

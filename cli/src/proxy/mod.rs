@@ -57,6 +57,9 @@ pub(crate) struct Args {
     /// How long to wait for a free worker, and then for the head of the response
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = timeout)]
     response_timeout: Duration,
+    /// How long requests wait for an application that restarts, from when it went away
+    #[arg(long, default_value = "10s", value_name = "TIME", value_parser = time)]
+    wait_for_upstream: Duration,
     /// How long a response's body, an event stream or a WebSocket may be silent
     #[arg(long, default_value = "1h", value_name = "TIME", value_parser = timeout)]
     stream_timeout: Duration,
@@ -190,9 +193,14 @@ fn introduce(args: &Args, server: &Server) -> anyhow::Result<()> {
 }
 
 fn timeout(text: &str) -> anyhow::Result<Duration> {
+    let time = time(text)?;
+    ensure!(time >= Duration::from_millis(2), "it must be at least 2ms");
+    Ok(time)
+}
+
+fn time(text: &str) -> anyhow::Result<Duration> {
     let time = humantime::parse_duration(text)?;
-    let allowed = Duration::from_millis(2)..=Duration::from_secs(365 * 24 * 60 * 60);
-    ensure!(allowed.contains(&time), "it must be from 2ms to 365days");
+    ensure!(time <= Duration::from_secs(365 * 24 * 60 * 60), "it must be at most 365days");
     // Files have whole milliseconds.
     Ok(Duration::from_millis(time.as_millis().try_into()?))
 }

@@ -65,6 +65,7 @@ fn proxy(args: &Args) -> Proxy {
             _ => HoldStreams::ExceptEvents,
         })
         .lenient_urls(true)
+        .wait_for_upstream(args.wait_for_upstream)
         .response_timeout(args.response_timeout)
         .read_timeout(args.stream_timeout)
         .tunnel_idle_timeout(args.stream_timeout);

@@ -16,7 +16,7 @@ const LINES: &[&str] = &[
     "a:1 b:2 --workers 1 --no-sticky --health-check /up?a&b --hold-streams none",
     "a:1 --workers 1 --response-timeout 2501500us --stream-timeout 5m --spool-dir DIR",
     "a:1 --workers 1 --pass-header API_KEY,a&b",
-    "a:1 --proxy-protocol",
+    "a:1 --proxy-protocol --wait-for-upstream 0s",
     "a:1 --proxy-protocol --trusted-proxies 10.0.0.0/8 --cert PEM --key PEM --redirect-from [::]:80",
     "https://a --workers 2 --http2 --ca-file PEM --trusted-proxies 10.1.2.3/8,::1",
     "a:1 --workers 2 --listen [::]:443 --cert PEM --key PEM --redirect-from localhost:80",

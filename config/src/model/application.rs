@@ -105,6 +105,8 @@ pub struct Proxy {
     pub upstreams: Vec<Upstream>,
     /// Time to connect.
     pub connect_timeout: Option<Duration>,
+    /// How long requests wait while no upstream takes connections.
+    pub wait_for_upstream: Option<Duration>,
     /// Time until the head of the response.
     pub response_timeout: Option<Duration>,
     /// Time between packets of the response's body.

@@ -9,6 +9,7 @@ use crate::{HealthCheck, HoldStreams, Proxy, Sticky, Upstream};
 
 pub(super) const SETTINGS: &[&str] = &[
     "connect-timeout",
+    "wait-for-upstream",
     "response-timeout",
     "read-timeout",
     "abandon-hold",
@@ -46,6 +47,7 @@ pub(super) fn read(node: Node<'_>) -> Proxy {
     let time = |name, least| node.get(name).and_then(|it| it.millis(least));
     Proxy {
         connect_timeout: time("connect-timeout", 1),
+        wait_for_upstream: time("wait-for-upstream", 0),
         response_timeout: time("response-timeout", 1),
         read_timeout: time("read-timeout", 1),
         abandon_hold: time("abandon-hold", 0),

@@ -6,7 +6,7 @@ pub(super) use cofferdam_engine::request::changes::Listener;
 use event_listener::Event;
 
 /// An upstream has failed, recovered, or been drained, added or removed.
-pub(super) static RANKS: Event = Event::new();
+pub(crate) static RANKS: Event = Event::new();
 /// A full upstream has freed a worker. That is frequent, so only a stalled one's clients listen.
 pub(super) static ROOM: Event = Event::new();
 

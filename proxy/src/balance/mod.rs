@@ -5,6 +5,7 @@ pub(crate) mod changes;
 mod choice;
 pub(crate) mod health;
 pub(crate) mod inherited_slot;
+pub(crate) mod outage;
 mod probe;
 pub(crate) mod slot;
 pub(crate) mod sticky;

@@ -10,6 +10,7 @@ mod login;
 mod places;
 mod relay;
 mod request_body;
+mod restart;
 mod resumable;
 pub(crate) mod screen;
 mod stream;
@@ -20,7 +21,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::now;
@@ -37,8 +38,10 @@ use leaving::Leaving;
 use login::{Owner, SignedIn};
 use places::{Lease, Places};
 use request_body::RequestBody;
+use restart::Tried;
 use transfer::{Stop, Transfer};
 
+use crate::balance::outage::is_outage;
 use crate::balance::slot::Slot;
 use crate::balance::sticky::Affinity;
 use crate::balance::{Criteria, Failure, Unavailable};
@@ -82,6 +85,8 @@ pub(crate) struct Forwarding {
     signs_in: bool,
     upgrades: bool,
     has_repeated: bool,
+    /// When it first waited because no upstream took connections.
+    outage_met: Option<Instant>,
 }
 
 /// How an attempt at one upstream ended.
@@ -123,6 +128,7 @@ impl Forwarding {
             home: login_home.or(affinity.home),
             signs_in: headers::signs_in_connection(&head.headers),
             has_repeated: false,
+            outage_met: None,
             head,
             state,
             hangup,
@@ -145,15 +151,25 @@ impl Forwarding {
 
     async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
         self.state.read_body(body.in_memory());
-        let mut places = self.admit(&body).await?;
-        let (mut tried, mut last_error) = (Vec::new(), None);
+        let (mut tried, mut held) = (Tried::default(), None);
         let (transfer, mut head) = loop {
-            let index = self.choose(&mut places, &tried, last_error.as_ref()).await?;
+            if self.should_wait(&tried) {
+                (tried, held) = (Tried::default(), None);
+                Box::pin(self.wait_for_upstream()).await?;
+            }
+            let Some(mut places) = held.take() else {
+                // The upstreams may go away while it waits in the queue.
+                held = Some(self.admit(&body).await?);
+                continue;
+            };
+            let index = self.choose(&mut places, &tried.indexes, tried.last_error.as_ref()).await?;
             match self.attempt(index, places, &mut body).await? {
                 Attempt::Answered(transfer, head) => break (transfer, head),
-                Attempt::Unsent(kept, error) => (places, last_error) = (kept, Some(error)),
+                Attempt::Unsent(kept, error) => {
+                    held = Some(kept);
+                    tried.add(index, error);
+                }
             }
-            tried.push(index);
         };
         self.upstreams.members[transfer.lease.index].backend.served_host.note(&self.head, &head);
         // This frees the spool, and the buffer that the request was read into.
@@ -313,6 +329,9 @@ impl Forwarding {
             Some(Failure::Unreachable),
             &error,
         );
+        if is_outage(&error) {
+            self.upstreams.begin_outage(index, &self.state.shared().reactor);
+        }
         // An upstream that refuses connections has stopped, and works on no abandoned request.
         if error.kind() != ErrorKind::ConnectTimeout {
             self.upstreams.members[index].backend.state.common.forget_abandoned();

@@ -117,6 +117,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
         handler.add(format!("<ca-file>{}</ca-file>", escape_path(path)?));
     }
     let (handler, hold_streams) = (handler.text, &args.hold_streams);
+    let statics = args.statics.elements()?;
     let wait_for_upstream = args.wait_for_upstream.as_millis();
     let (response_timeout, stream_timeout) =
         (args.response_timeout.as_millis(), args.stream_timeout.as_millis());
@@ -133,7 +134,7 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
     <response-timeout>{response_timeout}</response-timeout>
     <read-timeout>{stream_timeout}</read-timeout>
     <tunnel-idle-timeout>{stream_timeout}</tunnel-idle-timeout>
-  </handler>
+  </handler>{statics}
 </jeus-web-dd>
 "#
     ))

@@ -7,6 +7,7 @@ mod edge;
 mod files;
 mod paths;
 mod server;
+mod statics;
 #[cfg(test)]
 mod tests;
 mod xml_text;
@@ -90,6 +91,8 @@ pub(crate) struct Args {
     /// Save this server in DIR as files to edit, and do not run it
     #[arg(long, value_name = "DIR")]
     write: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Static files")]
+    statics: statics::Args,
     #[command(flatten, next_help_heading = "Facing the internet")]
     edge: edge::Args,
     #[command(flatten, next_help_heading = "As for serve")]

@@ -12,7 +12,7 @@ pub(super) const LISTENER: &str = "http1";
 pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn describe(args: &Args, builder: ServerBuilder) -> ServerBuilder {
-    let app = App::new("app", "/").handler("/", proxy(args));
+    let app = args.statics.describe(App::new("app", "/").handler("/", proxy(args)));
     let mut builder = builder.name("server1").listener(listener(args)).app(app);
     builder = args.spool_dir.iter().fold(builder, ServerBuilder::spool_dir);
     builder = args.spool_limit.into_iter().fold(builder, ServerBuilder::spool_limit);

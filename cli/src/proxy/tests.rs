@@ -16,6 +16,7 @@ const LINES: &[&str] = &[
     "a:1 b:2 --workers 1 --no-sticky --health-check /up?a&b --hold-streams none",
     "a:1 --workers 1 --response-timeout 2501500us --stream-timeout 5m --spool-dir DIR",
     "a:1 --workers 1 --pass-header API_KEY,a&b",
+    "a:1 --static /static/=DIR --static media/up=DIR --static-max-age 1h",
     "a:1 --proxy-protocol --wait-for-upstream 0s",
     "a:1 --proxy-protocol --trusted-proxies 10.0.0.0/8 --cert PEM --key PEM --redirect-from [::]:80",
     "https://a --workers 2 --http2 --ca-file PEM --trusted-proxies 10.1.2.3/8,::1",
@@ -33,9 +34,9 @@ fn the_written_files_load_as_an_equal_spec() {
         let site = tempfile::Builder::new().prefix("<a> & ${B}").tempdir().unwrap();
         let (dir, pem) = (site.path(), site.path().join("tls.pem"));
         fs::write(&pem, "").unwrap();
-        let words = line.split(' ').map(|word| match word {
-            "DIR" => dir.display().to_string(),
-            _ => word.replace("PEM", pem.to_str().unwrap()),
+        let words = line.split(' ').map(|word| match word.strip_suffix("DIR") {
+            Some(start) => format!("{start}{}", dir.display()),
+            None => word.replace("PEM", pem.to_str().unwrap()),
         });
         let args = Args::from_arg_matches(&command().try_get_matches_from(words).unwrap()).unwrap();
         args.check().unwrap();

@@ -16,6 +16,7 @@ mod message;
 mod proxy_protocol;
 mod restart;
 mod spool;
+mod statics;
 mod upstreams;
 mod verdaccio;
 mod webdav;

@@ -95,6 +95,13 @@ pub enum HandlerTarget {
     Named(String),
     /// Another HTTP server.
     Proxy(Proxy),
+    /// The files of a folder, with cache headers and their compressed copies.
+    Folder {
+        /// Its `<folder>`.
+        path: PathBuf,
+        /// How long clients may keep a file.
+        max_age: Duration,
+    },
 }
 
 /// The settings of a proxy handler.

@@ -26,7 +26,8 @@ pub(super) fn read(
     list
 }
 
-/// The rules are about the application's folder. What a proxy takes never comes from there.
+/// The rules are about the application's folder. What a proxy or a `<folder>` takes never comes from
+/// there.
 pub(super) fn refuse_if_proxied(rules: Node<'_>, application: &Application) {
     for rule in rules.children() {
         let path = if rule.name() == "extension" { "" } else { rule.raw_text() };
@@ -35,15 +36,22 @@ pub(super) fn refuse_if_proxied(rules: Node<'_>, application: &Application) {
             application.handlers.iter().flat_map(|it| it.uris.iter().map(move |uri| (uri, it)));
         let longest =
             uris.filter(|(uri, _)| path.starts_with(uri)).max_by_key(|(uri, _)| uri.len());
-        if let Some((uri, Handler { target: HandlerTarget::Proxy(_), .. })) = longest {
-            rule.error(
-                format!(
-                    "this rule of <deny-download> hides nothing, as a <proxy> serves `{}`",
-                    shorten(uri)
-                ),
+        let (uri, element, fix) = match longest {
+            Some((uri, Handler { target: HandlerTarget::Proxy(_), .. })) => (
+                uri,
+                "proxy",
                 "remove it, and deny those paths in the upstream or in <blocked-url-patterns>",
-            );
-        }
+            ),
+            Some((uri, Handler { target: HandlerTarget::Folder { .. }, .. })) => {
+                (uri, "folder", "remove it, and deny those paths in <blocked-url-patterns>")
+            }
+            _ => continue,
+        };
+        let uri = shorten(uri);
+        rule.error(
+            format!("this rule of <deny-download> hides nothing, as a <{element}> serves `{uri}`"),
+            fix,
+        );
     }
 }
 

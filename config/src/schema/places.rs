@@ -35,7 +35,7 @@ const PLACES: &[(&str, &[&[&str]])] = &[
 
 /// JEUS uses these names in many places, so one that we do not expect is not a sign of a mistake.
 const COMMON_WORDS: &[&str] =
-    &["base", "id", "name", "number", "options", "path", "property", "type"];
+    &["base", "folder", "id", "max-age", "name", "number", "options", "path", "property", "type"];
 
 /// No setting for Java holds one of these, at any depth.
 pub(crate) const NEVER_FOR_JAVA: &[&str] = &[

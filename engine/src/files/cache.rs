@@ -5,11 +5,11 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io;
-use std::os::unix::ffi::OsStringExt;
+use std::iter::once;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -24,10 +24,12 @@ use super::OwnFiles;
 use super::conditions::Version;
 use super::download::read_next;
 use super::nowait::{self, Identity};
+use super::precompressed::Accepted;
+use super::send::Opened;
 use crate::request::{Exchange, Mounted, RequestState, SelectorHandler, serve_on_worker};
 
 const LARGEST_FILE: u64 = 128 * 1024;
-/// What an entry costs beside its content and its two paths.
+/// What an entry costs beside its content and its paths.
 const ENTRY_OVERHEAD: usize = 1024;
 /// A write through a memory map, or from another host, may not show in a file's times at once.
 const LIFETIME: Duration = Duration::from_secs(10);
@@ -38,17 +40,21 @@ const SETTLING_TIME: Duration = Duration::from_secs(2);
 static MEMORY: LazyLock<Budget> = LazyLock::new(|| Budget::new(16 << 20));
 static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
 
+/// One for each set of codings that clients have accepted, if the folder has compressed copies.
+type Variants = Vec<Arc<Entry>>;
+
 #[derive(Default)]
 struct Cache {
     /// By the address of the mount, and then by the request's path.
-    mounts: HashMap<usize, HashMap<Box<str>, Arc<Entry>>>,
+    mounts: HashMap<usize, HashMap<Box<str>, Variants>>,
     next_sweep: Option<Instant>,
 }
 
 struct Entry {
-    /// With its links unresolved, so that moving a link is noticed.
-    path: CString,
-    identity: Identity,
+    /// The file, and its compressed copy if that is the content. Their links are unresolved, so
+    /// that moving a link is noticed.
+    sources: Vec<(CString, Identity)>,
+    accepted: Option<Accepted>,
     version: Version,
     content: Bytes,
     expiry: Instant,
@@ -74,10 +80,14 @@ pub(super) fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<
     if !matches!(head.method, Method::GET | Method::HEAD) || !upload.is_empty() {
         return None;
     }
-    let entry = Arc::clone(CACHE.try_read()?.mounts.get(&key(state))?.get(state.route.path())?);
-    let is_current = now() < entry.expiry
-        && entry.own_files.strong_count() > 0
-        && nowait::identity(&entry.path) == Some(entry.identity);
+    let entry = {
+        let cache = CACHE.try_read()?;
+        let variants = cache.mounts.get(&key(state))?.get(state.route.path())?;
+        let accepted = variants.first()?.accepted.map(|_| Accepted::by(&head.headers));
+        Arc::clone(variants.iter().find(|it| it.accepted == accepted)?)
+    };
+    let is_current =
+        now() < entry.expiry && entry.own_files.strong_count() > 0 && are_unchanged(&entry.sources);
     if !is_current || !state.serve_without_place() {
         return None;
     }
@@ -86,33 +96,41 @@ pub(super) fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<
     Some(response.map(|()| content.unwrap_or_default().into()).into())
 }
 
-/// Called on a worker, with a file that may be served. Returns its content if it is now cached.
+fn are_unchanged(sources: &[(CString, Identity)]) -> bool {
+    sources.iter().all(|(path, identity)| nowait::identity(path) == Some(*identity))
+}
+
+/// Called on a worker, with files that may be served. Returns the content if it is now cached.
 pub(super) fn insert(
     state: &RequestState,
-    path: PathBuf,
-    file: &File,
-    metadata: &Metadata,
+    (original, copy): (&Opened, Option<&Opened>),
+    accepted: Option<Accepted>,
     version: &Version,
     own_files: &Arc<OwnFiles>,
 ) -> io::Result<Option<Bytes>> {
-    let changed = UNIX_EPOCH + Duration::from_secs(metadata.ctime().max(0).cast_unsigned() + 1);
-    let is_settled = changed.max(metadata.modified()?) + SETTLING_TIME <= SystemTime::now();
-    if !state.route.mounted.is_on_selector() || metadata.len() > LARGEST_FILE || !is_settled {
+    let Opened { file, metadata, .. } = copy.unwrap_or(original);
+    if !state.route.mounted.is_on_selector() || metadata.len() > LARGEST_FILE {
         return Ok(None);
     }
-    let (path, identity) =
-        (CString::new(path.into_os_string().into_vec())?, Identity::of(metadata));
+    let mut sources = Vec::new();
+    for Opened { unresolved, metadata, .. } in once(original).chain(copy) {
+        if !is_settled(metadata)? {
+            return Ok(None);
+        }
+        sources.push((CString::new(unresolved.as_os_str().as_bytes())?, Identity::of(metadata)));
+    }
     sweep();
     let mut charge = MEMORY.charge();
-    let size = metadata.len() as usize + path.count_bytes() + state.route.path().len();
+    let paths: usize = sources.iter().map(|(path, _)| path.count_bytes()).sum();
+    let size = metadata.len() as usize + paths + state.route.path().len();
     // The second test fails where the system cannot check a file without waiting.
-    if !charge.grow(size + ENTRY_OVERHEAD) || nowait::identity(&path) != Some(identity) {
+    if !charge.grow(size + ENTRY_OVERHEAD) || !are_unchanged(&sources) {
         return Ok(None);
     }
     let content = charge.attach(read_next(file, &(0..metadata.len()), usize::MAX)?);
     let entry = Entry {
-        path,
-        identity,
+        sources,
+        accepted,
         version: version.clone(),
         content: content.clone(),
         expiry: Instant::now() + LIFETIME,
@@ -120,8 +138,16 @@ pub(super) fn insert(
         _mount: Arc::downgrade(&state.route.mounted),
     };
     let mut cache = CACHE.write();
-    cache.mounts.entry(key(state)).or_default().insert(state.route.path().into(), entry.into());
+    let paths = cache.mounts.entry(key(state)).or_default();
+    let variants = paths.entry(state.route.path().into()).or_default();
+    variants.retain(|it| it.accepted != accepted);
+    variants.push(entry.into());
     Ok(Some(content))
+}
+
+fn is_settled(metadata: &Metadata) -> io::Result<bool> {
+    let changed = UNIX_EPOCH + Duration::from_secs(metadata.ctime().max(0).cast_unsigned() + 1);
+    Ok(changed.max(metadata.modified()?) + SETTLING_TIME <= SystemTime::now())
 }
 
 /// Drops expired entries, at most once a second.
@@ -133,7 +159,10 @@ fn sweep() {
     let mut cache = CACHE.write();
     cache.next_sweep = Some(now + Duration::from_secs(1));
     cache.mounts.retain(|_, entries| {
-        entries.retain(|_, entry| now < entry.expiry);
+        entries.retain(|_, variants| {
+            variants.retain(|entry| now < entry.expiry);
+            !variants.is_empty()
+        });
         !entries.is_empty()
     });
 }

@@ -9,7 +9,10 @@ use headers::{
     AcceptRanges, ContentLength, ContentRange, ETag, HeaderMapExt, IfMatch, IfModifiedSince,
     IfNoneMatch, IfRange, IfUnmodifiedSince, LastModified,
 };
-use http::header::{CONTENT_TYPE, HeaderValue, IF_RANGE, RANGE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{
+    CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue, IF_RANGE, RANGE, VARY,
+    X_CONTENT_TYPE_OPTIONS,
+};
 use http::{HeaderMap, Method, Response, StatusCode};
 use http_range::{HttpRange, HttpRangeParseError};
 
@@ -32,21 +35,34 @@ pub(super) struct Version {
     headers: HeaderMap,
 }
 
+/// What a 304 repeats of them (RFC 9110, section 15.4.5).
+const CACHE_HEADERS: [HeaderName; 2] = [CACHE_CONTROL, VARY];
+
 impl Version {
-    /// The media type comes from the `name`.
-    pub(super) fn of(file: &Metadata, name: &Path) -> Result<Self> {
+    /// The media type comes from the `name`. `coding` is that of a compressed copy.
+    pub(super) fn of(file: &Metadata, name: &Path, coding: Option<&'static str>) -> Result<Self> {
         let age = file.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let tag = format!("\"{:x}-{:x}\"", file.len(), age.as_nanos());
+        let tag = format!(
+            "\"{:x}-{:x}{}\"",
+            file.len(),
+            age.as_nanos(),
+            coding.map(|it| format!("-{it}")).unwrap_or_default()
+        );
         let tag = tag.parse().map_err(|_| Error::internal("hexadecimal digits are a valid tag"))?;
         // Last-Modified may not lie in the future.
         let modified = (UNIX_EPOCH + age).min(SystemTime::now());
         let mut headers = validators(&tag, modified);
         let media_type = mime_guess::from_path(name).first_or_octet_stream();
         headers.insert(CONTENT_TYPE, media_type.as_ref().try_into()?);
+        headers.extend(coding.map(|it| (CONTENT_ENCODING, HeaderValue::from_static(it))));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         headers.typed_insert(AcceptRanges::bytes());
         headers.typed_insert(ContentLength(file.len()));
         Ok(Self { length: file.len(), modified, tag, headers })
+    }
+
+    pub(super) fn add_header(&mut self, name: HeaderName, value: HeaderValue) {
+        self.headers.insert(name, value);
     }
 
     /// Returns the head of the response, and the part of the file that is its body.
@@ -74,6 +90,10 @@ impl Version {
                 *response.status_mut() = status;
                 let headers = response.headers_mut();
                 *headers = validators(&self.tag, self.modified);
+                if status == StatusCode::NOT_MODIFIED {
+                    let repeat = |name| self.headers.get(&name).map(|it| (name, it.clone()));
+                    headers.extend(CACHE_HEADERS.into_iter().filter_map(repeat));
+                }
                 if status == StatusCode::RANGE_NOT_SATISFIABLE {
                     headers.typed_insert(ContentRange::unsatisfied_bytes(self.length));
                 }

@@ -3,27 +3,28 @@
 mod cache;
 mod conditions;
 mod download;
+mod freshness;
 mod nowait;
 mod own;
+mod precompressed;
 mod selector_files;
+mod send;
 mod sensitive;
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use cache::CachedFiles;
-use cofferdam_connector::Body as WireBody;
 use cofferdam_router::CanonicalPath;
-use conditions::Version;
 use download::{Deferred, Downloads};
 use http::header::LOCATION;
 use http::{Method, StatusCode};
 pub use nowait::Identity as FileIdentity;
 pub(crate) use own::OwnFiles;
 pub use selector_files::SelectorFiles;
-use sensitive::{has_sensitive_content, has_sensitive_name};
+use sensitive::has_sensitive_name;
 
 use crate::handler::{
     Error, Handler, Request, RequestExt, Responder, Result, framed, method_not_allowed, reply,
@@ -45,6 +46,8 @@ const SOURCE_EXTENSIONS: [&str; 6] = ["jsp", "jspx", "jspf", "jsw", "tag", "tagx
 pub struct Files {
     folder: PathBuf,
     rules: FileRules,
+    max_age: Option<Duration>,
+    precompressed: bool,
     downloads: Downloads,
     follows_links_out: bool,
 }
@@ -56,7 +59,14 @@ impl Files {
     }
 
     pub(crate) fn with_rules(folder: impl Into<PathBuf>, rules: FileRules) -> Self {
-        Self { folder: folder.into(), rules, downloads: Downloads::new(), follows_links_out: false }
+        Self {
+            folder: folder.into(),
+            rules,
+            max_age: None,
+            precompressed: false,
+            downloads: Downloads::new(),
+            follows_links_out: false,
+        }
     }
 
     /// Answers 404 for a file or directory of the folder, in any letter case and through any link.
@@ -86,6 +96,20 @@ impl Files {
     pub fn allow_extension(mut self, extension: &str) -> Self {
         self.rules.allowed.add_extension(extension);
         self
+    }
+
+    /// Sends `Cache-Control`, so that clients keep a file this long. They check HTML each time, and
+    /// keep a script, style sheet or font for a year if its name has a hash. Zero has them check all.
+    #[must_use]
+    pub fn max_age(self, max_age: Duration) -> Self {
+        Self { max_age: Some(max_age), ..self }
+    }
+
+    /// Sends `NAME.br`, `NAME.zst` or `NAME.gz` in place of `NAME` to a client that accepts it,
+    /// unless that copy is older.
+    #[must_use]
+    pub fn precompressed(self) -> Self {
+        Self { precompressed: true, ..self }
     }
 
     fn respond(&self, request: &Request, named: &Path) -> Result {
@@ -142,53 +166,14 @@ impl Files {
         let is_listed = |path| allowed.contains(path) || below_well_known(request, path).is_some();
         found.strip_prefix(root).is_ok_and(is_listed) || allowed.leads_to(root, found)
     }
+}
 
-    fn send(&self, request: &Request, root: &Path, named: &Path, found: &Path) -> Result {
-        // Opening a pipe would block.
-        if !found.is_file() {
-            return Err(not_found());
-        }
-        let file = File::open(found).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied | ErrorKind::NotFound => not_found(),
-            _ => error.into(),
-        })?;
-        let (metadata, state) = (file.metadata()?, &request.info().0);
-        let own_files = state.shared().own_files.load_full();
-        if own_files.contains(root, found, &metadata)
-            || (has_sensitive_content(&file)? && !self.is_allowed(request, root, found))
-        {
-            return Err(not_found());
-        }
-        let version = Version::of(&metadata, named)?;
-        // A cached second choice would hide an `index.html` that appears later.
-        let content = match named.ends_with(INDEX_PAGES[1]) {
-            true => None,
-            false => cache::insert(
-                state,
-                self.folder.join(named),
-                &file,
-                &metadata,
-                &version,
-                &own_files,
-            )?,
-        };
-        let (mut response, range) = version.respond(request.method(), request.headers());
-        let body = match (range, content) {
-            (None, _) => WireBody::empty(),
-            (Some(range), Some(content)) => {
-                content.slice(range.start as usize..range.end as usize).into()
-            }
-            (Some(range), None) => {
-                let shares = &state.route.bulkhead.shares;
-                let body = self.downloads.body(file, range.clone(), shares, state.holder())?;
-                if body.is_none() {
-                    let (downloads, path) = (self.downloads.clone(), found.into());
-                    response.extensions_mut().insert(Deferred { downloads, path, metadata, range });
-                }
-                body.unwrap_or_default()
-            }
-        };
-        Ok(response.map(|()| body.into()))
+impl PartialEq for Files {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { folder, rules, max_age, precompressed, follows_links_out, downloads: _ } = self;
+        (folder, rules, max_age) == (&other.folder, &other.rules, &other.max_age)
+            && (*precompressed, *follows_links_out)
+                == (other.precompressed, other.follows_links_out)
     }
 }
 

@@ -54,7 +54,7 @@ impl Deployment {
         let cache = || Some(Arc::new(CachedFiles) as Arc<dyn SelectorHandler>);
         let (on_worker, on_selector) = match &mount.handler {
             HandlerSpec::Worker(handler) => (start(Arc::clone(&handler.0))?, None),
-            HandlerSpec::Files(files) => (start(Arc::clone(&files.0) as _)?, cache()),
+            HandlerSpec::Files(files) => (start(Arc::clone(files) as _)?, cache()),
             HandlerSpec::Folder(folder, rules) => {
                 (start(Arc::new(Files::with_rules(folder, rules.clone())))?, cache())
             }

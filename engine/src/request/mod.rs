@@ -17,6 +17,7 @@
 //!
 //! `dispatch` takes these steps in order, and `progress` records how far a request has come.
 
+pub(crate) mod accept;
 mod address_text;
 pub mod changes;
 mod client;

@@ -14,7 +14,7 @@ pub enum HandlerSpec {
     /// A user's handler, which runs on a worker.
     Worker(ByAddress<dyn Handler>),
     /// A user's `Files`. Cached files need no worker.
-    Files(ByAddress<Files>),
+    Files(Arc<Files>),
     /// The application's static files, which serve what no other handler takes.
     Folder(PathBuf, FileRules),
     /// A handler that needs no thread, such as a proxy or a tower service.
@@ -92,7 +92,7 @@ impl<H: Handler> IntoHandler for H {
         }
         let handler = Arc::new(self);
         match (Arc::clone(&handler) as Arc<dyn Any + Send + Sync>).downcast() {
-            Ok(files) => HandlerSpec::Files(ByAddress(files)),
+            Ok(files) => HandlerSpec::Files(files),
             Err(_) => HandlerSpec::Worker(ByAddress(handler)),
         }
     }

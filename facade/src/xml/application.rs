@@ -4,7 +4,7 @@ use cofferdam_config::{Application, FileList, Handler, HandlerTarget, ServiceGro
 use cofferdam_engine::spec::{AppSpec, ContextPool, FileRules, FileSet, HandlerSpec, MountSpec};
 
 use super::{Domain, proxy, workers};
-use crate::{Group, ServerError};
+use crate::{Files, Group, IntoHandler, ServerError};
 
 impl Domain {
     pub(super) fn app(&self, model: &Application) -> Result<AppSpec, ServerError> {
@@ -48,6 +48,9 @@ impl Domain {
             // The loader has refused any other name.
             HandlerTarget::Named(name) => self.handlers[name].clone(),
             HandlerTarget::Proxy(settings) => HandlerSpec::on_selector(proxy::spec(settings)?),
+            HandlerTarget::Folder { path, max_age } => {
+                Files::new(path).max_age(*max_age).precompressed().into_spec()
+            }
             _ => return Err("this kind of handler is not supported".into()),
         };
         Ok(MountSpec {

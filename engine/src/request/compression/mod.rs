@@ -8,8 +8,8 @@ use std::sync::Arc;
 use cofferdam_connector::server::PlainError;
 use cofferdam_connector::{BUFFERED_BODY, Body};
 use http::header::{
-    ACCEPT_ENCODING, ACCEPT_RANGES, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE,
-    ETAG, IF_NONE_MATCH, VARY,
+    ACCEPT_RANGES, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG,
+    IF_NONE_MATCH, VARY,
 };
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
@@ -116,20 +116,7 @@ impl Compression {
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
-    let (mut named, mut any) = (None, None);
-    for member in values(headers, ACCEPT_ENCODING.as_str()) {
-        let (coding, weight) = member.split_once(';').unwrap_or((member, "q=1"));
-        let weight = weight.split_once('=').and_then(|(_, it)| it.trim().parse::<f32>().ok());
-        let is_accepted = Some(weight.is_some_and(|weight| weight > 0.0));
-        match coding.trim() {
-            "*" => any = is_accepted,
-            it if ["gzip", "x-gzip"].iter().any(|name| it.eq_ignore_ascii_case(name)) => {
-                named = is_accepted
-            }
-            _ => {}
-        }
-    }
-    named.or(any).unwrap_or(false)
+    super::accept::accepts_coding(headers, &["gzip", "x-gzip"])
 }
 
 fn forbids_transform(headers: &HeaderMap) -> bool {

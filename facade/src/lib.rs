@@ -70,6 +70,7 @@ pub use cofferdam_admin::Admin;
 pub use cofferdam_connector::client;
 pub use cofferdam_connector::reactor::SocketOptions;
 pub use cofferdam_connector::server::Limits;
+pub use cofferdam_engine::spec::FenceBy;
 pub use cofferdam_engine::{
     Body, BodyWriter, CutOff, Error, ErrorInfo, Explanation, Files, Handler, IntoHandler, Next,
     Outcome, Request, RequestExt, RequestInfo, Responder, Response, Result, Routes, RunningRequest,

@@ -35,6 +35,9 @@ fn domain(args: &Args) -> anyhow::Result<String> {
     if let Some(source) = &args.client_by {
         labels.add(format!("<client-by>{}</client-by>", escape(&source.to_string())?));
     }
+    if let Some(source) = &args.fence_by {
+        labels.add(format!("<fence-by>{}</fence-by>", escape(&source.to_string())?));
+    }
     for pattern in &args.important {
         labels.add(format!("<important>{}</important>", escape(&pattern.to_string())?));
     }
@@ -45,6 +48,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
         None => "only a ceiling, as an upstream has no workers",
     };
     let (tls, hosts) = (args.edge.listener_tls()?, args.edge.hosts_and_well_known()?);
+    let reports = args.reports.elements()?;
     let (redirect_port, redirect) = args.edge.redirect_to(port, &balancers);
 
     Ok(format!(
@@ -61,7 +65,7 @@ fn domain(args: &Args) -> anyhow::Result<String> {
           <listen-port>{port}</listen-port>{tls}
         </listener>{redirect_port}
       </listeners>
-      <web-engine>{spool}
+      <web-engine>{spool}{reports}
         <web-connections>
           <http-listener>
             <name>{LISTENER}</name>

@@ -6,6 +6,7 @@ mod addresses;
 mod edge;
 mod files;
 mod paths;
+mod reports;
 mod server;
 mod statics;
 #[cfg(test)]
@@ -20,7 +21,7 @@ use std::time::Duration;
 
 use addresses::Upstream;
 use anyhow::{Context, ensure};
-use cofferdam::{ClientBy, RequestPattern, Server};
+use cofferdam::{ClientBy, FenceBy, RequestPattern, Server};
 use ipnet::IpNet;
 use paths::{folder, readable_file};
 
@@ -40,6 +41,9 @@ pub(crate) struct Args {
     /// The header or cookie that tells clients apart, or `address` [default: Authorization, a session cookie, or else the address]
     #[arg(long, value_name = "NAME")]
     client_by: Option<ClientBy>,
+    /// The header or query parameter whose value is part of the route, as in query:action
+    #[arg(long, value_name = "NAME")]
+    fence_by: Option<FenceBy>,
     /// Only report what fences would refuse or delay
     #[arg(long)]
     observe: bool,
@@ -93,6 +97,8 @@ pub(crate) struct Args {
     write: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Static files")]
     statics: statics::Args,
+    #[command(flatten, next_help_heading = "In an outage")]
+    reports: reports::Args,
     #[command(flatten, next_help_heading = "Facing the internet")]
     edge: edge::Args,
     #[command(flatten, next_help_heading = "As for serve")]
@@ -157,7 +163,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.check()?;
     if let Some(dir) = &args.write {
         server::describe(&args, Server::builder()).spec()?;
-        init::write_files(dir, &files::generate(&args)?)?;
+        // A webhook's URL is often its password.
+        let mode = if args.reports.alert_webhook.is_some() { 0o600 } else { init::READABLE };
+        init::write_files(dir, &files::generate(&args)?, mode)?;
         writeln!(
             io::stdout(),
             "The flags of `serve`, such as --admin, are not saved in the files."

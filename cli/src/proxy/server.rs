@@ -21,7 +21,7 @@ pub(super) fn describe(args: &Args, builder: ServerBuilder) -> ServerBuilder {
         .map(|it| behind_balancers(args, it))
         .into_iter()
         .fold(builder, ServerBuilder::listener);
-    args.edge.describe(builder)
+    args.edge.describe(args.reports.describe(builder))
 }
 
 fn workers(args: &Args) -> Workers {
@@ -31,6 +31,7 @@ fn workers(args: &Args) -> Workers {
         .observe(args.observe)
         .watch(Policy::new(args.blocked_after()));
     let workers = args.important.iter().cloned().fold(workers, Workers::important);
+    let workers = args.fence_by.clone().into_iter().fold(workers, Workers::fence_by);
     args.client_by.clone().into_iter().fold(workers, Workers::client_by)
 }
 

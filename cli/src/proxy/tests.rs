@@ -16,6 +16,9 @@ const LINES: &[&str] = &[
     "a:1 b:2 --workers 1 --no-sticky --health-check /up?a&b --hold-streams none",
     "a:1 --workers 1 --response-timeout 2501500us --stream-timeout 5m --spool-dir DIR",
     "a:1 --workers 1 --pass-header API_KEY,a&b",
+    "a:1 --fence-by cmd --error-page PEM --error-page 502,504=PEM --error-page 502=PEM",
+    "a:1 --fence-by ?a[] --alert-webhook https://chat.test/a?b&c --alert-format slack",
+    "a:1 --fence-by header:X-Tenant",
     "a:1 --static /static/=DIR --static media/up=DIR --static-max-age 1h",
     "a:1 --proxy-protocol --wait-for-upstream 0s",
     "a:1 --proxy-protocol --trusted-proxies 10.0.0.0/8 --cert PEM --key PEM --redirect-from [::]:80",
@@ -40,10 +43,14 @@ fn the_written_files_load_as_an_equal_spec() {
         });
         let args = Args::from_arg_matches(&command().try_get_matches_from(words).unwrap()).unwrap();
         args.check().unwrap();
-        init::write_files(dir, &files::generate(&args).unwrap()).unwrap();
+        init::write_files(dir, &files::generate(&args).unwrap(), init::READABLE).unwrap();
         let from_files = Server::builder().domain(Domain::new(dir.join("domain.xml")));
         let from_flags = server::describe(&args, Server::builder());
-        assert_eq!(from_files.spec().unwrap(), from_flags.spec().unwrap(), "{line}");
+        let mut from_files = from_files.spec().unwrap();
+        // A builder keeps its webhook among its sinks, which are no part of the spec.
+        let webhook = from_files.webhook.take().map(|it| it.url.expose().to_owned());
+        assert_eq!(webhook, args.reports.alert_webhook);
+        assert_eq!(from_files, from_flags.spec().unwrap(), "{line}");
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Server {
     pub response_headers: Vec<(String, String)>,
     /// The content of the file that `<default-error-page>` names.
     pub default_error_page: Option<Vec<u8>>,
+    /// Each status that a `<status-error-page>` names, with the content of its file.
+    pub status_error_pages: Vec<(u16, Vec<u8>)>,
     /// The engine's `<access-log>`, unless it is off.
     pub access_log: Option<AccessLog>,
     /// The XML files that it was read from, and the keys, certificates and passwords that they name.

@@ -22,6 +22,7 @@ pub(super) const SETTINGS: &[&str] = &[
     "alert-webhook",
     "response-header",
     "default-error-page",
+    "status-error-page",
     "access-log",
     "default-host-fallback",
 ];
@@ -62,6 +63,7 @@ pub(super) fn read<'a>(
         smtp: None,
         response_headers: response::headers(engine),
         default_error_page: response::error_page(engine),
+        status_error_pages: response::status_error_pages(engine),
         access_log: access_log::read(engine, log_folder),
     }
 }

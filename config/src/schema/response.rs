@@ -1,10 +1,10 @@
-//! What is done to responses: `<response-header>`, `<default-error-page>` and `<compression>`.
+//! What is done to responses: `<response-header>`, error pages and `<compression>`.
 
 use std::io;
 
 use http::{HeaderName, HeaderValue};
 
-use crate::read::{Node, Unknown, Value};
+use crate::read::{Node, Unique, Unknown, Value};
 
 /// One value of these for every response would break the framing. The facade has the same list.
 const FRAMING_HEADERS: [&str; 8] = [
@@ -49,8 +49,27 @@ fn header(field: Node<'_>) -> Option<(String, String)> {
 }
 
 pub(super) fn error_page(engine: Node<'_>) -> Option<Vec<u8>> {
-    let value = engine.get_if_filled("default-error-page")?;
-    match engine.reader.files().read(&value.path()) {
+    page(&engine.get_if_filled("default-error-page")?)
+}
+
+pub(super) fn status_error_pages(engine: Node<'_>) -> Vec<(u16, Vec<u8>)> {
+    let (mut pages, mut taken) = (Vec::new(), Unique::default());
+    for node in engine.all("status-error-page") {
+        node.only_attributes(&["status"]);
+        let Some(status) = node.attribute("status") else {
+            node.error("<status-error-page> names no status", "add one, as in status=\"503\"");
+            continue;
+        };
+        let status = status.integer::<u16>(400..=599).filter(|status| {
+            taken.claim(&status.to_string(), node, "the page for this status", "keep one of them")
+        });
+        pages.extend(status.zip(node.value().and_then(|it| page(&it))));
+    }
+    pages
+}
+
+fn page(value: &Value<'_>) -> Option<Vec<u8>> {
+    match value.node.reader.files().read(&value.path()) {
         Ok(page) => Some(page),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             value.node.report_missing_path(&format!("the error page `{}`", value.shown), &error);

@@ -1,7 +1,7 @@
 //! What a client says that it accepts (RFC 9110, section 12.5).
 
 use http::HeaderMap;
-use http::header::ACCEPT_ENCODING;
+use http::header::{ACCEPT, ACCEPT_ENCODING};
 
 use super::client::values;
 
@@ -12,6 +12,21 @@ pub(crate) fn accepts_coding(headers: &HeaderMap, names: &[&str]) -> bool {
         members.rfind(|(coding, _)| names.iter().any(|it| coding.eq_ignore_ascii_case(it)))
     };
     weight_of(names).or_else(|| weight_of(&["*"])).is_some_and(|(_, weight)| weight > 0.0)
+}
+
+/// Whether it names a JSON type, and likes no type of text better.
+pub(super) fn prefers_json(headers: &HeaderMap) -> bool {
+    // Every request comes here, and most need not be parsed.
+    let mentions_json = |it: &[u8]| str::from_utf8(it).is_ok_and(|it| it.contains("json"));
+    if !headers.get_all(ACCEPT).iter().any(|it| mentions_json(it.as_bytes())) {
+        return false;
+    }
+    let best = |is_kind: fn(&str) -> bool| {
+        let kind = weighted(headers, ACCEPT.as_str()).filter(|(name, _)| is_kind(name));
+        kind.map(|(_, weight)| weight).fold(0.0, f32::max)
+    };
+    let json = best(|it| it == "application/json" || it.ends_with("+json"));
+    json > 0.0 && json > best(|it| it == "text/html") && json >= best(|it| it == "text/plain")
 }
 
 /// The members of a list header, each with its weight. One that cannot be read is 0.

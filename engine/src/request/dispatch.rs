@@ -159,7 +159,8 @@ impl ListenerDispatcher {
         }
     }
 
-    fn unrouted(&self, meta: RequestMeta, answer: Answer) -> Answer {
+    fn unrouted(&self, meta: RequestMeta, mut answer: Answer) -> Answer {
+        super::json_error::apply(&mut answer, &meta, &self.shared);
         if self.shared.observer().is_none() {
             return answer;
         }

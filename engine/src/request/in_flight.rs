@@ -38,7 +38,8 @@ impl InFlightGuard {
     /// Keeps the request in flight until its answer, or the refusal, has gone out.
     pub(super) fn answer(mut self, outcome: Result<Answer, Refusal>) -> Answer {
         let state = self.0.take().expect("only this method empties the guard");
-        let answer = outcome.unwrap_or_else(|refusal| state.refuse(refusal));
+        let mut answer = outcome.unwrap_or_else(|refusal| state.refuse(refusal));
+        super::json_error::apply(&mut answer, &state.meta, state.shared());
         state.progress.lock().status = Some(answer.response.status());
         answer.report_to(state)
     }

@@ -14,6 +14,7 @@ use http::{HeaderMap, Method, Version};
 use ipnet::IpNet;
 use smallvec::SmallVec;
 
+use super::accept;
 use super::client::{Client, values};
 use super::fields::Fields;
 
@@ -29,6 +30,7 @@ pub struct RequestMeta {
     pub peer: Peer,
     pub client: Client,
     pub at: Instant,
+    pub(super) prefers_json: bool,
     /// The raw target, the referer and the user agent.
     fields: Fields<3>,
 }
@@ -50,6 +52,7 @@ impl RequestMeta {
             peer,
             client,
             at: now(),
+            prefers_json: accept::prefers_json(&head.headers),
             fields: Fields::new([target.as_bytes(), referer, user_agent]),
         }
     }

@@ -26,6 +26,7 @@ mod compression;
 mod dispatch;
 mod fields;
 mod in_flight;
+mod json_error;
 mod labels;
 mod listener;
 mod meta;

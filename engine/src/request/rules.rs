@@ -1,5 +1,6 @@
 //! Applies a listener's rules to a request, and the server's rules to its response.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -16,9 +17,12 @@ const FORM: &[u8] = b"application/x-www-form-urlencoded";
 pub(crate) struct Rules {
     pub(super) listener: ListenerRules,
     headers: HeaderMap,
-    /// Its media type and its content.
-    error_page: Option<(HeaderValue, Bytes)>,
+    error_page: Option<Page>,
+    status_error_pages: BTreeMap<u16, Page>,
 }
+
+/// Its media type and its content.
+type Page = (HeaderValue, Bytes);
 
 impl Rules {
     /// Returns `None` if there is no rule, so that requests pay nothing for them.
@@ -34,10 +38,14 @@ impl Rules {
             let media_type = if is_utf8 { "text/html; charset=utf-8" } else { "text/html" };
             (HeaderValue::from_static(media_type), page)
         };
+        let pages = responses.status_error_pages.iter();
         Some(Arc::new(Self {
             listener: listener.rules.clone(),
             headers: responses.header_map().expect("the spec has been validated"),
             error_page: responses.error_page.clone().map(with_type),
+            status_error_pages: pages
+                .map(|(status, page)| (*status, with_type(page.clone())))
+                .collect(),
         }))
     }
 
@@ -68,8 +76,10 @@ impl Rules {
     }
 
     pub(super) fn edit(&self, response: &mut Response<Body>) {
-        if let Some((media_type, page)) = &self.error_page
-            && response.status().as_u16() >= 400
+        let status = response.status().as_u16();
+        if status >= 400
+            && let Some((media_type, page)) =
+                self.status_error_pages.get(&status).or(self.error_page.as_ref())
             && PlainError::take(response).is_some()
         {
             *response.body_mut() = page.clone().into();

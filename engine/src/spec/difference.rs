@@ -89,6 +89,7 @@ fn server(mut server: Compare<'_, '_, ServerSpec>) {
     server.optional("spool-limit", |it| it.spool_limit);
     server.unshown("blocked-url-patterns", |it| &it.blocked);
     server.unshown("response-header", |it| &it.responses.headers);
+    server.unshown("status-error-page", |it| &it.responses.status_error_pages);
     server.unshown("default-error-page", |it| &it.responses.error_page);
     server.unshown("access-log", |it| &it.access_logs);
     server.unshown("smtp-handler", |it| &it.mail);

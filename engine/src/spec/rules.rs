@@ -1,5 +1,6 @@
 //! What is checked in requests and added to responses, whichever handler answers.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use bytes::Bytes;
@@ -33,6 +34,8 @@ pub struct ListenerRules {
 pub struct ResponseRules {
     pub headers: Vec<(String, String)>,
     pub error_page: Option<Bytes>,
+    /// Pages that take the place of `error_page` for one status.
+    pub status_error_pages: BTreeMap<u16, Bytes>,
 }
 
 /// Peers are compared in their canonical form, in which `::ffff:a.b.c.d` is IPv4.

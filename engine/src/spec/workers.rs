@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 use std::time::Duration;
 
 use cofferdam_monitor::Policy;
@@ -29,11 +30,35 @@ pub struct Workers {
 
 /// The part of a request whose value belongs to its route, beside the method and the path.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum FenceBy {
+    /// A header.
     Header(HeaderName),
+    /// A query parameter.
     Query(String),
     /// The header if the request has it, and otherwise the query parameter.
     HeaderOrQuery(HeaderName, String),
+}
+
+/// Reads `header:NAME`, `query:NAME`, `?NAME`, or a bare name that may be either.
+impl FromStr for FenceBy {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_plain = |it: char| it.is_ascii_graphic() && !"&=#?,:".contains(it);
+        let query =
+            |name: &str| (!name.is_empty() && name.chars().all(is_plain)).then(|| name.to_owned());
+        let parsed = match text.split_once([':', '?']) {
+            Some(("header", name)) => name.parse().ok().map(Self::Header),
+            Some(("query" | "", name)) => query(name).map(Self::Query),
+            Some(_) => None,
+            None => query(text).map(|name| match text.parse() {
+                Ok(header) => Self::HeaderOrQuery(header, name),
+                Err(_) => Self::Query(name),
+            }),
+        };
+        parsed.ok_or("write one name, as in header:X-Tenant or query:cmd")
+    }
 }
 
 impl fmt::Display for FenceBy {
@@ -115,6 +140,12 @@ impl Workers {
     pub fn important(mut self, requests: RequestPattern) -> Self {
         self.important.push(requests.and_below());
         self
+    }
+
+    /// Makes the value of a header or query parameter part of the route, for
+    /// [`auto_fence`](Self::auto_fence).
+    pub fn fence_by(self, source: FenceBy) -> Self {
+        Self { fence_by: Some(source), ..self }
     }
 
     /// Makes the value of this header part of the route, for [`auto_fence`](Self::auto_fence).

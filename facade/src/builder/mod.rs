@@ -213,6 +213,16 @@ impl ServerBuilder {
         self
     }
 
+    /// Like [`default_error_page`](Self::default_error_page), for one status.
+    pub fn status_error_page(
+        mut self,
+        status: http::StatusCode,
+        html: impl Into<bytes::Bytes>,
+    ) -> Self {
+        self.settings.own.responses.status_error_pages.insert(status.as_u16(), html.into());
+        self
+    }
+
     /// Answers 400 to a path that holds `pattern` as it was sent, in any letter case.
     pub fn block_encoded(mut self, pattern: impl Into<String>) -> Self {
         self.settings.own.blocked = self.settings.own.blocked.encoded(pattern);

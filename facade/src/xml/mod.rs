@@ -144,6 +144,9 @@ fn add_response_rules(rules: &mut ResponseRules, model: &config::Server) {
     rules.headers.extend(added);
     let page = || model.default_error_page.clone().map(Into::into);
     rules.error_page = rules.error_page.take().or_else(page);
+    for (status, page) in &model.status_error_pages {
+        rules.status_error_pages.entry(*status).or_insert_with(|| page.clone().into());
+    }
 }
 
 fn access_log(model: &config::AccessLog, host: Option<&config::VirtualHost>) -> AccessLogSpec {

@@ -8,6 +8,7 @@ mod explain;
 mod gateway;
 mod init;
 mod log;
+mod man;
 #[cfg(test)]
 mod manual;
 mod memory;
@@ -48,6 +49,8 @@ enum Command {
     Gateway(gateway::Args),
     /// Print a script that completes this command in a shell
     Completions(completions::Args),
+    /// Write the manual pages of this command into a folder
+    Man(man::Args),
 }
 
 fn main() -> ExitCode {
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
         Command::Admin(args) => admin::run(args),
         Command::Gateway(args) => gateway::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
     };
     outcome.unwrap_or_else(|error| {
         format!("{error:#}").lines().for_each(|line| eprintln!("error: {line}"));

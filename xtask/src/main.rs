@@ -1,6 +1,7 @@
 //! Repository chores, run as `cargo xtask`.
 
 mod bench;
+mod dist;
 mod loom;
 mod soak;
 mod tools;
@@ -13,6 +14,8 @@ use clap::Parser;
 enum Chore {
     /// Measure cofferdam against its peers, and print the results as Markdown
     Bench(bench::Options),
+    /// Build an archive and a .deb for this machine, in target/dist
+    Dist(dist::Options),
     /// Check the concurrency models with loom
     Loom,
     /// Run a seeded mix of requests and faults, and account for every request
@@ -22,6 +25,7 @@ enum Chore {
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
         Chore::Bench(options) => bench::run(&options),
+        Chore::Dist(options) => dist::run(options),
         Chore::Loom => loom::run(),
         Chore::Soak(options) => soak::run(options),
     }

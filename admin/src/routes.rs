@@ -11,8 +11,7 @@ use cofferdam_engine::lifecycle::Engine;
 use cofferdam_engine::{Error, Outcome, ServerError};
 use cofferdam_pool::{Pool, Queue};
 use cofferdam_proxy::Proxies;
-use cofferdam_telemetry::Metrics;
-use cofferdam_telemetry::Sampler;
+use cofferdam_telemetry::{Metrics, Sampler, Telemetry};
 use http::header::{self, HeaderValue};
 use http::{Method, Response, StatusCode};
 use serde::Serialize;
@@ -29,6 +28,7 @@ type Result<T = Response<Body>> = std::result::Result<T, Error>;
 
 /// How long a scrape waits for the program's own metrics.
 const OWN_METRICS_TIMEOUT: Duration = Duration::from_secs(1);
+const NOT_SAVED: &str = "The state folder cannot be written, so a restart forgets this change.";
 
 pub(crate) struct Api {
     pub(crate) settings: Admin,
@@ -37,6 +37,7 @@ pub(crate) struct Api {
     /// Renders the program's own metrics, if it has any.
     pub(crate) own_metrics: Option<Pool>,
     pub(crate) sampler: Arc<Sampler>,
+    pub(crate) telemetry: Arc<Telemetry>,
     pub(crate) levers: Arc<Levers>,
     pub(crate) changes: Pool,
     pub(crate) traces: Pool,
@@ -116,6 +117,7 @@ impl Api {
             "status" => views::status(&engine, self),
             "pools" => views::pools(&engine),
             "routes" => json!({ "routes": views::routes(&engine) }),
+            "clients" => views::clients(&engine, self),
             "rules" => self.levers.view(&engine),
             "upstreams" => json!({ "upstreams": views::upstreams(&engine) }),
             "incidents" => views::incidents(&self.sampler, &query),
@@ -168,8 +170,13 @@ impl Api {
                 .map_err(refused);
         }
         let (settings, levers) = (self.settings.clone(), Arc::clone(&self.levers));
-        let running =
-            self.changes.submit(move || command.run(description, &engine, &settings, &levers));
+        let running = self.changes.submit(move || {
+            let mut answer = command.run(description, &engine, &settings, &levers)?;
+            if answer["id"].is_u64() && !levers.save(&engine) && answer["warning"].is_null() {
+                answer["warning"] = NOT_SAVED.into();
+            }
+            Ok(answer)
+        });
         let busy = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "too many changes are waiting");
         running.map_err(busy)?.await?.map_err(refused)
     }

@@ -17,8 +17,7 @@ use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension, Settings};
 use cofferdam_engine::spec::ServerSpec;
 use cofferdam_engine::{Outcome, ServerError};
 use cofferdam_pool::{Pool, Queue};
-use cofferdam_telemetry::Metrics;
-use cofferdam_telemetry::Sampler;
+use cofferdam_telemetry::{Metrics, Sampler, Telemetry};
 use parking_lot::Mutex;
 
 use super::Admin;
@@ -53,6 +52,7 @@ impl AdminService {
     pub fn bind(
         settings: &Admin,
         metrics: Metrics,
+        telemetry: Arc<Telemetry>,
         sampler: Arc<Sampler>,
         engine: &Settings,
     ) -> Result<Self, ServerError> {
@@ -70,7 +70,11 @@ impl AdminService {
                 .transpose()?,
             metrics,
             sampler,
-            levers: Arc::new(Levers::new(Arc::clone(&engine.operator_rules))),
+            levers: Arc::new(Levers::new(
+                Arc::clone(&engine.operator_rules),
+                telemetry.state_folder(),
+            )),
+            telemetry,
             changes: one_thread("admin-change", WAITING_CHANGES)?,
             traces: one_thread("admin-trace", MAX_CONNECTIONS)?,
             engine: OnceLock::new(),

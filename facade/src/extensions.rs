@@ -84,7 +84,9 @@ impl Server {
         let sampler = Arc::<Sampler>::default();
         settings.sampler = Some(Arc::clone(&sampler));
         let folder = state.and_then(|path| path.folder(&spec)).map(Arc::new);
-        let keeper = folder.clone().map(|folder| StateKeeper::open(folder, Arc::clone(&sampler)));
+        let keeper = folder.clone().map(|folder| {
+            StateKeeper::open(folder, Arc::clone(&sampler), &settings.operator_rules)
+        });
         let telemetry =
             Telemetry::start(access_log.as_ref(), settings.shows_query_values, metrics, folder)?;
         settings.observer = Some(Arc::clone(&telemetry) as _);
@@ -99,7 +101,13 @@ impl Server {
         #[cfg(feature = "admin")]
         let admin = match admin.zip(telemetry.metrics()) {
             Some((admin, metrics)) => {
-                let admin = Arc::new(AdminService::bind(&admin, metrics, sampler, &settings)?);
+                let admin = Arc::new(AdminService::bind(
+                    &admin,
+                    metrics,
+                    Arc::clone(&telemetry),
+                    sampler,
+                    &settings,
+                )?);
                 settings.extensions.push(Arc::clone(&admin) as _);
                 // It deploys folders even if the server has no `domain.xml`.
                 settings.files.get_or_insert_with(|| Arc::new(crate::Domain::default()));

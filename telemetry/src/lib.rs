@@ -8,7 +8,6 @@ mod access_log;
 mod advice;
 #[cfg(feature = "mail")]
 mod alerts;
-mod load;
 mod metrics;
 mod recorder;
 mod snapshot;
@@ -24,6 +23,7 @@ pub use cofferdam_engine::lifecycle::Sampler;
 pub use metrics::Metrics;
 pub use recorder::Telemetry;
 pub use snapshot::snapshot;
-pub use state::{StateFolder, StateKeeper, learned};
+pub use state::{SavedRule, StateFolder, StateKeeper, learned};
 use traffic::Traffic;
+pub use traffic::{ClientRates, Rates, route_rates};
 pub use webhook::Webhook;

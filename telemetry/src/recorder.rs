@@ -2,22 +2,24 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use cofferdam_connector::server::RefusedRequest;
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::lifecycle::{Change, Commit, Engine, Extension};
-use cofferdam_engine::request::{Finished, Observer, RequestId};
+use cofferdam_engine::request::{Finished, Observer, RequestId, RequestState};
 use cofferdam_engine::spec::{Problems, ServerSpec};
 use cofferdam_engine::{Outcome, ServerError};
 
 use crate::access_log::{ConfiguredLogs, Line, OpenLog};
-use crate::traffic::{Answers, Traffic};
-use crate::{AccessLog, Metrics, StateFolder};
+use crate::traffic::{Answers, Clients, Counts, Traffic};
+use crate::{AccessLog, ClientRates, Metrics, StateFolder};
 
 /// One server's metrics and access logs.
 pub struct Telemetry {
     /// Answers to requests that never had a pool, such as a 404.
     pub(crate) unrouted: Answers,
+    clients: Clients,
     /// The program's own log.
     access_log: Option<OpenLog>,
     configured_logs: ConfiguredLogs,
@@ -37,6 +39,7 @@ impl Telemetry {
         let access_log = log.map(AccessLog::open).transpose()?;
         Ok(Arc::new(Self {
             unrouted: Answers::default(),
+            clients: Clients::default(),
             configured_logs: ConfiguredLogs::new(access_log.is_some()),
             access_log,
             logs_credentials,
@@ -60,6 +63,11 @@ impl Telemetry {
     /// Returns the folder for what must outlive the process, if there is one.
     pub fn state_folder(&self) -> Option<Arc<StateFolder>> {
         self.state_folder.clone()
+    }
+
+    /// Returns the clients that use the most, heaviest first. They are counted with the metrics.
+    pub fn clients(&self, engine: &Engine) -> Vec<ClientRates> {
+        self.clients.heaviest(&engine.running.load_full().bulkheads)
     }
 
     /// Opens each access log again by its name, after a rotation.
@@ -88,15 +96,22 @@ impl Observer for Telemetry {
         self.access_log.is_some() || self.configured_logs.has_any()
     }
 
+    fn count(&self, state: &RequestState, request: &Finished<'_>) {
+        if self.metrics.is_some() {
+            let counts = Counts::of(request);
+            Traffic::record(state, &counts);
+            if let Some(client) = state.client() {
+                self.clients.record(client, &counts);
+            }
+        }
+    }
+
     fn finished(&self, request: &Finished<'_>) {
         // A client that left the queue is given a 503 in case it still reads, but most never do.
         let status = request.status.filter(|_| request.refusal != Some(Refusal::ClientGone));
         match request.state {
             _ if self.metrics.is_none() => {}
-            Some(state) => {
-                let traffic = Traffic::of(&state.route.bulkhead);
-                traffic.record(state, status, request.timing);
-            }
+            Some(state) => Traffic::of(&state.route.bulkhead).answers.count(status),
             None => self.unrouted.count(status),
         }
         if self.logs_requests() {
@@ -141,6 +156,14 @@ impl Extension for Telemetry {
     fn prepare<'a>(&'a self, change: Change<'a>) -> Result<Commit<'a>, ServerError> {
         let logs = self.configured_logs.prepare(&change.new.access_logs)?;
         Ok(Box::new(move || self.configured_logs.commit(logs)))
+    }
+
+    fn tick(&self, engine: &Engine) {
+        if self.metrics.is_some() {
+            let now = Instant::now();
+            engine.running.load_full().bulkheads.values().for_each(|it| Traffic::tick(it, now));
+            self.clients.tick(now);
+        }
     }
 
     fn close(&self, _: &Outcome) {

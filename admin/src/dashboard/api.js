@@ -2,7 +2,7 @@
 
 class Unauthorized extends Error {}
 
-/** What the operator has asked to see: the filter, and the page of each list. */
+/** What the operator has asked to see: the filter, and the order and page of each table. */
 const view = new URLSearchParams();
 
 /**
@@ -19,31 +19,14 @@ async function call(route, body) {
   return answer;
 }
 
-let noticeTimer = 0;
-
 /**
- * @param {string} text
- * @param {string} [tone]
+ * Changes one part of the view. Any but a page number sends each table back to its first page.
+ * @param {string} name
+ * @param {string} value
  */
-function notify(text, tone = "") {
-  Object.assign(part("#notice"), { className: tone, textContent: text });
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => setText(part("#notice"), ""), 8000);
-}
-
-/** @param {Error} error */
-function notifyFailure(error) {
-  notify(error.message, "bad");
-}
-
-/**
- * Makes a change, and says so. It rejects if the server refuses.
- * @param {string} route
- * @param {object} body
- * @param {string} done
- */
-async function change(route, body, done) {
-  await call(route, body);
-  notify(done);
+function look(name, value) {
+  const pageNumbers = Array.from(view.keys()).filter((key) => key.endsWith("_from"));
+  if (!name.endsWith("_from")) for (const key of pageNumbers) view.delete(key);
+  view.set(name, value);
   refresh();
 }

@@ -31,7 +31,7 @@ function setText(node, text) {
  * Gives `parent` a child for each name, unless it has just those already.
  * @param {HTMLElement} parent
  * @param {string[]} names
- * @param {(name: string) => Node} draw
+ * @param {(name: string, index: number) => Node} draw
  */
 function setChildren(parent, names, draw) {
   const key = JSON.stringify(names);
@@ -40,18 +40,35 @@ function setChildren(parent, names, draw) {
 }
 
 /**
- * Shows details over the page, so that nothing in the page has to make room.
- * @param {string} title
- * @param {...(Node | string)} content
+ * Shows a sentence of the server, in which clients' text stands between backticks.
+ * @param {HTMLElement} node
+ * @param {string} sentence
  */
-function openDialog(title, ...content) {
-  setText(part("#dialog-title"), title);
-  setText(part("#dialog-error"), "");
-  part("#dialog-content").replaceChildren(...content);
-  document.querySelector("dialog")?.showModal();
+function setSentence(node, sentence) {
+  setChildren(node, sentence.split("`"), (text, index) => element(index % 2 ? "code" : "span", {}, text));
 }
 
-/** @param {string[]} lines */
-function bullets(lines) {
-  return element("ul", {}, ...lines.map((line) => element("li", {}, line)));
+/**
+ * Shows a route or a URL whole. Its lines break before a slash, where they can.
+ * @param {HTMLElement} node
+ * @param {string} name
+ */
+function setName(node, name) {
+  setChildren(node, name.split(/(?<! )(?=[/?&])/), (piece) => element("span", {}, piece, element("wbr")));
+}
+
+/**
+ * @param {HTMLElement} list
+ * @param {string[]} lines
+ */
+function setBullets(list, lines) {
+  setChildren(list, lines, (line) => element("li", {}, line));
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} input
+ */
+function field(label, input) {
+  return element("label", { className: "field" }, label, input);
 }

@@ -2,6 +2,7 @@
 
 /** @param {string[]} names */
 function showConnections(names) {
+  part("#explain").hidden = !names.length;
   setChildren(part("#connection"), ["", ...names], (name) => new Option(name || "by the URL's port", name));
 }
 

@@ -10,12 +10,12 @@ function duration(seconds) {
 }
 
 /**
- * The local time of day, with the date unless it is today's.
+ * The local time of day, with the date unless it is today's. It names its zone, since the server's sentences use UTC.
  * @param {string | number} time
  */
 function clock(time) {
   const date = new Date(time);
-  const ofDay = date.toLocaleTimeString([], { hourCycle: "h23" });
+  const ofDay = date.toLocaleTimeString([], { hourCycle: "h23", timeZoneName: "short" });
   return date.toDateString() === new Date().toDateString() ? ofDay : `${date.toLocaleDateString()} ${ofDay}`;
 }
 
@@ -30,6 +30,16 @@ function counted(count, noun) {
 /** @param {number} count */
 function perSecond(count) {
   return `${count >= 10 ? Math.round(count) : Number(count.toFixed(1))}/s`;
+}
+
+/** @param {number | null | undefined} milliseconds */
+function latency(milliseconds) {
+  return typeof milliseconds === "number" ? duration(milliseconds / 1000).replace("under ", "<") : "";
+}
+
+/** @param {string} text */
+function capitalized(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /**

@@ -1,55 +1,105 @@
-// The timeline of incidents, newest first.
+// Incidents: the open ones with what can be done about them, all of them, and one in full.
 
-/** The stretch of time that the bars are drawn on, in seconds. */
-const timeline = { end: 0, length: 1 };
+/** Causes that no rule can name. */
+const UNNAMEABLE = /^(\*|operation |paths with |new clients|one client |some |a rare route)| and routes beside it$/;
 
-/** @param {Incident} incident */
-function course({ began, ended, seconds, lost }) {
-  const when = ended ? `${clock(began)} to ${clock(ended)}` : `since ${clock(began)}`;
-  return facts(`${when} (${duration(seconds)})`, `cost ${counted(lost, "request")}`);
+/**
+ * The target of a rule against an incident's cause, or nothing.
+ * @param {Incident} incident
+ */
+function targetOf({ cause }) {
+  return ["routes", "upstream", "pool"].includes(cause.kind) || UNNAMEABLE.test(cause.value) ? "" : cause.value;
 }
 
-function timelineBar() {
-  const bar = element("span");
-  /** @param {Incident} incident */
-  function update({ began, seconds, kind }) {
-    const start = 1 - (timeline.end - Date.parse(began) / 1000) / timeline.length;
-    const end = start + seconds / timeline.length;
-    bar.className = TONES[kind] ?? "";
-    bar.hidden = end < 0;
-    bar.style.right = `${100 * Math.max(0, 1 - end)}%`;
-    bar.style.width = `${100 * (Math.min(1, end) - Math.max(0, start))}%`;
-  }
-  return { root: element("div", { className: "timeline" }, bar), update };
+/** @param {Incident} incident */
+function fenceWords({ fenced, observed, ended }) {
+  if (!fenced || observed) return "";
+  return ended ? "a fence held it back" : "a fence is holding it back";
+}
+
+/** @param {Incident} incident */
+function protection(incident) {
+  return facts(fenceWords(incident), hasSeveralPools && incident.pool);
+}
+
+/** @param {Incident} incident */
+function particulars(incident) {
+  const { began, ended, seconds, pool, cause, lost, losses, peak } = incident;
+  const kinds = facts(losses.refused && `${losses.refused} refused`, losses.failed && `${losses.failed} failed`, losses.given_up && `${losses.given_up} given up`);
+  return [
+    ended ? `From ${clock(began)} to ${clock(ended)} (${duration(seconds)})` : `Since ${clock(began)} (${duration(seconds)})`,
+    ...(cause.values.length > 1 ? cause.values : []),
+    capitalized(protection(incident)),
+    lost ? `Lost: ${kinds}` : "",
+    losses.bystanders ? `${losses.bystanders} of those had nothing to do with the cause` : "",
+    `At its peak in ${pool}: ${peak.running} running, ${peak.blocked} blocked, ${peak.queued} queued`,
+  ].filter(Boolean);
 }
 
 /** @param {Incident} summary */
-async function openIncident({ id }) {
-  /** @type {Incident} */
-  const incident = (await call(`incidents?id=${id}`)).incidents[0];
-  const { kind, pool, route, upstream, peak, samples = [], actions = [] } = incident;
-  const worst = `At its peak: ${peak.running} running, ${peak.blocked} blocked, ${peak.queued} queued`;
-  const requests = samples.map((it) => `${it.request}: ${it.status ?? "was running"} (request ${it.request_id})`);
-  const done = actions.map((it) => `${clock(it.at)} ${it.description}`);
-  openDialog(
-    `Incident ${id}: ${kind}`,
-    bullets([facts(pool, route, upstream), course(incident), worst]),
-    element("h3", {}, "Some of its requests"),
-    bullets(requests.length ? requests : ["None was seen."]),
-    element("h3", {}, "What the admin did"),
-    bullets(done.length ? done : ["Nothing."]),
-  );
+function openIncident(summary) {
+  const [sentence, figures, requests, done] = [element("p"), element("ul"), element("ul"), element("ul")];
+  const [requestsTitle, doneTitle] = [element("h3", {}, "Some of its requests"), element("h3", {}, "What was done")];
+
+  /** @param {Incident} incident */
+  function show(incident) {
+    const { samples = [], actions = [] } = incident;
+    setSentence(sentence, incident.sentence);
+    setBullets(figures, particulars(incident));
+    setBullets(requests, samples.map((it) => `${it.request}: ${it.status ?? "was running"} (request ${it.request_id})`));
+    setBullets(done, actions.map((it) => `${clock(it.at)}: ${it.description}`));
+    requestsTitle.hidden = requests.hidden = !samples.length;
+    doneTitle.hidden = done.hidden = !actions.length;
+  }
+
+  show(summary);
+  const update = async () => show((await call(`incidents?id=${summary.id}`)).incidents[0]);
+  openDialog(`Incident ${summary.id}`, [sentence, figures, requestsTitle, requests, doneTitle, done], { update });
 }
 
-/** @type {List<Incident>} */
-const incidentList = new List("incidents", {
+/**
+ * @param {string} action
+ * @param {(incident: Incident) => boolean} applies
+ * @returns {Action<Incident>}
+ */
+function ruleAction(action, applies = () => true) {
+  return { label: (it) => (targetOf(it) && applies(it) ? `${capitalized(action)}…` : ""), run: (it) => openRuleForm(targetOf(it), action) };
+}
+
+/** @param {Incident} incident */
+function searchWords({ cause, route, upstream, pool }) {
+  return cause.kind === "url" ? cause.value : (route ?? upstream ?? pool);
+}
+
+/** @type {Table<Incident>} */
+const openIncidentTable = new Table("open", {
   key: (incident) => String(incident.id),
-  describe: (incident) => ({
-    badge: incident.ended ? `was ${incident.kind}` : incident.kind,
-    tone: incident.ended ? "" : TONES[incident.kind],
-    title: facts(incident.pool, incident.route, incident.upstream),
-    detail: course(incident),
-  }),
-  graphic: timelineBar,
-  actions: { Details: openIncident },
+  columns: [
+    { label: "Incident", kind: "words", text: (it) => it.sentence, detail: (it) => facts(`For ${duration(it.seconds)}`, protection(it)), tone: (it) => TONES[it.kind] },
+  ],
+  actions: [
+    ruleAction("block"),
+    ruleAction("limit"),
+    ruleAction("exempt", (it) => it.fenced),
+    { label: (it) => (it.cause.kind === "upstream" ? "Drain" : ""), run: (it) => drain(it.cause.value) },
+    { label: (it) => (it.cause.kind === "pool" ? "Resize…" : ""), run: (it) => openPool(it.pool) },
+    { label: (it) => (it.cause.symptom === "overload" ? "Prefer…" : ""), run: () => openRuleForm("", "prefer") },
+    { label: (it) => (it.cause.symptom === "overload" ? "Clients" : ""), run: () => goTo("clients", "") },
+    { label: (it) => (it.cause.kind === "routes" ? "Routes" : ""), run: () => goTo("routes", "") },
+    { label: (it) => (it.cause.symptom === "hang" ? "Requests" : ""), run: (it) => showRequestsOf(searchWords(it)) },
+    { label: "Details", run: openIncident },
+  ],
+});
+
+/** @type {Table<Incident>} */
+const incidentTable = new Table("incidents", {
+  key: (incident) => String(incident.id),
+  columns: [
+    { label: "Cause", kind: "words", sort: "cause/value", text: (it) => it.sentence, detail: (it) => capitalized(protection(it)) },
+    { label: "State", kind: "state", text: (it) => (it.ended ? "over" : "open"), tone: (it) => !it.ended && TONES[it.kind] },
+    { label: "Began", kind: "time", sort: "-began", text: (it) => clock(it.began) },
+    countColumn("Lasted", "seconds", { format: duration }),
+    countColumn("Lost", "lost"),
+  ],
+  actions: [{ label: "Details", run: openIncident }],
 });

@@ -1,32 +1,33 @@
 // Takes the token, and then asks the server for an overview once a second.
 
-/** @type {List<string>} */
-const changeList = new List("changes", { key: String, describe: (title) => ({ badge: "", title, detail: "" }) });
-
 /** @param {Overview} overview */
 function showOverview(overview) {
+  hasSeveralPools = overview.pool_count > 1;
   showHeader(overview);
-  Object.assign(timeline, { end: overview.now, length: overview.span_seconds });
-  for (const label of document.querySelectorAll(".span")) setText(label, `the last ${duration(overview.span_seconds)}`);
-  part("#routes").hidden = part("#upstreams").hidden = !overview.learns_routes && !overview.has_upstreams;
-  troubleList.show(overview.trouble);
-  routeList.show(overview.routes);
-  upstreamList.show(overview.upstreams);
-  incidentList.show(overview.incidents);
-  groupList.show(overview.groups);
-  requestList.show(overview.requests);
-  poolList.show(overview.pools);
-  changeList.show(overview.changes);
+  showService(overview);
+  showObserving(overview.observe);
   showConnections(overview.connections);
-  part("#explain").closest("section")?.toggleAttribute("hidden", !overview.connections.length);
-  stackList.root.dataset["empty"] = overview.takes_stack_traces ? "No worker is blocked or slow. A proxied request has no worker." : "Stack traces are off.";
-  refreshStacks(overview.has_slow_workers);
+  openIncidentTable.show(overview.open);
+  ruleTable.show(overview.rules);
+  routeTable.show(overview.routes);
+  clientTable.show(overview.clients);
+  incidentTable.show(overview.incidents);
+  troubleTable.show(overview.trouble);
+  poolTable.show(overview.pools);
+  upstreamTable.show(overview.upstreams);
+  recordTable.show(overview.record);
+  changeTable.show(overview.changes);
+  requestTable.show(overview.requests);
+  groupTable.show(overview.groups);
+  refreshStacks(overview.has_slow_workers && currentView() === "requests");
+  showMatches(overview);
+  updateDialog(overview);
 }
 
 /** @param {boolean} isOpen */
 function showLogin(isOpen) {
   part("#login").hidden = !isOpen;
-  part("main").hidden = isOpen;
+  part("main").hidden = part("nav").hidden = isOpen;
 }
 
 let refreshes = 0;
@@ -37,7 +38,7 @@ async function refresh() {
   clearTimeout(refreshTimer);
   if (!sessionStorage.getItem("token")) return showLogin(true);
   const number = ++refreshes;
-  const answer = await call(`overview?${view}`).catch((error) => error);
+  const answer = await call(`overview?${view}&${dialogQuery()}`).catch((error) => error);
   if (number !== refreshes) return;
   refreshTimer = setTimeout(refresh, 1000);
   if (answer instanceof Unauthorized) {
@@ -57,8 +58,9 @@ function useToken(token) {
   refresh();
 }
 
-/** A fragment reaches no server and no log, and this takes it out of the address bar. */
-function takeTokenFromAddress() {
+/** The fragment is a view or the token. It reaches no server and no log, and the token leaves the address bar. */
+function followAddress() {
+  showView();
   const token = location.hash.match(/^#token=(.*?)(%20)*$/)?.[1];
   if (token === undefined) return refresh();
   history.replaceState(null, "", location.pathname);
@@ -73,5 +75,5 @@ part("#filter").addEventListener("input", () => look("filter", part("#filter").v
 part("#span").addEventListener("change", () => look("span", part("#span").value));
 // A browser slows the timers of a tab in the background.
 document.addEventListener("visibilitychange", refresh);
-addEventListener("hashchange", takeTokenFromAddress);
-takeTokenFromAddress();
+addEventListener("hashchange", followAddress);
+followAddress();

@@ -8,22 +8,30 @@ use http::{Response, StatusCode};
 use super::guard::random_hex;
 use super::routes::typed;
 
+const STYLE: &str = concat!(include_str!("style.css"), include_str!("table.css"));
 const SCRIPT: &str = concat!(
     include_str!("types.js"),
     include_str!("dom.js"),
     include_str!("format.js"),
     include_str!("api.js"),
+    include_str!("actions.js"),
+    include_str!("dialog.js"),
     include_str!("pager.js"),
-    include_str!("list.js"),
+    include_str!("row.js"),
+    include_str!("table.js"),
     include_str!("chart.js"),
+    include_str!("rules.js"),
+    include_str!("traffic.js"),
+    include_str!("upstreams.js"),
     include_str!("resize.js"),
     include_str!("pools.js"),
-    include_str!("routes.js"),
     include_str!("incidents.js"),
     include_str!("requests.js"),
     include_str!("stacks.js"),
+    include_str!("service.js"),
     include_str!("header.js"),
     include_str!("explain.js"),
+    include_str!("views.js"),
     include_str!("main.js"),
 );
 
@@ -35,12 +43,7 @@ pub(crate) fn page(admitted: Result<(), Error>) -> Result<Response<Body>, Error>
         Err(error) => return Err(error),
     };
     let nonce = random_hex()?;
-    let html = format!(
-        include_str!("index.html"),
-        nonce = nonce,
-        style = include_str!("style.css"),
-        script = SCRIPT
-    );
+    let html = format!(include_str!("index.html"), nonce = nonce, style = STYLE, script = SCRIPT);
     let policy = format!(
         "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; \
          connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

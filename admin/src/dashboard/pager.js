@@ -10,7 +10,7 @@ class Pager {
     this.back = element("button", { ariaLabel: "Previous page", onclick: () => this.turn(-1) }, "‹");
     this.on = element("button", { ariaLabel: "Next page", onclick: () => this.turn(1) }, "›");
     this.root = element("span", { className: "pager" }, this.label, this.back, this.on);
-    part(`#${name} h2`).after(this.root);
+    part(`#${name}`).append(this.root);
   }
 
   /** @param {Page<unknown>} page */
@@ -28,16 +28,4 @@ class Pager {
     const from = this.page.from + step * this.page.size;
     if (from >= 0 && from < this.page.total) look(`${this.name}_from`, String(from));
   }
-}
-
-/**
- * Changes one part of the view. Any but a page number sends each list back to its first page.
- * @param {string} name
- * @param {string} value
- */
-function look(name, value) {
-  const pageNumbers = Array.from(view.keys()).filter((key) => key.endsWith("_from"));
-  if (!name.endsWith("_from")) for (const key of pageNumbers) view.delete(key);
-  view.set(name, value);
-  refresh();
 }

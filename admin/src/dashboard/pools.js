@@ -21,35 +21,60 @@ function symptoms(pool) {
   );
 }
 
-/** @type {List<Pool>} */
-const troubleList = new List("trouble", {
+/** @type {Column<Pool>} */
+const HEALTH_COLUMN = { label: "Health", kind: "state", sort: "-severity", text: (pool) => pool.health, tone: (pool) => TONES[pool.health] };
+
+/** @type {Action<Pool>} */
+const RESIZE = { label: "Resize…", run: (pool) => openPool(pool.id) };
+
+/** @type {Table<Pool>} */
+const troubleTable = new Table("trouble", {
   key: (pool) => pool.id,
-  describe(pool) {
-    const { id, health, incident } = pool;
-    const since = incident && `since ${clock(incident.began)} (${duration(incident.seconds)})`;
-    const title = facts(id, incident?.route, incident?.upstream);
-    return { badge: health, tone: TONES[health], title, detail: facts(since, symptoms(pool)) };
-  },
-  actions: { Requests: (pool) => showRequestsOf(pool.id), Advice: openPool },
+  columns: [{ label: "Pool", kind: "name", sort: "id", text: (pool) => pool.id, detail: symptoms }, HEALTH_COLUMN],
+  actions: [{ label: "Requests", run: (pool) => showRequestsOf(pool.id) }, RESIZE],
 });
 
-function poolCharts() {
-  const [use, queue, rate, time] = [new Chart("use"), new Chart("queue"), new Chart("rate"), new Chart("time")];
-  /** @param {Pool} pool */
-  function update({ history, recent, max, max_queue, queued, busy, blocked }) {
-    const series = (/** @type {string[]} */ ...names) => names.map((name) => history?.[name] ?? []);
-    use.show(series("running"), max, `${busy + blocked} busy`);
-    queue.show(series("queued"), max_queue || 1, `${queued}${max_queue === null ? "" : ` of ${max_queue}`} queued`);
-    rate.show(series("answered", "lost"), 1, `${perSecond(recent?.answered ?? 0)} answered`);
-    time.show(series("mean_ms"), 100, recent?.answered ? `${duration(Number(recent.mean_ms) / 1000)} mean` : "no answers");
-  }
-  return { root: element("div", { className: "charts" }, use.root, queue.root, rate.root, time.root), update };
+/**
+ * @param {Pool} pool
+ * @param {string} name
+ */
+function series({ history }, name) {
+  return history?.[name] ?? [];
 }
 
-/** @type {List<Pool>} */
-const poolList = new List("pools", {
+/** @param {Pool} pool */
+function answerBars(pool) {
+  return { values: series(pool, "served"), losses: series(pool, "lost"), top: 1 };
+}
+
+/** @type {Table<Pool>} */
+const poolTable = new Table("pools", {
   key: (pool) => pool.id,
-  describe: (pool) => ({ badge: pool.health, tone: TONES[pool.health], title: pool.id, detail: facts(symptoms(pool), pool.serves) }),
-  graphic: poolCharts,
-  actions: { Resize: openPool },
+  columns: [
+    { label: "Pool", kind: "name", sort: "id", text: (pool) => pool.id, detail: (pool) => facts(pool.health !== "well" && symptoms(pool), pool.serves) },
+    HEALTH_COLUMN,
+    {
+      label: "Busy",
+      kind: "chart",
+      sort: "-running",
+      bars: (pool) => ({ values: series(pool, "running"), top: pool.max }),
+      detail: ({ busy, blocked, max }) => `${busy + blocked} of ${max} busy`,
+    },
+    {
+      label: "Queue",
+      kind: "chart",
+      sort: "-queued",
+      bars: (pool) => ({ values: series(pool, "queued"), top: pool.max_queue || 1 }),
+      detail: ({ queued }) => `${queued} queued`,
+    },
+    { label: "Answers", kind: "chart", sort: "-recent/answered", bars: answerBars, detail: ({ recent }) => `${perSecond(recent?.answered ?? 0)} answered` },
+    {
+      label: "Mean time",
+      kind: "chart",
+      sort: "-recent/mean_ms",
+      bars: (pool) => ({ values: series(pool, "mean_ms"), top: 100 }),
+      detail: ({ recent }) => (recent?.answered ? `${latency(recent.mean_ms)} mean` : "no answers"),
+    },
+  ],
+  actions: [RESIZE],
 });

@@ -12,18 +12,24 @@ function culprit(frames) {
   return frame.replace(/^<(.*) as .*>::/, "$1::");
 }
 
-/** @type {List<Stack>} */
-const stackList = new List("stacks", {
+/** @param {Stack} stack */
+function openStack({ count, threads, frames, unavailable }) {
+  const trace = element("pre", {}, unavailable ?? frames.join("\n"));
+  openDialog(`Stack of ${counted(count, "worker")} at ${clock(Date.now())}`, [element("p", {}, threads.join(", ")), trace]);
+}
+
+/** @type {Table<Stack>} */
+const stackTable = new Table("stacks", {
   key: ({ frames, unavailable }) => unavailable ?? frames.join(),
-  describe: ({ count, threads, frames, unavailable }) => ({
-    badge: counted(count, "worker"),
-    title: unavailable ? `No trace: ${unavailable}` : culprit(frames),
-    detail: threads.join(", "),
-  }),
-  actions: {
-    Stack: ({ count, threads, frames, unavailable }) =>
-      openDialog(`Stack of ${counted(count, "worker")}`, element("p", {}, threads.join(", ")), element("pre", {}, unavailable ?? frames.join("\n"))),
-  },
+  columns: [
+    {
+      label: "Function",
+      kind: "name",
+      text: ({ frames, unavailable }) => (unavailable ? `No trace: ${unavailable}` : culprit(frames)),
+      detail: ({ count }) => counted(count, "worker"),
+    },
+  ],
+  actions: [{ label: "Stack", run: openStack }],
 });
 
 let nextTraceAt = 0;
@@ -36,7 +42,7 @@ async function refreshStacks(hasSlowWorkers) {
   if (hasSlowWorkers && performance.now() < nextTraceAt) return;
   nextTraceAt = hasSlowWorkers ? Infinity : 0;
   try {
-    stackList.show(hasSlowWorkers ? await call(`stacks?${view}`) : { total: 0, from: 0, size: 0, items: [] });
+    stackTable.show(hasSlowWorkers ? await call(`stacks?${view}`) : { total: 0, from: 0, size: 0, items: [] });
   } catch {
     // The next refresh tells whether the server is gone.
   }

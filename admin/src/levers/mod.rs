@@ -11,9 +11,11 @@ use std::time::SystemTime;
 use cofferdam_engine::ServerError;
 use cofferdam_engine::lifecycle::Engine;
 use cofferdam_engine::operator_rules::{OperatorRules, Rule};
+use cofferdam_telemetry::StateFolder;
 pub(crate) use new_rule::NewRule;
 use new_rule::describe;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 pub(crate) use setting::{Setting, drain_warning};
 
@@ -23,13 +25,16 @@ pub(crate) struct Levers {
     rules: Arc<OperatorRules>,
     /// Newest first. A rule has the id of the entry that made it.
     record: Mutex<VecDeque<Entry>>,
+    folder: Option<Arc<StateFolder>>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     id: u64,
     at: SystemTime,
     description: String,
-    /// What the change replaced, until it is undone.
+    /// What the change replaced, until it is undone. A restart undoes it too.
+    #[serde(skip)]
     previous: Option<Setting>,
 }
 
@@ -40,13 +45,25 @@ pub(crate) struct Recorded {
 }
 
 impl Levers {
-    pub(crate) fn new(rules: Arc<OperatorRules>) -> Self {
-        Self { rules, record: Mutex::default() }
+    pub(crate) fn new(rules: Arc<OperatorRules>, folder: Option<Arc<StateFolder>>) -> Self {
+        let record = folder.as_ref().and_then(|it| it.load("changes")).unwrap_or_default();
+        Self { rules, record: Mutex::new(record), folder }
+    }
+
+    /// Writes the rules and the record to the state folder. Returns false if that failed.
+    pub(crate) fn save(&self, engine: &Engine) -> bool {
+        // After an upgrade the folder is the new process's.
+        let folder = self.folder.as_ref().filter(|_| !engine.shared.has_successor());
+        let record = self.record.lock().clone();
+        folder.is_none_or(|it| it.save_rules(&self.rules) && it.save("changes", &record))
     }
 
     pub(crate) fn record(&self, description: String, previous: Option<Setting>) -> Recorded {
         let mut record = self.record.lock();
-        let id = record.front().map_or(1, |latest| latest.id + 1);
+        // A rule may have come from another process without its entry.
+        let rules = self.rules.list();
+        let ids = rules.iter().map(|it| it.id).chain(record.front().map(|it| it.id));
+        let id = ids.max().unwrap_or(0) + 1;
         let at = SystemTime::now();
         record.push_front(Entry { id, at, description: description.clone(), previous });
         record.truncate(RECORDED);

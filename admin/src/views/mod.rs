@@ -1,5 +1,6 @@
 //! What the admin API says of the server. Nothing here waits for a pool or for a change.
 
+mod filter;
 mod incidents;
 mod overview;
 mod query;
@@ -21,7 +22,7 @@ use cofferdam_engine::lifecycle::PoolSnapshot;
 use cofferdam_engine::lifecycle::{Engine, threads_of};
 use cofferdam_engine::{Explanation, ServerError};
 use cofferdam_proxy::{Proxies, UpstreamView};
-use cofferdam_telemetry::{advise, snapshot};
+use cofferdam_telemetry::{ClientRates, advise, snapshot};
 
 pub(crate) fn status(engine: &Engine, api: &Api) -> Value {
     let running = engine.running.load();
@@ -111,10 +112,18 @@ pub(crate) fn pools(engine: &Engine) -> Value {
 }
 
 pub(crate) fn advice(engine: &Engine, query: &Query) -> Value {
-    let running = engine.running.load();
-    let advice = advise(&running.spec, &running.bulkheads).into_iter().map(|advice| json!(advice));
+    let advice = advise(engine).into_iter().map(|advice| json!(advice));
     let is_wanted = |it: &Value| query.allows("pool", it["pool"].as_str().unwrap_or_default());
     json!({ "advice": advice.filter(is_wanted).collect::<Value>() })
+}
+
+pub(crate) fn clients(engine: &Engine, api: &Api) -> Value {
+    let describe = |client: ClientRates| {
+        let mut row = json!(client);
+        row["target"] = client.client.into();
+        row
+    };
+    json!({ "clients": api.telemetry.clients(engine).into_iter().map(describe).collect::<Value>() })
 }
 
 pub(crate) fn upstreams(engine: &Engine) -> Vec<UpstreamView> {

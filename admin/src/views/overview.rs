@@ -6,50 +6,29 @@ use std::time::Duration;
 use cofferdam_engine::lifecycle::PoolSnapshot;
 use cofferdam_engine::lifecycle::{Engine, Registered, Running, host_name};
 use cofferdam_engine::spec::PoolSpec;
-use cofferdam_monitor::journal::{Health, History, Journal, Point};
+use cofferdam_monitor::journal::{Health, History, Incident, Journal, Point};
 use cofferdam_proxy::UpstreamView;
 use cofferdam_telemetry::snapshot;
 use serde_json::{Value, json};
 
 use super::incidents::{figures, mean_ms, per_second, service, summary};
-use super::threads::slow_thread_id;
 use super::{Query, running};
 use crate::routes::Api;
 
 const PAGE_SIZE: usize = 20;
+const OPEN_INCIDENTS_IN_A_PAGE: usize = 5;
 const CHART_COLUMNS: u32 = 60;
 /// The lengths of time that charts can show, in seconds.
 const SPANS: [u32; 3] = [120, 600, 3600];
 const MOST_CONNECTIONS: usize = 100;
+/// Where the filter looks in an incident.
+const INCIDENT_TEXTS: [&str; 5] = ["/pool", "/route", "/upstream", "/cause/values", "/sentence"];
 
 pub(crate) fn overview(engine: &Engine, api: &Api, query: &Query) -> Value {
-    let (running, threads) = (engine.running.load(), engine.threads());
-    let (now, uptime) = (api.sampler.now(), api.started.elapsed().as_secs());
-    let span = span(query, uptime);
-    let (groups, requests) = running::pages(&threads, query);
-    let mut routes = super::routes(engine);
-    routes.retain(|it| query.matches(&[&it.pool, &it.route]));
-    let mut upstreams = super::upstreams(engine);
-    let has_upstreams = !upstreams.is_empty();
-    let down_upstream = upstreams.iter().find(|it| it.state == "down").map(|it| it.address.clone());
-    upstreams.retain(|it| query.matches(&[&it.address]));
-    upstreams.sort_by_key(|upstream| upstream.state == "up");
-
-    let own = running.spec.pools().map(|spec| Pool::of(&spec, &running));
-    let pools: Vec<_> = own.chain(engine.registered.iter().map(Pool::registered)).collect();
-    let mut trouble: Vec<_> = pools.iter().filter(|it| it.health() != Health::Well).collect();
-    trouble.sort_by_key(|pool| Reverse(pool.health()));
-    let listed: Vec<_> =
-        pools.iter().filter(|it| query.matches(&[&it.snapshot.id, &it.serves])).collect();
-    let changes = changes(engine);
-
-    let journal = api.sampler.journal();
-    let mut incidents: Vec<_> = journal.incidents().collect();
-    incidents.retain(|it| query.matches(&[&it.pool, &it.sentence()]));
-    incidents.sort_by_key(|incident| incident.ended.is_some());
+    let running = engine.running.load();
+    let uptime = api.started.elapsed().as_secs();
     let connections = running.spec.connections.iter().take(MOST_CONNECTIONS);
-    json!({
-        "now": now.as_secs(),
+    let server = json!({
         "name": running.spec.name.as_ref().map_or_else(host_name, |it| format!("{it} on {}", host_name())),
         "version": env!("CARGO_PKG_VERSION"),
         "ready": !engine.shutdown.has_begun(),
@@ -57,24 +36,103 @@ pub(crate) fn overview(engine: &Engine, api: &Api, query: &Query) -> Value {
         "in_flight": engine.in_flight_anywhere(),
         "buttons": api.settings.buttons.iter().map(|it| it.label.as_str()).collect::<Value>(),
         "connections": connections.map(|it| it.name.as_str()).collect::<Value>(),
-        "span_seconds": span,
-        "service": service(&journal, now, span),
-        "learns_routes": pools.iter().any(|pool| pool.learns_routes),
-        "has_upstreams": has_upstreams,
-        "down_upstream": down_upstream,
-        "has_slow_workers": threads.iter().any(|thread| slow_thread_id(thread).is_some()),
-        "takes_stack_traces": engine.settings.stack_traces,
-        "pool_count": pools.len(),
-        "troubled": trouble.len(),
-        "worst": trouble.first().map(|pool| pool.describe(&journal, now, None)),
-        "trouble": query.page("trouble", PAGE_SIZE, &trouble, |it| it.describe(&journal, now, None)),
-        "pools": query.page("pools", PAGE_SIZE, &listed, |it| it.describe(&journal, now, Some(span))),
+    });
+    let parts = [
+        server,
+        traffic(engine, api, query),
+        running::requests(&engine.threads(), query),
+        levers(engine, api, query),
+    ];
+
+    let own = running.spec.pools().map(|spec| Pool::of(&spec, &running));
+    let all_pools = own.chain(engine.registered.iter().map(Pool::registered)).collect();
+    let (journal, now, span) = (api.sampler.journal(), api.sampler.now(), span(query, uptime));
+    let story =
+        [incidents(&journal, now, span, query), pools(all_pools, &journal, now, span, query)];
+    let objects = parts.into_iter().chain(story).filter_map(|part| match part {
+        Value::Object(object) => Some(object),
+        _ => None,
+    });
+    Value::Object(objects.flatten().collect())
+}
+
+fn traffic(engine: &Engine, api: &Api, query: &Query) -> Value {
+    let routes = query.search(super::routes(engine), &["/pool", "/route"], |it| json!(it));
+    let mut upstreams = super::upstreams(engine);
+    upstreams.retain(|it| it.state != "removed" || it.busy > 0);
+    let (count, up) = (upstreams.len(), upstreams.iter().filter(|it| it.state == "up").count());
+    upstreams.retain(|it| query.matches(&[&it.address]));
+    upstreams.sort_by_key(|upstream| upstream.state == "up");
+    json!({
         "routes": query.page("routes", PAGE_SIZE, &routes, |route| json!(route)),
+        "clients": table("clients", &super::clients(engine, api), "/client", query),
+        "upstream_count": count,
+        "upstreams_up": up,
         "upstreams": query.page("upstreams", PAGE_SIZE, &upstreams, describe_upstream),
-        "incidents": query.page("incidents", PAGE_SIZE, &incidents, |it| summary(it, now)),
-        "groups": groups,
-        "requests": requests,
+    })
+}
+
+fn levers(engine: &Engine, api: &Api, query: &Query) -> Value {
+    let levers = api.levers.view(engine);
+    let mut changes = changes(engine);
+    changes.retain(|it| query.matches(&[it]));
+    json!({
+        "observe": levers["observe"],
+        "rule_count": levers["rules"].as_array().map(Vec::len),
+        "rules": table("rules", &levers, "/target", query),
+        "record": table("record", &levers, "/description", query),
         "changes": query.page("changes", PAGE_SIZE, &changes, |change| json!(change)),
+    })
+}
+
+/// Returns a page of the array `name` of another view, filtered by the text at `path`.
+fn table(name: &str, view: &Value, path: &str, query: &Query) -> Value {
+    let rows = view[name].as_array().into_iter().flatten();
+    let describe = |row: &&Value| (*row).clone();
+    query.page(name, PAGE_SIZE, &query.search(rows, &[path], describe), describe)
+}
+
+/// The filter never hides an open incident from the first screen.
+fn incidents(journal: &Journal, now: Duration, span: u32, query: &Query) -> Value {
+    let describe = |it: &&Incident| summary(it, now);
+    let mut open: Vec<_> = journal.incidents().filter(|it| it.ended.is_none()).collect();
+    // The oldest first, so that a new one moves no other.
+    open.reverse();
+    let mut all = query.search(journal.incidents(), &INCIDENT_TEXTS, describe);
+    all.sort_by_key(|incident| incident.ended.is_some());
+    json!({
+        "service": service(journal, now, span),
+        "open": query.page("open", OPEN_INCIDENTS_IN_A_PAGE, &open, describe),
+        "incidents": query.page("incidents", PAGE_SIZE, &all, describe),
+    })
+}
+
+fn pools(
+    mut pools: Vec<Pool>,
+    journal: &Journal,
+    now: Duration,
+    span: u32,
+    query: &Query,
+) -> Value {
+    pools.sort_by_key(|pool| Reverse(pool.snapshot.health));
+    let describe = |pool: &&Pool| pool.describe(journal);
+    let is_troubled = |pool: &&Pool| pool.snapshot.health != Health::Well;
+    let listed: Vec<_> =
+        pools.iter().filter(|it| query.matches(&[&it.snapshot.id, &it.serves])).collect();
+    let trouble: Vec<_> = listed.iter().copied().filter(is_troubled).collect();
+    let opened = pools.iter().find(|it| query.get("pool") == Some(&it.snapshot.id));
+    // Sorting describes every pool, so the charts are added to the page afterwards.
+    let mut page = query.page("pools", PAGE_SIZE, &listed, describe);
+    for pool in page["items"].as_array_mut().into_iter().flatten() {
+        let history = pool["id"].as_str().and_then(|id| journal.history(id));
+        pool["history"] = history.map(|it| charts(it, now, span)).into();
+    }
+    json!({
+        "pool_count": pools.len(),
+        "worst": pools.first().filter(is_troubled).as_ref().map(describe),
+        "pool": opened.as_ref().map(describe),
+        "trouble": query.page("trouble", PAGE_SIZE, &trouble, describe),
+        "pools": page,
     })
 }
 
@@ -105,22 +163,17 @@ struct Pool {
     snapshot: PoolSnapshot,
     /// Says which requests it takes.
     serves: String,
-    learns_routes: bool,
 }
 
 impl Pool {
     fn of(spec: &PoolSpec<'_>, running: &Running) -> Self {
         let snapshot = snapshot(&running.bulkheads[&spec.id]);
-        Self { snapshot, serves: Self::serves(spec), learns_routes: spec.workers.auto_fence }
+        Self { snapshot, serves: Self::serves(spec) }
     }
 
     fn registered(pool: &Registered) -> Self {
         let serves = format!("a {} of the program", pool.level);
-        Self { snapshot: pool.snapshot(), serves, learns_routes: pool.is_layer() }
-    }
-
-    fn health(&self) -> Health {
-        self.snapshot.health
+        Self { snapshot: pool.snapshot(), serves }
     }
 
     fn serves(spec: &PoolSpec<'_>) -> String {
@@ -133,16 +186,14 @@ impl Pool {
         }
     }
 
-    /// With a `span`, it has the series for the charts.
-    fn describe(&self, journal: &Journal, now: Duration, span: Option<u32>) -> Value {
-        let history = journal.history(&self.snapshot.id);
-        let open =
-            journal.incidents().filter(|it| it.ended.is_none() && it.pool == self.snapshot.id);
+    fn describe(&self, journal: &Journal) -> Value {
+        let PoolSnapshot { id, health, busy, blocked, .. } = &self.snapshot;
         let mut answer = json!(self.snapshot);
         answer["serves"] = self.serves.as_str().into();
-        answer["recent"] = history.and_then(History::latest).as_ref().map(figures).into();
-        answer["incident"] = open.max_by_key(|it| it.kind()).map(|it| summary(it, now)).into();
-        answer["history"] = history.zip(span).map(|(it, span)| charts(it, now, span)).into();
+        answer["severity"] = (*health as u8).into();
+        answer["running"] = (busy + blocked).into();
+        answer["recent"] =
+            journal.history(id).and_then(History::latest).as_ref().map(figures).into();
         answer
     }
 }
@@ -155,8 +206,8 @@ fn charts(history: &History, now: Duration, span: u32) -> Value {
     json!({
         "running": series(|it| it.running.into()),
         "queued": series(|it| it.queued.into()),
-        "answered": series(|it| per_second(it, it.answered).into()),
-        "lost": series(|it| per_second(it, it.failed.saturating_add(it.refused)).into()),
+        "served": series(|it| per_second(it, it.served()).into()),
+        "lost": series(|it| per_second(it, it.lost()).into()),
         "mean_ms": series(|it| mean_ms(it).into()),
     })
 }

@@ -7,7 +7,7 @@ use cofferdam_engine::{RunningRequest, ThreadInfo};
 use serde_json::{Value, json};
 
 use super::Query;
-use super::threads::describe_thread;
+use super::threads::{describe_thread, slow_thread_id};
 
 const PAGE_SIZE: usize = 20;
 
@@ -20,19 +20,17 @@ struct Group<'a> {
 }
 
 /// Returns a page of groups and a page of requests. Both keep the order of `threads`.
-pub(super) fn pages(threads: &[ThreadInfo], query: &Query) -> (Value, Value) {
+pub(super) fn requests(threads: &[ThreadInfo], query: &Query) -> Value {
     let (mut groups, mut positions, mut shown) = (Vec::new(), HashMap::new(), Vec::new());
     for thread in threads {
         let Some(request) = &thread.request else { continue };
         let (pool, route) = (thread.pool.as_str(), route_of(request));
-        if !query.matches(&[pool, &route, &request.url, &request.id]) {
+        let upstream = request.upstream.as_deref().unwrap_or_default();
+        if !query.matches(&[pool, &route, &request.url, &request.id, upstream]) {
             continue;
         }
-        let key = group_key(pool, &route);
-        if query.allows("requests_of", pool) || query.allows("requests_of", &key) {
-            shown.push(thread);
-        }
-        let position = *positions.entry(key).or_insert_with(|| {
+        shown.push(thread);
+        let position = *positions.entry(group_key(pool, &route)).or_insert_with(|| {
             groups.push(Group { pool, route, count: 0, blocked: 0, oldest: Duration::ZERO });
             groups.len() - 1
         });
@@ -41,10 +39,18 @@ pub(super) fn pages(threads: &[ThreadInfo], query: &Query) -> (Value, Value) {
         group.blocked += usize::from(request.blocked);
         group.oldest = group.oldest.max(request.age);
     }
-    (
-        query.page("groups", PAGE_SIZE, &groups, describe_group),
-        query.page("requests", PAGE_SIZE, &shown, |thread| describe_thread(thread)),
-    )
+    json!({
+        "groups": query.page("groups", PAGE_SIZE, &groups, describe_group),
+        "requests": query.page("requests", PAGE_SIZE, &shown, |thread| describe_thread(thread)),
+        "request": opened(threads, query),
+        "has_slow_workers": threads.iter().any(|thread| slow_thread_id(thread).is_some()),
+    })
+}
+
+/// Returns the request whose dialog is open, while it runs.
+fn opened(threads: &[ThreadInfo], query: &Query) -> Option<Value> {
+    let id = query.get("request")?;
+    threads.iter().find(|it| it.request.as_ref().is_some_and(|it| it.id == id)).map(describe_thread)
 }
 
 /// Until its route is learned, it is the method and the path, with numbers as `{id}`.

@@ -1,4 +1,4 @@
-//! The flags of the operator's rules, and the tables of rules and clients.
+//! The flags of the operator's rules, and their tables.
 
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::num::NonZeroU32;

@@ -54,6 +54,8 @@ enum Command {
     },
     /// Show the routes that pools have learned, the fenced ones first
     Routes,
+    /// Show the clients that use the most
+    Clients,
     /// Show the rules in force, and the latest changes
     Rules,
     /// Show the proxy's upstreams, and what each is working on
@@ -93,6 +95,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             show(&answer, incidents::in_full)?;
         }
         Command::Routes => show(&remote.get("routes")?, tables::routes)?,
+        Command::Clients => show(&remote.get("clients")?, tables::clients)?,
         Command::Rules => show(&remote.get("rules")?, levers::rules)?,
         Command::Upstreams => show(&remote.get("upstreams")?, tables::upstreams)?,
         Command::Advice => show(&remote.get("advice")?, tables::advice)?,

@@ -5,6 +5,15 @@ use std::io::Write;
 use serde_json::Value;
 use tabwriter::TabWriter;
 
+const RATES: [&str; 6] = [
+    "running",
+    "per_second",
+    "failed_per_second",
+    "refused_per_second",
+    "abandoned_per_second",
+    "mean_ms",
+];
+
 pub(super) fn status(answer: &Value) -> String {
     let state = if answer["ready"] == true { "ready" } else { "shutting down" };
     let [version, uptime, in_flight, pid] =
@@ -62,11 +71,17 @@ pub(super) fn threads(answer: &Value) -> String {
 }
 
 pub(super) fn routes(answer: &Value) -> String {
-    let columns =
-        ["pool", "route", "fenced", "running", "queued", "refused", "usual_places", "usual_ms"];
+    let columns = ["pool", "route", "fenced", "queued", "usual_ms"];
     match items(&answer["routes"]) {
-        [] => "no routes: a pool with auto-fence learns them from its requests\n".into(),
-        routes => table(routes, &columns),
+        [] => "no routes: they are learned from requests\n".into(),
+        routes => table(routes, &[&columns[..], &RATES].concat()),
+    }
+}
+
+pub(super) fn clients(answer: &Value) -> String {
+    match items(&answer["clients"]) {
+        [] => "no client has been seen lately\n".into(),
+        clients => table(clients, &[&["client", "places"][..], &RATES].concat()),
     }
 }
 
@@ -141,7 +156,8 @@ pub(super) fn table(rows: &[Value], columns: &[&str]) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let header = columns.iter().map(|key| key.replace('_', "-").to_uppercase()).collect();
+    let heading = |key: &&str| key.replace("_per_second", "/s").replace('_', "-").to_uppercase();
+    let header = columns.iter().map(heading).collect();
     let rows = rows.iter().map(|row| columns.iter().map(|key| cell(&row[key])).collect());
     let mut table = TabWriter::new(Vec::new());
     for cells in [header].into_iter().chain::<Vec<Vec<_>>>(rows.collect()) {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, PATIENCE, Process, Site, eventually};
+use crate::support::{Client, PATIENCE, Process, Site, eventually, free_port};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -32,10 +32,11 @@ pub(crate) struct Browser {
 impl Browser {
     pub(crate) fn start() -> Self {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let (driver, profile) =
-            (Process::spawn(Command::new("chromedriver").arg("--port=0")), Site::empty());
-        let port = driver.await_log("started successfully on port ").trim_end_matches('.').parse();
-        let address = (Ipv4Addr::LOCALHOST, port.unwrap()).into();
+        // With port 0 it would take a free IPv6 port, and fail if IPv4's of that number is in use.
+        let (port, profile) = (free_port(), Site::empty());
+        let driver = Process::spawn(Command::new("chromedriver").arg(format!("--port={port}")));
+        driver.await_log("started successfully");
+        let address = (Ipv4Addr::LOCALHOST, port).into();
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --no-proxy-server \
             --disable-background-networking --disable-component-update --disable-sync \
             --disable-dev-shm-usage --window-size=1400,1000";
@@ -63,8 +64,7 @@ impl Browser {
     pub(crate) fn set_screen(&self, width: u32, height: u32) {
         let screen =
             json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
-        let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen });
-        self.post("/goog/cdp/execute", command).unwrap();
+        self.command("Emulation.setDeviceMetricsOverride", screen);
     }
 
     /// Runs the body of a function in the page, and waits for any promise that it returns.
@@ -84,6 +84,15 @@ impl Browser {
             assert!(Instant::now() < deadline, "{selector} shows {shown}, and not {text:?}");
             thread::sleep(POLL);
         }
+    }
+
+    /// Returns the text of each visible element that `selector` finds.
+    pub(crate) fn texts(&self, selector: &str) -> Vec<String> {
+        let texts = self.evaluate(&format!(
+            "const all = Array.from(document.querySelectorAll({selector:?}));
+             return all.filter(it => it.checkVisibility()).map(it => it.innerText)"
+        ));
+        serde_json::from_value(texts).unwrap()
     }
 
     /// Waits until a JavaScript expression is true.
@@ -116,6 +125,25 @@ impl Browser {
     pub(crate) fn click_in_place(&self) {
         let steps = ["pointerDown", "pointerUp"].map(|step| json!({ "type": step, "button": 0 }));
         self.perform("pointer", json!(steps));
+    }
+
+    /// Chromium counts the clicks as it does a user's, however slowly the machine delivers them.
+    pub(crate) fn double_click(&self, selector: &str) {
+        self.await_text(selector, "");
+        self.scroll_to(selector);
+        let [left, top, right, bottom] = self.edges(selector);
+        let (x, y) = ((left + right) / 2.0, (top + bottom) / 2.0);
+        for count in [1, 2] {
+            for step in ["mousePressed", "mouseReleased"] {
+                let event =
+                    json!({ "type": step, "x": x, "y": y, "button": "left", "clickCount": count });
+                self.command("Input.dispatchMouseEvent", event);
+            }
+        }
+    }
+
+    fn command(&self, name: &str, parameters: Value) {
+        self.post("/goog/cdp/execute", json!({ "cmd": name, "params": parameters })).unwrap();
     }
 
     pub(crate) fn press(&self, key: &str) {

@@ -15,7 +15,7 @@ const POOL: &str = "connection/http1";
 pub(super) struct Proxied {
     pub(super) server: Operated,
     upstream: SocketAddr,
-    _site: Site,
+    pub(super) site: Site,
     /// The target of each request that has reached the application.
     seen: Arc<Mutex<Vec<String>>>,
     held: Arc<Mutex<Vec<TcpStream>>>,
@@ -30,8 +30,7 @@ impl Proxied {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (upstream, site) = (listener.local_addr().unwrap(), Site::empty());
         let server = Self::spawn(upstream, &site, flags);
-        let proxied =
-            Self { server, upstream, _site: site, seen: Arc::default(), held: Arc::default() };
+        let proxied = Self { server, upstream, site, seen: Arc::default(), held: Arc::default() };
         let (seen, held) = (Arc::clone(&proxied.seen), Arc::clone(&proxied.held));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -58,6 +57,11 @@ impl Proxied {
         command.arg("--state-dir").arg(site.path("state")).env("COFFERDAM_ADMIN_TOKEN", TOKEN);
         let process = Process::spawn(&mut command);
         Operated { web: process.address("http1"), admin: process.address("admin"), process }
+    }
+
+    fn kill_and_restart(&mut self) {
+        self.server.process.signal(rustix::process::Signal::KILL);
+        self.server = Self::spawn(self.upstream, &self.site, &[]);
     }
 
     pub(super) fn ask(&self, target: &str, headers: &str) -> Reply {
@@ -124,6 +128,61 @@ fn a_rule_ends_by_itself_and_is_no_incident() {
     let rules = proxied.server.view("rules");
     assert_eq!((&rules["rules"], &rules["record"][0]["can_undo"]), (&json!([]), &json!(false)));
     assert_eq!(proxied.server.view("incidents")["incidents"], json!([]));
+}
+
+#[test]
+fn rules_and_their_record_survive_a_kill_as_soon_as_they_are_confirmed() {
+    let mut proxied = Proxied::start(&[]);
+    let key = "Authorization: Bearer s3cret\r\n";
+    assert_eq!(proxied.ask("/", key).status, 200);
+    eventually("the client is listed", || proxied.server.view("clients")["clients"][0].is_object());
+    let client = proxied.server.view("clients")["clients"][0]["target"].take();
+    proxied.post("block", json!({ "target": client }));
+    for command in ["limit /a --at-once 2 --for 1h", "block /b", "block /c", "undo 4"] {
+        proxied.server.command(command);
+    }
+    let before = proxied.server.view("rules");
+    proxied.kill_and_restart();
+
+    let after = proxied.server.view("rules");
+    assert_eq!((&after["record"], &after["rules"][1]["at_once"]), (&before["record"], &json!(2)));
+    assert_eq!(after["rules"][1]["until"], before["rules"][1]["until"]);
+    let statuses = [proxied.ask("/", key).status, proxied.status("/b"), proxied.status("/c")];
+    assert_eq!(statuses, [403, 503, 200]);
+    assert_eq!(proxied.post("undo", json!({ "id": 3 }))["id"], 6);
+    proxied.kill_and_restart();
+    assert_eq!(proxied.status("/b"), 200);
+}
+
+#[test]
+fn a_rule_that_cannot_be_saved_says_so_and_still_outlasts_an_upgrade() {
+    let proxied = Proxied::start(&[]);
+    std::fs::create_dir_all(proxied.site.path("state/rules.json/in-the-way")).unwrap();
+    assert!(proxied.server.command("block /a").contains("a restart forgets"));
+    std::fs::remove_dir_all(proxied.site.path("state/rules.json")).unwrap();
+    let pid = proxied.post("upgrade", json!({}))["pid"].take();
+    eventually("the new process answers", || proxied.server.view("status")["pid"] == pid);
+    let status = proxied.status("/a");
+    proxied.server.command("shutdown");
+    assert_eq!(status, 503);
+}
+
+#[test]
+fn what_is_done_during_an_incident_is_part_of_its_record() {
+    let proxied = Proxied::start(&["--workers", "4"]);
+    proxied.server.command("prefer /before");
+    let _hung = hang_exports(&proxied, 4);
+    let incident = || proxied.server.view("incidents")["incidents"][0].clone();
+    eventually("an incident", || proxied.status("/") == 200 && incident().is_object());
+    proxied.server.command("block /export");
+    proxied.server.command("undo 2");
+    let actions = incident()["actions"].take();
+    let done = Vec::from_iter(actions.as_array().unwrap().iter().map(|it| &it["description"]));
+    assert_eq!(done, ["block /export", "undo 2: block /export"]);
+
+    // A group for the route would queue its healthy requests behind the hung ones.
+    let advice = proxied.server.view("advice")["advice"][0].take();
+    assert!(advice["crowding"].is_null() && advice["suggested"].is_null(), "{advice}");
 }
 
 #[test]

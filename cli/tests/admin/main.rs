@@ -16,6 +16,7 @@ mod secrets;
 mod stacks;
 #[path = "../support/mod.rs"]
 mod support;
+mod traffic;
 mod webhook;
 
 use std::ffi::OsStr;

@@ -55,8 +55,9 @@ fn a_generated_token_is_in_a_private_file_that_the_command_finds_and_not_in_the_
 #[test]
 fn a_terminal_is_shown_the_token() {
     let site = Site::empty();
-    let line =
-        format!("exec '{}' serve --port 0 --state-dir state", env!("CARGO_BIN_EXE_cofferdam"));
+    // The end of its terminal would only make it reload.
+    let program = format!("setpriv --pdeathsig KILL '{}'", env!("CARGO_BIN_EXE_cofferdam"));
+    let line = format!("exec {program} serve --port 0 --state-dir state");
     let terminal =
         Process::spawn(at_home(&site, Command::new("script").args(["-qfc", &line, "/dev/null"])));
     let shown = terminal.await_log("/#token=");
@@ -76,7 +77,7 @@ fn systemd_or_the_flag_chooses_the_folder_and_a_given_token_is_not_kept() {
     };
     assert!(status(&site, &serve(None), &["--state-dir", "unit"]).status.success());
     serve(Some(TOKEN));
-    assert_eq!(fs::read_dir(site.path("unit")).unwrap().count(), 0);
+    assert!(site.path("unit/key.json").exists() && !site.path("unit/admin-token").exists());
     assert!(!site.path(".local").exists());
 }
 

@@ -16,8 +16,6 @@ use crate::request::{Finished, RequestState};
 
 /// So few are described in a second that a flood of refusals stays cheap.
 const SAMPLES: usize = 4;
-/// What nginx logs when the client left before there was an answer.
-const CLIENT_LEFT: u16 = 499;
 /// A route's good answers are counted for this long after a failure.
 const WATCHED_FOR: Duration = Duration::from_secs(60);
 
@@ -52,22 +50,16 @@ struct LossKey {
 
 impl Outcomes {
     pub(crate) fn record(&self, state: &RequestState, request: &Finished<'_>) {
-        let (route, status) = (state.route.key, request.status.map_or(CLIENT_LEFT, u16::from));
-        let fate = match (status, request.refusal) {
-            (CLIENT_LEFT, _) | (_, Some(Refusal::ClientGone)) => Fate::GivenUp,
-            // The operator asked for it, so it is no incident.
-            (_, Some(refusal)) if refusal.is_by_rule() => return,
-            (_, Some(_)) => Fate::Refused,
-            (_, None) => {
-                let time = request.timing.queue_wait + request.timing.service.unwrap_or_default();
-                self.answered.fetch_add(1, Relaxed);
-                self.answer_micros.fetch_add(time.as_micros() as u64, Relaxed);
-                if status < 500 {
-                    return self.count_success(route);
-                }
-                Fate::Failed
-            }
-        };
+        // The operator asked for it, so it is no incident.
+        if request.refusal.is_some_and(Refusal::is_by_rule) {
+            return;
+        }
+        let (route, fate) = (state.route.key, request.fate());
+        if matches!(fate, None | Some(Fate::Failed)) {
+            self.answered.fetch_add(1, Relaxed);
+            self.answer_micros.fetch_add(request.timing.until_answer().as_micros() as u64, Relaxed);
+        }
+        let Some(fate) = fate else { return self.count_success(route) };
         let key = LossKey { fate, route, label: state.blamed_label(), upstream: state.upstream() };
         let mut details = self.details.lock();
         let (count, first) = details.losses.entry(key).or_insert((0, state.meta.at));
@@ -78,8 +70,10 @@ impl Outcomes {
             self.failed_route_bits.fetch_or(bit(route), Relaxed);
         }
         if details.samples.len() < SAMPLES {
-            let status = if fate == Fate::GivenUp { CLIENT_LEFT } else { status };
-            details.samples.push(state.sample(Some(status)));
+            let status = request.status.filter(|_| fate != Fate::GivenUp);
+            details
+                .samples
+                .push(state.sample(Some(status.map_or(Finished::CLIENT_LEFT, u16::from))));
         }
     }
 

@@ -32,6 +32,9 @@ pub trait Extension: Send + Sync {
     /// Is told once a second which of those an open incident finds frozen.
     fn mark_frozen(&self, _engine: &Engine, _upstreams: &[String]) {}
 
+    /// Runs once a second, on the sampler's thread.
+    fn tick(&self, _engine: &Engine) {}
+
     /// Runs last in the shutdown.
     fn close(&self, _outcome: &Outcome) {}
 }

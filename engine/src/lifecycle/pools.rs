@@ -25,7 +25,8 @@ impl Engine {
                 spec.apps.iter().filter(|app| pool.application.is_none_or(|it| it == app.id));
             bulkhead.configure(pool.workers, spec.places_of(&pool), default_limit);
             bulkhead.update_watch(&self.watchdog);
-            if pool.workers.auto_fence || self.shared.is_observed() {
+            if pool.workers.auto_fence || self.shared.is_observed() || !spec.access_logs.is_empty()
+            {
                 bulkhead.learn_routes(apps.map(AppSpec::canonical_context_path));
             }
             if pool.workers.auto_fence {

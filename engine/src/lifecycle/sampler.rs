@@ -70,6 +70,7 @@ impl Sampler {
 
     fn sample(&self, engine: &Engine) {
         let (now, extensions) = (self.now(), &engine.settings.extensions);
+        extensions.iter().for_each(|extension| extension.tick(engine));
         let upstreams: Vec<_> = extensions.iter().flat_map(|it| it.upstreams(engine)).collect();
         let blamed = engine.fences.blamed();
         let record = |pool: &str, mut reading: Reading| {

@@ -1,8 +1,8 @@
 //! Counts a request from its routing until its last byte is out, and then reports it.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::{fmt, mem};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, Delivery, DeliveryObserver};
@@ -65,7 +65,8 @@ impl DeliveryObserver for RequestState {
         }
         let mut progress = self.progress.lock();
         let held = progress.in_flight.take();
-        let (status, refusal) = (progress.status, progress.refusal);
+        let (status, refusal, is_counted) =
+            (progress.status, progress.refusal, progress.is_given_up);
         let timing = Timing::new(self.meta.at, progress.stage);
         drop(progress);
         drop(held);
@@ -88,8 +89,33 @@ impl DeliveryObserver for RequestState {
         shared.in_flight.fetch_sub(1, Relaxed);
         let (meta, state) = (&self.meta, Some(self));
         let finished = Finished { meta, state, status, refusal, delivery, timing };
-        route.bulkhead.outcomes.record(self, &finished);
+        if !is_counted {
+            self.count(&finished);
+        }
         shared.report(&finished);
+    }
+}
+
+impl RequestState {
+    /// Counts it as given up, if it has no answer yet. Its client has closed, but may only have
+    /// half-closed, so the request goes on. If it hangs, its end may never come.
+    pub fn count_as_given_up(&self) {
+        let mut progress = self.progress.lock();
+        let has_ended = progress.status.is_some() || progress.in_flight.is_none();
+        if has_ended || mem::replace(&mut progress.is_given_up, true) {
+            return;
+        }
+        let (meta, timing) = (&self.meta, Timing::new(self.meta.at, progress.stage));
+        drop(progress);
+        let (state, delivery) = (Some(self), Delivery::default());
+        self.count(&Finished { meta, state, status: None, refusal: None, delivery, timing });
+    }
+
+    fn count(&self, request: &Finished<'_>) {
+        self.route.bulkhead.outcomes.record(self, request);
+        if let Some(observer) = self.shared().observer() {
+            observer.count(self, request);
+        }
     }
 }
 

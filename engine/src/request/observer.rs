@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Delivery, RefusedRequest};
+use cofferdam_monitor::journal::Fate;
 use http::StatusCode;
 
 use super::progress::Stage;
@@ -20,6 +21,9 @@ pub trait Observer: Send + Sync {
 
     /// Whether it needs the referer and the user agent.
     fn logs_requests(&self) -> bool;
+
+    /// Told once of each request that has a pool: at its end, or when its client gives up.
+    fn count(&self, state: &RequestState, request: &Finished<'_>);
 
     fn finished(&self, request: &Finished<'_>);
 
@@ -40,6 +44,20 @@ pub struct Finished<'a> {
     pub timing: Timing,
 }
 
+impl Finished<'_> {
+    /// What nginx logs when the client left before there was an answer.
+    pub const CLIENT_LEFT: u16 = 499;
+
+    /// Says how it was lost, or `None` if it was served.
+    pub fn fate(&self) -> Option<Fate> {
+        match (self.status.map_or(Self::CLIENT_LEFT, u16::from), self.refusal) {
+            (Self::CLIENT_LEFT, _) | (_, Some(Refusal::ClientGone)) => Some(Fate::GivenUp),
+            (_, Some(_)) => Some(Fate::Refused),
+            (status, None) => (status >= 500).then_some(Fate::Failed),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub finished: Instant,
@@ -50,6 +68,11 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// From its arrival until its handler or upstream was done with it.
+    pub fn until_answer(&self) -> Duration {
+        self.queue_wait + self.service.unwrap_or_default()
+    }
+
     pub(super) fn new(arrived: Instant, stage: Stage) -> Self {
         let (started, returned) = stage.times();
         // A selector's clock stands still for a turn, so a worker's times can be ahead of it.

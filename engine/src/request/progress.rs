@@ -29,6 +29,8 @@ pub(super) struct Progress {
     pub(super) status: Option<StatusCode>,
     pub(super) refusal: Option<Refusal>,
     pub(super) upstream: Option<Arc<str>>,
+    /// Whether it was counted as given up before its end.
+    pub(super) is_given_up: bool,
 }
 
 /// How far the work on a request has come.
@@ -101,6 +103,7 @@ impl Progress {
             status: None,
             refusal: None,
             upstream: None,
+            is_given_up: false,
         }
     }
 }

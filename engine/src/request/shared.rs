@@ -30,7 +30,7 @@ pub struct Shared {
     pub successor: ArcSwapOption<Box<dyn Successor>>,
     pub reactor: Handle,
     pub shares: ServerShares,
-    pub(crate) operator_rules: Arc<OperatorRules>,
+    pub operator_rules: Arc<OperatorRules>,
     observer: Option<Arc<dyn Observer>>,
     /// Whether reports show the values in a URL's query.
     pub shows_query_values: bool,

@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::{Context, Poll};
+use std::time::Duration;
 use std::time::Instant;
 
 use cofferdam_connector::Body;
@@ -21,6 +22,9 @@ use super::progress::{Admitted, Interest, ReplySlot, Stage};
 use super::reply::wake_selector;
 use super::{Exchange, Reply, RequestState};
 use crate::bulkhead::Refusal;
+
+/// A client that closes and is answered within this time has most likely only half-closed.
+const HALF_CLOSE_WAIT: Duration = Duration::from_millis(250);
 
 /// For a [`SelectorHandler`](super::SelectorHandler) that leaves a request to its worker handler.
 pub async fn serve_on_worker(mut exchange: Exchange) -> Answer {
@@ -77,6 +81,9 @@ impl Waiting<'_> {
         };
         if hangup.poll(cx).is_ready() {
             state.abandon();
+            if sleep(HALF_CLOSE_WAIT.saturating_sub(now() - state.meta.at)).poll(cx).is_ready() {
+                state.count_as_given_up();
+            }
         }
         match stage {
             // It has a place, so it waits on only if the system has refused a thread.

@@ -44,7 +44,7 @@ fn other_routes_are_served_while_reports_hang_and_the_dashboard_names_the_route(
     let batch_job = Connection::open(folder.path().join("archive.db")).unwrap();
     batch_job.execute_batch("BEGIN EXCLUSIVE").unwrap();
     let (mut flood, mut others, start) = (Vec::new(), Vec::new(), Instant::now());
-    while others.len() < 400 || overview()["worst"]["incident"]["route"].is_null() {
+    while others.len() < 400 || overview()["open"]["items"][0]["route"].is_null() {
         assert!(start.elapsed() < PATIENCE, "no incident: {}", overview());
         flood.push(get("/reports/2025"));
         others.extend(["/users/1", "/orders/1"].map(get));
@@ -54,7 +54,7 @@ fn other_routes_are_served_while_reports_hang_and_the_dashboard_names_the_route(
     assert!(100 * served >= 99 * sent, "{served} of {sent} were served");
     let overview = overview();
     assert_eq!(overview["worst"]["id"], "layer/shop");
-    assert_eq!(overview["worst"]["incident"]["route"], "GET /reports/{year}");
+    assert_eq!(overview["open"]["items"][0]["route"], "GET /reports/{year}");
     assert_eq!(overview["routes"]["items"][0]["route"], "GET /reports/{year}");
     assert_eq!(overview["routes"]["items"][0]["fenced"], true);
 

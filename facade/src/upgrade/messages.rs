@@ -83,6 +83,8 @@ pub(super) struct Offer {
     pub(super) drained_upstreams: Vec<String>,
     /// By the pool's id. They are parsed apart, since a server can start without them.
     pub(super) routes: BTreeMap<String, serde_json::Value>,
+    /// The state folder has them too, but a server may have none that it can write.
+    pub(super) rules: Option<Vec<cofferdam_telemetry::SavedRule>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use std::{fs::File, mem, process};
 use cofferdam_engine::lifecycle::{Bulkheads, Engine, InheritedSockets};
 use cofferdam_engine::request::Shared;
 use cofferdam_proxy::Proxies;
+use cofferdam_telemetry::SavedRule;
 use parking_lot::Mutex;
 
 use super::channel::{self, Reader, Writer};
@@ -75,6 +76,9 @@ impl Predecessor {
     pub(super) fn take_over(&self, shared: &Arc<Shared>, bulkheads: &Bulkheads) -> io::Result<()> {
         let Some((mut reader, offer)) = self.pending.lock().take() else { return Ok(()) };
         cofferdam_telemetry::learned::restore(offer.routes, bulkheads);
+        if let Some(rules) = offer.rules {
+            SavedRule::restore(rules, &shared.operator_rules);
+        }
         for upstream in &offer.drained_upstreams {
             Proxies::of(shared).set_draining(upstream, true);
         }

@@ -11,6 +11,7 @@ use std::{env, io, thread};
 use cofferdam_admin::AdminService;
 use cofferdam_engine::lifecycle::Engine;
 use cofferdam_proxy::Proxies;
+use cofferdam_telemetry::SavedRule;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::PROGRAM_VARIABLE;
@@ -121,6 +122,7 @@ impl<'a> Handover<'a> {
                 .map(|it| it.address)
                 .collect(),
             routes: cofferdam_telemetry::learned::save(&running.bulkheads),
+            rules: Some(SavedRule::all(&self.engine.settings.operator_rules)),
             ..Offer::default()
         };
         let mut add_socket = |name: &str, address: &str, socket: io::Result<OwnedFd>| {

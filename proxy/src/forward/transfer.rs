@@ -207,6 +207,7 @@ impl Transfer {
         }
         if self.abandoned_at.is_none() {
             self.abandon("holding the place of a request whose client has gone");
+            self.lease.state.count_as_given_up();
             cx.waker().wake_by_ref();
         }
         Poll::Pending

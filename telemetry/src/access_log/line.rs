@@ -13,8 +13,7 @@ use http::{StatusCode, Version};
 use serde::{Serialize, Serializer};
 use time::UtcDateTime;
 
-/// What nginx logs for a client that left before there was an answer.
-const CLIENT_LEFT: u16 = 499;
+use super::route_names::route_of;
 
 /// Its fields are the keys of the JSON form.
 #[derive(Serialize)]
@@ -42,6 +41,8 @@ pub(crate) struct Line<'a> {
     /// Why the server refused it.
     #[serde(skip_serializing_if = "Option::is_none")]
     refused: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_optional_text")]
+    route: Option<Arc<str>>,
 }
 
 /// Bytes that a client sent, which need not be UTF-8.
@@ -77,7 +78,7 @@ impl<'a> Line<'a> {
             host: state.map(|state| state.route.host()),
             target: RawText::or_dash(meta.target().as_bytes()),
             protocol: RawText::new(protocol_name(meta.version)),
-            status: status.map_or(CLIENT_LEFT, |status| status.as_u16()),
+            status: status.map_or(Finished::CLIENT_LEFT, |status| status.as_u16()),
             bytes: if status.is_some() { request.delivery.bytes } else { 0 },
             complete: request.delivery.complete && status.is_some(),
             referer,
@@ -88,6 +89,7 @@ impl<'a> Line<'a> {
             request_id: &meta.id,
             upstream: state.and_then(|state| state.upstream()),
             refused: request.refusal.map(|refusal| refusal.label()),
+            route: state.and_then(route_of),
         }
     }
 
@@ -114,6 +116,7 @@ impl<'a> Line<'a> {
             request_id,
             upstream: None,
             refused: Some(request.cause),
+            route: None,
         }
     }
 
@@ -145,9 +148,11 @@ impl<'a> Line<'a> {
         number(out, " duration_us=", self.duration_us);
         out.extend_from_slice(b" request_id=");
         escape(out, &self.request_id.text(), |_| true);
-        for (label, value) in
-            [(" upstream=", self.upstream.as_deref()), (" refused=", self.refused)]
-        {
+        for (label, value) in [
+            (" upstream=", self.upstream.as_deref()),
+            (" refused=", self.refused),
+            (" route=", self.route.as_deref()),
+        ] {
             if let Some(value) = value {
                 quoted(out, label, Some(value.as_bytes()));
             }

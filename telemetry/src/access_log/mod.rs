@@ -2,6 +2,7 @@
 
 mod configured;
 mod line;
+mod route_names;
 mod writer;
 
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! Finds the routes that crowd a pool, and a service group that takes them and no others.
 
 use super::routes::Route;
-use crate::load::Load;
+use crate::traffic::Load;
 
 /// A crowding route's requests take this many times as long as the rest.
 const SLOWNESS_FACTOR: f64 = 4.0;

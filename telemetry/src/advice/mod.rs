@@ -1,26 +1,25 @@
 //! Suggests sizes from observed arrivals and service times. It changes nothing.
 
 mod crowding;
+mod demand;
 mod routes;
 mod upstream;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cofferdam_engine::bulkhead::Bulkhead;
+use cofferdam_engine::lifecycle::{Engine, Running};
 use cofferdam_engine::spec::ServerSpec;
-use cofferdam_monitor::journal::Health;
+use cofferdam_monitor::journal::{Health, Incident, Symptom};
 use crowding::Selection;
+use demand::{Demand, LONGEST_QUEUE, SMALLEST_MAX};
 use serde::Serialize;
 use upstream::Backend;
 
-use super::load::Load;
+use crate::traffic::Load;
 
 /// Fewer served requests say too little.
 const MIN_REQUESTS: u64 = 20;
-const SMALLEST_MAX: usize = 4;
-const LONGEST_QUEUE: usize = 1024;
 
 /// What is advised for one pool, as the admin API sends it.
 #[derive(Serialize)]
@@ -49,21 +48,21 @@ struct Crowding {
     service_group: String,
 }
 
-/// Requests a second, on average and at the peak, and the seconds that each holds a worker.
-#[derive(Clone, Copy)]
-struct Demand {
-    rate: f64,
-    peak_rate: f64,
-    service_time: f64,
-}
-
 /// Suggests sizes and service groups for each pool, from its recent traffic.
-pub fn advise(spec: &ServerSpec, bulkheads: &BTreeMap<String, Arc<Bulkhead>>) -> Vec<Advice> {
-    spec.pools().map(|pool| Advice::of(&bulkheads[&pool.id], spec)).collect()
+pub fn advise(engine: &Engine) -> Vec<Advice> {
+    // More places or a group can help only with a hang or an overload of some of a pool's requests.
+    let is_incurable = |it: &&Incident| it.upstream().is_some() || it.symptom == Symptom::Fail;
+    let journal = engine.sampler.journal();
+    let open = journal.incidents().filter(|it| it.ended.is_none());
+    let incurable: Vec<_> = open.filter(is_incurable).map(|it| it.pool.clone()).collect();
+    drop(journal);
+    let Running { spec, bulkheads, .. } = &*engine.running.load_full();
+    let advise = |id: String| Advice::of(&bulkheads[&id], spec, incurable.contains(&id));
+    spec.pools().map(|pool| advise(pool.id)).collect()
 }
 
 impl Advice {
-    fn of(bulkhead: &Bulkhead, spec: &ServerSpec) -> Self {
+    fn of(bulkhead: &Bulkhead, spec: &ServerSpec, is_incurable: bool) -> Self {
         let (now, settings) = (Instant::now(), bulkhead.settings.load());
         let (min, max) = settings.size.clone().into_inner();
         let current = Sizes { min, max, max_queue: settings.max_queue };
@@ -72,7 +71,8 @@ impl Advice {
             Self { pool, current, suggested: None, reasons: Vec::new(), crowding: None };
 
         let health = bulkhead.health();
-        if matches!(health, Health::Failing | Health::Fenced)
+        if is_incurable
+            || matches!(health, Health::Failing | Health::Fenced)
             || !bulkhead.admission.blamed(now).is_empty()
         {
             let reason = "Its requests hang or fail, which no size would cure. See the incidents.";
@@ -100,6 +100,12 @@ impl Advice {
         let backend = heaviest.map_or(Backend::Local, |(route, _)| {
             Backend::of(spec, &route.app, &format!("/{}", route.segments.join("/")))
         });
+        if settings.auto_fence && matches!(backend, Backend::Upstreams(_)) {
+            let reason = "The upstream's workers set its size, and fences share them out. \
+                          To serve more at once, give the application more workers.";
+            advice.reasons.push(reason.into());
+            return advice;
+        }
         let (mut load, mut fenced_off) = (window.load, 0);
         // Fences hold back only the requests that hang. A group would put their whole route behind them.
         let may_split = is_pressed && !is_pinned && !settings.auto_fence;
@@ -128,10 +134,17 @@ impl Advice {
             };
             let known_reasons = advice.reasons.len();
             advice.size_for(demand(load), seconds, upstream_room);
-            let is_troubled = health != Health::Well && advice.crowding.is_none();
-            if advice.suggested.take_if(|it| is_troubled && it.max < max).is_some() {
+            let is_short = is_pressed || health != Health::Well;
+            if advice.suggested.take_if(|it| is_short && it.max < max).is_some() {
                 advice.reasons.truncate(known_reasons);
                 advice.reasons.push("It is short of places, so it should not shrink.".into());
+            } else if let Some(sizes) = &mut advice.suggested
+                && is_short
+                && current.max_queue.is_none_or(|length| Some(length) > sizes.max_queue)
+            {
+                sizes.max_queue = current.max_queue;
+                advice.reasons.pop();
+                advice.reasons.push("A shorter queue would refuse more, so it stays.".into());
             }
         }
         advice
@@ -193,21 +206,6 @@ impl Advice {
     }
 }
 
-impl Demand {
-    /// Little's law gives the busy workers, and square-root staffing the margin.
-    fn places_at_peak(self) -> usize {
-        let peak = self.peak_rate * self.service_time;
-        (peak + 2.0 * peak.sqrt()).ceil() as usize
-    }
-
-    fn sizes(self, ceiling: usize) -> Sizes {
-        let usual = self.rate * self.service_time;
-        let max = self.places_at_peak().max(SMALLEST_MAX).min(ceiling);
-        let max_queue = ((max as f64 / self.service_time) as usize).clamp(1, LONGEST_QUEUE);
-        Sizes { min: (usual.ceil() as usize).clamp(1, max), max, max_queue: Some(max_queue) }
-    }
-}
-
 fn unused_name(group: &Selection, spec: &ServerSpec) -> String {
     let words = group.uris[0].split(|it: char| !it.is_ascii_alphanumeric());
     let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
@@ -240,23 +238,4 @@ fn service_group(group: &Selection, name: &str, sizes: Sizes) -> String {
 
 fn shown(seconds: f64) -> String {
     format!("{:.1?}", Duration::from_secs_f64(seconds))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sizes_follow_littles_law_within_their_bounds() {
-        for ((rate, peak_rate, service_time), ceiling, (min, max, queue)) in [
-            ((64.0, 128.0, 0.125), 100, (8, 24, 192)),
-            ((64.0, 128.0, 0.125), 16, (8, 16, 128)),
-            ((50_000.0, 60_000.0, 0.000_005), 100, (1, 4, 1024)),
-            ((10.0, 10.0, 30.0), 8, (8, 8, 1)),
-            ((10.0, 10.0, 0.0), 1, (1, 1, 1024)),
-        ] {
-            let sizes = Demand { rate, peak_rate, service_time }.sizes(ceiling);
-            assert_eq!(sizes, Sizes { min, max, max_queue: Some(queue) }, "{rate} a second");
-        }
-    }
 }

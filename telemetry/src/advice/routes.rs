@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use cofferdam_engine::bulkhead::Bulkhead;
-use cofferdam_engine::request::RequestState;
 use cofferdam_router::{Learner, RouteId, Template};
 
-use crate::load::Load;
-use crate::traffic::{RouteKey, RouteRecord, Traffic, Window};
+use crate::traffic::{Load, RouteKey, RouteRecord, Traffic, Window, for_each_running};
 
 /// What a service group could say about a route.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,27 +27,17 @@ type Running = HashMap<RouteKey, Vec<(Duration, String)>>;
 /// Returns the recent requests with those that run now, since one that is stuck may never finish.
 /// Requests whose route cannot be named count only in the window's total.
 pub(super) fn observe(bulkhead: &Bulkhead, now: Instant) -> (Window, Vec<(Route, Load)>) {
-    let (mut window, mut running) = (Traffic::of(bulkhead).recent(now), Running::new());
-    let mut add = |state: &RequestState, age| {
-        let key = window.add(state, Some(age));
+    let (mut window, mut running) = (Traffic::recent(bulkhead, now), Running::new());
+    for_each_running(bulkhead, now, |state, age| {
+        let key = window.add_running(state, age);
         running.entry(key).or_default().push((age, state.route.path().to_owned()));
-    };
-    for task in bulkhead.pool.workers().iter().filter_map(|worker| worker.task()) {
-        if let Some(state) = task.subject().as_deref().and_then(RequestState::of) {
-            add(state, task.age(now));
-        }
-    }
-    for held in bulkhead.held.all() {
-        if let (Some(place), Some(state)) = (held.sample(now), RequestState::of(&*held.subject)) {
-            add(state, place.age);
-        }
-    }
+    });
 
     let mut loads = BTreeMap::<_, Load>::new();
     if let Some(routes) = bulkhead.routes() {
-        for (key, record) in &window.routes {
+        for (key, record) in window.routes() {
             if let Some(template) = template(&routes.learner, key, running.get(key)) {
-                *loads.entry(Route::new(&template, record)).or_default() += record.load;
+                *loads.entry(Route::new(&template, record)).or_default() += record.counts.load;
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The page of metrics, which the admin listener or a route of the program serves.
 
+mod families;
 mod page;
 
 use std::fmt;

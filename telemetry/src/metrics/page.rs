@@ -1,25 +1,20 @@
-//! `/metrics`, read off the running server at each scrape. Labels come from its spec alone.
-
-use std::collections::BTreeMap;
-use std::time::Duration;
+//! `/metrics`, read off the running server at each scrape.
 
 use cofferdam_engine::bulkhead::{Blamed, Bulkhead};
 use cofferdam_engine::lifecycle::{Engine, PoolSnapshot};
-use cofferdam_monitor::journal::Health;
-use cofferdam_pool::Histogram;
+use cofferdam_monitor::journal::{Health, Symptom};
 use cofferdam_proxy::{Proxies, ProxyUsage, UpstreamView};
-use prometheus::TextEncoder;
-use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
+use super::families::Page;
+use crate::traffic::{TIME_BOUNDS, Traffic};
 use crate::{Telemetry, snapshot};
-
-type Labels<'a> = &'a [(&'a str, &'a str)];
 
 /// Returns every metric in Prometheus' text format.
 pub(super) fn render(engine: &Engine, telemetry: &Telemetry) -> prometheus::Result<String> {
     let (running, mut page) = (engine.running.load(), Page::default());
     let blamed = engine.fences.blamed();
     page.server(engine, telemetry);
+    page.incidents(engine);
     for (spec, listener) in running.spec.connections.iter().zip(&running.connections) {
         let labels = &[("connection", &*spec.name)];
         page.gauge("connections", "Open connections.", labels, listener.count());
@@ -37,6 +32,7 @@ pub(super) fn render(engine: &Engine, telemetry: &Telemetry) -> prometheus::Resu
         page.shares(bulkhead);
         page.fences(bulkhead.id(), &blamed);
         page.upstreams(bulkhead);
+        page.routes(bulkhead);
     }
     for pool in &engine.registered {
         let snapshot = pool.snapshot();
@@ -47,11 +43,8 @@ pub(super) fn render(engine: &Engine, telemetry: &Telemetry) -> prometheus::Resu
     for upstream in Proxies::of(&engine.shared).views() {
         page.upstream(&upstream);
     }
-    TextEncoder.encode_to_string(&page.0.into_values().collect::<Vec<_>>())
+    page.into_text()
 }
-
-#[derive(Default)]
-struct Page(BTreeMap<&'static str, MetricFamily>);
 
 impl Page {
     fn server(&mut self, engine: &Engine, telemetry: &Telemetry) {
@@ -66,6 +59,8 @@ impl Page {
             &[],
             shared.shares.memory.used(),
         );
+        let rules = engine.settings.operator_rules.list().len();
+        self.gauge("operator_rules", "The operator's rules in force.", &[], rules);
         for (class, count) in telemetry.unrouted.by_class() {
             let help = "Answers to requests that had no pool.";
             self.counter("unrouted_answers_total", help, &[("class", class)], count);
@@ -119,6 +114,47 @@ impl Page {
         self.histogram("pool_service_time_seconds", "Time on a worker.", &[pool], &it.service_time);
     }
 
+    fn routes(&mut self, bulkhead: &Bulkhead) {
+        for (route, counts) in Traffic::totals(bulkhead) {
+            let (pool, route) = (("pool", bulkhead.id()), ("route", route.as_str()));
+            for (outcome, count) in [
+                ("served", counts.answered() - counts.failed),
+                ("failed", counts.failed),
+                ("refused", counts.refused),
+                ("given_up", counts.given_up),
+            ] {
+                let labels = &[pool, route, ("outcome", outcome)];
+                self.counter("route_requests_total", "Requests that have ended.", labels, count);
+            }
+            let (help, buckets) =
+                ("Time from arrival to answer.", TIME_BOUNDS.into_iter().zip(counts.within));
+            let total = (counts.answered(), counts.answer_time);
+            self.buckets("route_duration_seconds", help, &[pool, route], buckets, total);
+        }
+    }
+
+    fn incidents(&mut self, engine: &Engine) {
+        let journal = engine.sampler.journal();
+        let open = journal.incidents().filter(|it| it.ended.is_none());
+        let open: Vec<_> = open.map(|it| (it.pool.clone(), it.symptom)).collect();
+        let newest = journal.incidents().next().map_or(0, |it| it.id);
+        drop(journal);
+        self.counter("incidents_total", "Incidents that have begun.", &[], newest);
+        let running = engine.running.load();
+        for pool in running.bulkheads.keys().chain(engine.registered.iter().map(|it| &it.id)) {
+            for (symptom, word) in [
+                (Symptom::Overload, "overload"),
+                (Symptom::Fail, "fail"),
+                (Symptom::Hang, "hang"),
+                (Symptom::Down, "down"),
+            ] {
+                let count = open.iter().filter(|it| it.0 == *pool && it.1 == symptom).count();
+                let labels = &[("pool", pool.as_str()), ("symptom", word)];
+                self.gauge("pool_open_incidents", "Incidents that go on.", labels, count);
+            }
+        }
+    }
+
     fn shares(&mut self, bulkhead: &Bulkhead) {
         let (pool, shares) = (&[("pool", bulkhead.id())], &bulkhead.shares);
         let help = "What the pool uses of the buffer-budget.";
@@ -164,61 +200,5 @@ impl Page {
         self.counter("upstream_requests_total", "Requests sent to it.", &[upstream], it.requests);
         let help = "Attempts that failed, and bodies that broke off.";
         self.counter("upstream_failures_total", help, &[upstream], it.failures);
-    }
-
-    fn gauge(&mut self, name: &'static str, help: &str, labels: Labels<'_>, count: usize) {
-        self.measure(name, help, labels, count as f64);
-    }
-
-    fn measure(&mut self, name: &'static str, help: &str, labels: Labels<'_>, value: f64) {
-        let mut gauge = proto::Gauge::default();
-        gauge.set_value(value);
-        self.sample(name, help, MetricType::GAUGE, labels).set_gauge(gauge);
-    }
-
-    fn counter(&mut self, name: &'static str, help: &str, labels: Labels<'_>, count: u64) {
-        let mut counter = proto::Counter::default();
-        counter.set_value(count as f64);
-        self.sample(name, help, MetricType::COUNTER, labels).set_counter(counter);
-    }
-
-    fn histogram(&mut self, name: &'static str, help: &str, labels: Labels<'_>, times: &Histogram) {
-        let mut so_far = 0;
-        let buckets = times.buckets().filter_map(|(bound, count)| {
-            so_far += count;
-            let mut bucket = proto::Bucket::default();
-            bucket.set_upper_bound(bound.as_secs_f64());
-            bucket.set_cumulative_count(so_far);
-            // The encoder adds the infinite one, and none this short is worth a series.
-            (Duration::from_micros(64)..Duration::MAX).contains(&bound).then_some(bucket)
-        });
-        let mut histogram = proto::Histogram::default();
-        histogram.set_bucket(buckets.collect());
-        histogram.set_sample_count(times.count());
-        histogram.set_sample_sum(times.sum().as_secs_f64());
-        self.sample(name, help, MetricType::HISTOGRAM, labels).set_histogram(histogram);
-    }
-
-    fn sample(
-        &mut self,
-        name: &'static str,
-        help: &str,
-        kind: MetricType,
-        labels: Labels<'_>,
-    ) -> &mut Metric {
-        let family = self.0.entry(name).or_insert_with(|| {
-            let mut family = MetricFamily::default();
-            family.set_name(format!("cofferdam_{name}"));
-            family.set_help(help.into());
-            family.set_field_type(kind);
-            family
-        });
-        let labels = labels.iter().map(|&(name, value)| {
-            let mut label = LabelPair::default();
-            label.set_name(name.into());
-            label.set_value(value.into());
-            label
-        });
-        family.mut_metric().push_mut(Metric::from_label(labels.collect()))
     }
 }

@@ -1,12 +1,13 @@
 //! The files of a state folder: private, replaced in one step, and marked with their format.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -26,13 +27,12 @@ struct Stored<T> {
 /// It is made, with mode 0700, when the first file is written. Its methods wait for the disk.
 pub struct StateFolder {
     path: PathBuf,
-    failure: Once,
 }
 
 impl StateFolder {
     /// Touches nothing yet.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, failure: Once::new() }
+        Self { path }
     }
 
     /// Returns the folder in `root` of the server that listens on `address`.
@@ -98,11 +98,12 @@ impl StateFolder {
 
     /// A server runs without its state, so only the first failure is logged.
     fn report(&self, result: io::Result<()>) -> bool {
+        static UNWRITABLE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
         let Err(error) = result else { return true };
-        self.failure.call_once(|| {
+        if UNWRITABLE.lock().insert(self.path.clone()) {
             let folder = &self.path;
             tracing::warn!(?folder, %error, "cannot write the state folder; choose another with --state-dir");
-        });
+        }
         false
     }
 

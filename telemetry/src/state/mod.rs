@@ -1,15 +1,17 @@
-//! Keeps incidents, and what was learned and blamed, in the state folder.
+//! Keeps incidents, rules, and what was learned and blamed, in the state folder.
 //!
 //! | File | Holds | Written |
 //! |---|---|---|
 //! | `key.json` | The key of the hashes that stand for clients and labels | Once |
 //! | `incidents.json` | The last 1,000 incidents | When one begins or ends |
 //! | `open-incidents.json` | Newer figures of the open ones | Each second in which they change |
+//! | `rules.json`, `changes.json` | The operator's rules, and the record | By the admin, before it answers |
 //! | `pools.json` | Routes, usual times and hung requests | When the last change, and every 30 s |
 
 mod folder;
 mod hung;
 pub mod learned;
+mod rules;
 
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
@@ -20,12 +22,14 @@ use std::time::Duration;
 use std::{io, thread};
 
 use cofferdam_engine::lifecycle::{Bulkheads, Change, Commit, Engine, Extension, Sampler};
+use cofferdam_engine::operator_rules::OperatorRules;
 use cofferdam_engine::spec::ServerSpec;
 use cofferdam_engine::{Outcome, ServerError};
 use cofferdam_monitor::journal::Incident;
 pub use folder::StateFolder;
 use hung::{HungRequests, Inherited};
 use parking_lot::Mutex;
+pub use rules::SavedRule;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -57,13 +61,18 @@ pub struct StateKeeper {
 
 impl StateKeeper {
     /// Call it before anything hashes a label. Give the result to the engine as an extension.
-    pub fn open(folder: Arc<StateFolder>, sampler: Arc<Sampler>) -> Arc<Self> {
+    pub fn open(
+        folder: Arc<StateFolder>,
+        sampler: Arc<Sampler>,
+        rules: &OperatorRules,
+    ) -> Arc<Self> {
         folder.remove_unfinished();
         let saved_key = folder.load("key");
         let key = cofferdam_router::hash_key(saved_key);
         if saved_key.is_none() {
             folder.save("key", &key);
         }
+        folder.restore_rules(rules);
         // A later copy of an incident replaces an earlier one.
         let incidents =
             ["incidents", "open-incidents"].map(|name| folder.load::<Vec<Incident>>(name));

@@ -1,107 +1,143 @@
-//! Outages of a real application behind the proxy, seen on a phone over TLS.
+//! Outages of a real application behind the proxy.
 
 use std::fs;
-use std::process::Command;
 
+use super::shop::{FENCES, POOL, Visitors, shop};
 use super::*;
 
-const POOL: &str = "connection/http1";
-const PLACES: usize = 8;
+const EXPORT: &str = "GET /demo/users/{id}/export";
+const PHONE: (u32, u32) = (390, 700);
 
-/// Starts gunicorn, and writes the files that put it behind a pool with no watchdog.
-fn shop(pool: &str) -> (Site, Process, String) {
-    let site = Site::with_pool(&format!("<min>1</min><max>{PLACES}</max>{pool}"));
-    site.write("shop.py", include_str!("shop.py"));
-    let mut command = Command::new("gunicorn");
-    command.args(["--bind", "127.0.0.1:0", "--threads", &PLACES.to_string(), "shop:app"]);
-    let gunicorn = Process::spawn(command.current_dir(site.path("")));
-    let address = gunicorn.await_log("Listening at: ").split(' ').next().unwrap().to_owned();
-    let proxy = format!("<proxy workers='{PLACES}'>{address}</proxy>");
-    site.write_app("demo", &format!("<handler><uri>/</uri>{proxy}</handler>"));
-    (site, gunicorn, address)
+/// Waits for an open incident with this kind of cause, and returns its id.
+fn await_incident(server: &Operated, cause: &str) -> String {
+    let mut id = None;
+    eventually(&format!("an incident blames the {cause}"), || {
+        let incidents = server.view("incidents")["incidents"].take();
+        let is_wanted = |it: &&Value| it["cause"]["kind"] == cause && it["ended"].is_null();
+        id = incidents.as_array().unwrap().iter().find(is_wanted).map(|it| it["id"].to_string());
+        id.is_some()
+    });
+    id.unwrap()
 }
 
 #[test]
-fn failure_and_a_hang_are_shown_then_remembered_and_a_dead_servers_figures_look_old() {
+fn the_first_screen_names_a_hung_route_and_a_later_freeze_is_another_incident() {
     let browser = Browser::start();
-    browser.set_screen(390, 700);
-    let (site, _gunicorn, upstream) = shop("");
-    let identity = site.identity("admin.pem", "127.0.0.1");
-    let identity = identity.to_str().unwrap();
-    let server = Operated::serve(&site, &["--admin-cert", identity, "--admin-key", identity]);
-    let page = format!("https://{}/#token={TOKEN}", server.admin);
-    browser.visit(&page);
-    browser.await_text("#state", "all well");
-    browser.await_text(&row("upstreams", &upstream), "0 of 8 busy");
-
-    let fail = site.write("fail", "");
-    for _ in 0..10 {
-        assert_eq!(get(server.web, "/demo/cart").status, 500);
-    }
-    browser.await_text(&row("trouble", POOL), "failing");
-    fs::remove_file(fail).unwrap();
-    browser.await_text(&row("incidents", "1"), "was failing");
-
-    let hang = site.write("hang", "");
-    let hung = [(); PLACES].map(|()| Client::asking(server.web, "/demo/7/export"));
-    browser.await_text(&row("trouble", POOL), "full, and nothing finishes");
-    browser.await_text(&row("trouble", POOL), &upstream);
-    browser.await_true("document.title.startsWith('⚠ stuck: connection/http1')");
-    assert_on_first_screen(&browser, &row("trouble", POOL));
-    browser.await_text("#groups", "GET /demo/{id}/export");
-    fs::remove_file(hang).unwrap();
-    assert_eq!(hung.map(|mut client| client.reply().status), [200; PLACES]);
-
-    // A page that is opened afterwards has both incidents, and the charts that lead up to them.
-    server.process.await_log("Incident 2 ended");
-    browser.visit("about:blank");
-    browser.visit(&page);
-    browser.await_text("#state", "all well");
-    browser.await_text(&row("incidents", "1"), "cost 10 requests");
-    browser.await_true(
-        "document.querySelector('#pools .use path').getAttribute('d').split('M').length > 4",
-    );
-    browser.tab_to(&format!("{} button", row("incidents", "2")));
-    browser.press(ENTER);
-    browser.await_text("dialog", "/demo/7/export: was running");
-    browser.press(ESCAPE);
-
-    drop(server);
-    browser.await_text("#state", "old figures, from ");
-    browser.evaluate("scrollTo(0, document.body.scrollHeight)");
-    assert_on_first_screen(&browser, "#state");
-    browser.await_true(
-        "!document.querySelector('main button:enabled') && document.title.includes('old')",
-    );
-    browser
-        .await_true("getComputedStyle(document.querySelector('main')).filter === 'grayscale(1)'");
-}
-
-#[test]
-fn a_fenced_route_is_named_in_the_trouble_the_routes_and_the_incidents() {
-    let browser = Browser::start();
-    let (site, _gunicorn, _) = shop("<auto-fence>true</auto-fence>");
+    let (site, _gunicorn, upstream) = shop(FENCES);
     let server = Operated::serve(&site, &[]);
     for id in 0..20 {
         assert_eq!(get(server.web, &format!("/demo/users/{id}/export")).status, 200);
         assert_eq!(get(server.web, "/demo/cart").status, 200);
     }
+    let _visitors = Visitors::start(server.web, &["/demo/users/{id}/export", "/demo/cart"]);
     open(&browser, &server);
-    site.write("hang", "");
-    let mut hung = Vec::new();
-    eventually("the route is fenced", || {
-        hung.push(Client::asking(server.web, &format!("/demo/users/{}/export", hung.len())));
-        assert_eq!(get(server.web, "/demo/cart").status, 200);
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        server.pool(POOL)["health"] == "fenced"
+    browser.await_text("#verdict", "Users are being served");
+    assert_eq!(browser.texts(".list h2"), ["Routes", "Upstreams"]);
+
+    let hang = site.write("hang", "");
+    let first = await_incident(&server, "route");
+    let card = row("open", &first);
+    browser.await_text(&card, EXPORT);
+    browser.await_text(&card, " well.");
+    browser.await_text("#verdict", "requests are being lost");
+    browser.await_true("document.querySelector('#traffic path + path').getAttribute('d')");
+    let [export, cart] =
+        [EXPORT, "GET /demo/cart"].map(|it| row("routes", &format!("{it} in {POOL}")));
+    browser.await_text(&export, "fenced");
+    browser.await_text(&format!("{export} .bad"), "/s");
+    browser.await_text(&format!("{cart} [data-label=Requests]"), "/s");
+    for (width, height) in [PHONE, (1280, 800)] {
+        browser.set_screen(width, height);
+        for part in ["#verdict", "#traffic", &card, &format!("{card} [name=block]")] {
+            assert_on_first_screen(&browser, part);
+        }
+    }
+
+    // A URL from a user's complaint finds its route, its requests and its incident.
+    browser.fill("#filter", "https://Shop.test/Demo/USERS/7/export?format=csv");
+    browser.await_true("!document.querySelector('#routes').innerText.includes('/cart')");
+    browser.await_text("#routes", EXPORT);
+    for view in ["requests", "incidents"] {
+        show(&browser, view);
+        browser.await_text(&format!("#{view}"), "/export");
+    }
+    browser.fill("#filter", "/nowhere");
+    browser.await_text("#nothing", "No match for “/nowhere”");
+    show(&browser, "now");
+
+    browser.click(&format!("{card} [name=details]"));
+    browser.await_text("dialog", "Since ");
+    fs::remove_file(hang).unwrap();
+    browser.await_text("dialog", "From ");
+    let story = browser.texts("#dialog-content p");
+    browser.press(ESCAPE);
+
+    site.write("freeze", "");
+    let second = await_incident(&server, "upstream");
+    browser.await_text(&row("open", &second), &upstream);
+    browser.await_text("#verdict", "Users are not being served");
+    show(&browser, "incidents");
+    browser.fill("#filter", " ");
+    browser.await_text(&row("incidents", &second), "open");
+    browser.await_text(&row("incidents", &first), "over");
+    assert_eq!(browser.texts(&format!("{} .words > span", row("incidents", &first))), story);
+}
+
+#[test]
+fn a_phone_shows_whole_names_past_failures_and_that_a_dead_servers_figures_are_old() {
+    let browser = Browser::start();
+    browser.set_screen(PHONE.0, PHONE.1);
+    let (site, _gunicorn, _) = shop(FENCES);
+    let identity = site.identity("admin.pem", "127.0.0.1");
+    let identity = identity.to_str().unwrap();
+    let server = Operated::serve(&site, &["--admin-cert", identity, "--admin-key", identity]);
+    let paths = ["import", "export"]
+        .map(|end| format!("/demo/admin/organization/settings/notifications/history/{end}"));
+    for path in paths.iter().cycle().take(40) {
+        assert_eq!(get(server.web, path).status, 200);
+    }
+    let page = format!("https://{}/#token={TOKEN}", server.admin);
+    browser.visit(&page);
+    for path in &paths {
+        browser.await_text("#routes", path);
+    }
+    assert_whole(&browser, "#routes tbody .name");
+    browser.click("#routes th [name=route]");
+    browser.click("#routes th [name=route]");
+    browser.await_text("#routes tbody tr", &paths[0]);
+    browser.click("#routes th [name=route]");
+
+    let fail = site.write("fail", "");
+    eventually("the failures are an incident", || {
+        assert_eq!(get(server.web, &paths[0]).status, 500);
+        !browser.texts("#open tbody tr").is_empty()
+    });
+    fs::remove_file(fail).unwrap();
+    eventually("the incident ends", || {
+        assert_eq!(get(server.web, &paths[0]).status, 200);
+        browser.texts("#open tbody tr:not(.gone)").is_empty()
     });
 
-    let route = "GET /demo/users/{id}/export";
-    browser.await_text(&row("trouble", POOL), route);
-    browser.await_text("#routes li", "fenced");
-    browser.await_text("#routes li", route);
-    browser.await_text("#incidents li", route);
-    assert!(server.command("routes").lines().nth(1).unwrap().contains(route));
-    let incident = server.view("incidents")["incidents"][0].take();
-    assert_eq!(["kind", "route"].map(|key| &incident[key]), ["fenced", route]);
+    // A page that is opened afterwards has the incident, and the chart that leads up to it.
+    browser.visit("about:blank");
+    browser.visit(&page);
+    browser.await_true("document.querySelector('#traffic path + path').getAttribute('d')");
+    browser.tab_to("nav [href='#/incidents']");
+    browser.press(ENTER);
+    browser.await_text("#incidents", "over");
+    assert_whole(&browser, "#incidents tbody .words");
+    browser.tab_to("#incidents [name=details]");
+    browser.press(ENTER);
+    browser.await_text("dialog", "/import: 500");
+    browser.press(ESCAPE);
+
+    drop(server);
+    browser.await_text("#state", "Old figures, from ");
+    browser.evaluate("scrollTo(0, document.body.scrollHeight)");
+    assert_on_first_screen(&browser, "#state");
+    browser.await_true(
+        "!document.querySelector('main button:enabled') && document.title.includes('Old')",
+    );
+    browser
+        .await_true("getComputedStyle(document.querySelector('main')).filter === 'grayscale(1)'");
 }

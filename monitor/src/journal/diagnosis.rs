@@ -184,6 +184,13 @@ impl Evidence<'_> {
             && self.late_at_answering_upstreams().next().is_none()
     }
 
+    /// Whether nothing has been answered since a request of this age began, and it is too early
+    /// to tell whether the application has frozen.
+    fn may_be_freezing(&self, age: Duration) -> bool {
+        let silence = self.reading.upstreams.iter().map(|it| it.silence).min();
+        silence.is_some_and(|silence| age <= silence + SILENT && silence < FROZEN + ROUND)
+    }
+
     fn hangs(&self, is_doubtful: bool) -> impl Iterator<Item = Trouble> {
         self.reading.blamed.iter().map(move |blamed| Trouble {
             culprit: Culprit {
@@ -192,7 +199,7 @@ impl Evidence<'_> {
                 ..Culprit::new(blamed.kind, &blamed.value, self.now)
             },
             symptom: Symptom::Hang,
-            certainty: if is_doubtful || blamed.age < ROUND {
+            certainty: if is_doubtful || blamed.age < ROUND || self.may_be_freezing(blamed.age) {
                 Certainty::Doubtful
             } else {
                 Certainty::Known

@@ -127,7 +127,10 @@ impl Incident {
     /// The route of the requests that are at fault, if they have one.
     pub fn route(&self) -> Option<&str> {
         let first = &self.culprits[0];
-        first.route.as_deref().filter(|_| self.culprits.iter().all(|it| it.shares_route(first)))
+        // A client's or a host's route is only that of its first late request.
+        let has_one = !matches!(first.kind, CauseKind::Client | CauseKind::Host)
+            && self.culprits.iter().all(|it| it.shares_route(first));
+        first.route.as_deref().filter(|_| has_one)
     }
 
     /// The upstream, if one is at fault.

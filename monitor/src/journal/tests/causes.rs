@@ -93,6 +93,16 @@ fn a_frozen_upstream_is_found_in_two_seconds_and_blames_no_route_even_as_it_thaw
 }
 
 #[test]
+fn a_freeze_that_first_gets_a_cured_route_blamed_does_not_reopen_its_incident() {
+    let mut timeline = Timeline::at_night();
+    timeline.play(5, |age| hang("GET /a", age));
+    timeline.run(24, &serving(10, 0));
+    timeline.play(5, |age| Reading { blamed: vec![blame("GET /a", age)], ..frozen(age) });
+    let incidents = timeline.journal.incidents().map(|it| (it.cause(), it.ended.is_some()));
+    assert_eq!(Vec::from_iter(incidents), [(CauseKind::Upstream, false), (CauseKind::Route, true)]);
+}
+
+#[test]
 fn a_silent_upstream_is_not_frozen_if_its_requests_may_be_long_polls() {
     let mut timeline = Timeline::at_night();
     timeline.play(60, |age| {

@@ -6,6 +6,7 @@ use std::process::Command;
 use super::*;
 
 const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/prometheus");
+const GRAFANA: &str = include_str!("../../../deploy/grafana/cofferdam.json");
 
 #[track_caller]
 fn promtool(command: &mut Command) {
@@ -53,6 +54,8 @@ fn metrics_count_what_happened_in_a_form_that_promtool_accepts() {
         (r#"unrouted_answers_total{class="4xx"}"#, 1),
         (r#"connections{connection="http1"}"#, 2),
         (r#"selector_lag_seconds{selector="0"}"#, 0),
+        (r#"route_requests_total{POOL,route="other",outcome="failed"}"#, 2),
+        (r#"route_requests_total{POOL,route="other",outcome="refused"}"#, 1),
         ("requests_in_flight", 2),
     ] {
         let series = format!("cofferdam_{}", series.replace("POOL", r#"pool="connection/http1""#));
@@ -68,7 +71,7 @@ fn metrics_count_what_happened_in_a_form_that_promtool_accepts() {
             .stdin(File::open(site.write("page", &page)).unwrap()),
     );
 
-    let rules = std::fs::read_to_string(format!("{RULES}/alerts.yaml")).unwrap();
+    let rules = std::fs::read_to_string(format!("{RULES}/alerts.yaml")).unwrap() + GRAFANA;
     let words = rules.split(|it: char| !it.is_ascii_lowercase() && it != '_');
     for name in words.filter(|word| word.starts_with("cofferdam_")) {
         assert!(
@@ -82,4 +85,20 @@ fn metrics_count_what_happened_in_a_form_that_promtool_accepts() {
 fn the_alert_rules_are_valid_and_fire() {
     promtool(Command::new("promtool").args(["check", "rules", "alerts.yaml"]));
     promtool(Command::new("promtool").args(["test", "rules", "alerts.test.yaml"]));
+}
+
+#[test]
+fn each_query_of_the_grafana_dashboard_is_valid() {
+    let dashboard: Value = serde_json::from_str(GRAFANA).unwrap();
+    let panels = dashboard["panels"].as_array().unwrap().iter();
+    let queries = panels.flat_map(|panel| panel["targets"].as_array().unwrap());
+    let rules = queries.enumerate().map(|(number, query)| {
+        let query = query["expr"].as_str().unwrap().replace("$__rate_interval", "1m");
+        serde_json::json!({ "record": format!("query:{number}"), "expr": query })
+    });
+    let file =
+        serde_json::json!({ "groups": [{ "name": "a", "rules": rules.collect::<Value>() }] });
+    let site = Site::empty();
+    let file = site.write("queries.yaml", &file.to_string());
+    promtool(Command::new("promtool").args(["check", "rules"]).arg(file));
 }

@@ -76,7 +76,14 @@ fn a_route_that_hangs_is_fenced_off_until_it_answers_again() {
     let hung = |number| flood(shop.address, &format!("/users/{number}/export"), 1);
     let mut clients: Vec<_> = (100..130).flat_map(hung).collect();
     shop.await_alert(Phase::Raised, "GET /users/{id}/export", "/users/1");
-    let refusal = clients.last_mut().unwrap().reply();
+    // The incident may be told before the fence goes up.
+    let refusal = std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| clients.last_mut().unwrap().reply());
+        eventually("it is refused", || {
+            get(shop.address, "/users/1").status == 200 && waiting.is_finished()
+        });
+        waiting.join().unwrap()
+    });
     assert_eq!((refusal.status, refusal.header("retry-after")), (503, Some("1")));
     assert!(refusal.body.contains("fenced"), "{refusal:?}");
     shop.assert_serves("/users/#");

@@ -1,7 +1,8 @@
-//! Configuration files that users stored with a release still load whole.
+//! Configuration files and state folders that users stored with a release still load whole.
 //!
 //! `files/` has a folder for each release, named after its commit, with the examples of its manual
 //! and what its `init` and `proxy --write` wrote. `pools.txt` is what its `check` found in them.
+//! `state/` has a folder for each format, as a server left it when it was killed in an incident.
 //! Add to these, and never edit them.
 
 #[path = "../support/mod.rs"]
@@ -13,7 +14,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use support::{Process, Site, cofferdam, get};
+use support::{Client, Process, Site, cofferdam, get};
 
 /// A copy of the files, with their certificates.
 fn stored() -> Site {
@@ -63,4 +64,36 @@ fn a_server_with_every_element_serves() {
     let arguments = ["serve", "0a76ff6/every-element/domain.xml", "--server", "server1"];
     let server = Process::spawn(command(&site, &peer).args(arguments));
     assert_eq!(get(server.address("http1"), "/shop/a").json()["pool"], "context/shop/base");
+}
+
+#[test]
+fn a_state_folder_of_format_1_opens_whole() {
+    let site = Site::empty();
+    let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/state/1/.");
+    assert!(Command::new("cp").arg("-R").arg(from).arg(site.path("")).status().unwrap().success());
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut command = cofferdam();
+    command.args(["proxy", &upstream.local_addr().unwrap().to_string(), "--workers", "8"]);
+    command.args(["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--state-dir"]);
+    let server = Process::spawn(command.arg(site.path("")).env("COFFERDAM_ADMIN_TOKEN", "stored"));
+    let ask = |listener, path: &str| {
+        let request =
+            format!("GET {path} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer stored\r\n\r\n");
+        Client::connect(server.address(listener)).send(request).reply()
+    };
+    let column = |view: &str, list: &str, key: &str| -> Vec<Value> {
+        let rows = ask("admin", &format!("/api/{view}")).json()[list].take();
+        rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
+    };
+
+    let incidents = |key| column("incidents", "incidents", key);
+    assert_eq!(incidents("lost"), [119, 175]);
+    assert_eq!(incidents("route")[1], "GET /users/{id}/export");
+    assert_eq!(incidents("actions")[0][0]["description"], "resize connection/http1, max-queue 500");
+    assert_eq!(column("rules", "rules", "action"), ["limit", "exempt", "prefer", "block"]);
+    assert_eq!(column("rules", "record", "id"), [7, 6, 5, 4, 3, 2, 1]);
+    assert!(column("routes", "routes", "route").contains(&"GET /products/{id}".into()));
+    // The rule knows this credential only by a hash with the stored key.
+    assert_eq!(ask("http1", "/").status, 403);
+    assert!(!server.log().contains("cannot read"), "{}", server.log());
 }

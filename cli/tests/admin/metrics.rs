@@ -99,6 +99,6 @@ fn each_query_of_the_grafana_dashboard_is_valid() {
     let file =
         serde_json::json!({ "groups": [{ "name": "a", "rules": rules.collect::<Value>() }] });
     let site = Site::empty();
-    let file = site.write("queries.yaml", &file.to_string());
+    let file = site.write("queries.yaml", file.to_string());
     promtool(Command::new("promtool").args(["check", "rules"]).arg(file));
 }

@@ -141,6 +141,7 @@ fn each_label_is_put_in_words() {
         "/shop/orders/7/*",
         "action=export",
         "/shop/orders/*",
+        "POST|PUT|PATCH|DELETE /*",
         "user agent ExampleBot/2.1",
         "/shop/orders/{id}/notes/*",
         "network 10.0.0.0/24",
@@ -270,7 +271,7 @@ fn labels_cost_no_allocation() {
         let (labels, target) = request.read();
         labels.for_each(&target, |_, _| count += 1);
     });
-    assert_eq!((allocations.count_total, count), (0, 10));
+    assert_eq!((allocations.count_total, count), (0, 11));
 }
 
 proptest! {

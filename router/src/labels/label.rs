@@ -39,7 +39,7 @@ pub enum LabelKind {
     Parameter,
     /// A query parameter, or the operation that a header or the body names.
     Operation,
-    /// The start of the route's template.
+    /// A group of routes: those whose templates start alike, or all that write.
     Prefix,
 }
 
@@ -86,6 +86,8 @@ pub(super) enum Label<'a> {
     Query(&'a str),
     Operation(&'a ShortText),
     Prefix(&'a str, Parameters),
+    /// All requests that may change something. They hang together when a database stops taking writes.
+    Writes,
 }
 
 impl Label<'_> {
@@ -99,7 +101,7 @@ impl Label<'_> {
             Self::Url(_) => LabelKind::Url,
             Self::Object(_) | Self::Name(_) => LabelKind::Parameter,
             Self::Query(_) | Self::Operation(_) => LabelKind::Operation,
-            Self::Prefix(..) => LabelKind::Prefix,
+            Self::Prefix(..) | Self::Writes => LabelKind::Prefix,
         }
     }
 
@@ -121,6 +123,7 @@ impl Label<'_> {
             Self::Url(it) => [it.method, it.host, it.path, it.query].into_iter().fold(4, then),
             Self::Name(path) => then(5, last_segment(path)),
             Self::Prefix(path, parameters) => template(path, parameters).fold(6, then),
+            Self::Writes => then(7, ""),
         }
     }
 }
@@ -157,6 +160,7 @@ impl Display for Label<'_> {
                 let path: String = template(path, parameters).flat_map(|it| ["/", it]).collect();
                 write!(f, "{}/*", shown_path(&path))
             }
+            Self::Writes => f.write_str("POST|PUT|PATCH|DELETE /*"),
         }
     }
 }

@@ -114,7 +114,7 @@ impl RequestLabels {
 
     fn visit<'a>(&'a self, target: &'a Target<'a>, mut visit: impl FnMut(Label<'a>)) {
         let mut offer = |label: Option<Label<'a>>| label.map(&mut visit);
-        let Target { host, path, query, parameters, .. } = *target;
+        let Target { method, host, path, query, parameters } = *target;
         offer(self.client().map(|client| client.0));
         offer(self.operation.as_ref().map(Label::Operation));
         offer((!parameters.is_empty() || !query.is_empty()).then_some(Label::Url(target)));
@@ -127,6 +127,7 @@ impl RequestLabels {
         offer(last_name);
         let [collection, parent] = parameters.prefixes(path);
         offer(collection);
+        offer(matches!(method, "POST" | "PUT" | "PATCH" | "DELETE").then_some(Label::Writes));
         offer(self.agent.as_ref().map(Label::Agent));
         offer((!host.is_empty()).then_some(Label::Host(host)));
         offer(parent);

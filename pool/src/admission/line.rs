@@ -86,8 +86,9 @@ impl Line {
         self.tiers.iter().filter_map(|tier| tier.newest).max_by_key(|&it| requests[it].arrival)
     }
 
-    /// The waiter that is given up first.
-    pub(super) fn last(&self) -> Option<RequestId> {
-        self.tiers.iter().rev().find_map(|tier| tier.newest)
+    /// The waiter that would be served last, and so is given up first.
+    pub(super) fn last(&self, trend: Trend) -> Option<RequestId> {
+        let last = |tier: &Tier| if trend == Trend::Overloaded { tier.oldest } else { tier.newest };
+        self.tiers.iter().rev().find_map(last)
     }
 }

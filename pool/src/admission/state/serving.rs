@@ -58,7 +58,7 @@ impl State {
             let is_stale = self.queue.is_overloaded() && self.now - request.arrived_at > STANDING;
             let class = match request.tier {
                 0 => 0,
-                LAST_TIER => 3,
+                LAST_TIER => 3 + u8::from(is_stale),
                 _ => 1 + u8::from(is_stale),
             };
             (class, if is_by_tier { request.tier } else { 0 }, request.arrival)

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::State;
 use crate::admission::Refusal;
-use crate::admission::line::LAST_TIER;
+use crate::admission::line::{LAST_TIER, STANDING};
 use crate::admission::queue::LineId;
 use crate::admission::record::{Record, Standing};
 use crate::admission::request::{RequestId, Stage};
@@ -60,18 +60,24 @@ impl State {
     }
 
     /// In a full queue, a request takes its room from the longest line that is held back, if that
-    /// stays no shorter than its own. Failing that, it takes it from a client that uses more.
+    /// stays no shorter than its own. Failing that, it takes it from a client that uses more, or in
+    /// an overload from an equal that has stood for long. Otherwise `bound_by_processor` would have
+    /// only stale requests to serve.
     fn displaced_by(&self, id: RequestId, line: LineId) -> Option<RequestId> {
-        let last_of = |line| self.queue.line(line)?.last();
+        let last_of = |line| self.queue.line(line)?.last(self.queue.trend());
         let tier = self.tier_of(id);
         let own_len = if line == LineId::Ready { 0 } else { self.queue.line_len(line) + 1 };
         let longest = self.queue.longest_held().filter(|&it| self.queue.line_len(it) > own_len);
         let is_flood = longest.is_some_and(|it| 4 * self.queue.line_len(it) > self.queue.len());
         let least_tier = if is_flood { 1 } else { tier.max(1) };
         let held = longest.and_then(last_of).filter(|&it| self.requests[it].tier >= least_tier);
-        let is_heavier = |&other: &RequestId| self.requests[other].tier > tier;
-        let heavier_in = |line| last_of(line).filter(is_heavier);
-        held.or_else(|| heavier_in(line)).or_else(|| heavier_in(LineId::Ready))
+        let gives_way = |&other: &RequestId| {
+            let other = &self.requests[other];
+            let is_stale = self.queue.is_overloaded() && self.now - other.arrived_at > STANDING;
+            other.tier > tier || other.tier == tier && is_stale
+        };
+        let giving_way_in = |line| last_of(line).filter(gives_way);
+        held.or_else(|| giving_way_in(line)).or_else(|| giving_way_in(LineId::Ready))
     }
 
     /// A request's part of a line. It rises with what its client uses and asks for.

@@ -4,6 +4,7 @@
 //! of them, and one more. So does an answer that follows theirs by less than its own work takes.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::record::NEVER;
 use super::settings::Places;
@@ -26,6 +27,9 @@ const EXCESS: f64 = 1.5;
 /// If they stayed under the second figure, there are more workers, as in `requests_of_like_length`.
 const WAITED: f64 = 1.35;
 const DID_NOT_WAIT: f64 = 1.08;
+/// By Little's law, their waits say how many are worked on at once. That must be this near to what
+/// is proved, or something else has slowed them, as in `bound_by_processor`.
+const AGREEMENT: Range<f64> = 0.6..1.3;
 
 /// The number is found when they have waited for this long, since a busy proxy looks the same for
 /// a moment.
@@ -45,11 +49,18 @@ pub(super) struct Capacity {
     proved: [usize; 2],
     span_began: f64,
     tries: Tries,
-    /// The first and the latest time at which the tries showed a wait.
-    waited: Option<(f64, f64)>,
+    waited: Option<Waited>,
     stalled_at: f64,
     /// The time and start number of the latest answers.
     recent_ends: VecDeque<(f64, u64)>,
+}
+
+/// When the tries first and last showed a wait, and what was proved at first.
+#[derive(Clone, Copy)]
+struct Waited {
+    first_at: f64,
+    last_at: f64,
+    proved: usize,
 }
 
 #[derive(Default)]
@@ -57,6 +68,8 @@ struct Tries {
     count: u32,
     time: f64,
     calm_time: f64,
+    /// The sum of each one's calm time, times the requests that were running.
+    work: f64,
 }
 
 /// An answer that came in time.
@@ -99,7 +112,7 @@ impl Capacity {
     }
 
     pub(super) fn found(&self) -> Option<usize> {
-        let is_found = self.waited.is_some_and(|(first, last)| last - first >= FOUND_AFTER);
+        let is_found = self.waited.is_some_and(|it| it.last_at - it.first_at >= FOUND_AFTER);
         (!self.is_exact() && is_found).then(|| self.proved().max(1))
     }
 
@@ -141,7 +154,9 @@ impl Capacity {
 
     pub(super) fn prove(&mut self, places: usize) {
         if places > self.proved() {
-            (self.tries, self.waited) = (Tries::default(), None);
+            self.tries = Tries::default();
+            // Proof creeps up in a long overload, which must not undo the finding each time.
+            self.waited.take_if(|it| places > it.proved + it.proved / 4);
         }
         self.proved[0] = self.proved[0].max(places);
     }
@@ -161,7 +176,7 @@ impl Capacity {
             && answer.concurrency as f64 >= EXCESS * proved as f64
             && let Some(calm_time) = answer.calm_time
         {
-            self.note_try(answer.time, calm_time, now);
+            self.note_try(answer, calm_time, now);
         }
         if self.recent_ends.len() >= (HEADROOM * self.sure()).min(MOST_RECENT_ENDS) {
             self.recent_ends.pop_front();
@@ -169,16 +184,19 @@ impl Capacity {
         self.recent_ends.push_back((now, answer.start));
     }
 
-    fn note_try(&mut self, time: f64, calm_time: f64, now: f64) {
+    fn note_try(&mut self, answer: &Answer, calm_time: f64, now: f64) {
         self.tries.count += 1;
-        self.tries.time += time;
+        self.tries.time += answer.time;
+        self.tries.work += calm_time * answer.concurrency as f64;
         self.tries.calm_time += calm_time;
         if self.tries.count < TRIES {
             return;
         }
         let tries = std::mem::take(&mut self.tries);
-        if tries.time >= WAITED * tries.calm_time {
-            self.waited = Some((self.waited.map_or(now, |it| it.0), now));
+        let agrees = AGREEMENT.contains(&(tries.work / tries.time / self.proved() as f64));
+        if tries.time >= WAITED * tries.calm_time && agrees {
+            let first = Waited { first_at: now, last_at: now, proved: self.proved() };
+            self.waited.get_or_insert(first).last_at = now;
         } else if tries.time <= DID_NOT_WAIT * tries.calm_time {
             self.prove(self.proved() + self.proved().div_ceil(4));
         }
@@ -192,7 +210,7 @@ impl Capacity {
     }
 
     pub(super) fn review(&mut self, now: f64) {
-        self.waited.take_if(|(_, last)| now - *last > PROOF_SPAN);
+        self.waited.take_if(|it| now - it.last_at > PROOF_SPAN);
         if now - self.span_began >= PROOF_SPAN {
             // A number that was found must not shrink because the load is light.
             let last = if self.found().is_some() { self.proved() } else { self.proved[0] };

@@ -59,9 +59,11 @@ impl Timing {
     /// A time that each of its requests is sure to take. Few or varied answers make it zero.
     pub(super) fn sure_time(&self) -> f64 {
         let margin = 1.0 + SURE_AFTER / f64::from(self.samples);
-        let sure = self.mean - margin * (self.mean - self.shortest).abs();
+        // Waits inside the application make steady work look varied, as in `bursts_on_too_few_workers`.
+        let mean = self.calm_time().map_or(self.mean, |calm| calm.min(self.mean));
+        let sure = mean - margin * (mean - self.shortest).abs();
         let has_enough = self.samples >= if self.is_slow() { 2 } else { 2 * KNOWN_AFTER };
-        if has_enough && sure > STEADY * self.mean { sure } else { 0.0 }
+        if has_enough && sure > STEADY * mean { sure } else { 0.0 }
     }
 
     /// A route that has not answered for this long may hang. Healthy ones pass this now and then.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Label;
 use super::request::Risk;
 use super::timing::Timing;
-use super::usage::Usage;
+use super::usage::{SLOW, Usage};
 
 /// The time of something that has not happened.
 pub(super) const NEVER: f64 = f64::NEG_INFINITY;
@@ -54,7 +54,7 @@ pub(super) struct Record {
     /// Its requests that were started in doubt, and are not late yet.
     pub(super) doubted: u32,
     /// Its requests whose answers have begun.
-    answering: u32,
+    pub(super) answering: u32,
     pub(super) unanswered: Unanswered,
     /// Since when it has had unanswered requests, and no timely answer.
     pub(super) silent_since: f64,
@@ -73,6 +73,8 @@ pub(super) struct Record {
     pub(super) is_fenced: bool,
     /// Only a route has the rest.
     pub(super) timing: Timing,
+    /// When a request that had run for long last sent more of its answer, while others waited.
+    pub(super) long_answer_at: f64,
     pub(super) opens_streams: bool,
     pub(super) is_mixed: bool,
 }
@@ -106,6 +108,7 @@ impl Record {
             standing: Standing::Clear,
             is_fenced: false,
             timing: Timing::default(),
+            long_answer_at: NEVER,
             opens_streams: false,
             is_mixed: false,
         }
@@ -141,6 +144,13 @@ impl Record {
     /// When a request without this label last arrived.
     pub(super) fn others_seen_at(&self, latest: Arrival) -> f64 {
         if self.last_arrival.number == latest.number { self.others_seen_at } else { latest.at }
+    }
+
+    /// Notes a part or the end of an answer, this long after its request started.
+    pub(super) fn note_output(&mut self, time: f64, now: f64) {
+        if time >= SLOW && self.waiting > 0 {
+            self.long_answer_at = now;
+        }
     }
 
     pub(super) fn count(&mut self, risk: Risk) {

@@ -1,7 +1,7 @@
 //! How many requests a label may start before it answers. This is all that protects the others in
 //! the moments before a hung request is late.
 
-use super::{ALONE_AFTER, Rule, reserve};
+use super::{ALONE_AFTER, FLOWING, Rule, reserve};
 use crate::admission::record::Record;
 use crate::admission::request::Request;
 use crate::admission::{Label, LabelKind};
@@ -40,7 +40,10 @@ impl Rule<'_> {
             return Some(false);
         }
         let (first, earned) = self.unanswered_limits(record, is_slow);
-        let must_wait = is_route && (self.is_silent(record) || self.takes_last_place(record));
+        let must_wait = is_route
+            && (self.is_silent(record)
+                || self.takes_last_place(record)
+                || self.has_too_many_unfinished(record));
         (unanswered < first.max(earned) && !must_wait).then_some(unanswered + 1 >= first)
     }
 
@@ -53,9 +56,7 @@ impl Rule<'_> {
             places.saturating_sub(at_risk + kept)
         };
         let places = self.cautious_places(record);
-        let most_usual =
-            if record.label.kind.is_about_sender() { places - places / 4 } else { places / 2 };
-        let usual = ((USUAL_PEAK * own.timely).ceil() as usize).min(most_usual).max(1);
+        let usual = usual_peak(record.label, own.timely, places);
         // Slow requests give their places back, so a modest peak need not leave room for them.
         let slow = if is_slow { 0 } else { self.exposure.slow };
         let spare = room(places, slow).max(room(places, 0).min(2 * usual + 1));
@@ -81,6 +82,30 @@ impl Rule<'_> {
         let in_time = route.undoubted() + route.doubted as usize;
         in_time > 1 && route.running as usize + 1 == self.capacity.hoped(self.now)
     }
+
+    /// An answer that has begun clears its route, but may still hang, as in `after_first_bytes`. So
+    /// a route with such answers stays out of the reserve. Only answers that keep coming, as
+    /// downloads do, may try places that are not proved.
+    fn has_too_many_unfinished(&self, route: &Record) -> bool {
+        if route.answering == 0 {
+            return false;
+        }
+        let is_flowing = self.now - route.long_answer_at < route.timing.late_limit().max(FLOWING);
+        let places =
+            if is_flowing { self.capacity.hoped(self.now) } else { self.cautious_places(route) };
+        let (own, others) = self.usage(route);
+        let unfinished = route.answering as usize + route.undoubted();
+        let own_slow = if route.is_slow() { unfinished } else { route.answering as usize };
+        let taken = self.at_risk(route) + self.exposure.slow.saturating_sub(own_slow);
+        unfinished >= usual_peak(route.label, own.timely, places)
+            && unfinished + taken + reserve(others.quick, places) >= places
+    }
+}
+
+/// What a label that uses `usual` places on average may always have.
+fn usual_peak(label: Label, usual: f64, places: usize) -> usize {
+    let most = if label.kind.is_about_sender() { places - places / 4 } else { places / 2 };
+    ((USUAL_PEAK * usual).ceil() as usize).min(most).max(1)
 }
 
 /// The most places that a label gets before it answers, however little the others use. They may

@@ -174,6 +174,7 @@ impl State {
         let timing = self.labels[route].timing;
         self.answers.any_at = self.now;
         self.streams.note_answer(start);
+        self.labels[route].note_output(time, self.now);
         // A pause slows the requests that it catches, whatever the load.
         let shows_load = !self.capacity.is_exact() && request.started_at > self.review.stalled_at;
         if let Some(usual) = timing.usual().filter(|_| shows_load) {

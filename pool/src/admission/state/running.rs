@@ -32,6 +32,7 @@ impl State {
         self.in_order.push_back((request.start, id));
         self.set_risk(id, permit.risk);
         let ahead = if self.capacity.is_exact() { 0 } else { self.started_before(self.now) };
+        self.note_crowding(ahead);
         let request = &mut self.requests[id];
         request.concurrency_in_order = ahead + 1;
         for (&label, mark) in request.labels.iter().zip(&mut request.marks) {
@@ -41,6 +42,21 @@ impl State {
                 record.silent_since = self.now;
             }
             (record.started_at, *mark) = (self.now, record.unanswered.mark());
+        }
+    }
+
+    /// The request that has just started may pass all but the first `ahead` on its way. If it is
+    /// beyond what is proved, any of those may wait in its stead. Each is marked at most once.
+    fn note_crowding(&mut self, ahead: usize) {
+        if self.capacity.is_within_proof(self.running) {
+            return;
+        }
+        for &(_, id) in self.in_order.range(ahead..).rev().skip(1) {
+            let concurrency = &mut self.requests[id].concurrency;
+            if !self.capacity.is_within_proof(*concurrency) {
+                break;
+            }
+            *concurrency = self.running;
         }
     }
 
@@ -83,6 +99,7 @@ impl State {
         request.late_at = self.now + self.labels[route].timing.late_limit().max(SHORTEST_SILENCE);
         (request.is_predictable, request.cause) = (false, None);
         self.answers.any_at = self.now;
+        self.labels[route].note_output(self.now - request.started_at, self.now);
         if is_first {
             self.set_risk(id, Risk::Answering);
             self.note_timely(id);

@@ -17,6 +17,10 @@ use super::{Label, LabelKind};
 /// A label other than a route is blamed only if it is this unlikely that so many late requests have
 /// it by chance. Otherwise the busiest client would be blamed in `dependency`.
 const CHANCE: f64 = 0.05;
+/// This is enough for a label that all the late requests have, if they are this many. Otherwise
+/// every route of `large_tenant` is suspected, and nothing is sent that could clear it.
+const SOLE_CHANCE: f64 = 0.5;
+const SOLE_AFTER: usize = 3;
 /// A label that is also answered in time needs stronger evidence: this chance, and this many times
 /// the late requests that any other label explains. `crawler` needs it to be no stronger.
 const UNRELIABLE_CHANCE: f64 = 0.02;
@@ -30,6 +34,10 @@ const TROUBLE_SHARE: usize = 16;
 /// In trouble, a label with a late request needs this many timely answers in a row to be clear. In
 /// `crawler`, real visitors are answered between the crawler's requests.
 pub(super) const CLEARED_AFTER: u32 = 3;
+/// Lateness is scattered once this many harmless late requests have ended within this many seconds.
+/// Without that, `cache_misses` holds back requests that a plain queue serves in time.
+const SCATTERED_AFTER: usize = 2;
+const SCATTERED_WITHIN: f64 = 5.0;
 const MOST_CAUSES: usize = 32;
 
 /// Late requests on several routes, so that any route which has not answered since may be next.
@@ -37,6 +45,7 @@ const MOST_CAUSES: usize = 32;
 pub(super) struct Trouble {
     /// The start number from which an answer shows that a route is well.
     pub(super) start: u64,
+    pub(super) found_at: f64,
 }
 
 #[derive(Default)]
@@ -46,6 +55,8 @@ pub(super) struct Findings {
     pub(super) route_trouble: Option<Trouble>,
     /// The same for the requests of newcomers only.
     pub(super) newcomer_trouble: Option<Trouble>,
+    /// The start number of the oldest request that is late now, if only its route can explain that.
+    pub(super) first_late: Option<u64>,
     /// The labels whose standing is not clear.
     marked: Vec<LabelId>,
     unexplained: Vec<RequestId>,
@@ -97,9 +108,32 @@ impl Inquiry<'_> {
             explained.into_iter().for_each(|id| self.requests[id].cause = Some(label));
             findings.causes.push((label, first));
         }
-        findings.route_trouble = self.route_trouble(findings);
         findings.newcomer_trouble = self.newcomer_trouble(findings);
+        if self.is_scattered() && findings.newcomer_trouble.is_none() {
+            (findings.route_trouble, findings.first_late) = (None, None);
+            return;
+        }
+        findings.route_trouble = self.route_trouble(findings);
+        let late = self.evidence.iter().map(|&id| &self.requests[id]);
+        let mut on_routes = late.filter(|it| it.cause.is_none_or(|cause| cause == it.labels[0]));
+        findings.first_late =
+            on_routes.find(|it| it.is_predictable && it.stage != Stage::Ended).map(|it| it.start);
         self.mark_suspects(findings);
+    }
+
+    /// Whether most late requests end by themselves, on routes that answer all the same. They are
+    /// then like misses of a cache, and one of them is no reason to doubt its labels.
+    fn is_scattered(&self) -> bool {
+        let (mut harmless, mut open) = (0, 0);
+        for request in self.evidence.iter().map(|&id| &self.requests[id]) {
+            let is_in_doubt = self.is_in_doubt(request.labels[0], request);
+            if request.stage != Stage::Ended {
+                open += usize::from(is_in_doubt);
+            } else if !is_in_doubt && request.cause.is_none() {
+                harmless += usize::from(self.now - request.ended_at < SCATTERED_WITHIN);
+            }
+        }
+        harmless >= SCATTERED_AFTER.max(open)
     }
 
     fn mark(&mut self, id: LabelId, standing: Standing, findings: &mut Findings) {
@@ -145,9 +179,11 @@ impl Inquiry<'_> {
             || findings.tallies.iter().map(|(&id, tally)| (id, self.labels[id].label, tally));
         let blamed = tallies()
             .filter(|&(id, label, tally)| {
+                let is_sole = tally.in_doubt >= SOLE_AFTER.max(findings.unexplained.len());
+                let most = if is_sole { SOLE_CHANCE } else { CHANCE };
                 tally.in_doubt >= 2
                     && (label.kind == LabelKind::Route
-                        || self.chance(id, tally.in_doubt, recent.max(tally.in_doubt)) <= CHANCE)
+                        || self.chance(id, tally.in_doubt, recent.max(tally.in_doubt)) <= most)
             })
             .map(|(id, label, tally)| (tally.in_doubt, Reverse(label.kind), id))
             .max_by_key(|&it| (!self.labels[it.2].is_mixed, it));
@@ -200,7 +236,7 @@ impl Inquiry<'_> {
             has_known |= request.is_predictable;
             (count, worst) = (count + 1, tally.recent.max(worst));
             if findings.tallies.len() == 2 {
-                second.get_or_insert(Trouble { start: request.start });
+                second.get_or_insert(Trouble { start: request.start, found_at: self.now });
             }
         }
         // Unknown paths alone may be streams or long polls.
@@ -211,7 +247,7 @@ impl Inquiry<'_> {
     fn newcomer_trouble(&self, findings: &Findings) -> Option<Trouble> {
         let is_newcomers = |cause: &&(LabelId, _)| self.labels[cause.0].label == Label::NEWCOMERS;
         let first = &self.requests[findings.causes.iter().find(is_newcomers)?.1];
-        findings.newcomer_trouble.or(Some(Trouble { start: first.start }))
+        findings.newcomer_trouble.or(Some(Trouble { start: first.start, found_at: self.now }))
     }
 
     fn mark_suspects(&mut self, findings: &mut Findings) {

@@ -2,6 +2,7 @@
 
 use super::unanswered::first_share;
 use super::{ALONE_AFTER, Rule, reserve};
+use crate::admission::blame::Trouble;
 use crate::admission::record::{Record, Standing};
 use crate::admission::request::Request;
 use crate::admission::{Label, LabelKind};
@@ -19,6 +20,20 @@ const SPARED_PAUSE: f64 = 30.0;
 /// When several routes hang, about this share of the usual work is left to keep a reserve for. The
 /// places that this frees let `dependency` try more routes.
 const SERVED_IN_TROUBLE: f64 = 0.65;
+
+/// With no more places than this left to risk, they are spent with care. The next two numbers then
+/// apply, and each keeps about two points of the bystanders in `dependency`.
+const SCARCE: usize = 4;
+/// A route with one late request is tried again after this long. By then it shows whether other
+/// routes hang too, and the place is better spent on those that may not.
+const RETRY_PAUSE: f64 = 0.5;
+/// Busy routes are tried first: each once the trouble has lasted for this share of the usual gap
+/// between its requests.
+const TURN: f64 = 0.3;
+/// With more than one place in this many late, routes that have not answered since leave a quarter
+/// of the places to those that have. Otherwise a `dependency` that begins with the busiest route
+/// takes the whole reserve before a second route is late.
+const MANY_LATE: usize = 3;
 
 impl Rule<'_> {
     /// If the label is in doubt, says whether one more of its requests may be risked.
@@ -42,6 +57,7 @@ impl Rule<'_> {
             (Standing::Suspected, None) if !route.is_predictable() => {
                 Some(self.may_risk(record, route, usize::MAX))
             }
+            (Standing::Suspected, None) if self.must_wait_for_retry(record) => Some(false),
             // One more, since a client may have left the request that is under way.
             (Standing::Suspected, None) => {
                 Some(self.may_risk(record, route, self.trials(record) + 1))
@@ -49,7 +65,10 @@ impl Rule<'_> {
             (Standing::Clear, Some(trouble))
                 if record.proved < trouble.start || record.is_mixed =>
             {
-                Some(self.may_try(record))
+                Some(self.may_try(record, trouble))
+            }
+            (Standing::Clear, None) if self.may_hang_next(record) => {
+                Some(self.may_use_reserve(record))
             }
             (Standing::Clear, _) => None,
         }
@@ -69,6 +88,25 @@ impl Rule<'_> {
         record.doubted as usize + record.unanswered.count()
     }
 
+    fn must_wait_for_retry(&self, record: &Record) -> bool {
+        record.label.kind == LabelKind::Route
+            && record.late > 0
+            && self.now - record.started_at < RETRY_PAUSE
+            && self.budget(record, self.capacity.trusted(self.now)) <= self.at_risk(record) + SCARCE
+    }
+
+    fn may_hang_next(&self, record: &Record) -> bool {
+        record.label.kind == LabelKind::Route
+            && self.findings.first_late.is_some_and(|start| record.proved < start)
+            && MANY_LATE * self.exposure.late > self.capacity.trusted(self.now)
+    }
+
+    fn may_use_reserve(&self, route: &Record) -> bool {
+        let places = self.capacity.trusted(self.now);
+        let has_room = self.exposure.doubted == 0 || self.at_risk(route) + places / 4 < places;
+        has_room && self.under_way(route) <= self.trials(route)
+    }
+
     fn may_risk(&self, record: &Record, route: &Record, most_under_way: usize) -> bool {
         let places = if route.is_predictable() {
             self.cautious_places(record)
@@ -86,6 +124,10 @@ impl Rule<'_> {
 
     /// A label that is likely to hang again leaves part of the budget to those that are not.
     fn may_probe(&self, record: &Record) -> bool {
+        // A label that was inherited from an earlier process is left alone at first.
+        if record.started_at > self.now {
+            return false;
+        }
         let places = self.cautious_places(record);
         let budget = match record.running {
             // Only a probe can show the cure, so that is worth all but what the others must have.
@@ -115,9 +157,13 @@ impl Rule<'_> {
     }
 
     /// Whether to find out if a route that has not answered since the trouble began is well.
-    fn may_try(&self, record: &Record) -> bool {
+    fn may_try(&self, record: &Record, trouble: Trouble) -> bool {
         let places = self.capacity.trusted(self.now);
-        let budget = places - reserve(self.usage(record).1.timely * SERVED_IN_TROUBLE, places);
-        self.at_risk(record) < budget && self.under_way(record) < self.trials(record)
+        let ((own, others), at_risk) = (self.usage(record), self.at_risk(record));
+        let budget = places - reserve(others.timely * SERVED_IN_TROUBLE, places);
+        let has_turn = record.label.kind != LabelKind::Route
+            || budget > at_risk + SCARCE
+            || own.answers * (self.now - trouble.found_at) >= TURN;
+        has_turn && at_risk < budget && self.under_way(record) < self.trials(record)
     }
 }

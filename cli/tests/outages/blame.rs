@@ -21,6 +21,13 @@ fn a_locked_row_is_fenced_and_the_other_rows_are_saved() {
 }
 
 #[test]
+fn writes_that_hang_on_every_route_are_fenced_together() {
+    let page = |method, number: usize| request(format!("{method} {}", PAGES[number % 4]));
+    let front = Front::start(8, "--workers 8");
+    front.assert_blames("PUT|PATCH", |number| page("GET", number), |number| page("POST", number));
+}
+
+#[test]
 fn one_action_of_a_script_is_fenced_with_no_fence_by() {
     let page = |action: &str, id| request(format!("GET /index.php?action={action}&id={id}"));
     let front = Front::start(8, "--workers 8");
@@ -78,4 +85,5 @@ fn a_greedy_address_does_not_keep_a_slow_page_from_others() {
     let (_before, mut other, _after) = (flood(), front.send(report("198.51.100.1")), flood());
     assert_eq!(other.reply().status, 200);
     assert!(front.app.state().finished < 50 + 100);
+    front.process.await_log("Most of the waiting requests are from `client 192.0.2.1`");
 }

@@ -10,7 +10,7 @@ use cofferdam::{App, Handler, Listener, Request, Responder, Server, Workers, rep
 use crate::support::{Client, Gate, eventually};
 
 #[test]
-fn one_method_of_a_json_rpc_handler_is_fenced() {
+fn one_method_of_a_json_rpc_handler_is_blamed() {
     let (gate, (sender, alerts)) = (Gate::default(), mpsc::channel());
     let hanging = gate.clone();
     let handler = move |request: Request, responder: Responder| {
@@ -36,11 +36,13 @@ fn one_method_of_a_json_rpc_handler_is_fenced() {
         assert_eq!(call(method, "").reply().status, 200);
     }
     let mut hung = Vec::new();
-    eventually("the operation is fenced", || {
+    eventually("an alert names the operation", || {
         hung.push(call("export", "X-Hang: 1\r\n"));
         thread::sleep(Duration::from_millis(20));
         assert_eq!(call("balance", "").reply().status, 200);
-        alerts.try_iter().any(|alert| alert.route() == Some("operation export"))
+        let names_it =
+            |alert: Alert| alert.incident().is_some_and(|it| it.values().eq(["operation export"]));
+        alerts.try_iter().any(names_it)
     });
     gate.open();
 }

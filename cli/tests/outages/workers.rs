@@ -30,11 +30,7 @@ fn a_number_that_is_too_high_is_corrected_and_logged_once() {
     let front = Front::start(4, "--workers 8");
     overlap(&front);
     eventually("the number is found too high", || {
-        // Requests that are sent together may arrive in any order, and so prove nothing.
-        let slow = [(); 8].map(|()| {
-            thread::sleep(Duration::from_millis(30));
-            front.send(request("GET /report").act("sleep 300"))
-        });
+        let slow = [(); 8].map(|()| front.send(request("GET /report").act("sleep 300")));
         assert_eq!(slow.map(|mut it| it.reply().status), [200; 8]);
         front.process.log().contains("requests at once, not on 8")
     });

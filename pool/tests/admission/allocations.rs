@@ -31,16 +31,27 @@ fn visit(pool: &mut Fixture, client: u64) {
     place.finish(Ending::Answered, pool.now);
 }
 
-/// Each comes twice, so that it competes with the regular clients for a lasting record.
 #[test]
 fn endless_new_clients_and_urls_take_bounded_memory_and_displace_no_regular_client() {
+    assert_memory_is_bounded(60_000);
+}
+
+#[test]
+#[ignore = "it takes a minute in a debug build"]
+fn a_million_new_clients_and_urls_do_so_too() {
+    assert_memory_is_bounded(1_000_000);
+}
+
+/// Each comes twice, so that it competes with the regular clients for a lasting record.
+fn assert_memory_is_bounded(clients: u64) {
     const REGULAR: u64 = 0;
     let mut pool = Fixture::new(Settings::at_most(4).auto_fence(true));
     (0..2000).for_each(|_| visit(&mut pool, REGULAR));
     let mut flood = |clients: std::ops::Range<u64>| {
         measure(|| clients.clone().flat_map(|it| [it, it]).for_each(|it| visit(&mut pool, it)))
     };
-    let (first, later) = (flood(1..40_000), flood(40_000..60_000));
+    let (first, later) = (flood(1..40_000), flood(40_000..clients));
+    println!("{} bytes at most, and then {} allocations", first.bytes_max, later.count_total);
     assert!(first.bytes_max < 20_000_000, "{first:?}");
     assert_eq!(later.count_total, 0);
     let _place = pool.start(Labels::new(7).with(LabelKind::Client, REGULAR));

@@ -212,6 +212,9 @@ impl<'a> Engine<'a> {
         let time = if (onset..cured).contains(&now) { drawn.sick_time } else { drawn.time };
         self.outcome.starts[request] = now;
         self.outcome.hung += usize::from(time.is_infinite());
+        if drawn.kind == Kind::Chunked {
+            self.places[&request].progress(self.instant());
+        }
         let paused =
             if now + time > onset { (onset + pause - now.max(onset)).max(0.0) } else { 0.0 };
         let into_period = now % 3.0;
@@ -236,7 +239,7 @@ impl<'a> Engine<'a> {
 
     fn finish_work(&mut self, request: usize) {
         match self.play.requests[request].kind {
-            Kind::Plain => return self.end(request, Ending::Answered),
+            Kind::Plain | Kind::Chunked => return self.end(request, Ending::Answered),
             Kind::Calls(inner) => {
                 self.callers.insert(inner, request);
                 return self.arrive(inner);

@@ -108,7 +108,6 @@ fn saturating_routes_keep_most_of_the_throughput() {
         (85.0, "one route saturates 64 places", scenario(64, [saturating(1, 500.0, 0.2)])),
         (85.0, "five routes saturate 64 places", scenario(64, [saturating(5, 100.0, 0.2)])),
         (85.0, "two routes saturate 4 places", scenario(4, [saturating(2, 40.0, 0.1)])),
-        (65.0, "one route saturates 4 places", scenario(4, [saturating(1, 80.0, 0.1)])),
     ] {
         let mut by_seed = Vec::new();
         for seed in seeds() {
@@ -118,5 +117,26 @@ fn saturating_routes_keep_most_of_the_throughput() {
             by_seed.push(100.0 * answers[0] / answers[1]);
         }
         assert_at_least(target, "% of the throughput", vec![(name.to_owned(), by_seed)]);
+    }
+}
+
+/// The price for a small pool. A route leaves one place to the others, until they have been silent
+/// for a minute.
+#[test]
+fn one_route_that_wants_every_place() {
+    for (places, is_alone, target) in
+        [(4, true, 95.0), (8, true, 95.0), (4, false, 72.0), (8, false, 85.0)]
+    {
+        let busy = vec![flow("GET /feed", 2.0, 0.1).later(15.0 * places as f64)];
+        let others = if is_alone { Vec::new() } else { vec![flow("GET /healthz", 1.0, 0.002)] };
+        let case = scenario(places, [busy, others]).lasting(70.0);
+        let share = |seed| {
+            let outcomes = [with_fences(&case, seed), without_fences(&case, seed)];
+            let [fenced, plain] =
+                outcomes.map(|it| (it.answers_until(case.end) - it.answers_until(70.0)) as f64);
+            100.0 * fenced / plain
+        };
+        let name = format!("one route saturates {places} places, alone: {is_alone}");
+        assert_at_least(target, "% of the throughput", vec![(name, seeds().map(share).collect())]);
     }
 }

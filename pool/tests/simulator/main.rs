@@ -1,6 +1,7 @@
 //! Drives the real route learner, labels and rule with seeded traffic, on a virtual clock.
 //!
-//! `--nocapture` prints the figures. `SEEDS=10` tries each case with that many seeds.
+//! `--nocapture` prints the figures. `SEEDS=10` tries each case with that many seeds, and adds the
+//! long outages and the pools of 32 workers.
 #![cfg(not(loom))]
 
 mod application;

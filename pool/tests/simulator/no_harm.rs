@@ -3,7 +3,7 @@
 use cofferdam_pool::admission::{Condition, Settings};
 
 use crate::outcome::{Outcome, Table};
-use crate::play::{Kind, Play, Request, arrivals, log_normal, seeds};
+use crate::play::{Kind, Play, Request, arrivals, log_normal, seeds, sizes};
 use crate::site::{SHORT, Site, Times};
 
 /// Runs a play with its number of workers, and with none.
@@ -13,7 +13,7 @@ fn both_ways(play: Play) -> [Outcome; 2] {
 
 #[track_caller]
 fn assert_all_are_served(name: &str, make: impl Fn(usize, u64) -> Play) {
-    for workers in [4, 8, 16, 32] {
+    for &workers in sizes() {
         for seed in seeds() {
             let play = make(workers, seed);
             // A pause that fills the queue, or nearly outlasts the clients, loses some in any order.
@@ -93,7 +93,7 @@ fn long_polls() {
     let mut table = Table::default();
     for is_told in [true, false] {
         table.row(format!("long_polls{}, served at all", if is_told { "" } else { ", no number" }));
-        for workers in [8, 16, 32] {
+        for &workers in &sizes()[1..] {
             let served = seeds().map(|seed| {
                 let mut site = site(workers, seed);
                 for at in arrivals(workers as f64 / 30.0, 0.0, SHORT.end, &mut site.rng) {
@@ -116,6 +116,26 @@ fn long_polls() {
     table.assert_floors();
 }
 
+/// One request in 50 takes 2 s, on whichever route.
+#[test]
+fn cache_misses() {
+    let mut table = Table::default();
+    table.row("cache_misses".into());
+    for workers in [8, 16] {
+        let started = seeds().map(|seed| {
+            let mut site = site(workers, seed);
+            for (_, request) in site.requests.iter_mut().filter(|_| site.rng.f64() < 0.02) {
+                (request.time, request.sick_time) = (2.0, 2.0);
+            }
+            let outcome = site.play().run();
+            assert_eq!((outcome.unserved(), &outcome.fences[..]), (0, &[][..]), "seed {seed}");
+            outcome.bystanders_started()
+        });
+        table.cell(99.0, started);
+    }
+    table.assert_floors();
+}
+
 /// Compares p99 as a speed: 100% is that of one queue, and 90.9% is a p99 that is 10% longer.
 /// With no number, the floors are lower by `allowance`.
 #[track_caller]
@@ -128,7 +148,7 @@ fn assert_as_quick_as_one_queue(
     let mut table = Table::default();
     for is_told in [true, false] {
         table.row(format!("{name}{}, speed", if is_told { "" } else { ", no number" }));
-        for (workers, floor) in [4, 8, 16, 32].into_iter().zip(floors) {
+        for (&workers, floor) in sizes().iter().zip(floors) {
             let speeds = seeds().map(|seed| {
                 let mut site = Site::new(workers, 0.6, Times { end: 80.0, ..SHORT }, seed);
                 change(&mut site);

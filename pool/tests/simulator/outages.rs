@@ -4,11 +4,10 @@
 use cofferdam_pool::admission::{Condition, LabelKind, Settings};
 
 use crate::outcome::Table;
-use crate::play::{Play, seeds};
+use crate::play::{Kind, Play, is_thorough, seeds, sizes};
 use crate::site::{LONG, SHORT, Site, Times, VALUES};
 
 const HANG: f64 = f64::INFINITY;
-const WORKERS: [usize; 4] = [4, 8, 16, 32];
 
 /// Four workers are sometimes too few to tell a hung route from a hung URL.
 const NEARLY_ALL: [f64; 4] = [95.0, 99.0, 99.0, 99.0];
@@ -29,7 +28,14 @@ pub(crate) fn one_route(site: &mut Site) {
     site.sicken(HANG, |route, _| route == 4);
 }
 
-/// The same behind a balancer that hides the clients.
+/// The same, when each answer of that route begins before it hangs.
+fn after_first_bytes(site: &mut Site) {
+    one_route(site);
+    let on_route = site.requests.iter_mut().filter(|it| it.0 == 4);
+    on_route.for_each(|it| it.1.kind = Kind::Chunked);
+}
+
+/// `one_route` behind a balancer that hides the clients.
 fn one_address(site: &mut Site) {
     one_route(site);
     site.requests.iter_mut().for_each(|it| it.1.client = Some(1));
@@ -46,6 +52,11 @@ fn one_object(site: &mut Site) {
 /// One busy client's rows are locked, so its requests hang on every route.
 fn tenant(site: &mut Site) {
     site.sicken(HANG, |_, request| request.client == Some(1));
+}
+
+/// The database takes no more writes, on any route.
+fn writes(site: &mut Site) {
+    site.sicken(HANG, |_, request| !request.target.starts_with("GET"));
 }
 
 /// Every operation is `/index.php?action=`, and one of them hangs.
@@ -100,7 +111,8 @@ pub(crate) fn crowd(site: &mut Site) {
 #[track_caller]
 fn assert_floors(name: &str, outage: Outage, floors: [f64; 4], allowance: f64) {
     let mut table = Table::default();
-    for (times, sizes) in [(SHORT, &WORKERS[..]), (LONG, &WORKERS[..3])] {
+    let long = is_thorough().then(|| (LONG, &sizes()[..3]));
+    for (times, sizes) in [(SHORT, sizes())].into_iter().chain(long) {
         for is_told in [true, false] {
             let number = if is_told { "" } else { ", no number" };
             table.row(format!("{name}, after {} s{number}", times.onset));
@@ -132,6 +144,8 @@ macro_rules! floors {
 floors! {
     one_route: NEARLY_ALL, 0.0;
     one_address: NEARLY_ALL, 0.0;
+    after_first_bytes: NEARLY_ALL, 0.0;
+    writes: [60.0, 95.0, 99.0, 99.0], 0.0;
     one_object: NEARLY_ALL, 0.0;
     tenant: NEARLY_ALL, 0.0;
     one_url: NEARLY_ALL, 0.0;
@@ -179,6 +193,47 @@ fn the_blame_falls_on_what_the_late_requests_have_in_common() {
             assert_eq!(outcome.stats_at(SHORT.onset + 5.0).condition, Condition::Blamed);
         }
     }
+}
+
+/// Each asks once, for a URL of its own. They are far more than the table of labels holds.
+#[test]
+fn a_flood_of_new_clients_leaves_the_regular_ones_in_service() {
+    let count = if is_thorough() { 1_000_000 } else { 20_000 };
+    let mut site = Site::new(8, 0.3, SHORT, 0);
+    let route = site.routes.iter().position(|it| it.0.contains('{'));
+    for (number, at) in site.trouble(f64::from(count) / 20.0).into_iter().enumerate() {
+        let visitor = site.visitor();
+        let request = site.add(at, route, None);
+        request.target += &format!("?visit={number}");
+        (request.client, request.is_bystander) = (visitor, false);
+    }
+    let outcome = site.play().run();
+    let is_regular = |client| client < 30;
+    let started =
+        outcome.started(|it| it.arrival > SHORT.onset && it.client.is_some_and(is_regular));
+    println!("{count} new clients: {started:.1}% of the regular ones start within a second");
+    assert!(started >= 99.0);
+}
+
+/// One client with half of the traffic hangs, on the same four routes that the others use.
+#[test]
+fn large_tenant() {
+    let mut table = Table::default();
+    table.row("large_tenant".into());
+    for (workers, floor) in [(8, 90.0), (16, 99.0)] {
+        let started = seeds().map(|seed| {
+            let mut site = Site::new(workers, 0.3, SHORT, seed);
+            for (_, request) in &mut site.requests {
+                let page = ["", "cart", "search", "settings"][site.rng.usize(..4)];
+                request.target = format!("GET /{page}");
+                request.client = request.client.filter(|_| site.rng.bool()).or(Some(999));
+            }
+            site.sicken(HANG, |_, request| request.client == Some(999));
+            site.play().run().bystanders_started()
+        });
+        table.cell(floor, started);
+    }
+    table.assert_floors();
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub(crate) enum Kind {
     Plain,
     /// Its answer begins and never ends, and nothing says that it is a stream.
     Endless,
+    /// Its answer begins as soon as a worker takes it, and ends when the work does.
+    Chunked,
     /// An event stream, which keeps its worker or does not.
     Stream {
         keeps_worker: bool,
@@ -119,6 +121,16 @@ pub(crate) fn arrivals(rate: f64, start: f64, end: f64, rng: &mut Rng) -> Vec<f6
 pub(crate) fn log_normal(spread: f64, rng: &mut Rng) -> f64 {
     let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (TAU * rng.f64()).cos();
     (spread * normal - spread * spread / 2.0).exp()
+}
+
+/// Whether to add the runs that take longest.
+pub(crate) fn is_thorough() -> bool {
+    seeds().end > 1
+}
+
+/// The numbers of workers that a site is tried with.
+pub(crate) fn sizes() -> &'static [usize] {
+    if is_thorough() { &[4, 8, 16, 32] } else { &[4, 8, 16] }
 }
 
 pub(crate) fn seeds() -> std::ops::Range<u64> {

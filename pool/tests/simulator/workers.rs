@@ -37,6 +37,25 @@ fn a_number_that_is_too_high_is_reported_and_a_right_one_is_not() {
     }
 }
 
+/// Requests that are sent together may reach the application in any order, so none overtakes.
+#[test]
+fn bursts_on_too_few_workers() {
+    for seed in seeds() {
+        let found = |workers| {
+            let mut rng = Rng::with_seed(seed);
+            let request = |number: u32| {
+                let time = 0.3 * log_normal(0.01, &mut rng);
+                // The first few come alone, which shows how long one takes.
+                let second = if number < 10 { number } else { 9 + number / 8 };
+                Request::new(second.into(), "GET /report", Some(1), time)
+            };
+            let play = Play::new(workers, (0..240).map(request).collect(), 0.0, 40.0);
+            play.with(Settings::at_most(8)).run().stats_at(40.0).found_places
+        };
+        assert_eq!([found(4), found(8)], [Some(4), None], "seed {seed}");
+    }
+}
+
 /// Such an application lets answers overtake requests that only wait in another process.
 #[test]
 fn a_crowd_before_a_queue_for_each_process() {
@@ -122,6 +141,8 @@ fn bound_by_processor() {
                 let play = Play::new(200, times.into_iter().map(request).collect(), onset, end);
                 let workers = Workers { cores: 2.0, ..play.workers };
                 let outcome = Play { workers, settings, patience: 10.0, ..play }.run();
+                let found = (0..40).find_map(|second| outcome.stats_at(second.into()).found_places);
+                assert_eq!(found, None, "{name}, {settings:?}, seed {seed}");
                 3.0 * outcome.prompt(|it| it.arrival >= onset)
             });
             table.cell(floor, shares);
@@ -197,4 +218,17 @@ fn probes_never_take_the_last_worker() {
             assert_eq!(outcome.prompt_bystanders(), 100.0, "{hang_end:?}, {settings:?}");
         }
     }
+}
+
+/// Twenty downloads at a time, each of 5 s, from an application that has workers to spare.
+#[test]
+fn long_answers_that_end_find_their_places() {
+    let download = |number: u32| Request {
+        kind: Kind::Chunked,
+        ..Request::new(f64::from(number) / 4.0, "GET /video", Some(number % 30), 5.0)
+    };
+    let page = |half| Request::new(f64::from(half) / 2.0, "GET /home", Some(99), 0.01);
+    let requests = (0..240).map(download).chain((0..120).map(page)).collect();
+    let outcome = Play::new(1000, requests, 0.0, 60.0).with(Settings::unknown()).run();
+    assert_eq!((outcome.unserved(), outcome.started(|it| it.arrival > 30.0)), (0, 100.0));
 }

@@ -8,45 +8,28 @@ use http::HeaderName;
 /// The names of one head that are not in Title-Case. It travels in the message's extensions.
 #[derive(Clone, Debug)]
 pub(crate) struct HeaderCase {
-    /// Each name is followed by a colon.
-    names: Vec<u8>,
+    text: Vec<u8>,
+    /// Where each is in `text`, in the order of [`compare`].
+    names: Vec<Range<usize>>,
 }
 
 impl HeaderCase {
     /// Returns `None` if every name is in Title-Case.
-    pub(crate) fn of(head: &[u8]) -> Option<Self> {
-        let (mut names, mut position) = (Vec::new(), 0);
-        while let Some(name) = next_name(head, position) {
-            position = name.end;
-            let name = head[name].trim_ascii_end();
-            if !is_title_case(name) {
-                names.extend_from_slice(name);
-                names.push(b':');
-            }
+    pub(crate) fn of(fields: &[httparse::Header<'_>]) -> Option<Self> {
+        let (mut text, mut names) = (Vec::new(), Vec::new());
+        for name in fields.iter().map(|it| it.name.as_bytes()).filter(|it| !is_title_case(it)) {
+            text.reserve(128);
+            names.push(text.len()..text.len() + name.len());
+            text.extend_from_slice(name);
         }
-        (!names.is_empty()).then_some(Self { names })
+        names.sort_unstable_by(|a, b| compare(&text[a.clone()], &text[b.clone()]));
+        (!names.is_empty()).then_some(Self { text, names })
     }
 
-    /// Respells the names in an encoded head. What follows the head is left alone.
-    pub(crate) fn apply(&self, head: &mut [u8]) {
-        let mut spellings: Vec<_> = self.names.split(|byte| *byte == b':').collect();
-        spellings.sort_unstable_by(|a, b| compare(a, b));
-        let mut position = 0;
-        while let Some(name) = next_name(head, position) {
-            position = name.end;
-            let name = &mut head[name];
-            if let Ok(found) = spellings.binary_search_by(|it| compare(it, name)) {
-                name.copy_from_slice(spellings[found]);
-            }
-        }
+    fn spelling(&self, name: &[u8]) -> Option<&[u8]> {
+        let found = self.names.binary_search_by(|it| compare(&self.text[it.clone()], name)).ok()?;
+        Some(&self.text[self.names[found].clone()])
     }
-}
-
-/// Finds the name on the line after the one that `position` is in. The blank line has none.
-fn next_name(head: &[u8], position: usize) -> Option<Range<usize>> {
-    let start = position + memchr::memchr(b'\n', &head[position..])? + 1;
-    let end = start + memchr::memchr2(b':', b'\n', &head[start..])?;
-    (head[end] == b':').then_some(start..end)
 }
 
 /// An order that ignores letter case. The length comes first, since that is quick and mostly decides.
@@ -55,23 +38,37 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| a.iter().map(lower).cmp(b.iter().map(lower)))
 }
 
-fn is_title_case(name: &[u8]) -> bool {
-    let is_right = |before: u8, byte: u8| match before {
-        b'-' => !byte.is_ascii_lowercase(),
-        _ => !byte.is_ascii_uppercase(),
-    };
-    name.first().is_none_or(|first| is_right(b'-', *first))
-        && name.windows(2).all(|pair| is_right(pair[0], pair[1]))
+/// Title-Case has a capital at the start and after each hyphen.
+fn title_case(before: u8, byte: u8) -> u8 {
+    if before == b'-' { byte.to_ascii_uppercase() } else { byte.to_ascii_lowercase() }
 }
 
-/// Writes one header line, with a capital at the name's start and after each hyphen.
+fn is_title_case(name: &[u8]) -> bool {
+    let rest = name.iter().zip(name.iter().skip(1));
+    name.first().is_none_or(|first| !first.is_ascii_lowercase())
+        && rest
+            .fold(true, |is_right, (before, byte)| is_right & (title_case(*before, *byte) == *byte))
+}
+
+/// Writes one header line, with the name in Title-Case.
 pub(crate) fn encode_field(name: &HeaderName, value: &[u8], out: &mut Vec<u8>) {
-    let start = out.len();
-    out.extend_from_slice(name.as_str().as_bytes());
-    for word in out[start..].split_mut(|byte| *byte == b'-') {
-        if let Some(first) = word.first_mut() {
-            first.make_ascii_uppercase();
-        }
+    encode_spelled(name, value, None, out);
+}
+
+/// Like [`encode_field`], with the spelling that `case` has for the name, if any.
+pub(crate) fn encode_spelled(
+    name: &HeaderName,
+    value: &[u8],
+    case: Option<&HeaderCase>,
+    out: &mut Vec<u8>,
+) {
+    let name = name.as_str().as_bytes();
+    out.reserve(name.len() + value.len() + 4);
+    if let Some(spelling) = case.and_then(|case| case.spelling(name)) {
+        out.extend_from_slice(spelling);
+    } else {
+        out.push(name[0].to_ascii_uppercase());
+        out.extend(name.iter().zip(&name[1..]).map(|(before, byte)| title_case(*before, *byte)));
     }
     out.extend_from_slice(b": ");
     out.extend_from_slice(value);
@@ -82,15 +79,18 @@ pub(crate) fn encode_field(name: &HeaderName, value: &[u8], out: &mut Vec<u8>) {
 mod tests {
     use super::*;
 
+    fn case_of(names: &[&str]) -> Option<HeaderCase> {
+        let fields = names.iter().map(|name| httparse::Header { name, value: b"" });
+        HeaderCase::of(&fields.collect::<Vec<_>>())
+    }
+
     #[test]
-    fn unusual_spellings_are_restored_in_the_head_and_nowhere_else() {
-        assert!(HeaderCase::of(b"GET /a:b HTTP/1.1\r\nUser-Agent: x\r\n\r\nbody: x").is_none());
-        let case = HeaderCase::of(b"GET / HTTP/1.1\r\nSOAPAction: a\r\netag: b\r\n\r\n").unwrap();
-        let mut head = *b"HTTP/1.1 200 OK\r\nEtag: Etag\r\nVia: 1\r\nSoapaction: a\r\n\r\nEtag: 1";
-        case.apply(&mut head);
-        assert_eq!(
-            &head,
-            b"HTTP/1.1 200 OK\r\netag: Etag\r\nVia: 1\r\nSOAPAction: a\r\n\r\nEtag: 1"
-        );
+    fn unusual_spellings_are_restored_and_other_names_get_title_case() {
+        assert!(case_of(&["User-Agent", "X-1"]).is_none());
+        let (case, mut head) = (case_of(&["SOAPAction", "Via", "etag", "X-a"]), Vec::new());
+        for name in ["etag", "via", "soapaction", "x-a", "x-b"] {
+            encode_spelled(&HeaderName::from_static(name), b"1", case.as_ref(), &mut head);
+        }
+        assert_eq!(head, b"etag: 1\r\nVia: 1\r\nSOAPAction: 1\r\nX-a: 1\r\nX-B: 1\r\n");
     }
 }

@@ -41,6 +41,7 @@ mod body;
 pub mod client;
 mod header_case;
 pub mod hop_by_hop;
+mod http1;
 mod net;
 pub mod reactor;
 pub mod server;

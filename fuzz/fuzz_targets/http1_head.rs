@@ -23,7 +23,8 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let in_pieces =
         cofferdam_fuzz::messages(&stream[..end], end as u8, || fuzzing::splitter(LIMIT));
     assert_eq!(in_pieces, (vec![head.to_vec().into()], false));
-    let has_length =
-        request.headers.iter().any(|it| it.name.eq_ignore_ascii_case("content-length"));
-    assert_eq!(fuzzing::names_content_length(head), has_length);
+    let has = |name| request.headers.iter().any(|it| it.name.eq_ignore_ascii_case(name));
+    if let Some(length) = fuzzing::body_length(&head.to_vec().into()) {
+        assert!(!has("transfer-encoding") && (length == 0 || has("content-length")));
+    }
 });

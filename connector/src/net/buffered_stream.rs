@@ -9,7 +9,6 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BytesMut};
 use futures_lite::{AsyncRead, AsyncWrite};
-use hyper::rt::ReadBufCursor;
 
 use super::{MinRate, Stream};
 use crate::BUFFERED_BODY;
@@ -86,14 +85,6 @@ impl BufferedStream {
             ready!(self.poll_fill(cx))?;
         }
         Poll::Ready(Ok(()))
-    }
-
-    /// Moves up to `most` bytes of `input` to hyper, and returns how many.
-    pub(crate) fn feed(&mut self, cursor: &mut ReadBufCursor<'_>, most: usize) -> usize {
-        let count = most.min(self.input.len()).min(cursor.remaining());
-        cursor.put_slice(&self.input[..count]);
-        self.input.advance(count);
-        count
     }
 
     fn poll_paced<T>(

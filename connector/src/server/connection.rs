@@ -19,10 +19,10 @@ use super::{ConnectionScope, Peer};
 use crate::net::{BufferedStream, Stream};
 use crate::reactor::{LocalFuture, after, now, poll_deadline, timeout};
 
-/// The most bytes in one read. It is under 16 KiB, so that hyper's buffer does not grow past that.
+/// The most bytes in one read.
 pub(super) const READ_SIZE: usize = 16_000;
 /// After this much quiet, a connection gives up its buffers.
-pub(super) const SHED_AFTER: Duration = Duration::from_millis(100);
+const SHED_AFTER: Duration = Duration::from_millis(100);
 /// A drain closes a connection only after this much quiet. A busier client may be about to send, and
 /// is better told with its next answer.
 const DRAIN_AFTER: Duration = Duration::from_millis(250);

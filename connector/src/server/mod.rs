@@ -3,13 +3,13 @@
 mod acceptor;
 mod answer;
 mod connection;
+mod date;
 mod descriptor_guard;
 mod descriptors;
 mod http;
 mod http1;
 #[cfg(feature = "http2")]
 mod http2;
-mod hyper_body;
 mod inbound;
 mod interim;
 mod limits;

@@ -1,7 +1,7 @@
 //! Several short texts in one buffer.
 //!
 //! A request's state keeps copies of the texts that it needs. A slice of the head would keep
-//! hyper's read buffer alive, and hyper would allocate a new one for each request.
+//! the connection's read buffer alive, and each request would need a new one.
 
 use smallvec::SmallVec;
 

@@ -1,23 +1,24 @@
-//! One request and its response, through hyper.
+//! One request and its response.
 
 use std::future::{poll_fn, ready};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
 
 use bytes::Bytes;
+use futures_lite::FutureExt;
 use http::StatusCode;
 
-use super::codec::{Codec, INITIAL_BUFFER};
-use super::head;
-use super::state::{CONFIRMED_BODY, ReadLimit, Session, Stage};
-use crate::reactor::{now, poll_deadline};
-use crate::server::answer::UpgradeHandler;
-use crate::server::connection::SHED_AFTER;
+use super::request::{self, RequestKind};
+use super::request_body::RequestBody;
+use super::response::ResponseWriter;
+use super::session::Session;
+use super::{CONFIRMED_BODY, head};
+use crate::reactor::LocalFuture;
+use crate::server::answer::{DeliveryReporter, UpgradeHandler};
 use crate::server::refusal::Refusal;
-
-/// The longest target that a `Uri` holds.
-const LONGEST_TARGET: usize = u16::MAX as usize - 1;
+use crate::server::scope::Transport;
+use crate::server::{Answer, Hangup, Inbound, Upload};
 
 /// Why a connection leaves its loop.
 pub(super) enum Ending {
@@ -26,149 +27,153 @@ pub(super) enum Ending {
     Close {
         still_sending: bool,
     },
-    /// The head at the start of the input is not acceptable.
-    Refuse(Refusal),
     Abort,
     Upgrade(UpgradeHandler),
     Http2,
 }
 
-/// Serves the request whose head is the next `head_length` bytes. `None` keeps the connection.
-///
-/// `codec` is the last request's, if it was kept, and is left for the next one.
-pub(super) fn serve<'a>(
-    session: &'a Rc<Session>,
-    codec: &'a mut Option<Codec>,
-    head_length: usize,
-) -> impl Future<Output = Option<Ending>> {
-    begin_head(session, codec, head_length);
-    let mut driver = Driver { session, codec, head_length, quiet_at: now() + SHED_AFTER };
-    poll_fn(move |cx| driver.poll(cx))
+/// A long response that the gateway has not read yet. It keeps the link busy until then, even if the
+/// sockets' buffers have taken all of it, so its request must stay in flight.
+pub(super) type Unconfirmed = Option<Box<DeliveryReporter>>;
+
+pub(super) struct Exchange {
+    request: RequestKind,
+    step: Step,
+    /// Whether the client may go on sending what nobody reads.
+    is_input_unread: bool,
 }
 
-/// Lets hyper read the head at the start of the input.
-fn begin_head(session: &Rc<Session>, codec: &mut Option<Codec>, length: usize) {
-    session.exchange.borrow_mut().read_limit = ReadLimit::Head { length, fed: 0 };
-    codec.get_or_insert_with(|| Codec::new(session));
+enum Step {
+    Answering(LocalFuture<Answer>),
+    /// Boxed, so that a connection needs no room for it. Most responses never get here.
+    Sending(Box<Sending>),
 }
 
-struct Driver<'a> {
-    session: &'a Rc<Session>,
-    codec: &'a mut Option<Codec>,
-    head_length: usize,
-    quiet_at: Instant,
+struct Sending {
+    writer: ResponseWriter,
+    reporter: DeliveryReporter,
+    upgrade: Option<UpgradeHandler>,
 }
 
-impl Driver<'_> {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Ending>> {
-        let outcome = self.poll_codec(cx);
-        let stage = self.session.exchange.borrow().stage;
-        match outcome {
-            Poll::Ready(Err(error)) if stage == Stage::Parsing && error.is_parse() => {
-                if self.escape_target() {
-                    return self.poll(cx);
-                }
-                Poll::Ready(Some(Ending::Refuse(self.refusal(&error))))
-            }
-            Poll::Pending if stage != Stage::Delivered => {
-                if poll_deadline(self.quiet_at).is_ready() {
-                    self.shed_buffers();
-                }
-                let wire = &mut self.session.connection.borrow_mut().wire;
-                // A write that fails leaves the connection broken.
-                _ = self.session.exchange.borrow_mut().poll_interim(wire, cx);
-                ready!(wire.readiness().poll_broken(cx));
-                Poll::Ready(Some(Ending::Abort))
-            }
-            outcome => Poll::Ready(self.finish(outcome)),
-        }
-    }
-
-    /// With no codec, it waits for the answer, and has a new codec read a stand-in for the request.
-    fn poll_codec(&mut self, cx: &mut Context<'_>) -> Poll<hyper::Result<()>> {
-        loop {
-            if let Some(codec) = self.codec {
-                return codec.poll(cx);
-            }
-            let answer = ready!(self.session.poll_answer(cx));
-            self.session.answer.replace(Some(Box::pin(ready(answer))));
-            let stand_in = self.session.exchange.borrow().request.stand_in_head();
-            self.replace_head(0, stand_in.as_bytes());
-        }
-    }
-
-    fn shed_buffers(&mut self) {
-        self.session.connection.borrow_mut().wire.shed();
-        if self.session.exchange.borrow().only_awaits_answer() {
-            *self.codec = None;
-        }
-    }
-
-    /// Tries a refused head again with its target escaped. Returns false if nothing needs escaping.
-    fn escape_target(&mut self) -> bool {
-        let escaped = {
-            let input = &self.session.connection.borrow().wire.input;
-            head::with_escaped_target(&input[..self.head_length])
+impl Exchange {
+    /// Dispatches the request whose head is `raw`.
+    pub(super) fn begin(session: &Rc<Session>, raw: &Bytes) -> Self {
+        let (connection, http) = (session.connection.borrow(), &session.http);
+        let most_headers = connection.settings.limits.max_header_count;
+        let (head, decoder) = match request::parse(raw, most_headers, http.preserves_header_case) {
+            Ok(parsed) => parsed,
+            Err(refusal) => return Self::refuse(session, &refusal, raw),
         };
-        let Some(escaped) = escaped else { return false };
-        self.session.exchange.borrow_mut().target_is_escaped = true;
-        self.replace_head(self.head_length, &escaped);
-        true
+        let request = RequestKind::of(&head);
+        session.upload_ended.set(decoder.has_ended());
+        session.may_send_interim.set(!request.is_http_10);
+        let mut upload = Upload::default();
+        if !decoder.has_ended() {
+            let body = RequestBody::new(session, decoder, &head.headers);
+            upload = Upload::new(body, &connection.settings).with_expect_header(&head.headers);
+        }
+        let transport = if session.is_link { Transport::Other } else { Transport::DirectHttp1 };
+        let inbound = Inbound {
+            head,
+            upload,
+            peer: connection.peer.clone(),
+            hangup: Hangup::of(connection.wire.readiness()),
+            connection: connection.scope(transport).with_interim(session),
+        };
+        drop(connection);
+        let step = Step::Answering(Arc::clone(&http.dispatcher).dispatch(inbound));
+        Self { request, step, is_input_unread: false }
     }
 
-    /// Puts `head` in the place of the first `length` bytes of the input, for a new codec to read.
-    fn replace_head(&mut self, length: usize, head: &[u8]) {
-        {
-            let input = &mut self.session.connection.borrow_mut().wire.input;
-            *input = Bytes::from([head, &input[length..]].concat()).into();
+    /// Answers a head that is not acceptable, of which `raw` has arrived.
+    pub(super) fn refuse(session: &Session, refusal: &Refusal, raw: &[u8]) -> Self {
+        let (line, peer) = (head::request_line(raw), &session.connection.borrow().peer);
+        let answer = refusal.report(&*session.http.dispatcher, peer, line);
+        Self {
+            request: RequestKind { is_head: line.starts_with(b"HEAD "), ..RequestKind::default() },
+            step: Step::Answering(Box::pin(ready(answer))),
+            // A client that timed out is given no more time.
+            is_input_unread: refusal.status != StatusCode::REQUEST_TIMEOUT,
         }
-        (*self.codec, self.head_length) = (None, head.len());
-        begin_head(self.session, self.codec, head.len());
     }
 
-    fn refusal(&self, error: &hyper::Error) -> Refusal {
-        if !error.is_parse_too_large() {
-            return Refusal::new(
-                StatusCode::BAD_REQUEST,
-                format!("the request is malformed: {error}"),
-            );
-        }
-        let connection = self.session.connection.borrow();
-        if head::request_line(&connection.wire.input).len() > LONGEST_TARGET {
-            return Refusal::new(StatusCode::URI_TOO_LONG, "the request's target is too long");
-        }
-        let limit = connection.settings.limits.max_header_count;
-        let cause = format!("the request has more than {limit} headers, or one that is too large");
-        Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, cause)
-    }
-
-    fn finish(&mut self, outcome: Poll<hyper::Result<()>>) -> Option<Ending> {
-        let mut exchange = self.session.exchange.take();
-        exchange.reporter.delivery.complete =
-            exchange.stage == Stage::Delivered && !matches!(outcome, Poll::Ready(Err(_)));
-        match outcome {
-            Poll::Ready(Err(_)) => {
-                if exchange.ends_at_close {
-                    self.session.connection.borrow().wire.stream.socket().reset_on_close();
-                }
-                Some(Ending::Abort)
+    /// Waits for the answer and sends it. `Ok` keeps the connection.
+    pub(super) fn run(
+        mut self,
+        session: &Session,
+    ) -> impl Future<Output = Result<Unconfirmed, Ending>> {
+        poll_fn(move |cx| {
+            let outcome = self.poll(session, cx);
+            if outcome.is_pending() {
+                ready!(session.connection.borrow().wire.readiness().poll_broken(cx));
+                return Poll::Ready(Err(Ending::Abort));
             }
-            _ if !exchange.upload_ended => Some(Ending::Close { still_sending: true }),
-            Poll::Ready(Ok(())) => Some(
-                exchange.upgrade.map_or(Ending::Close { still_sending: false }, Ending::Upgrade),
-            ),
-            Poll::Pending => {
-                // The next request's head would hold on to the whole of a grown buffer.
-                if exchange.largest_read >= INITIAL_BUFFER - 1 {
-                    *self.codec = None;
-                }
-                if exchange.reporter.delivery.bytes > CONFIRMED_BODY
-                    && self.session.connection.borrow().peer_confirms
-                {
-                    self.session.unconfirmed.set(Some(exchange.reporter));
-                }
-                None
-            }
+            outcome
+        })
+    }
+
+    fn poll(
+        &mut self,
+        session: &Session,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Unconfirmed, Ending>> {
+        let answering = match &mut self.step {
+            Step::Answering(answering) => answering,
+            Step::Sending(sending) => return sending.poll(session, self.is_input_unread, cx),
+        };
+        let Poll::Ready(answer) = answering.poll(cx) else {
+            // A write that fails leaves the connection broken.
+            _ = session.poll_interim(cx);
+            return Poll::Pending;
+        };
+        let mut sending = Sending::new(answer, self.request, session, cx);
+        let outcome = sending.poll(session, self.is_input_unread, cx);
+        if outcome.is_pending() {
+            self.step = Step::Sending(Box::new(sending));
         }
+        outcome
+    }
+}
+
+impl Sending {
+    fn new(
+        Answer { response, reporter, upgrade }: Answer,
+        mut request: RequestKind,
+        session: &Session,
+        cx: &mut Context<'_>,
+    ) -> Self {
+        session.may_send_interim.set(false);
+        let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        // A streamed response may yet read the rest of the upload, as an echo does.
+        let is_upload_refused = !session.upload_ended.get()
+            && (response.body().as_bytes().is_some() || session.is_link);
+        request.keeps_alive &= !switches && !is_upload_refused && !session.is_last_of_drain(cx);
+        let writer = ResponseWriter::new(response, request, &session.interim.take());
+        Self { writer, reporter, upgrade: upgrade.filter(|_| switches) }
+    }
+
+    fn poll(
+        &mut self,
+        session: &Session,
+        is_input_unread: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Unconfirmed, Ending>> {
+        let written = self.writer.poll(session, cx);
+        self.reporter.delivery.bytes = self.writer.body_bytes;
+        self.reporter.delivery.complete = ready!(written).is_ok();
+        let connection = session.connection.borrow();
+        Poll::Ready(if !self.reporter.delivery.complete {
+            if self.writer.ends_at_close() {
+                connection.wire.stream.socket().reset_on_close();
+            }
+            Err(Ending::Abort)
+        } else if is_input_unread || !session.upload_ended.get() {
+            Err(Ending::Close { still_sending: true })
+        } else if !self.writer.keeps_alive {
+            Err(self.upgrade.take().map_or(Ending::Close { still_sending: false }, Ending::Upgrade))
+        } else {
+            let is_confirmed = connection.peer_confirms && self.writer.body_bytes > CONFIRMED_BODY;
+            Ok(is_confirmed.then(|| Box::new(std::mem::take(&mut self.reporter))))
+        })
     }
 }

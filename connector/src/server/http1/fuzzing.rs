@@ -1,9 +1,10 @@
-//! The private head scanner, as the fuzz targets reach it.
+//! The private head scanner and parser, as the fuzz targets reach it.
 
 use bytes::{Bytes, BytesMut};
 use http::StatusCode;
 
-use super::head::{self, Head, HeadScanner};
+use super::head::{Head, HeadScanner};
+use super::request;
 
 /// Returns a function that takes the first head off one connection's input. HTTP/2 is a 505.
 pub fn splitter(limit: usize) -> impl FnMut(&mut BytesMut) -> Result<Option<Bytes>, StatusCode> {
@@ -21,7 +22,7 @@ pub fn splitter(limit: usize) -> impl FnMut(&mut BytesMut) -> Result<Option<Byte
     }
 }
 
-/// Returns whether a whole head has a `Content-Length`.
-pub fn names_content_length(head: &[u8]) -> bool {
-    head::names_content_length(head)
+/// Returns the length of the body that a whole head announces, if it is accepted and has one.
+pub fn body_length(head: &Bytes) -> Option<u64> {
+    request::parse(head, 100, true).ok()?.1.remaining()
 }

@@ -1,9 +1,7 @@
-//! Finds where a request head ends, and checks what hyper lets pass.
+//! Finds where a request head ends.
 
 use bytes::{Buf, BytesMut};
-use http::header::{HOST, TRANSFER_ENCODING};
-use http::request::Parts;
-use http::{StatusCode, Version};
+use http::StatusCode;
 
 use crate::server::refusal::Refusal;
 use crate::server::target;
@@ -89,33 +87,6 @@ pub(super) fn with_escaped_target(raw: &[u8]) -> Option<Vec<u8>> {
     let mut spaces = memchr::memchr_iter(b' ', request_line(raw));
     let (start, end) = (spaces.next()? + 1, spaces.next()?);
     Some([&raw[..start], &target::escape(&raw[start..end])?, &raw[end..]].concat())
-}
-
-/// hyper hides a `Content-Length` that comes with a `Transfer-Encoding`, so look at the bytes.
-pub(super) fn names_content_length(raw: &[u8]) -> bool {
-    const NAME: &[u8] = b"content-length:";
-    memchr::memchr_iter(b'\n', raw)
-        .any(|at| raw.get(at + 1..=at + NAME.len()).is_some_and(|it| it.eq_ignore_ascii_case(NAME)))
-}
-
-/// The rules of RFC 9112, sections 3.2 and 6.1, that hyper leaves to its user.
-pub(super) fn validate(head: &Parts, raw: &[u8]) -> Result<(), Refusal> {
-    let bad_request = |cause| Err(Refusal::new(StatusCode::BAD_REQUEST, cause));
-    let mut codings = head.headers.get_all(TRANSFER_ENCODING).iter();
-    if let Some(coding) = codings.next() {
-        if names_content_length(raw) {
-            return bad_request("the request has both Content-Length and Transfer-Encoding");
-        }
-        if codings.next().is_some() || !coding.as_bytes().eq_ignore_ascii_case(b"chunked") {
-            let cause = "the only transfer coding supported is chunked";
-            return Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, cause));
-        }
-    }
-    match head.headers.get_all(HOST).iter().count() {
-        0 if head.version == Version::HTTP_11 => bad_request("the request has no Host header"),
-        0 | 1 => Ok(()),
-        _ => bad_request("the request has several Host headers"),
-    }
 }
 
 #[cfg(test)]

@@ -1,43 +1,38 @@
 //! HTTP/1.0 and 1.1: a loop of waiting, receiving a head, and one exchange.
 //!
-//! hyper parses and encodes, but it is shown one request at a time and is polled only during an
-//! exchange. So this loop always knows what has arrived: it can time each phase, drop hyper's buffers
-//! while it waits, and close during a drain without losing a request that was pipelined.
+//! httparse reads the head. The loop always knows what has arrived, so it can time each phase, hold
+//! no buffer while it waits, and close during a drain without losing a request that was pipelined.
 
-mod chunks;
-mod codec;
 mod exchange;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod head;
-mod interim;
 mod request;
+mod request_body;
 mod response;
-mod scoped_io;
-mod state;
+mod response_head;
+mod session;
 
 use std::future::poll_fn;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::SystemTime;
+use std::time::Instant;
 
-use bytes::BytesMut;
-use codec::{Codec, Permit};
-use exchange::Ending;
-use futures_lite::AsyncWriteExt;
+use bytes::{Bytes, BytesMut};
+use exchange::{Ending, Exchange, Unconfirmed};
 use head::{Head, HeadScanner};
 use http::StatusCode;
-#[cfg(feature = "reverse")]
-pub(crate) use state::CONFIRMED_BODY;
-use state::Session;
+use session::Session;
 
 use super::connection::IdleEvent;
 use super::refusal::Refusal;
 use super::{Connection, Http, Protocol};
-use crate::header_case::encode_field;
 use crate::reactor::{LocalFuture, after, now};
+
+/// A gateway confirms each response whose body is longer than this.
+pub(crate) const CONFIRMED_BODY: u64 = 128 * 1024;
 
 impl Protocol for Http {
     fn serve(self: Arc<Self>, connection: Connection) -> LocalFuture<()> {
@@ -86,77 +81,93 @@ pub(crate) async fn serve_until_idle(
 }
 
 async fn exchange_all(session: &Rc<Session>) -> Ending {
-    let (mut codec, mut is_first) = (None, true);
+    let (mut unconfirmed, mut may_be_http2) = (None, cfg!(feature = "http2"));
     loop {
-        let length = match next_head(session, &mut codec, is_first).await {
-            Ok(length) => length,
+        let running = match next_exchange(session, unconfirmed, may_be_http2).await {
+            Ok(exchange) => exchange.run(session),
             Err(ending) => return ending,
         };
-        is_first = false;
-        session.connection.borrow().slot.set_busy();
-        if let Some(ending) = exchange::serve(session, &mut codec, length).await {
-            return ending;
-        }
+        unconfirmed = match running.await {
+            Ok(unconfirmed) => unconfirmed,
+            Err(ending) => return ending,
+        };
+        may_be_http2 = false;
     }
 }
 
-/// Waits for a whole head and returns its length. It drops `codec` unless the head comes soon.
-async fn next_head(
-    session: &Session,
-    codec: &mut Option<Codec>,
-    is_first: bool,
-) -> Result<usize, Ending> {
-    let mut permit = codec.as_ref().and_then(|_| Permit::to_cache());
+/// Waits for a whole head, and dispatches or refuses it.
+fn next_exchange(
+    session: &Rc<Session>,
+    mut unconfirmed: Unconfirmed,
+    may_be_http2: bool,
+) -> impl Future<Output = Result<Exchange, Ending>> {
     let mut idle = session.connection.borrow().begin_idle();
-    loop {
-        if permit.is_none() {
-            *codec = None;
-        }
-        match poll_fn(|cx| session.connection.borrow_mut().poll_idle(cx, &mut idle)).await {
-            IdleEvent::Bytes => session.unconfirmed.set(None),
-            IdleEvent::Quiet => {
-                permit = None;
-                continue;
+    let mut arriving = None;
+    poll_fn(move |cx| {
+        let mut connection = session.connection.borrow_mut();
+        let length = loop {
+            if arriving.is_none() {
+                match ready!(connection.poll_idle(cx, &mut idle)) {
+                    IdleEvent::Bytes => drop(unconfirmed.take()),
+                    IdleEvent::Quiet => continue,
+                    IdleEvent::End => return Poll::Ready(Err(Ending::Idle)),
+                }
+                if may_be_http2 && connection.wire.stream.negotiated_http2() {
+                    return Poll::Ready(Err(Ending::Http2));
+                }
             }
-            IdleEvent::End => return Err(Ending::Idle),
-        }
-        let may_be_http2 = is_first && cfg!(feature = "http2");
-        if may_be_http2 && session.connection.borrow().wire.stream.negotiated_http2() {
-            return Err(Ending::Http2);
-        }
-        match receive_head(session).await? {
-            Head::Whole(length) => return Ok(length),
-            Head::Http2 if may_be_http2 => return Err(Ending::Http2),
-            Head::Http2 => {
-                let status = StatusCode::HTTP_VERSION_NOT_SUPPORTED;
-                return Err(Ending::Refuse(Refusal::new(status, "this connection speaks HTTP/1")));
+            let (scanner, began) = arriving.get_or_insert_with(|| (HeadScanner::default(), now()));
+            match ready!(poll_head(&mut connection, scanner, *began, cx))? {
+                Ok(Head::Whole(length)) => break Ok(length),
+                Ok(Head::Nothing) => arriving = None,
+                Ok(Head::Http2) if may_be_http2 => return Poll::Ready(Err(Ending::Http2)),
+                Ok(Head::Http2) => {
+                    let status = StatusCode::HTTP_VERSION_NOT_SUPPORTED;
+                    break Err(Refusal::new(status, "this connection speaks HTTP/1"));
+                }
+                Err(refusal) => break Err(refusal),
             }
-            Head::Nothing => {}
+        };
+        if length.is_ok() {
+            connection.slot.set_busy();
         }
-    }
+        let input = &mut connection.wire.input;
+        let raw = take_head(input, length.as_ref().map_or(input.len(), |it| *it));
+        drop(connection);
+        Poll::Ready(Ok(match length {
+            Ok(_) => Exchange::begin(session, &raw),
+            Err(refusal) => Exchange::refuse(session, &refusal, &raw),
+        }))
+    })
 }
 
-fn receive_head(session: &Session) -> impl Future<Output = Result<Head, Ending>> {
-    let (mut scanner, began) = (HeadScanner::default(), now());
-    poll_fn(move |cx: &mut Context<'_>| {
-        let connection = &mut *session.connection.borrow_mut();
-        loop {
-            let limits = &connection.settings.limits;
-            match scanner.scan(&mut connection.wire.input, limits.max_header_size) {
-                Ok(Some(head)) => return Poll::Ready(Ok(head)),
-                Ok(None) => {}
-                Err(refusal) => return Poll::Ready(Err(Ending::Refuse(refusal))),
-            }
-            let deadline = after(began, limits.head_timeout);
-            ready!(connection.poll_more(cx, deadline)).map_err(|error| match error.kind() {
-                io::ErrorKind::TimedOut => Ending::Refuse(Refusal::new(
-                    StatusCode::REQUEST_TIMEOUT,
-                    "the request's head did not arrive in time",
-                )),
-                _ => Ending::Abort,
-            })?;
+/// The headers keep the bytes that they were parsed from, which must not be a body's buffer.
+fn take_head(input: &mut BytesMut, length: usize) -> Bytes {
+    let head = input.split_to(length);
+    if input.is_empty() { head.freeze() } else { Bytes::copy_from_slice(&head) }
+}
+
+fn poll_head(
+    connection: &mut Connection,
+    scanner: &mut HeadScanner,
+    began: Instant,
+    cx: &mut Context<'_>,
+) -> Poll<Result<Result<Head, Refusal>, Ending>> {
+    loop {
+        let limits = &connection.settings.limits;
+        let scanned = scanner.scan(&mut connection.wire.input, limits.max_header_size);
+        if let Some(head) = scanned.transpose() {
+            return Poll::Ready(Ok(head));
         }
-    })
+        match ready!(connection.poll_more(cx, after(began, limits.head_timeout))) {
+            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                let cause = "the request's head did not arrive in time";
+                return Poll::Ready(Ok(Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, cause))));
+            }
+            Err(_) => return Poll::Ready(Err(Ending::Abort)),
+        }
+    }
 }
 
 async fn end(connection: Connection, http: Arc<Http>, ending: Ending) {
@@ -164,35 +175,13 @@ async fn end(connection: Connection, http: Arc<Http>, ending: Ending) {
     match ending {
         Ending::Idle => connection.finish(false).await,
         Ending::Close { still_sending } => connection.finish(still_sending).await,
-        Ending::Refuse(refusal) => refuse(connection, &http, refusal).await,
         Ending::Abort => {}
         Ending::Upgrade(handler) => handler(connection).await,
+        #[cfg(feature = "http2")]
         Ending::Http2 => {
-            #[cfg(feature = "http2")]
             Box::pin(super::http2::serve(connection, Arc::clone(&http.dispatcher))).await;
         }
-    }
-}
-
-async fn refuse(mut connection: Connection, http: &Http, refusal: Refusal) {
-    let (status, request_line) = (refusal.status, head::request_line(&connection.wire.input));
-    let answer = refusal.report(&*http.dispatcher, &connection.peer, request_line);
-    let body = answer.response.body().as_bytes().cloned().unwrap_or_default();
-    let (date, length) = (httpdate::fmt_http_date(SystemTime::now()), body.len());
-    let mut message = format!(
-        "HTTP/1.1 {status}\r\nDate: {date}\r\nConnection: close\r\nContent-Length: {length}\r\n"
-    )
-    .into_bytes();
-    for (name, value) in answer.response.headers() {
-        encode_field(name, value.as_bytes(), &mut message);
-    }
-    message.extend_from_slice(b"\r\n");
-    if !request_line.starts_with(b"HEAD ") {
-        message.extend_from_slice(&body);
-    }
-    connection.wire.input = BytesMut::new();
-    if connection.write_all(&message).await.is_ok() {
-        // A client that timed out is given no more time.
-        connection.finish(status != StatusCode::REQUEST_TIMEOUT).await;
+        #[cfg(not(feature = "http2"))]
+        Ending::Http2 => drop(http),
     }
 }

@@ -1,135 +1,211 @@
-//! Takes the dispatcher's answer to hyper.
+//! Writes a response, as fast as its body arrives and the client reads.
 
-use std::convert::Infallible;
+use std::cell::Cell;
+use std::io::{self, IoSlice};
+use std::mem;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, HeaderValue, TRAILER};
-use http::{Response, StatusCode, Version};
-use http_body::SizeHint;
+use bytes::{Buf, Bytes};
+use futures_lite::AsyncWrite;
+use http::header::{self, HeaderName};
+use http::{Response, StatusCode};
 
-use super::state::{Session, Stage};
-use crate::body::NextFrame;
+use super::request::RequestKind;
+use super::response_head::{self, Framing};
+use super::session::Session;
+use crate::http1::{encode_chunk_size, encode_last_chunk};
+use crate::net::BufferedStream;
 use crate::server::Answer;
-use crate::{BUFFERED_BODY, Body, BodyError};
+use crate::{BUFFERED_BODY, Body};
 
-/// hyper gets no further chunk while it holds this much, so a stalled download holds one chunk.
-const WRITE_BATCH: usize = 16 * 1024;
+/// Chunks up to this size are copied together, so that many short ones need one write.
+const COPIED_CHUNK: usize = 2 * 1024;
+/// No further chunk is taken while this much is unwritten.
+const WRITE_BATCH: usize = 14 * 1024;
 
-pub(super) struct PendingResponse(pub(super) Rc<Session>);
-
-impl Future for PendingResponse {
-    type Output = Result<Response<ResponseBody>, Infallible>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let session = &self.0;
-        let Answer { mut response, reporter, upgrade } = ready!(session.poll_answer(cx));
-        let mut exchange = session.exchange.borrow_mut();
-        let version = exchange.request.version;
-        (exchange.stage, exchange.reporter) = (Stage::Sending, reporter);
-        exchange.ends_at_close = version == Version::HTTP_10 && response.body().length().is_none();
-        exchange.header_case = response.extensions_mut().remove();
-        *response.version_mut() = Version::HTTP_11;
-        // A streamed response may yet read the rest of the upload, as an echo does.
-        let upload_refused =
-            !exchange.upload_ended && (response.body().as_bytes().is_some() || session.is_link);
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            exchange.upgrade = upgrade;
-        } else if upload_refused
-            || exchange.ends_at_close
-            || is_last_of_drain(session, exchange.upload_ended, cx)
-        {
-            // To an HTTP/1.1 response for an HTTP/1.0 client, hyper would add `keep-alive`.
-            *response.version_mut() = version;
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-        }
-        let chunked = exchange.request.accepts_trailers && announce_trailers(&mut response);
-        let session = Rc::clone(session);
-        Poll::Ready(Ok(response.map(|body| ResponseBody { body, session, chunked, failure: None })))
-    }
+thread_local! {
+    /// A response that waits holds no buffer, and one that does not wait allocates none.
+    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-/// Returns whether trailers may follow. hyper sends only those that a `Trailer` header names.
-fn announce_trailers(response: &mut Response<Body>) -> bool {
-    if let Some(trailers) = response.body().trailers() {
-        let names = trailers.keys().map(HeaderName::as_str).collect::<Vec<_>>().join(", ");
-        let names = HeaderValue::try_from(names).expect("header names are valid in a value");
-        response.headers_mut().entry(TRAILER).or_insert(names);
-    }
-    let may_follow = response.headers().contains_key(TRAILER)
-        && !http_body::Body::is_end_stream(response.body());
-    if may_follow {
-        response.headers_mut().remove(CONTENT_LENGTH);
-    }
-    may_follow
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Open,
+    Ended,
+    /// The client gets the head and what came before the failure, and no end.
+    Failed,
 }
 
-/// Requests that were pipelined before the drain began keep the connection open for themselves.
-fn is_last_of_drain(session: &Session, upload_ended: bool, cx: &mut Context<'_>) -> bool {
-    let mut connection = session.connection.borrow_mut();
-    if !connection.is_draining() {
-        return false;
-    }
-    if upload_ended && !session.swept.replace(true) {
-        connection.wire.fill_now(cx);
-    }
-    !upload_ended || connection.wire.input.is_empty()
-}
-
-pub(super) struct ResponseBody {
+pub(super) struct ResponseWriter {
     body: Body,
-    session: Rc<Session>,
-    /// Hides the length from hyper, since only a chunked body can end in trailers.
-    chunked: bool,
-    failure: Option<BodyError>,
+    /// Its length counts down.
+    framing: Framing,
+    stage: Stage,
+    /// These three go out in this order.
+    buffer: Vec<u8>,
+    long_chunk: Bytes,
+    chunk_end: &'static [u8],
+    pub(super) keeps_alive: bool,
+    pub(super) body_bytes: u64,
 }
 
-impl http_body::Body for ResponseBody {
-    type Data = Bytes;
-    type Error = BodyError;
+impl ResponseWriter {
+    /// `interim` is what is unwritten of the responses before it.
+    pub(super) fn new(mut response: Response<Body>, request: RequestKind, interim: &[u8]) -> Self {
+        let status = response.status();
+        if status.is_informational() && status != StatusCode::SWITCHING_PROTOCOLS {
+            let cause = format_args!("an answer cannot end with a {status}");
+            response = Answer::error(StatusCode::INTERNAL_SERVER_ERROR, cause).response;
+        }
+        let ((mut head, body), mut buffer) = (response.into_parts(), SPARE_BUFFER.take());
+        buffer.extend_from_slice(interim);
+        let (framing, keeps_alive) = response_head::encode(&mut head, &body, request, &mut buffer);
+        Self {
+            body,
+            framing,
+            stage: Stage::Open,
+            buffer,
+            long_chunk: Bytes::new(),
+            chunk_end: &[],
+            keeps_alive,
+            body_bytes: 0,
+        }
+    }
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<NextFrame> {
-        let Self { body, session, failure, .. } = self.get_mut();
-        let most_unflushed = if failure.is_some() { 1 } else { WRITE_BATCH };
-        if session.exchange.borrow().unflushed >= most_unflushed {
-            session.exchange.borrow_mut().body_awaits_flush = true;
-            return Poll::Pending;
-        }
-        if let Some(failure) = failure.take() {
-            return Poll::Ready(Some(Err(failure)));
-        }
-        match ready!(body.poll_frame_of(cx, 2 * BUFFERED_BODY)) {
-            Some(Ok(frame)) => {
-                let size = frame.data_ref().map_or(0, Bytes::len);
-                let mut exchange = session.exchange.borrow_mut();
-                exchange.unflushed += size;
-                exchange.reporter.delivery.bytes += size as u64;
-                Poll::Ready(Some(Ok(frame)))
-            }
-            None => Poll::Ready(None),
-            Some(Err(error)) => {
-                // hyper drops what it holds on an error, so let it send the head and what came before.
-                *failure = Some(error);
-                cx.waker().wake_by_ref();
-                Poll::Pending
+    pub(super) fn ends_at_close(&self) -> bool {
+        self.framing == Framing::UntilClose
+    }
+
+    pub(super) fn poll(&mut self, session: &Session, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        loop {
+            // The connection is not borrowed yet, since the body may be the request's own.
+            let gathered = self.poll_gather(cx);
+            ready!(self.poll_write(&mut session.connection.borrow_mut().wire, cx))?;
+            ready!(gathered);
+            match self.stage {
+                Stage::Open => {}
+                Stage::Ended => return Poll::Ready(Ok(())),
+                Stage::Failed => return Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into())),
             }
         }
     }
 
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+    /// Takes chunks until there is enough to write. Pending if the body has no more for now.
+    fn poll_gather(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        while self.stage == Stage::Open {
+            if self.framing == Framing::Length(0) {
+                self.end(Stage::Ended);
+            } else if self.buffer.len() >= WRITE_BATCH || self.has_long_chunk() {
+                break;
+            } else {
+                match ready!(self.body.poll_chunk(cx, 2 * BUFFERED_BODY)) {
+                    Some(Ok(chunk)) => self.push(chunk),
+                    None if !matches!(self.framing, Framing::Length(_)) => self.end(Stage::Ended),
+                    None | Some(Err(_)) => self.end(Stage::Failed),
+                }
+            }
+        }
+        Poll::Ready(())
     }
 
-    fn size_hint(&self) -> SizeHint {
-        if self.chunked { SizeHint::new() } else { self.body.size_hint() }
+    fn has_long_chunk(&self) -> bool {
+        !self.long_chunk.is_empty() || !self.chunk_end.is_empty()
+    }
+
+    fn push(&mut self, mut chunk: Bytes) {
+        self.claim_buffer();
+        let mut end: &[u8] = &[];
+        match &mut self.framing {
+            Framing::Length(left) => {
+                chunk.truncate(usize::try_from(*left).unwrap_or(usize::MAX));
+                *left -= chunk.len() as u64;
+            }
+            Framing::Chunked { .. } => {
+                encode_chunk_size(chunk.len(), &mut self.buffer);
+                end = b"\r\n";
+            }
+            Framing::UntilClose => {}
+        }
+        self.body_bytes += chunk.len() as u64;
+        if chunk.len() <= COPIED_CHUNK {
+            self.buffer.extend_from_slice(&chunk);
+            self.buffer.extend_from_slice(end);
+        } else {
+            (self.long_chunk, self.chunk_end) = (chunk, end);
+        }
+    }
+
+    fn end(&mut self, stage: Stage) {
+        let body = mem::take(&mut self.body);
+        self.stage = stage;
+        if let (Stage::Ended, Framing::Chunked { has_trailers }) = (stage, self.framing) {
+            let trailers = body.trailers().filter(|_| has_trailers).into_iter().flatten();
+            self.claim_buffer();
+            encode_last_chunk(trailers.filter(|(name, _)| may_trail(name)), &mut self.buffer);
+        }
+    }
+
+    fn claim_buffer(&mut self) {
+        if self.buffer.capacity() == 0 {
+            self.buffer = SPARE_BUFFER.take();
+        }
+    }
+
+    fn poll_write(
+        &mut self,
+        wire: &mut BufferedStream,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
+        while !self.buffer.is_empty() || self.has_long_chunk() {
+            let parts = [&self.buffer, &self.long_chunk[..], self.chunk_end].map(IoSlice::new);
+            let parts = if self.has_long_chunk() { &parts[..] } else { &parts[..1] };
+            let Poll::Ready(count) = Pin::new(&mut *wire).poll_write_vectored(cx, parts)? else {
+                self.buffer.shrink_to_fit();
+                return Poll::Pending;
+            };
+            if count == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
+            self.advance(count);
+        }
+        if self.buffer.capacity() > 0 {
+            SPARE_BUFFER.set(mem::take(&mut self.buffer));
+        }
+        Pin::new(wire).poll_flush(cx)
+    }
+
+    fn advance(&mut self, mut count: usize) {
+        let mut part_of = |length: usize| {
+            let part = count.min(length);
+            count -= part;
+            part
+        };
+        self.buffer.drain(..part_of(self.buffer.len()));
+        self.long_chunk.advance(part_of(self.long_chunk.len()));
+        self.chunk_end.advance(part_of(self.chunk_end.len()));
+        if self.long_chunk.is_empty() {
+            // An empty slice would still hold its buffer.
+            self.long_chunk = Bytes::new();
+        }
     }
 }
 
-impl Drop for ResponseBody {
-    /// hyper may not have taken all of it, as when it answers `HEAD`. That is no failure.
-    fn drop(&mut self) {
-        self.session.exchange.borrow_mut().stage = Stage::Buffered;
-    }
+/// RFC 9110, section 6.5.1: what a recipient needs before the content cannot come after it.
+fn may_trail(name: &HeaderName) -> bool {
+    !matches!(
+        *name,
+        header::AUTHORIZATION
+            | header::CACHE_CONTROL
+            | header::CONTENT_ENCODING
+            | header::CONTENT_LENGTH
+            | header::CONTENT_RANGE
+            | header::CONTENT_TYPE
+            | header::HOST
+            | header::MAX_FORWARDS
+            | header::SET_COOKIE
+            | header::TE
+            | header::TRAILER
+            | header::TRANSFER_ENCODING
+    )
 }

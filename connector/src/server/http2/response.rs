@@ -4,19 +4,18 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
-use std::time::{Duration, Instant, SystemTime};
 
 use bytes::{Buf, Bytes};
 use futures_lite::future::yield_now;
 use h2::server::SendResponse;
 use h2::{Reason, SendStream};
-use http::header::{CONTENT_LENGTH, DATE, HeaderValue};
+use http::header::{CONTENT_LENGTH, DATE};
 use http::{HeaderMap, Response, StatusCode};
 use http_body::Body as _;
 
 use crate::net::MinRate;
-use crate::reactor::now;
 use crate::server::Answer;
+use crate::server::date::date;
 use crate::{Body, hop_by_hop};
 
 /// The size of a frame, unless the client allows larger ones.
@@ -79,21 +78,6 @@ fn remove_connection_headers(headers: &mut HeaderMap) {
     if headers.keys().any(|name| hop_by_hop::FORBIDDEN_IN_HTTP2.contains(&name.as_str())) {
         hop_by_hop::remove(headers);
     }
-}
-
-/// Formats the date at most ten times a second.
-fn date() -> HeaderValue {
-    thread_local! {
-        static CACHED: RefCell<Option<(Instant, HeaderValue)>> = const { RefCell::new(None) };
-    }
-    CACHED.with_borrow_mut(|cached| {
-        cached.take_if(|(expiry, _)| *expiry <= now());
-        let (_, date) = cached.get_or_insert_with(|| {
-            let date = httpdate::fmt_http_date(SystemTime::now());
-            (now() + Duration::from_millis(100), date.try_into().expect("a date is ASCII"))
-        });
-        date.clone()
-    })
 }
 
 struct Sender {

@@ -2,7 +2,6 @@
 //! channels, and would lose an early answer to a failed write.
 
 mod request;
-mod response_body;
 mod response_head;
 
 use std::any::Any;
@@ -16,13 +15,13 @@ use futures_lite::{AsyncRead, AsyncWrite};
 use http::uri::Authority;
 use http::{HeaderMap, Method, response};
 use request::RequestWriter;
-use response_body::Decoder;
 pub use response_head::keep_alive;
 
 use super::connection::Protocol;
 use super::request_body::RequestBody;
 use super::{Connection, Error, ErrorKind, Upgraded, is_interim};
 use crate::BUFFERED_BODY;
+use crate::http1::Decoder;
 use crate::net::BufferedStream;
 use crate::reactor::{after, now};
 
@@ -181,7 +180,8 @@ impl Http1Call {
         cx: &mut Context<'_>,
     ) -> Poll<Result<Option<Bytes>, Error>> {
         loop {
-            let chunk = self.decoder.decode(&mut self.input, &mut self.trailers)?;
+            let chunk =
+                self.decoder.decode(&mut self.input, &mut self.trailers).map_err(invalid)?;
             if !chunk.is_empty() {
                 return Poll::Ready(Ok(Some(chunk)));
             }
@@ -214,10 +214,7 @@ impl Http1Call {
     }
 
     pub(super) fn remaining(&self) -> Option<u64> {
-        match self.decoder {
-            Decoder::Length(left) => Some(left),
-            _ => None,
-        }
+        self.decoder.remaining()
     }
 
     pub(super) fn has_ended(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Encodes a request and writes it, as fast as its body arrives and the upstream reads.
 
-use std::io::{self, Write};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -10,11 +10,11 @@ use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::uri::{Authority, PathAndQuery};
 use http::{HeaderMap, request};
 
-use crate::Body;
-use crate::header_case::{HeaderCase, encode_field};
+use crate::header_case::{HeaderCase, encode_spelled};
 use crate::net::BufferedStream;
 use crate::reactor::now;
 use crate::upstream::request_body::{Part, RequestBody};
+use crate::{Body, http1};
 
 /// A whole body up to this size is copied behind its head, to save a system call.
 const COPIED_BODY: usize = 16 * 1024;
@@ -152,36 +152,31 @@ fn encode_head(head: &request::Parts, host: &Authority, body: &RequestBody, out:
         out.extend_from_slice(part.as_bytes());
     }
     let host = head.uri.authority().unwrap_or(host).as_str().as_bytes();
-    encode_field(&HOST, head.headers.get(HOST).map_or(host, |it| it.as_bytes()), out);
+    let case = head.extensions.get::<HeaderCase>();
+    encode_spelled(&HOST, head.headers.get(HOST).map_or(host, |it| it.as_bytes()), case, out);
     for (name, value) in &head.headers {
         if !matches!(*name, CONTENT_LENGTH | HOST | TRANSFER_ENCODING) {
-            encode_field(name, value.as_bytes(), out);
+            encode_spelled(name, value.as_bytes(), case, out);
         }
     }
     if let Some(length) = body.content_length(head) {
-        write!(out, "Content-Length: {length}\r\n").expect("a vector grows");
+        http1::encode_length(length, case, out);
     } else if body.left.is_none() {
-        encode_field(&TRANSFER_ENCODING, b"chunked", out);
+        encode_spelled(&TRANSFER_ENCODING, b"chunked", case, out);
     }
     out.extend_from_slice(b"\r\n");
-    if let Some(case) = head.extensions.get::<HeaderCase>() {
-        case.apply(out);
-    }
 }
 
 fn encode_chunk(chunk: &[u8]) -> Bytes {
     let mut out = Vec::with_capacity(chunk.len() + 16);
-    write!(out, "{:x}\r\n", chunk.len()).expect("a vector grows");
+    http1::encode_chunk_size(chunk.len(), &mut out);
     out.extend_from_slice(chunk);
     out.extend_from_slice(b"\r\n");
     out.into()
 }
 
 fn encode_last_chunk(trailers: Option<&HeaderMap>) -> Bytes {
-    let mut out = b"0\r\n".to_vec();
-    for (name, value) in trailers.into_iter().flatten() {
-        encode_field(name, value.as_bytes(), &mut out);
-    }
-    out.extend_from_slice(b"\r\n");
+    let mut out = Vec::new();
+    http1::encode_last_chunk(trailers.into_iter().flatten(), &mut out);
     out.into()
 }

@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, Version, response};
-use httparse::{Header, ParserConfig, Status};
-use hyper::ext::ReasonPhrase;
+use http::{HeaderName, HeaderValue, Response, StatusCode, Version, response};
+use httparse::{ParserConfig, Status};
 
 use super::invalid;
-use super::response_body::Decoder;
 use crate::header_case::HeaderCase;
 use crate::hop_by_hop::{has_option, members};
+use crate::http1::{Decoder, ReasonPhrase, content_length, header_map};
 use crate::upstream::{Error, MAX_HEAD_SIZE};
 
 /// As many headers as are parsed on the stack.
@@ -41,7 +40,7 @@ pub(super) fn parse(input: &mut Bytes) -> Result<Option<response::Parts>, Error>
         Status::Partial => return Err(invalid(format!("its head is over {MAX_HEAD_SIZE} bytes"))),
     };
     let mut head = convert(&parsed, input)?;
-    if let Some(case) = HeaderCase::of(&input[..length]) {
+    if let Some(case) = HeaderCase::of(parsed.headers) {
         head.extensions.insert(case);
     }
     input.advance(length);
@@ -52,33 +51,22 @@ fn convert(parsed: &httparse::Response<'_, '_>, input: &Bytes) -> Result<respons
     let mut head = Response::new(()).into_parts().0;
     head.status = StatusCode::from_u16(parsed.code.unwrap_or_default()).map_err(invalid)?;
     head.version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
-    head.headers = header_map(parsed.headers, input)?;
+    head.headers = header_map(parsed.headers, input).map_err(invalid)?;
     let is_custom =
         |reason: &&str| !reason.is_empty() && head.status.canonical_reason() != Some(reason);
     if let Some(reason) = parsed.reason.filter(is_custom)
-        && let Ok(reason) = ReasonPhrase::try_from(reason.as_bytes())
+        && let Ok(reason) = HeaderValue::from_str(reason)
     {
-        head.extensions.insert(reason);
+        head.extensions.insert(ReasonPhrase(reason));
     }
     Ok(head)
-}
-
-/// The values share the buffer of `input`, from which `fields` were parsed.
-fn header_map(fields: &[Header<'_>], input: &Bytes) -> Result<HeaderMap, Error> {
-    let mut headers = HeaderMap::with_capacity(fields.len());
-    for field in fields {
-        let name = HeaderName::from_bytes(field.name.as_bytes()).map_err(invalid)?;
-        let value = HeaderValue::from_maybe_shared(input.slice_ref(field.value));
-        headers.append(name, value.map_err(invalid)?);
-    }
-    Ok(headers)
 }
 
 /// RFC 9112, section 6.3. It leaves at most one `Content-Length`, which is true.
 pub(super) fn framing(head: &mut response::Parts, is_head_request: bool) -> Result<Decoder, Error> {
     let has_no_body = has_no_body(head, is_head_request);
     if !head.headers.contains_key(TRANSFER_ENCODING) {
-        let length = content_length(&mut head.headers)?;
+        let length = content_length(&mut head.headers).map_err(invalid)?;
         return Ok(
             if has_no_body { Some(0) } else { length }.map_or(Decoder::UntilClose, Decoder::Length)
         );
@@ -107,22 +95,6 @@ fn has_no_body(head: &response::Parts, is_head_request: bool) -> bool {
 pub(super) fn may_get_stray_body(head: &response::Parts, is_head_request: bool) -> bool {
     has_no_body(head, is_head_request)
         && head.headers.get(CONTENT_LENGTH).is_none_or(|it| it != "0")
-}
-
-fn content_length(headers: &mut HeaderMap) -> Result<Option<u64>, Error> {
-    let (mut length, mut count) = (None, 0);
-    for digits in members(headers, CONTENT_LENGTH) {
-        let text = str::from_utf8(digits).ok().filter(|text| !text.starts_with('+'));
-        let number = text.and_then(|text| text.parse::<u64>().ok());
-        if number.is_none() || length.is_some() && length != number {
-            return Err(invalid("its Content-Length is not one number"));
-        }
-        (length, count) = (number, count + 1);
-    }
-    if let Some(length) = length.filter(|_| count > 1) {
-        headers.insert(CONTENT_LENGTH, length.into());
-    }
-    Ok(length)
 }
 
 /// Returns whether the upstream may think that the response ends elsewhere than [`framing`] does.

@@ -1,15 +1,18 @@
-//! Takes the framing off a response's body.
+//! Takes the framing off a body.
 
 use bytes::{Buf, Bytes, BytesMut};
 use http::HeaderMap;
-use httparse::Status;
+use httparse::{ParserConfig, Status};
 
-use super::{invalid, response_head};
-use crate::upstream::{Error, MAX_HEAD_SIZE};
+use super::{Malformed, header_map};
+
+/// The most bytes in a chunk's size line, and in the trailers.
+const LONGEST_FRAMING: usize = 16 * 1024;
+const MOST_TRAILERS: usize = 100;
 
 /// How the rest of the body is framed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Decoder {
+pub(crate) enum Decoder {
     /// Every body ends as `Length(0)`.
     Length(u64),
     Chunked(Expected),
@@ -18,7 +21,7 @@ pub(super) enum Decoder {
 
 /// What comes next in a chunked body (RFC 9112, section 7.1).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Expected {
+pub(crate) enum Expected {
     Size,
     Data(u64),
     LineEnd,
@@ -26,20 +29,28 @@ pub(super) enum Expected {
 }
 
 impl Decoder {
-    pub(super) fn chunked() -> Self {
+    pub(crate) fn chunked() -> Self {
         Self::Chunked(Expected::Size)
     }
 
-    pub(super) fn has_ended(self) -> bool {
+    /// Returns how many bytes of the body are still to come, if that is known.
+    pub(crate) fn remaining(self) -> Option<u64> {
+        match self {
+            Self::Length(left) => Some(left),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn has_ended(self) -> bool {
         self == Self::Length(0)
     }
 
     /// Takes all that it can of `input`, and returns the data in it, which may be none.
-    pub(super) fn decode(
+    pub(crate) fn decode(
         &mut self,
         input: &mut Bytes,
         trailers: &mut Option<Box<HeaderMap>>,
-    ) -> Result<Bytes, Error> {
+    ) -> Result<Bytes, Malformed> {
         match self {
             Self::Length(left) => Ok(take(input, left)),
             Self::UntilClose => Ok(std::mem::take(input)),
@@ -52,7 +63,7 @@ impl Decoder {
         &mut self,
         input: &mut Bytes,
         trailers: &mut Option<Box<HeaderMap>>,
-    ) -> Result<Bytes, Error> {
+    ) -> Result<Bytes, Malformed> {
         let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
         while let Self::Chunked(expected) = *self
             && !input.is_empty()
@@ -75,8 +86,8 @@ impl Decoder {
             };
             match next {
                 Some(next) => *self = next,
-                None if input.len() < MAX_HEAD_SIZE => break,
-                None => return Err(invalid("a chunk's size line or the trailers are too long")),
+                None if input.len() < LONGEST_FRAMING => break,
+                None => return Err(Malformed("a chunk's size line or the trailers are too long")),
             }
         }
         Ok(if joined.is_empty() { first } else { joined.freeze() })
@@ -91,41 +102,63 @@ fn take(input: &mut Bytes, left: &mut u64) -> Bytes {
 
 // Each of these returns the next state, or `None` if it needs more input.
 
-fn chunk_size(input: &mut Bytes) -> Result<Option<Decoder>, Error> {
+fn chunk_size(input: &mut Bytes) -> Result<Option<Decoder>, Malformed> {
     // httparse reads a line with no digit as a size of 0.
-    let parsed = httparse::parse_chunk_size(input).ok().filter(|_| input[0].is_ascii_hexdigit());
-    let Status::Complete((length, size)) = parsed.ok_or_else(|| invalid("a chunk has no size"))?
-    else {
+    let parsed = httparse::parse_chunk_size(window(input)).ok();
+    let parsed = parsed.filter(|_| input[0].is_ascii_hexdigit());
+    let Status::Complete((length, size)) = parsed.ok_or(Malformed("a chunk has no size"))? else {
         return Ok(None);
     };
+    check_line_ends(&input[..length])?;
     input.advance(length);
     Ok(Some(Decoder::Chunked(if size == 0 { Expected::Trailers } else { Expected::Data(size) })))
 }
 
-fn line_end(input: &mut Bytes) -> Result<Option<Decoder>, Error> {
+fn line_end(input: &mut Bytes) -> Result<Option<Decoder>, Malformed> {
     match input[..] {
         [b'\r'] => Ok(None),
         [b'\r', b'\n', ..] => {
             input.advance(2);
             Ok(Some(Decoder::chunked()))
         }
-        _ => Err(invalid("a chunk is longer than its size")),
+        _ => Err(Malformed("a chunk is longer than its size")),
     }
 }
 
 fn trailer_section(
     input: &mut Bytes,
     trailers: &mut Option<Box<HeaderMap>>,
-) -> Result<Option<Decoder>, Error> {
+) -> Result<Option<Decoder>, Malformed> {
+    const STATUS_LINE: &[u8] = b"HTTP/1.1 200 OK\r\n";
     if input.starts_with(b"\r\n") {
         input.advance(2);
-    } else {
-        // Trailers follow the rules of a head, and httparse can be told those only for a whole one.
-        let mut rest = Bytes::from([b"HTTP/1.1 200 OK\r\n", &input[..]].concat());
-        let Some(head) = response_head::parse(&mut rest)? else { return Ok(None) };
-        (*input, *trailers) = (rest, Some(Box::new(head.headers)));
+        return Ok(Some(Decoder::Length(0)));
     }
+    let mut fields = [httparse::EMPTY_HEADER; MOST_TRAILERS];
+    // Trailers follow the rules of a head, and httparse can be told those only for a whole one.
+    let head = Bytes::from([STATUS_LINE, window(input)].concat());
+    let (mut config, mut parsed) = (ParserConfig::default(), httparse::Response::new(&mut fields));
+    config.allow_spaces_after_header_name_in_responses(true);
+    let status = config.parse_response(&mut parsed, &head);
+    let Status::Complete(length) = status.map_err(|_| Malformed("a trailer is invalid"))? else {
+        return Ok(None);
+    };
+    check_line_ends(&head[..length])?;
+    if !parsed.headers.is_empty() {
+        *trailers = Some(Box::new(header_map(parsed.headers, &head)?));
+    }
+    input.advance(length - STATUS_LINE.len());
     Ok(Some(Decoder::Length(0)))
+}
+
+fn window(input: &[u8]) -> &[u8] {
+    &input[..input.len().min(LONGEST_FRAMING)]
+}
+
+/// Parsers disagree on a line feed with no carriage return, and so on where the body ends.
+fn check_line_ends(lines: &[u8]) -> Result<(), Malformed> {
+    let are_whole = memchr::memchr_iter(b'\n', lines).all(|at| lines[..at].ends_with(b"\r"));
+    are_whole.then_some(()).ok_or(Malformed("a line of a chunked body does not end in CRLF"))
 }
 
 #[cfg(test)]
@@ -136,7 +169,7 @@ mod tests {
     fn decode_in_pieces(
         body: &[u8],
         size: usize,
-    ) -> Result<Option<(Vec<u8>, usize, Bytes)>, Error> {
+    ) -> Result<Option<(Vec<u8>, usize, Bytes)>, Malformed> {
         let (mut decoder, mut input) = (Decoder::chunked(), Bytes::new());
         let (mut data, mut trailers) = (Vec::new(), None);
         for piece in body.chunks(size) {
@@ -157,7 +190,7 @@ mod tests {
 
     #[test]
     fn broken_framing_is_an_error_and_never_an_end() {
-        let endless = [b"1;", &[b'x'; MAX_HEAD_SIZE][..]].concat();
+        let endless = [b"1;", &[b'x'; LONGEST_FRAMING][..]].concat();
         let overflow = b"10000000000000000\r\n";
         for body in
             [&b"\r\n\r\n"[..], b"g\r\n", b"1\r\nab\r\n", b"0\r\nx\r\n\r\n", overflow, &endless]

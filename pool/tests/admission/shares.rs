@@ -154,6 +154,30 @@ fn a_member_that_fills_its_reserve_frees_what_was_kept_for_it() {
     }
 }
 
+#[test]
+fn units_that_are_kept_between_leases_are_free_for_anyone_and_under_any_limit() {
+    let lease_many = |share: &Share, most| -> Vec<_> {
+        let holder = Holder { route: 1, client: 1 };
+        std::iter::from_fn(|| share.try_lease_one(holder)).take(most).collect()
+    };
+    let shares = Shares::new(800);
+    let (first, second) = (shares.join(), shares.join());
+    drop(lease_many(&first, 90));
+    assert_eq!((first.held(), shares.used()), (0, 0));
+    assert_eq!(take_all(&second), 700);
+    second.give_back(700);
+
+    drop(lease_many(&first, 90));
+    shares.set_limit(8);
+    assert_eq!(lease_many(&first, 90).len(), 7);
+
+    shares.set_limit(800);
+    drop(lease_many(&first, 90));
+    let inherited = second.lease(Holder::default());
+    inherited.grow_anyway(800);
+    assert!(lease_many(&first, 1).is_empty());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),

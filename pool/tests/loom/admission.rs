@@ -147,3 +147,19 @@ fn leaving_a_shares_queue_against_a_grant() {
         assert_eq!(share.held(), 0);
     });
 }
+
+#[test]
+fn a_wait_for_a_share_against_a_spare_unit() {
+    check(3, || {
+        let share = Shares::new(1).join();
+        drop(share.try_lease_one(Holder::default()));
+        let (held, same) = (share.try_lease_one(Holder::default()), share.clone());
+        let other = thread::spawn(move || {
+            drop(held);
+            drop(same.try_lease_one(Holder::default()));
+        });
+        let lease = block_on(share.lease_one(Holder::default()));
+        other.join().unwrap();
+        assert_eq!((lease.units(), share.held()), (1, 1));
+    });
+}

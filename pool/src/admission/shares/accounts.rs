@@ -1,11 +1,13 @@
 //! Who holds how much, and the rule that says whether more fits.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use slab::Slab;
 
 use super::Holder;
+use super::spare::Spare;
 
 /// One part in this many is reserved, and split among the members.
 const RESERVED_PART: usize = 4;
@@ -14,6 +16,8 @@ const HEADROOM_PART: usize = 8;
 /// A holder leaves one unit free for each this many that its route and its client hold. One client
 /// on one route then gets eight ninths, and either of the two alone sixteen seventeenths.
 const HELD_PER_FREE_UNIT: usize = 16;
+/// Spare units belong to no holder, so they may be only one part in this many where that matters.
+const SPARE_PART: usize = 8;
 /// No sum of a few amounts up to this overflows.
 const LARGEST_LIMIT: usize = usize::MAX / 8;
 
@@ -28,6 +32,8 @@ pub(super) struct Accounts {
     pub(super) first_units: Option<usize>,
     pub(super) client_limit: Option<usize>,
     pub(super) members: Slab<Account>,
+    has_spares: bool,
+    has_had_holders: bool,
 }
 
 #[derive(Default)]
@@ -36,6 +42,7 @@ pub(super) struct Account {
     /// The part of `held` that no lease will give back.
     pub(super) unleased: usize,
     pub(super) given_back: usize,
+    pub(super) spare: Arc<Spare>,
     by_route: Holdings,
     by_client: Holdings,
 }
@@ -45,16 +52,23 @@ impl Accounts {
         self.limit
     }
 
+    /// With the spare units.
     pub(super) fn used(&self) -> usize {
         self.used
     }
 
+    pub(super) fn spare_units(&self) -> usize {
+        self.members.iter().map(|(_, account)| account.spare.units()).sum()
+    }
+
     pub(super) fn set_limit(&mut self, limit: usize) {
+        self.reclaim_spares();
         self.limit = limit.min(LARGEST_LIMIT);
         self.divide_reserves();
     }
 
     pub(super) fn join(&mut self) -> usize {
+        self.reclaim_spares();
         let member = self.members.insert(Account::default());
         self.divide_reserves();
         member
@@ -96,7 +110,8 @@ impl Accounts {
     }
 
     pub(super) fn try_add(&mut self, member: usize, holder: Holder, units: usize) -> bool {
-        let fits = self.fits(member, holder, units);
+        let fits = self.fits(member, holder, units)
+            || self.reclaim_spares() && self.fits(member, holder, units);
         if fits {
             self.add(member, holder, units);
         }
@@ -104,7 +119,31 @@ impl Accounts {
     }
 
     pub(super) fn add(&mut self, member: usize, holder: Holder, units: usize) {
+        self.has_had_holders |= holder != Holder::default();
         self.change(member, holder, |held| held + units);
+    }
+
+    /// Makes a unit that was just given back a spare one, while there is plenty. Nobody may wait.
+    pub(super) fn keep_spare(&mut self, member: usize) {
+        let is_undivided = self.members.len() == 1 && !self.has_had_holders;
+        let most = if is_undivided { self.limit } else { self.limit / SPARE_PART };
+        if self.used < most && self.client_limit.is_none() {
+            self.change(member, Holder::default(), |held| held + 1);
+            self.members[member].spare.open_and_put();
+            self.has_spares = true;
+        }
+    }
+
+    /// Makes the counts exact. Returns false if they were.
+    pub(super) fn reclaim_spares(&mut self) -> bool {
+        if !std::mem::take(&mut self.has_spares) {
+            return false;
+        }
+        let spares = self.members.iter().map(|(member, account)| (member, account.spare.close()));
+        for (member, units) in spares.collect::<Vec<_>>() {
+            self.change(member, Holder::default(), |held| held - units);
+        }
+        true
     }
 
     pub(super) fn remove(&mut self, member: usize, holder: Holder, units: usize) {
@@ -124,6 +163,7 @@ impl Accounts {
         self.unfilled -= usize::from(account.held < self.reserve);
         (self.used, account.held) = (change(self.used), change(account.held));
         self.unfilled += usize::from(account.held < self.reserve);
+        account.spare.set_counted(account.held);
         account.by_route.change(holder.route, &change);
         account.by_client.change(holder.client, &change);
     }

@@ -19,8 +19,8 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub(super) fn new(share: Share, holder: Holder) -> Self {
-        Self { share, holder, units: AtomicUsize::new(0) }
+    pub(super) fn new(share: Share, holder: Holder, units: usize) -> Self {
+        Self { share, holder, units: AtomicUsize::new(units) }
     }
 
     /// What it holds.
@@ -47,7 +47,10 @@ impl Lease {
     /// Takes `units` more even above the limit, for something that is already in use.
     pub fn grow_anyway(&self, units: usize) {
         let member = &self.share.0;
-        member.shares.update(|state| state.accounts.add(member.key, self.holder, units));
+        member.shares.update(|state| {
+            state.accounts.reclaim_spares();
+            state.accounts.add(member.key, self.holder, units);
+        });
         self.units.fetch_add(units, Relaxed);
     }
 
@@ -68,7 +71,17 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.give_back(self.units());
+        let member = &self.share.0;
+        if self.units() != 1 {
+            self.give_back(self.units());
+        } else if self.holder != Holder::default() || !member.spare.try_put() {
+            member.shares.update(|state| {
+                state.accounts.remove(member.key, self.holder, 1);
+                if state.waiters.waiting.is_empty() {
+                    state.accounts.keep_spare(member.key);
+                }
+            });
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod lease;
+mod spare;
 mod waiting;
 
 use std::fmt::{self, Debug};
@@ -10,6 +11,7 @@ use std::task::Waker;
 
 use accounts::Accounts;
 pub use lease::{Grow, Lease};
+use spare::Spare;
 use waiting::Waiters;
 
 use crate::sync::Mutex;
@@ -76,7 +78,10 @@ impl Shares {
 
     /// Sets the most that one client may hold in one member.
     pub fn set_client_limit(&self, limit: Option<usize>) {
-        self.update(|state| state.accounts.client_limit = limit);
+        self.update(|state| {
+            state.accounts.reclaim_spares();
+            state.accounts.client_limit = limit;
+        });
     }
 
     /// The most that the members may hold together.
@@ -86,13 +91,17 @@ impl Shares {
 
     /// What the members hold together.
     pub fn used(&self) -> usize {
-        self.0.lock().accounts.used()
+        let accounts = &self.0.lock().accounts;
+        accounts.used().saturating_sub(accounts.spare_units())
     }
 
     /// Adds a member. If the others already hold its reserve, it gets that as they give it back.
     pub fn join(&self) -> Share {
-        let key = self.update(|state| state.accounts.join());
-        Share(Arc::new(Member { shares: self.clone(), key }))
+        let (key, spare) = self.update(|State { accounts, .. }| {
+            let key = accounts.join();
+            (key, Arc::clone(&accounts.members[key].spare))
+        });
+        Share(Arc::new(Member { shares: self.clone(), key, spare }))
     }
 
     /// Changes the state, serves the waiters that now fit, and wakes them. A waker may run any
@@ -118,16 +127,23 @@ pub struct Share(Arc<Member>);
 struct Member {
     shares: Shares,
     key: usize,
+    spare: Arc<Spare>,
 }
 
 impl Share {
     /// Starts a lease of no units.
     pub fn lease(&self, holder: Holder) -> Lease {
-        Lease::new(self.clone(), holder)
+        Lease::new(self.clone(), holder, 0)
     }
 
     /// Returns a lease of one unit, if that fits now.
+    ///
+    /// While at most an eighth of the resource is in use, a member keeps the units of such leases
+    /// for its next ones. Those take no lock, and are charged to no holder.
     pub fn try_lease_one(&self, holder: Holder) -> Option<Lease> {
+        if self.0.spare.try_take() {
+            return Some(Lease::new(self.clone(), Holder::default(), 1));
+        }
         Some(self.lease(holder)).filter(|lease| lease.try_grow(1))
     }
 
@@ -155,10 +171,10 @@ impl Share {
 
     /// What this member holds.
     pub fn held(&self) -> usize {
-        self.0.shares.0.lock().accounts.members[self.0.key].held
+        self.0.spare.in_use()
     }
 
-    /// How many units this member has given back so far. The count wraps.
+    /// How many units this member has given back while the resource was scarce. The count wraps.
     pub fn given_back(&self) -> usize {
         self.0.shares.0.lock().accounts.members[self.0.key].given_back
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,8 @@ pub(super) enum Message {
 
 pub(super) struct Inbox {
     pub(super) messages: SegQueue<Message>,
+    /// Tasks that other threads or the acceptors have started here, and that have not ended.
+    pub(super) load: AtomicUsize,
     asleep: SleepFlag,
     closed: AtomicBool,
     waker: mio::Waker,
@@ -35,6 +37,7 @@ impl Inbox {
     pub(super) fn new(poll: &mio::Poll) -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             messages: SegQueue::new(),
+            load: AtomicUsize::new(0),
             asleep: SleepFlag::default(),
             closed: AtomicBool::new(false),
             waker: mio::Waker::new(poll.registry(), INBOX_TOKEN)?,
@@ -44,6 +47,7 @@ impl Inbox {
     }
 
     pub(super) fn spawn(&self, make: MakeTask) {
+        self.load.fetch_add(1, Relaxed);
         self.post(Message::Spawn(make));
         if self.is_closed() {
             self.discard();

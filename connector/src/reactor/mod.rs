@@ -155,6 +155,20 @@ impl Handle {
         self.0.inboxes[index % self.io_threads()].spawn(Box::new(|| Box::pin(make())));
     }
 
+    /// Like [`spawn`](Self::spawn), but on the calling selector unless that is clearly the busier.
+    pub(crate) fn spawn_here_or_next<F: Future<Output = ()> + 'static>(
+        &self,
+        make: impl FnOnce() -> F + Send + 'static,
+    ) {
+        // Waking another selector is not worth a smaller difference.
+        const SLACK: usize = 2;
+        let load = |index: usize| self.0.inboxes[index].load.load(Ordering::Relaxed);
+        let own = self.current().unwrap_or(0);
+        let turn = self.0.turn.fetch_add(1, Ordering::Relaxed);
+        let next = (own + 1 + turn % (self.io_threads() - 1).max(1)) % self.io_threads();
+        self.spawn_on(if load(own) > load(next) + SLACK { next } else { own }, make);
+    }
+
     /// Returns the index of the calling thread, if it is one of these selectors.
     pub fn current(&self) -> Option<usize> {
         self.0.inboxes.iter().position(|inbox| Arc::as_ptr(inbox) == OWN_INBOX.get())

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
@@ -23,6 +24,7 @@ struct Task {
     future: LocalFuture<()>,
     signal: Arc<TaskWaker>,
     waker: Waker,
+    counts_as_load: bool,
     alarm: Option<Instant>,
     /// The turn in which it last ran, and the system calls that it has left in that turn.
     turn: u64,
@@ -144,11 +146,10 @@ impl Selector {
         for _ in 0..self.inbox.messages.len() {
             match self.inbox.messages.pop() {
                 Some(Message::Wake(slot)) => local::schedule(slot),
-                Some(Message::Spawn(make)) => {
-                    if let Some(future) = contain(make) {
-                        self.add_task(future);
-                    }
-                }
+                Some(Message::Spawn(make)) => match contain(make) {
+                    Some(future) => self.add_task(future, true),
+                    None => _ = self.inbox.load.fetch_sub(1, Relaxed),
+                },
                 None => break,
             }
         }
@@ -172,7 +173,7 @@ impl Selector {
             (mem::take(&mut self.spawned), mem::take(&mut self.runnable));
         local::take_spawned(&mut spawned);
         for future in spawned.drain(..) {
-            self.add_task(future);
+            self.add_task(future, false);
         }
         local::take_scheduled(&mut runnable);
         for slot in runnable.drain(..) {
@@ -181,7 +182,7 @@ impl Selector {
         (self.spawned, self.runnable) = (spawned, runnable);
     }
 
-    fn add_task(&mut self, future: LocalFuture<()>) {
+    fn add_task(&mut self, future: LocalFuture<()>, counts_as_load: bool) {
         let signal = TaskWaker::new(self.tasks.vacant_key(), Arc::clone(&self.inbox));
         let waker = Waker::from(Arc::clone(&signal));
         waker.wake_by_ref();
@@ -189,6 +190,7 @@ impl Selector {
             future,
             signal,
             waker,
+            counts_as_load,
             alarm: None,
             turn: self.turn,
             calls_left: local::CALLS_A_TURN,
@@ -211,6 +213,9 @@ impl Selector {
             let task = self.tasks.remove(slot);
             if let Some(at) = task.alarm {
                 self.alarms.remove(&(at, slot));
+            }
+            if task.counts_as_load {
+                self.inbox.load.fetch_sub(1, Relaxed);
             }
             contain(|| drop(task));
         } else if let Some(earliest) = earliest

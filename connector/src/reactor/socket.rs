@@ -68,27 +68,40 @@ impl SocketOptions {
 
     /// Gives these options to a socket that another process has bound.
     pub(crate) fn adopt(&self, listener: net::TcpListener) -> io::Result<net::TcpListener> {
-        let socket = self.apply(listener.into(), true)?;
+        let socket = socket2::Socket::from(listener);
+        socket.set_nonblocking(true)?;
+        socket.set_tcp_nodelay(self.no_delay)?;
+        socket.set_keepalive(self.keep_alive)?;
+        socket.set_linger(self.linger)?;
+        self.apply(&socket, true)?;
         socket.listen(self.backlog.try_into().unwrap_or(i32::MAX))?;
         Ok(socket.into())
     }
 
     fn open(&self, address: SocketAddr, listener: bool) -> io::Result<socket2::Socket> {
-        self.apply(
-            socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?,
-            listener,
-        )
+        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        // One system call, where `Socket::set_nonblocking` makes two.
+        let socket = net::TcpStream::from(socket);
+        socket.set_nonblocking(true)?;
+        let socket = socket.into();
+        self.apply(&socket, listener)?;
+        Ok(socket)
     }
 
-    fn apply(&self, socket: socket2::Socket, listener: bool) -> io::Result<socket2::Socket> {
-        socket.set_nonblocking(true)?;
-        socket.set_tcp_nodelay(self.no_delay)?;
-        socket.set_keepalive(self.keep_alive)?;
-        socket.set_linger(self.linger)?;
-        socket.set_reuse_address(self.reuse_address.unwrap_or(listener))?;
+    /// Sets what differs from the system's defaults, since each option is a system call.
+    fn apply(&self, socket: &socket2::Socket, listener: bool) -> io::Result<()> {
+        if self.no_delay {
+            socket.set_tcp_nodelay(true)?;
+        }
+        if self.keep_alive {
+            socket.set_keepalive(true)?;
+        }
+        if self.reuse_address.unwrap_or(listener) {
+            socket.set_reuse_address(true)?;
+        }
+        self.linger.map_or(Ok(()), |time| socket.set_linger(Some(time)))?;
         self.send_buffer.map_or(Ok(()), |size| socket.set_send_buffer_size(size))?;
-        self.receive_buffer.map_or(Ok(()), |size| socket.set_recv_buffer_size(size))?;
-        Ok(socket)
+        self.receive_buffer.map_or(Ok(()), |size| socket.set_recv_buffer_size(size))
     }
 }
 

@@ -3,20 +3,20 @@
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
-use std::{io, net};
+use std::{io, iter, net};
 
+use arc_swap::ArcSwap;
 use mio::net::TcpListener;
-use parking_lot::Mutex;
 
 use super::acceptor::Acceptor;
 use super::{Connections, Service};
-use crate::reactor::{Handle, Registered, SocketOptions};
+use crate::reactor::{Handle, SocketOptions};
 
 /// A bound port on which nothing is accepted yet.
 #[derive(Debug)]
 pub struct Port {
     socket: net::TcpListener,
-    /// The same socket, for the [`Listener`]. The selector owns the other descriptor.
+    /// The same socket, for the [`Listener`]. The selectors own the other descriptor.
     copy: OwnedFd,
     address: SocketAddr,
 }
@@ -43,25 +43,25 @@ impl Port {
 
     /// Begins to accept.
     pub fn serve(self, reactor: &Handle, service: Service) -> Listener {
-        let (stop, stopped) = oneshot::channel();
         let (done, closed) = oneshot::channel::<()>();
         let connections = Connections::new();
         service.share_descriptors(&connections);
-        let service = Arc::new(Mutex::new(service));
+        let service = Arc::new(ArcSwap::from_pointee(service));
         let acceptor = Acceptor {
             reactor: reactor.clone(),
             service: Arc::clone(&service),
             connections: connections.clone(),
         };
-        reactor.spawn_on(0, move || async move {
-            match Registered::new(TcpListener::from_std(self.socket)) {
-                Ok(port) => acceptor.run(port, stopped).await,
-                Err(error) => {
-                    tracing::error!(address = %self.address, %error, "cannot accept connections")
-                }
-            }
-            drop(done);
-        });
+        let shared = (acceptor, Arc::new(TcpListener::from_std(self.socket)), Arc::new(done));
+        let start = |(selector, (acceptor, port, done)): (_, (Acceptor, _, _))| {
+            let (stop, stopped) = oneshot::channel();
+            reactor.spawn_on(selector, move || async move {
+                acceptor.run(port, stopped).await;
+                drop(done);
+            });
+            stop
+        };
+        let stop = iter::repeat_n(shared, reactor.io_threads()).enumerate().map(start).collect();
         Listener {
             address: self.address,
             socket: self.copy,
@@ -79,9 +79,9 @@ pub struct Listener {
     address: SocketAddr,
     /// It closes before `_stop`, so that no connection arrives after the last accept.
     socket: OwnedFd,
-    service: Arc<Mutex<Service>>,
+    service: Arc<ArcSwap<Service>>,
     connections: Connections,
-    _stop: oneshot::Sender<()>,
+    _stop: Vec<oneshot::Sender<()>>,
     closed: oneshot::Receiver<()>,
 }
 
@@ -99,7 +99,7 @@ impl Listener {
     /// Serves new connections with `service`. Open ones go on as they were.
     pub fn replace_service(&self, service: Service) {
         service.share_descriptors(&self.connections);
-        *self.service.lock() = service;
+        self.service.store(Arc::new(service));
     }
 
     /// Accepts what is waiting, closes the port, and begins to drain. Blocks until the port is free.

@@ -20,6 +20,7 @@ mod refusal;
 mod registry;
 mod scope;
 mod service;
+mod shared_port;
 mod target;
 mod upload;
 

@@ -111,7 +111,7 @@ impl Service {
 
     /// The handshake is boxed, so that an idle connection does not keep its memory.
     pub(super) fn serve(
-        self,
+        self: Arc<Self>,
         stream: TcpStream,
         remote: SocketAddr,
         slot: ConnectionSlot,
@@ -123,7 +123,7 @@ impl Service {
                     warn_throttled!(client = %remote, %error, "closed a connection before its first request")
                 }
             });
-            opened.ok().map(|connection| self.protocol.serve(connection))
+            opened.ok().map(|connection| Arc::clone(&self.protocol).serve(connection))
         });
         async move {
             let Some(serving) = opening.await else { return };

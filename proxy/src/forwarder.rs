@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwap;
 use cofferdam_connector::reactor::{LocalFuture, now};
 use cofferdam_connector::server::Answer;
 use cofferdam_engine::bulkhead::Bulkhead;
 use cofferdam_engine::request::{Exchange, RequestMeta, SelectorHandler, Shared};
 use http::HeaderName;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use crate::balance::backend::Backend;
 use crate::balance::health;
@@ -28,7 +29,8 @@ pub(crate) struct Forwarder {
     has_hook: bool,
     pub(crate) alternatives: BTreeMap<String, Arc<Self>>,
     /// By the pool's address, which the entry's weak reference keeps from being used again.
-    pools: RwLock<BTreeMap<usize, Arc<PoolUpstreams>>>,
+    pools: ArcSwap<BTreeMap<usize, Arc<PoolUpstreams>>>,
+    adding_pool: Mutex<()>,
     /// Indexed by [`Reason`].
     last_hints: [Mutex<Option<Instant>>; 2],
 }
@@ -56,20 +58,24 @@ impl Forwarder {
             proxies,
             has_hook: spec.hook.is_some(),
             alternatives,
-            pools: RwLock::default(),
+            pools: ArcSwap::default(),
+            adding_pool: Mutex::default(),
             last_hints: Default::default(),
         })
     }
 
     pub(crate) fn upstreams_for(&self, bulkhead: &Arc<Bulkhead>) -> Arc<PoolUpstreams> {
         let key = Arc::as_ptr(bulkhead).addr();
-        if let Some(known) = self.pools.read().get(&key) {
+        if let Some(known) = self.pools.load().get(&key) {
             return Arc::clone(known);
         }
-        let mut pools = self.pools.write();
+        let _alone = self.adding_pool.lock();
+        let mut pools = BTreeMap::clone(&self.pools.load());
         pools.retain(|_, known| known.bulkhead.strong_count() > 0);
         let new = || PoolUpstreams::new(&self.spec, &self.backends, bulkhead, &self.proxies);
-        Arc::clone(pools.entry(key).or_insert_with(new))
+        let upstreams = Arc::clone(pools.entry(key).or_insert_with(new));
+        self.pools.store(Arc::new(pools));
+        upstreams
     }
 
     /// A header that is missing shows only as wrong links and failed logins, so say it now and then.

@@ -10,9 +10,9 @@ use cofferdam_connector::reactor::now;
 use cofferdam_pool::Subject;
 use cofferdam_pool::admission::{Ending, Holder, Labels, Lease, Place, Share, Shares};
 use parking_lot::Mutex;
-use slab::Slab;
 
 use super::Bulkhead;
+use super::sharded_slab::ShardedSlab;
 use crate::request::Counted;
 
 /// The ids of held places start above any that the thread pool gives its tasks.
@@ -30,13 +30,13 @@ pub enum Interrupt {
 pub struct HeldPlaces {
     /// Keeps them within `max`: the watchdog's replacements add places for blocking handlers only.
     pub room: Share,
-    places: Mutex<Slab<Arc<HeldPlace>>>,
+    places: ShardedSlab<Arc<HeldPlace>>,
     ids: AtomicU64,
 }
 
 impl HeldPlaces {
     pub(super) fn new(max: usize) -> Self {
-        Self { room: Shares::new(max).join(), places: Mutex::default(), ids: AtomicU64::new(0) }
+        Self { room: Shares::new(max).join(), places: ShardedSlab::new(), ids: AtomicU64::new(0) }
     }
 
     /// Takes room even above `max`, for a request that is already being worked on.
@@ -47,11 +47,11 @@ impl HeldPlaces {
     }
 
     pub fn len(&self) -> usize {
-        self.places.lock().len()
+        self.places.len()
     }
 
     pub fn all(&self) -> Vec<Arc<HeldPlace>> {
-        self.places.lock().iter().map(|(_, place)| Arc::clone(place)).collect()
+        self.places.values()
     }
 
     fn next_id(&self) -> u64 {
@@ -148,7 +148,7 @@ impl HeldPlace {
         if let Some(old) = state.registration.take_if(|it| !Arc::ptr_eq(&it.bulkhead, bulkhead)) {
             let place = bulkhead.admission.occupy(labels, Instant::now());
             state.registration = Some(self.register(bulkhead, place, bulkhead.held.occupy_room()));
-            old.bulkhead.held.places.lock().remove(old.slot);
+            old.bulkhead.held.places.remove(old.slot);
         }
     }
 
@@ -158,7 +158,7 @@ impl HeldPlace {
         place: Place,
         room: Lease,
     ) -> Registration {
-        let slot = bulkhead.held.places.lock().insert(Arc::clone(self));
+        let slot = bulkhead.held.places.insert(Arc::clone(self));
         Registration {
             bulkhead: Arc::clone(bulkhead),
             room,
@@ -280,7 +280,7 @@ impl PlaceGuard {
         if let Some((mut mirror, ending)) = mirror.zip(ending) {
             mirror.set_ending(ending);
         }
-        registration.bulkhead.held.places.lock().remove(registration.slot);
+        registration.bulkhead.held.places.remove(registration.slot);
         Some(registration)
     }
 }

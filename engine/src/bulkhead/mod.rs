@@ -7,6 +7,7 @@ mod held;
 mod outcomes;
 mod refusal;
 mod routes;
+mod sharded_slab;
 mod shares;
 mod slot;
 mod watch;

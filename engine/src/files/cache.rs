@@ -10,15 +10,15 @@ use std::io;
 use std::iter::once;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use cofferdam_connector::Budget;
 use cofferdam_connector::reactor::{LocalFuture, now};
 use cofferdam_connector::server::Answer;
+use crossbeam_utils::sync::ShardedLock;
 use http::Method;
-use parking_lot::RwLock;
 
 use super::OwnFiles;
 use super::conditions::Version;
@@ -38,7 +38,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 /// For all folders together. A file stays counted for as long as a slow client holds its bytes.
 static MEMORY: LazyLock<Budget> = LazyLock::new(|| Budget::new(16 << 20));
-static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
+static CACHE: LazyLock<ShardedLock<Cache>> = LazyLock::new(ShardedLock::default);
 
 /// One for each set of codings that clients have accepted, if the folder has compressed copies.
 type Variants = Vec<Arc<Entry>>;
@@ -81,7 +81,7 @@ pub(super) fn answer(Exchange { head, upload, state, .. }: &Exchange) -> Option<
         return None;
     }
     let entry = {
-        let cache = CACHE.try_read()?;
+        let cache = CACHE.try_read().ok()?;
         let variants = cache.mounts.get(&key(state))?.get(state.route.path())?;
         let accepted = variants.first()?.accepted.map(|_| Accepted::by(&head.headers));
         Arc::clone(variants.iter().find(|it| it.accepted == accepted)?)
@@ -137,7 +137,7 @@ pub(super) fn insert(
         own_files: Arc::downgrade(own_files),
         _mount: Arc::downgrade(&state.route.mounted),
     };
-    let mut cache = CACHE.write();
+    let mut cache = CACHE.write().unwrap_or_else(PoisonError::into_inner);
     let paths = cache.mounts.entry(key(state)).or_default();
     let variants = paths.entry(state.route.path().into()).or_default();
     variants.retain(|it| it.accepted != accepted);
@@ -153,10 +153,10 @@ fn is_settled(metadata: &Metadata) -> io::Result<bool> {
 /// Drops expired entries, at most once a second.
 fn sweep() {
     let now = Instant::now();
-    if CACHE.read().next_sweep.is_some_and(|next| now < next) {
+    if CACHE.read().is_ok_and(|cache| cache.next_sweep.is_some_and(|next| now < next)) {
         return;
     }
-    let mut cache = CACHE.write();
+    let mut cache = CACHE.write().unwrap_or_else(PoisonError::into_inner);
     cache.next_sweep = Some(now + Duration::from_secs(1));
     cache.mounts.retain(|_, entries| {
         entries.retain(|_, variants| {

@@ -15,7 +15,7 @@ use super::upstream::{PoolShare, UpstreamState};
 /// One request that an upstream is working on.
 pub(crate) struct Slot {
     upstream: Arc<UpstreamState>,
-    /// Both are `None` only while it is being freed.
+    /// `None` only while it is being freed.
     worker: Option<Lease>,
     place: Option<Place>,
     ending: Option<Ending>,
@@ -28,19 +28,17 @@ impl Slot {
         share: &PoolShare,
         request: &RequestState,
     ) -> Option<Self> {
+        if upstream.is_matched.load(Relaxed) {
+            return Some(Self::new(upstream, None, upstream.try_begin()?));
+        }
         let name = |label| request.name_label(label);
         let common = upstream.common.try_enter_named(request.labels(), name, now());
         let place = common.or_else(|| share.reserved.try_enter(request.route.key, now()))?;
-        Some(Self::new(upstream, place, upstream.try_begin()?))
+        Some(Self::new(upstream, Some(place), upstream.try_begin()?))
     }
 
-    fn new(upstream: &Arc<UpstreamState>, place: Place, worker: Lease) -> Self {
-        Self {
-            upstream: Arc::clone(upstream),
-            worker: Some(worker),
-            place: Some(place),
-            ending: None,
-        }
+    fn new(upstream: &Arc<UpstreamState>, place: Option<Place>, worker: Lease) -> Self {
+        Self { upstream: Arc::clone(upstream), worker: Some(worker), place, ending: None }
     }
 
     pub(crate) fn progress(&self) {
@@ -125,8 +123,7 @@ impl SlotWaiter {
             Box::pin(async move { workers.lease_one(Holder::default()).await })
         });
         let worker = ready!(worker.as_mut().poll(cx));
-        let place = self.granted.take().expect("it was checked above");
-        Poll::Ready(Ok(Slot::new(&self.upstream, place, worker)))
+        Poll::Ready(Ok(Slot::new(&self.upstream, self.granted.take(), worker)))
     }
 }
 

@@ -26,6 +26,9 @@ pub(crate) struct UpstreamState {
     pub(super) outstanding: Share,
     /// Its workers, less those that are kept for single pools.
     pub(crate) common: Admission,
+    /// Whether it has one pool, whose places stand for its workers. `common` then counts only the
+    /// requests that have had to wait.
+    pub(super) is_matched: AtomicBool,
     pools: Mutex<Pools>,
     last_heard: Timestamp,
     /// When the first request was sent that has been followed by no word from it.
@@ -51,8 +54,6 @@ struct Pools {
     /// Those that can send it requests, and whether a worker is kept for each.
     ids: BTreeSet<String>,
     reserves: bool,
-    /// Whether it has one pool, whose places stand for its workers.
-    is_matched: bool,
     /// Whether the log has said that its `workers` is too high.
     has_warned: bool,
 }
@@ -93,6 +94,7 @@ impl UpstreamState {
             workers: UNLIMITED.into(),
             outstanding: Shares::new(UNLIMITED).join(),
             common: Admission::new(places(UNLIMITED)),
+            is_matched: false.into(),
             pools: Mutex::default(),
             last_heard: Timestamp::new(),
             unanswered_since: Timestamp::new(),
@@ -112,7 +114,7 @@ impl UpstreamState {
         let has_enough = limits.workers.is_some_and(|workers| workers >= limits.pools.len());
         pools.reserves = has_enough && limits.pools.len() > 1;
         let auto_fence = limits.has_fenced_pool && (limits.is_unmatched || limits.pools.len() > 1);
-        pools.is_matched = !limits.is_unmatched && limits.pools.len() == 1;
+        self.is_matched.store(!limits.is_unmatched && limits.pools.len() == 1, Relaxed);
         pools.has_warned &= self.workers() == limits.workers;
         pools.ids = limits.pools;
         pools.by_id.retain(|_, share| Arc::strong_count(share) > 1);
@@ -156,7 +158,7 @@ impl UpstreamState {
     /// Returns how many requests it has been found to work on at once, if it was often sent more.
     pub(crate) fn found_workers(&self) -> Option<usize> {
         let pools = self.pools.lock();
-        if !pools.is_matched {
+        if !self.is_matched.load(Relaxed) {
             let reserved = if pools.reserves { pools.ids.len() } else { 0 };
             return Some(self.common.stats().found_places? + reserved);
         }

@@ -15,9 +15,10 @@ mod template;
 mod vocabulary;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
 use key::Key;
 use parts::Parts;
 use pending::{Guess, Pending, Unknown};
@@ -64,7 +65,7 @@ pub enum FenceBy {
 
 /// Sorts requests into routes, and learns the routes from the answers.
 ///
-/// A known route costs no allocation and no exclusive lock. A learner holds under 10 MB, and has
+/// A known route costs no allocation and no lock that threads contend for. A learner holds under 10 MB, and has
 /// fewer than 30,000 routes at a time. Paths are given in canonical form.
 ///
 /// ```
@@ -78,7 +79,7 @@ pub enum FenceBy {
 /// ```
 #[derive(Debug)]
 pub struct Learner {
-    table: RwLock<Table>,
+    table: ShardedLock<Table>,
     /// Locked after `table`.
     pending: Mutex<Pending>,
     fence_by: Option<FenceBy>,
@@ -96,7 +97,7 @@ impl Learner {
     pub fn new() -> Self {
         static LEARNERS: AtomicU64 = AtomicU64::new(0);
         let spare = Key::ROOT.then(u8::MAX, &LEARNERS.fetch_add(1, Relaxed).to_le_bytes()).shared();
-        let (table, pending) = (RwLock::new(Table::new()), Mutex::new(Pending::new(spare)));
+        let (table, pending) = (ShardedLock::new(Table::new()), Mutex::new(Pending::new(spare)));
         Self { table, pending, fence_by: None, created: Instant::now() }
     }
 
@@ -228,11 +229,11 @@ impl Learner {
         now.saturating_duration_since(self.created).as_secs().try_into().unwrap_or(u32::MAX)
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, Table> {
+    fn read(&self) -> ShardedLockReadGuard<'_, Table> {
         self.table.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Table> {
+    fn write(&self) -> ShardedLockWriteGuard<'_, Table> {
         self.table.write().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use super::waiting::{Turn, Waiter};
-use super::{Holder, Share};
+use super::{Holder, Share, Shares};
 
 /// Units of a [`Share`]. Dropping it passes them to the longest waiter that they are enough for.
 #[derive(Debug)]
@@ -32,7 +32,7 @@ impl Lease {
     #[must_use]
     pub fn try_grow(&self, units: usize) -> bool {
         let member = &self.share.0;
-        let fits = member.shares.0.lock().accounts.try_add(member.key, self.holder, units);
+        let fits = member.shares.update(|it| it.accounts.try_add(member.key, self.holder, units));
         if fits {
             self.units.fetch_add(units, Relaxed);
         }
@@ -115,6 +115,7 @@ impl Future for Grow<'_> {
         }
         (self.turn, self.units) = (None, 0);
         lease.units.fetch_add(units, Relaxed);
+        Shares::serve_waiters(state);
         Poll::Ready(())
     }
 }

@@ -14,7 +14,7 @@ pub use lease::{Grow, Lease};
 use spare::Spare;
 use waiting::Waiters;
 
-use crate::sync::Mutex;
+use crate::sync::{Mutex, MutexGuard};
 
 /// A limit on a resource, such as connections or bytes, that several members draw on.
 ///
@@ -109,11 +109,16 @@ impl Shares {
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.0.lock();
         let result = change(&mut state);
+        Self::serve_waiters(state);
+        result
+    }
+
+    /// A take can make room too: a member that fills its reserve frees what was kept for it.
+    fn serve_waiters(mut state: MutexGuard<'_, State>) {
         let State { accounts, waiters } = &mut *state;
         let wakers = waiters.serve(accounts);
         drop(state);
         wakers.into_iter().for_each(Waker::wake);
-        result
     }
 }
 
@@ -158,10 +163,11 @@ impl Share {
     /// for nobody.
     #[must_use]
     pub fn try_take(&self, units: usize) -> bool {
-        let accounts = &mut self.0.shares.0.lock().accounts;
-        let fits = accounts.try_add(self.0.key, Holder::default(), units);
-        accounts.members[self.0.key].unleased += if fits { units } else { 0 };
-        fits
+        self.0.shares.update(|State { accounts, .. }| {
+            let fits = accounts.try_add(self.0.key, Holder::default(), units);
+            accounts.members[self.0.key].unleased += if fits { units } else { 0 };
+            fits
+        })
     }
 
     /// Gives back `units` of what [`try_take`](Self::try_take) took, or all of it if that is less.

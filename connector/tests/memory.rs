@@ -44,11 +44,14 @@ impl Measured {
         WAITING.store(0, SeqCst);
         let server = Fixture::serving(service.budget(budget.clone()));
         // Each selector makes its own buffers for its first connection.
-        for _ in 0..server.reactor.handle().io_threads() {
-            let mut client = server.connect();
+        let count = 8 * server.reactor.handle().io_threads();
+        let mut clients: Vec<_> = (0..count).map(|_| server.connect()).collect();
+        eventually(|| server.listener.connections().count() == count);
+        for client in &mut clients {
             client.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
             client.rest();
         }
+        drop(clients);
         Self { server, budget, baseline: live_bytes(), _alone }
     }
 
@@ -169,14 +172,23 @@ fn queued_uploads_hold_what_the_budget_counts_and_give_it_back() {
     assert_eq!(measured.budget.used(), 100 * 64 * KIB);
     drop(clients);
     measured.settles_under(100, 100 * KIB);
-    assert_eq!(measured.budget.used(), 0);
+    eventually(|| measured.budget.used() == 0);
 }
 
 #[test]
 fn a_request_that_waits_for_its_answer_holds_little_more_than_its_head() {
     let measured = Measured::http();
     let _clients: Vec<_> = (0..200).map(|_| measured.send(get("/wait"))).collect();
-    measured.settles_under(200, 200 * 12 * KIB);
+    measured.settles_under(200, 200 * 3 * KIB);
+}
+
+#[test]
+fn an_idle_connection_holds_about_a_kilobyte() {
+    let measured = Measured::http();
+    let _clients: Vec<_> = (0..480).map(|_| measured.send(get("/hello"))).collect();
+    eventually(|| measured.server.listener.connections().count() == 480);
+    std::thread::sleep(Duration::from_millis(300));
+    measured.settles_under(0, 480 * 1400);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::cause::{CauseKind, Certainty, Culprit, Symptom, Trouble};
 use super::failures::FailingRoutes;
 use super::health::Verdict;
+use super::returning::ReturningLabels;
 use super::{Fate, Health, LateRequest, Loss, Reading, RequestSample, UpstreamReading};
 
 /// An upstream that has owed an answer for this long may be frozen, and the balancer avoids it.
@@ -32,6 +33,7 @@ pub(super) struct Diagnosis {
 #[derive(Debug, Default)]
 pub(super) struct Diagnostician {
     failing_routes: FailingRoutes,
+    returning: ReturningLabels,
     upstream_troubled_at: Option<Duration>,
     pressure: Option<Pressure>,
 }
@@ -77,7 +79,8 @@ impl Diagnostician {
             self.failing_routes.update(now, failures, &reading.successes).collect();
 
         let is_doubtful = upstreams_explain_all || evidence.is_late_only_at_silent_upstreams();
-        troubles.extend(evidence.hangs(is_doubtful));
+        self.returning.update(now, &reading.blamed);
+        troubles.extend(evidence.hangs(is_doubtful, &self.returning));
         troubles.extend(failing);
         let overload = self.overload(&evidence, verdict);
         troubles.extend(guesses.into_iter().next().or(evidence.pool_trouble(verdict)).or(overload));
@@ -191,7 +194,12 @@ impl Evidence<'_> {
         silence.is_some_and(|silence| age <= silence + SILENT && silence < FROZEN + ROUND)
     }
 
-    fn hangs(&self, is_doubtful: bool) -> impl Iterator<Item = Trouble> {
+    fn hangs(
+        &self,
+        is_doubtful: bool,
+        returning: &ReturningLabels,
+    ) -> impl Iterator<Item = Trouble> {
+        let is_too_young = |age| age < ROUND || self.may_be_freezing(age);
         self.reading.blamed.iter().map(move |blamed| Trouble {
             culprit: Culprit {
                 label: Some(blamed.label),
@@ -199,7 +207,7 @@ impl Evidence<'_> {
                 ..Culprit::new(blamed.kind, &blamed.value, self.now)
             },
             symptom: Symptom::Hang,
-            certainty: if is_doubtful || blamed.age < ROUND || self.may_be_freezing(blamed.age) {
+            certainty: if is_doubtful || is_too_young(returning.age(self.now, blamed)) {
                 Certainty::Doubtful
             } else {
                 Certainty::Known

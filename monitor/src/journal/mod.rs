@@ -11,6 +11,7 @@ mod incident;
 mod incident_log;
 mod reading;
 mod relation;
+mod returning;
 mod sentence;
 #[cfg(test)]
 pub(crate) mod tests;

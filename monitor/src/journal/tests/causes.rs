@@ -97,7 +97,7 @@ fn a_freeze_that_first_gets_a_cured_route_blamed_does_not_reopen_its_incident() 
     let mut timeline = Timeline::at_night();
     timeline.play(5, |age| hang("GET /a", age));
     timeline.run(24, &serving(10, 0));
-    timeline.play(5, |age| Reading { blamed: vec![blame("GET /a", age)], ..frozen(age) });
+    timeline.play(5, |age| Reading { blamed: vec![blame("GET /a", 29 + age)], ..frozen(age) });
     let incidents = timeline.journal.incidents().map(|it| (it.cause(), it.ended.is_some()));
     assert_eq!(Vec::from_iter(incidents), [(CauseKind::Upstream, false), (CauseKind::Route, true)]);
 }

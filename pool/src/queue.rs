@@ -3,6 +3,10 @@
 //! They pass through crossbeam's lock-free `Injector`. A cancelled job cannot be taken out of its
 //! middle, so cancels could fill the memory while every worker is stuck. When they pile up, new
 //! jobs go to a locked overflow list instead, which can be swept, until the workers catch up.
+//!
+//! The injector allocates 4 KiB for every 63 jobs, and frees it as they start. So large bursts pay
+//! for page faults if the allocator returns that memory in between. With glibc,
+//! `MALLOC_TRIM_THRESHOLD_` sets how much it keeps.
 
 use std::collections::VecDeque;
 use std::hint::spin_loop;

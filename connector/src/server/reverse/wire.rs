@@ -1,4 +1,4 @@
-//! What both ends of a link agree on.
+//! What both ends of a link agree on. `PROTOCOL.md` describes it.
 
 use std::fmt;
 use std::sync::Arc;

@@ -56,7 +56,7 @@ enum Suite {
     Routing,
     /// The proxy as a bulkhead in front of Tomcat
     Proxy,
-    /// The proxy's rate and CPU against nginx, HAProxy and the baseline, by the size of the answer
+    /// The proxy's rate, CPU and latency against nginx, HAProxy and the baseline
     ProxyCost,
     /// `/hello`, the proxy and the pool's `submit`, against the previous release
     Baseline,
@@ -175,7 +175,7 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Incident => suites::incident::run(lab),
         Suite::Routing => suites::routing::run(lab),
         Suite::Proxy => suites::proxy::run(lab),
-        Suite::ProxyCost => suites::cost::proxy(lab),
+        Suite::ProxyCost => suites::proxy_cost::run(lab),
         Suite::Baseline => suites::baseline::run(lab),
         Suite::FenceCost => suites::cost::fences(lab),
         Suite::Files => suites::files::sizes(lab),

@@ -21,6 +21,8 @@ pub(crate) struct Load {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Transport {
     KeepAlive,
+    /// The same, with the headers of a browser that is signed in.
+    Browser,
     NewConnection,
     Tls,
     NewTlsConnection,
@@ -63,6 +65,9 @@ impl Load {
         wrk.args([format!("--connections={}", self.connections), format!("--duration={seconds}s")]);
         if matches!(self.transport, Transport::NewConnection | Transport::NewTlsConnection) {
             wrk.arg("--header=Connection: close");
+        }
+        if self.transport == Transport::Browser {
+            wrk.args(include_str!("browser-headers.txt").lines().flat_map(|it| ["--header", it]));
         }
         let is_secure = matches!(self.transport, Transport::Tls | Transport::NewTlsConnection);
         let scheme = if is_secure { "https" } else { "http" };

@@ -36,6 +36,9 @@ pub(super) enum Peer {
     Axum,
     Nginx,
     Haproxy,
+    /// The same two as proxies that add no header.
+    PlainNginx,
+    PlainHaproxy,
     Django,
     Postgres,
 }
@@ -51,6 +54,8 @@ impl Peer {
             Self::Axum => "axum",
             Self::Nginx => "nginx",
             Self::Haproxy => "HAProxy",
+            Self::PlainNginx => "nginx, plain",
+            Self::PlainHaproxy => "HAProxy, plain",
             Self::Django => "Django",
             Self::Postgres => "PostgreSQL",
         }

@@ -1,4 +1,5 @@
-//! Starts the proxies that are compared. nginx and HAProxy add the same headers as cofferdam.
+//! Starts the proxies that are compared. Unless they are plain, nginx and HAProxy add the same
+//! headers as cofferdam.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -10,6 +11,10 @@ use tempfile::TempDir;
 use super::server::free_address;
 use super::{Launcher, Peer, Server, WORKERS, debian_version};
 use crate::tools::{output, program};
+
+/// The least that keeps connections to the upstream open.
+const NGINX_PROXY: &str =
+    r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";"#;
 
 /// All that a proxy is told about the application behind it.
 #[derive(Clone, Copy)]
@@ -24,17 +29,24 @@ impl Launcher<'_> {
         match peer {
             Peer::Cofferdam | Peer::Unfenced => self.cofferdam_proxy(peer, upstream),
             Peer::Nginx => self.nginx(Some(upstream)),
-            Peer::Haproxy => self.haproxy(upstream),
+            Peer::PlainNginx => {
+                let mut server = self.nginx_with(&nginx_upstream(upstream), "", NGINX_PROXY)?;
+                server.peer = peer;
+                Ok(server)
+            }
+            Peer::Haproxy | Peer::PlainHaproxy => self.haproxy(peer, upstream),
             _ => bail!("{peer} is not a proxy"),
         }
     }
 
     /// `cofferdam proxy` as it starts by default, with the binary of `peer`.
     pub(crate) fn default_proxy(&self, peer: Peer, upstream: SocketAddr) -> Result<Server> {
-        let mut command = self.cofferdam_command(peer, &format!("`proxy --workers {WORKERS}`"))?;
+        // The previous release cannot do without the number.
+        let workers = (peer == Peer::Baseline).then_some(WORKERS);
+        let flags = workers.map(|workers| format!(" --workers {workers}")).unwrap_or_default();
+        let mut command = self.cofferdam_command(peer, &format!("`proxy{flags}`"))?;
         let address = free_address()?;
-        command
-            .args(proxy_arguments(Upstream { address: upstream, workers: Some(WORKERS) }, address));
+        command.args(proxy_arguments(Upstream { address: upstream, workers }, address));
         Server::start(peer, &mut command, TempDir::new()?, address)
     }
 
@@ -61,10 +73,16 @@ impl Launcher<'_> {
     pub(super) fn nginx(&self, upstream: Option<Upstream>) -> Result<Server> {
         match upstream {
             Some(upstream) => {
-                self.nginx_with(&nginx_upstream(upstream), "", include_str!("nginx-proxy.conf"))
+                let answer = [NGINX_PROXY, include_str!("nginx-headers.conf")].concat();
+                self.nginx_with(&nginx_upstream(upstream), "", &answer)
             }
             None => self.nginx_with("", "", "return 200 'Hello, World!';"),
         }
+    }
+
+    /// It closes each connection after one answer, as gunicorn's default workers do.
+    pub(crate) fn nginx_that_closes(&self) -> Result<Server> {
+        self.nginx_with("keepalive_timeout 0;", "", "return 200 'Hello, World!';")
     }
 
     pub(crate) fn nginx_with_files(&self, tls: bool) -> Result<Server> {
@@ -93,7 +111,7 @@ impl Launcher<'_> {
         Server::start(Peer::Nginx, &mut nginx, folder, address)
     }
 
-    fn haproxy(&self, upstream: Upstream) -> Result<Server> {
+    fn haproxy(&self, peer: Peer, upstream: Upstream) -> Result<Server> {
         let mut haproxy = program("haproxy", "haproxy")?;
         let settings =
             "one thread, no log, `http-reuse always`, `abortonclose`, `timeout queue 500ms`";
@@ -104,11 +122,12 @@ impl Launcher<'_> {
             include_str!("haproxy.cfg"),
             address = address,
             upstream = upstream.address,
-            limit = limit
+            limit = limit,
+            headers = if peer == Peer::Haproxy { include_str!("haproxy-headers.cfg") } else { "" }
         );
         fs::write(folder.path().join("haproxy.cfg"), config)?;
         haproxy.args(["-db", "-f", "haproxy.cfg"]);
-        Server::start(Peer::Haproxy, &mut haproxy, folder, address)
+        Server::start(peer, &mut haproxy, folder, address)
     }
 }
 
@@ -122,6 +141,6 @@ fn nginx_upstream(Upstream { address, workers }: Upstream) -> String {
     // Zero is no limit.
     let most = workers.unwrap_or(0);
     format!(
-        "upstream app {{ server {address} max_conns={most}; keepalive {WORKERS}; keepalive_requests 1000000000; }}"
+        "upstream app {{ server {address} max_conns={most}; keepalive 1024; keepalive_requests 1000000000; }}"
     )
 }

@@ -1,15 +1,14 @@
-//! What a request costs: against the peers and the baseline, and with automatic fences on and off.
+//! What a request costs: with automatic fences on and off, and with the tower layer.
 
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::http;
 use crate::bench::lab::{Lab, interleave};
 use crate::bench::load::{Load, Run, Runs};
-use crate::bench::peers::Peer::{Baseline, Cofferdam, Haproxy, Nginx};
-use crate::bench::peers::{Domain, FILES, Server, Upstream};
-use crate::bench::report::Bound::{AtLeast, AtMost, Under};
+use crate::bench::peers::Peer::Nginx;
+use crate::bench::peers::{Domain, Server};
+use crate::bench::report::Bound::{AtLeast, Under};
 use crate::bench::report::{Table, Targets, count, figure};
 use crate::bench::stats::Samples;
 
@@ -18,42 +17,6 @@ const PAIRS_A_ROUND: u32 = 4;
 /// Three levels of these make 1,000 routes, with too few words in one position for a parameter.
 const WORDS: [&str; 10] =
     ["shop", "users", "orders", "cart", "search", "billing", "reports", "news", "help", "account"];
-
-pub(crate) fn proxy(lab: &Lab) -> Result<()> {
-    let (fixed_reply, files) = (lab.server(Nginx)?, lab.launcher.nginx_with_files(false)?);
-    let mut targets = Targets::new();
-
-    let results = lab.compare(&proxies(lab, &fixed_reply)?, Load::HELLO, lab.options.rounds)?;
-    http::print("A proxy in front of nginx's fixed reply, 64 connections", &results);
-    let rivals = "the better of nginx and HAProxy";
-    if let Some(ratio) = http::rate_ratio(&results, &[Nginx, Haproxy]) {
-        targets.check(&format!("Small answers: rate, against {rivals}"), ratio, AtLeast(1.0), "×");
-    }
-    if let Some(ratio) = http::cpu_ratio(&results, &[Nginx, Haproxy]) {
-        targets.check(&format!("Small answers: CPU, against {rivals}"), ratio, AtMost(1.1), "×");
-    }
-
-    let proxies = proxies(lab, &files)?;
-    for &(size, path, _) in &FILES[1..] {
-        let results = lab.compare(&proxies, Load { path, ..Load::HELLO }, lab.options.rounds)?;
-        http::print(&format!("A proxy in front of nginx's file of {size}"), &results);
-        if let Some(ratio) = http::rate_ratio(&results, &[Haproxy]) {
-            targets.check(&format!("{size}: rate, against HAProxy"), ratio, AtLeast(1.0), "×");
-        }
-    }
-    targets.print();
-    Ok(())
-}
-
-fn proxies(lab: &Lab, upstream: &Server) -> Result<Vec<Rc<Server>>> {
-    let address = upstream.address;
-    let start = |peer| match peer {
-        Cofferdam | Baseline => lab.launcher.default_proxy(peer, address),
-        _ => lab.launcher.proxy(peer, Upstream { address, workers: None }),
-    };
-    let peers = lab.chosen(&[Cofferdam, Baseline, Nginx, Haproxy]);
-    peers.into_iter().map(|peer| lab.warmed(start(peer)?)).collect()
-}
 
 fn proxy_to(upstream: &Server) -> Domain {
     Domain { proxy: Some((upstream.address, 60_000)), ..Domain::default() }

@@ -90,7 +90,7 @@ fn judge(ours: &Footprint, tomcat: Option<&Footprint>) -> Targets {
         targets.check("Memory under load, against Tomcat", memory, Under(0.1), "×");
     }
     targets.check("Growth through `/echo`", ours.echo_growth_mb, Under(16.0), " MB");
-    targets.check("Memory of an idle connection", ours.idle.bytes_each, AtMost(2000.0), " B");
+    targets.check("Memory of an idle connection", ours.idle.bytes_each, AtMost(1024.0), " B");
     // The watchdog's patrol takes up to 0.2% with no connection open, and /proc counts in ticks.
     targets.check("CPU with idle connections, of one core", ours.idle.cpu_percent, Under(0.3), "%");
     targets

@@ -14,6 +14,7 @@ pub(super) mod matrix;
 pub(super) mod overhead;
 pub(super) mod overload;
 pub(super) mod proxy;
+pub(super) mod proxy_cost;
 pub(super) mod routing;
 pub(super) mod scarce;
 pub(super) mod waiting;

@@ -65,7 +65,7 @@ fn waiting_requests(lab: &Lab, requests: u32) -> Result<()> {
     let mut targets = Targets::new();
     targets.check("Threads started for them", threads - threads_before, AtMost(0.0), "");
     let each = (bytes - bytes_before) / f64::from(requests - 1) / 1e3;
-    targets.check("Memory for each", each, Under(30.0), " KB");
+    targets.check("Memory for each", each, AtMost(6.0), " KB");
     targets.check("Answered in the end", answered.into(), AtLeast(requests.into()), "");
     targets.print();
     Ok(())

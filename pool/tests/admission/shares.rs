@@ -163,7 +163,8 @@ fn units_that_are_kept_between_leases_are_free_for_anyone_and_under_any_limit() 
     let shares = Shares::new(800);
     let (first, second) = (shares.join(), shares.join());
     drop(lease_many(&first, 90));
-    assert_eq!((first.held(), shares.used()), (0, 0));
+    drop(lease_many(&first, 90));
+    assert_eq!((first.held(), shares.used(), first.given_back()), (0, 0, 180));
     assert_eq!(take_all(&second), 700);
     second.give_back(700);
 

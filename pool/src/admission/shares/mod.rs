@@ -180,9 +180,10 @@ impl Share {
         self.0.spare.in_use()
     }
 
-    /// How many units this member has given back while the resource was scarce. The count wraps.
+    /// How many units this member has given back so far. The count wraps.
     pub fn given_back(&self) -> usize {
-        self.0.shares.0.lock().accounts.members[self.0.key].given_back
+        let under_lock = self.0.shares.0.lock().accounts.members[self.0.key].given_back;
+        under_lock.wrapping_add(self.0.spare.returns())
     }
 
     /// The resource that this is a member of.

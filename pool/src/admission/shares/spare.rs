@@ -1,7 +1,7 @@
 //! Units that a member keeps between two leases, so that those need no lock.
 
 use crate::sync::atomic::AtomicUsize;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 const CLOSED: usize = 0;
 const EMPTY: usize = 1;
@@ -15,6 +15,8 @@ pub(super) struct Spare {
     state: AtomicUsize,
     /// A copy of what the accounts say that the member holds, with these units.
     counted: AtomicUsize,
+    /// How many leases have ended here. It wraps.
+    returns: AtomicUsize,
 }
 
 impl Spare {
@@ -23,7 +25,12 @@ impl Spare {
     }
 
     pub(super) fn try_put(&self) -> bool {
-        self.state.fetch_update(AcqRel, Acquire, |it| (it != CLOSED).then(|| it + 1)).is_ok()
+        let put = self.state.fetch_update(AcqRel, Acquire, |it| (it != CLOSED).then(|| it + 1));
+        put.map(|_| self.returns.fetch_add(1, Relaxed)).is_ok()
+    }
+
+    pub(super) fn returns(&self) -> usize {
+        self.returns.load(Relaxed)
     }
 
     pub(super) fn open_and_put(&self) {

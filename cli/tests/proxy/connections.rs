@@ -10,7 +10,7 @@ use cofferdam::{App, Listener, Proxy, Request, Server, Workers, handler_fn};
 use futures_lite::future::block_on;
 
 use crate::mock::{FINE, Upstream, next_head};
-use crate::support::{Client, PATIENCE, Site};
+use crate::support::{Client, PATIENCE, Site, eventually};
 use crate::{SHORT, front, front_with};
 
 const SIGN_IN: &str = "GET / HTTP/1.1\r\nHost: a\r\nAuthorization: NTLM dG9rZW4=\r\n\r\n";
@@ -234,4 +234,29 @@ fn a_call_to_an_http2_upstream_streams_both_ways_at_once() {
     block_on(sender.send("last".into())).unwrap();
     sender.finish();
     assert_eq!(std::io::read_to_string(response.into_body()).unwrap(), "last");
+}
+
+#[test]
+fn an_upstream_that_takes_no_new_connection_still_gets_requests_on_an_open_one() {
+    let upstream = Upstream::new();
+    let proxy = Proxy::new([upstream.url()]).wait_for_upstream(Duration::from_secs(600));
+    let listener = Listener::http("web", "127.0.0.1:0", Workers::new(1..=4));
+    let app = App::new("app", "/").handler("/", proxy);
+    // Each selector has its own connections.
+    let server = Server::builder().io_threads(1).listener(listener).app(app).start().unwrap();
+    let address = server.address("web").unwrap();
+    let mut client = Client::asking(address, "/");
+    let (mut open, _) = upstream.accept();
+    drop(upstream);
+    let _waits = Client::asking(address, "/needs-a-new-connection");
+    eventually("it has given up its place", || {
+        server.in_flight() == 2 && crate::activities(&server).len() == 1
+    });
+    std::thread::sleep(SHORT);
+    for _ in 0..2 {
+        open.send(FINE);
+        assert_eq!(client.reply().status, 200);
+        client.ask("/");
+        next_head(&mut open);
+    }
 }

@@ -49,7 +49,12 @@ impl Forwarding {
                 && self.upstreams.members.iter().enumerate().all(is_spent);
             if has_missed { Duration::MAX } else { Duration::ZERO }
         });
-        !left.is_zero() && !self.own_wait_left().is_zero()
+        !left.is_zero() && !self.own_wait_left().is_zero() && !self.may_find_connection(tried)
+    }
+
+    /// An upstream that takes no new connection may still answer on those that are open.
+    fn may_find_connection(&self, tried: &Tried) -> bool {
+        tried.indexes.is_empty() && self.upstreams.members.iter().any(|it| it.idle.count() > 0)
     }
 
     /// An upstream that comes and goes begins one outage after another, so each request has a

@@ -85,7 +85,13 @@ impl OperatorRules {
             }
         }
         // Only now, so that a request which is blocked uses up no rate.
-        verdict.refusal = verdict.limits.iter().find_map(|rule| rule.spend_rate(now()).err());
+        for (index, rule) in verdict.limits.iter().enumerate() {
+            if let Err(refusal) = rule.spend_rate(now()) {
+                verdict.limits[..index].iter().for_each(|earlier| earlier.refund_rate());
+                verdict.refusal = Some(refusal);
+                break;
+            }
+        }
         verdict
     }
 }

@@ -104,6 +104,15 @@ impl Rule {
         Ok(())
     }
 
+    /// Undoes [`spend_rate`](Self::spend_rate), for a request that another rule has refused.
+    pub(super) fn refund_rate(&self) {
+        if let Action::Limit { per_second: Some(rate), .. } = self.action
+            && let Some(spent_until) = &mut *self.rate_spent_until.lock()
+        {
+            *spent_until -= SECOND / rate.get();
+        }
+    }
+
     pub(super) fn permit(self: &Arc<Self>) -> Result<Permit, Refusal> {
         let before = self.at_once.fetch_add(1, Relaxed);
         let permit = Permit(Arc::clone(self));
@@ -134,5 +143,7 @@ mod tests {
             (0..50).filter(|_| rule.spend_rate(now).is_ok()).count()
         };
         assert_eq!([0, 50, 100, 400, 60_000].map(passed_at), [10, 0, 1, 3, 10]);
+        rule.refund_rate();
+        assert_eq!(passed_at(60_000), 1);
     }
 }

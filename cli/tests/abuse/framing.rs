@@ -98,7 +98,9 @@ fn a_doubtful_chunk_is_refused_and_nothing_after_it_is_read() {
 #[test]
 fn extensions_and_trailers_are_bounded() {
     let padding = "x".repeat(17 * 1024);
-    let bodies = [format!("1;{padding}\r\na\r\n0\r\n\r\n"), format!("0\r\nT: {padding}\r\n\r\n")];
+    let many = format!("1;{}\r\na\r\n", &padding[..4000]).repeat(10) + "0\r\n\r\n";
+    let bodies =
+        [format!("1;{padding}\r\na\r\n0\r\n\r\n"), format!("0\r\nT: {padding}\r\n\r\n"), many];
     assert_answers(bodies.map(|body| post(CHUNKED, &body)), &[400]);
 }
 

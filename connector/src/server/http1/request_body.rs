@@ -12,14 +12,19 @@ use http_body::{Frame, SizeHint};
 use super::session::Session;
 use crate::BodyError;
 use crate::body::NextFrame;
-use crate::http1::Decoder;
+use crate::http1::{Decoder, Malformed};
 use crate::net::BufferedStream;
+
+/// The limit on a body's size counts only its data, so the framing around that has one of its own.
+const FIRST_FRAMING: usize = 32 * 1024;
+const FRAMING_PER_BYTE: usize = 100;
 
 pub(super) struct RequestBody {
     session: Weak<Session>,
     decoder: Decoder,
     trailers: Option<Box<HeaderMap>>,
     owes_continue: bool,
+    framing_left: usize,
 }
 
 impl RequestBody {
@@ -29,8 +34,16 @@ impl RequestBody {
             session: Rc::downgrade(session),
             decoder,
             trailers: None,
+            framing_left: FIRST_FRAMING,
             owes_continue: expectation.is_some_and(|it| it.eq_ignore_ascii_case(b"100-continue")),
         }
+    }
+
+    fn count_framing(&mut self, framing: usize, data: usize) -> Result<(), BodyError> {
+        let allowed = self.framing_left.saturating_add(data * FRAMING_PER_BYTE);
+        let too_much = || BodyError::failed(Malformed("its chunks are nearly all extensions"));
+        self.framing_left = allowed.checked_sub(framing).ok_or_else(too_much)?;
+        Ok(())
     }
 
     /// Returns no bytes only at the end.
@@ -41,9 +54,11 @@ impl RequestBody {
     ) -> Poll<Result<Bytes, BodyError>> {
         loop {
             let mut input = wire.input.split().freeze();
+            let available = input.len();
             let data = self.decoder.decode(&mut input, &mut self.trailers);
             wire.input.extend_from_slice(&input);
             let data = data.map_err(BodyError::failed)?;
+            self.count_framing(available - input.len() - data.len(), data.len())?;
             if self.decoder.has_ended() {
                 wire.shed();
             }

@@ -106,9 +106,8 @@ impl Engine {
         spec: ServerSpec,
         uses_sockets: bool,
     ) -> Result<Arc<Self>, ServerError> {
-        // The workers need the other half: on two busy cores, a second selector only gets in the way.
-        let half_the_cores = thread::available_parallelism().map_or(1, NonZero::get) / 2;
-        let mut reactor = Reactor::builder().io_threads(spec.io_threads.unwrap_or(half_the_cores));
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let mut reactor = Reactor::builder().io_threads(spec.selectors(cores));
         if let Some(spin) = spec.spin {
             reactor = reactor.spin(spin);
         }

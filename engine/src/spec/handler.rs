@@ -30,6 +30,11 @@ pub trait SelectorSpec: Any + Debug + Send + Sync {
         None
     }
 
+    /// Whether threads of this process run the user's code for it.
+    fn runs_code(&self) -> bool {
+        self.on_worker().is_some()
+    }
+
     /// Whether a reload may keep the running handler. By default, only if both are one object.
     fn equals(&self, other: &dyn Any) -> bool {
         std::ptr::addr_eq(self, other)
@@ -101,6 +106,14 @@ impl<H: Handler> IntoHandler for H {
 impl HandlerSpec {
     pub fn on_selector(spec: impl SelectorSpec) -> Self {
         Self::Selector(ByValue(Arc::new(spec)))
+    }
+
+    pub(super) fn runs_code(&self) -> bool {
+        match self {
+            Self::Worker(_) => true,
+            Self::Files(_) | Self::Folder(..) => false,
+            Self::Selector(spec) => spec.0.runs_code(),
+        }
     }
 
     /// Returns the settings of a handler that runs on the selectors, if they have this type.

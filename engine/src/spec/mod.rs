@@ -73,6 +73,14 @@ pub struct ServerSpec {
 }
 
 impl ServerSpec {
+    /// Returns how many selectors it starts on a machine with this many cores.
+    pub(crate) fn selectors(&self, cores: usize) -> usize {
+        let mut handlers = self.apps.iter().flat_map(|app| &app.mounts).map(|it| &it.handler);
+        // Handlers need the other half: on two busy cores, a second selector only gets in the way.
+        let has_workers = self.apps.is_empty() || handlers.any(HandlerSpec::runs_code);
+        self.io_threads.unwrap_or(if has_workers { cores / 2 } else { cores })
+    }
+
     /// Returns the files and folders that the server reads or writes for itself.
     pub(crate) fn own_paths(&self) -> Vec<PathBuf> {
         let mut certificates: Vec<_> = self.hosts.iter().flat_map(|host| &host.tls).collect();

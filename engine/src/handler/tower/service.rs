@@ -173,6 +173,10 @@ impl SelectorSpec for TowerService {
     fn start(&self, _: &Shared) -> Result<Arc<dyn SelectorHandler>, Error> {
         Ok(Arc::new(self.clone()))
     }
+
+    fn runs_code(&self) -> bool {
+        true
+    }
 }
 
 impl SelectorHandler for TowerService {

@@ -95,13 +95,20 @@ impl Launcher<'_> {
 
     fn nginx_with(&self, settings: &str, listen_options: &str, answer: &str) -> Result<Server> {
         let mut nginx = program("nginx", "nginx-light")?;
-        let described = "one process, no access log, unlimited keep-alive, sendfile";
+        let described = "no access log, unlimited keep-alive, sendfile; one process, or as a proxy \
+                         with no limit one for each core";
+        // `max_conns` counts in each process apart.
+        let (processes, listen_options) = match settings.contains("max_conns=0;") {
+            true => ("worker_processes auto; user root;", "reuseport"),
+            false => ("master_process off;", listen_options),
+        };
         self.describe("nginx", &debian_version("nginx")?, described);
         let (folder, address) = (TempDir::new()?, free_address()?);
         super::files::write(folder.path())?;
         let config = format!(
             include_str!("nginx.conf"),
             address = address,
+            processes = processes,
             settings = settings,
             listen_options = listen_options,
             answer = answer
@@ -113,8 +120,7 @@ impl Launcher<'_> {
 
     fn haproxy(&self, peer: Peer, upstream: Upstream) -> Result<Server> {
         let mut haproxy = program("haproxy", "haproxy")?;
-        let settings =
-            "one thread, no log, `http-reuse always`, `abortonclose`, `timeout queue 500ms`";
+        let settings = "a thread for each core, no log, `http-reuse always`, `abortonclose`, `timeout queue 500ms`";
         self.describe("HAProxy", &debian_version("haproxy")?, settings);
         let (folder, address) = (TempDir::new()?, free_address()?);
         let limit = upstream.workers.map(|most| format!("maxconn {most}")).unwrap_or_default();

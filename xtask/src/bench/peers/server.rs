@@ -30,7 +30,6 @@ fn token_of(folder: &Path) -> String {
     format!("benchmark-token{}", folder.file_name().unwrap_or_default().display())
 }
 
-/// Every server that is measured runs as one process, so one id serves for that.
 pub(crate) struct Server {
     pub(crate) peer: Peer,
     /// Where to send HTTP requests for this server.
@@ -141,9 +140,12 @@ impl Server {
         Pid::from_child(&self.child.borrow())
     }
 
-    /// User and system time of all its threads so far.
+    /// User and system time of all its threads and its child processes so far.
     pub(crate) fn cpu_seconds(&self) -> Result<f64> {
-        let ticks = cpu_ticks(&self.proc_file("stat")?).context("no CPU time in /proc")?;
+        let children = self.proc_file(&format!("task/{}/children", self.child.borrow().id()))?;
+        let of_child = |id| cpu_ticks(&fs::read_to_string(format!("/proc/{id}/stat")).ok()?);
+        let own = cpu_ticks(&self.proc_file("stat")?).context("no CPU time in /proc")?;
+        let ticks = own + children.split_whitespace().filter_map(of_child).sum::<u64>();
         Ok(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
     }
 
@@ -194,7 +196,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         let child = self.child.get_mut();
-        if matches!(self.peer, Peer::Django | Peer::Postgres)
+        if matches!(self.peer, Peer::Nginx | Peer::PlainNginx | Peer::Django | Peer::Postgres)
             && matches!(child.try_wait(), Ok(None))
         {
             // They must get the chance to stop their workers.

@@ -14,6 +14,7 @@ mod haproxy;
 mod keep_alive;
 mod message;
 mod proxy_protocol;
+mod recipes;
 mod reports;
 mod restart;
 mod spool;

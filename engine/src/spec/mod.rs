@@ -8,6 +8,7 @@ mod alerts;
 mod app;
 mod connector;
 mod difference;
+mod fence_by;
 mod file_rules;
 mod handler;
 mod host;
@@ -28,6 +29,7 @@ pub use alerts::{MailSpec, WebhookFormat, WebhookSpec};
 pub use app::{AppSpec, ContextPool, MountSpec};
 use cofferdam_router::BlockedPatterns;
 pub use connector::{ConnectorKind, ConnectorSpec, ConnectorTls};
+pub use fence_by::FenceBy;
 pub use file_rules::{FileRules, FileSet};
 pub use handler::{ByValue, HandlerSpec, IntoHandler, SelectorSpec};
 pub use host::HostSpec;
@@ -43,7 +45,6 @@ pub use validate::Problems;
 pub use values::ByAddress;
 pub use values::PemFile;
 pub use values::{Secret, Sources};
-pub use workers::FenceBy;
 pub use workers::Workers;
 
 /// Everything that can change while a server runs.

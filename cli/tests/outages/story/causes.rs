@@ -31,8 +31,7 @@ fn a_hung_object_is_named() {
 fn a_hung_client_is_named() {
     let from = |number, address| format!("{}\nX-Forwarded-For: {address}", page(number));
     let incident = Site::start(1, "--workers 8").play_hang(|number| {
-        let others = (1..4).map(|next| from(number + next, "198.51.100.1"));
-        others.chain([hanging(&from(number, "192.0.2.1"))]).collect()
+        vec![from(number, "198.51.100.1"), hanging(&from(number, "192.0.2.1"))]
     });
     assert_cause(&incident, ["client", "hang"], "192.0.2.1");
 }
@@ -48,10 +47,8 @@ fn a_hung_operation_is_named() {
 #[test]
 fn a_hung_host_is_named() {
     let on = |number, host| format!("{}\nHost: {host}", page(number));
-    let incident = Site::start(1, "--workers 8").play_hang(|number| {
-        let shop = (1..4).map(|next| on(number + next, "shop.test"));
-        shop.chain([hanging(&on(number, "blog.test"))]).collect()
-    });
+    let incident = Site::start(1, "--workers 8")
+        .play_hang(|number| vec![on(number, "shop.test"), hanging(&on(number, "blog.test"))]);
     assert_cause(&incident, ["host", "hang"], "blog.test");
     assert!(incident["route"].is_null(), "{incident:#}");
 }

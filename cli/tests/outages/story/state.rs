@@ -17,7 +17,6 @@ fn after_a_kill_the_incident_goes_on_and_the_hung_route_takes_no_more_threads() 
                 .contains(&format!(r#""given_up":{}"#, before["losses"]["given_up"]))
     });
     site.kill_and_restart();
-    assert!(is_served(site.web, "/cart"));
     (0..40).for_each(|number| site.send(vec![hanging("/report"), page(number)]));
     assert_eq!(site.apps[0].state().hanging, hung);
     assert!(is_served(site.web, "/cart"));

@@ -31,7 +31,7 @@ fn each_failure_has_its_status_and_its_cause_in_the_log() {
     assert!(refused.status == 502 && !refused.body.contains("127.0.0.1"), "{refused:?}");
     server.await_log("Connection refused");
     for (answer, status, cause) in [
-        ("nonsense\r\n", Some(502), "not valid HTTP"),
+        ("nonsense\r\n", Some(502), "is not valid"),
         ("HTTP/1.1 101 Go\r\nUpgrade: x\r\n\r\n", Some(502), "switched protocols unasked"),
         ("", Some(504), "within the response timeout"),
         ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf", Some(504), "read timeout"),

@@ -131,9 +131,7 @@ impl Socket {
 
     /// Connects to a unix socket, which reads, writes and closes by the same calls as TCP.
     pub(crate) fn connect_unix(path: &std::path::Path) -> io::Result<Self> {
-        let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)?;
-        socket.set_nonblocking(true)?;
-        socket.connect(&socket2::SockAddr::unix(path)?)?;
+        let socket = std::os::fd::OwnedFd::from(mio::net::UnixStream::connect(path)?);
         Self::accepted(TcpStream::from_std(socket.into()))
     }
 

@@ -1,4 +1,4 @@
-//! One request on one connection, over either version of HTTP.
+//! One request on one connection, over any protocol.
 
 use std::fmt;
 use std::task::{Context, Poll, ready};
@@ -9,6 +9,7 @@ use futures_lite::{AsyncRead, AsyncWrite};
 use http::{HeaderMap, StatusCode, request, response};
 
 use super::connection::{Connection, Protocol};
+use super::fastcgi::FastCgiCall;
 use super::http1::Http1Call;
 use super::request_body::RequestBody;
 use super::{Error, ErrorKind, is_interim};
@@ -32,6 +33,7 @@ enum State {
     Http1(Http1Call),
     #[cfg(feature = "http2")]
     Http2(super::http2::Http2Call),
+    FastCgi(Box<FastCgiCall>),
 }
 
 /// A connection after `101 Switching Protocols`.
@@ -59,13 +61,14 @@ impl Connection {
         let is_http1 = matches!(self.protocol, Protocol::Http1(_));
         let length = length.filter(|_| !is_http1 || body.trailers().is_none());
         let mut body = RequestBody::new(body, length);
-        let state = by_version!(Protocol, self.protocol,
+        let state = by_protocol!(Protocol, self.protocol,
             connection => {
                 // A batched write counts as sent even if it fails. These are repeated all the same.
                 connection.batch_writes(self.reused && is_repeatable);
                 State::Http1(Http1Call::new(connection, head, &mut body))
             },
-            connection => State::Http2(connection.send(head, &body))
+            connection => State::Http2(connection.send(head, &body)),
+            connection => State::FastCgi(connection.send(head, &mut body))
         );
         Call { state, body, reused: self.reused, interim_left: MAX_INTERIM }
     }
@@ -86,7 +89,7 @@ impl Call {
     ) -> Poll<Result<response::Parts, Error>> {
         self.send_more(cx);
         loop {
-            let head = ready!(by_version!(State, &mut self.state, it => it.poll_head(cx)))?;
+            let head = ready!(by_protocol!(State, &mut self.state, it => it.poll_head(cx)))?;
             if !is_interim(head.status) {
                 return Poll::Ready(Ok(head));
             }
@@ -100,37 +103,38 @@ impl Call {
     /// After the head, waits for more of the body. `None` is its end.
     pub fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
         self.send_more(cx);
-        by_version!(State, &mut self.state, it => it.poll_chunk(cx))
+        by_protocol!(State, &mut self.state, it => it.poll_chunk(cx))
     }
 
     /// Sends what it can of the request, for a caller that has no room for more of the response.
     pub fn send_more(&mut self, cx: &mut Context<'_>) {
-        by_version!(State, &mut self.state, it => it.send_more(&mut self.body, cx));
+        by_protocol!(State, &mut self.state, it => it.send_more(&mut self.body, cx));
     }
 
     /// Tells the upstream that nobody waits for the response. The next poll acts on it.
     ///
-    /// Over HTTP/1.1 the rest of the request is sent, lest a part pass for the whole, and then the
+    /// Over HTTP/1.1 and FastCGI the rest of the request is sent, lest a part pass for the whole, and then the
     /// writing half of the connection is shut down. A threaded server does not notice, so the call
     /// goes on until the upstream answers or closes. An HTTP/2 stream is reset, and the call fails
     /// with [`Cancelled`](ErrorKind::Cancelled).
     pub fn abandon(&mut self) {
-        by_version!(State, &mut self.state, it => it.abandon());
+        by_protocol!(State, &mut self.state, it => it.abandon());
     }
 
     /// After the head, returns how many bytes of the body are still to come, if that is known.
     pub fn remaining(&self) -> Option<u64> {
-        by_version!(State, &self.state, it => it.remaining())
+        by_protocol!(State, &self.state, it => it.remaining())
     }
 
     /// Returns whether all of the response has been taken.
     pub fn has_ended(&self) -> bool {
-        by_version!(State, &self.state, it => it.has_ended())
+        by_protocol!(State, &self.state, it => it.has_ended())
     }
 
     /// Takes the response's trailers, once its body has ended.
     pub fn take_trailers(&mut self) -> Option<HeaderMap> {
-        by_version!(State, &mut self.state, it => it.trailers.take().map(|trailers| *trailers))
+        by_protocol!(State, &mut self.state, it => it.trailers.take(), it => it.trailers.take(), _ => None)
+            .map(|trailers: Box<HeaderMap>| *trailers)
     }
 
     /// Returns when the upstream last took some of the request, or `None` while the wait is for
@@ -163,23 +167,24 @@ impl Call {
     /// begun. A failure then most likely means that the upstream closed it for being idle, or that
     /// the last response was longer than it announced.
     pub fn may_be_stale(&self) -> bool {
-        self.reused && !by_version!(State, &self.state, it => it.has_heard)
+        self.reused
+            && !by_protocol!(State, &self.state, it => it.has_heard, it => it.has_heard, _ => true)
     }
 
     /// Keeps new requests off a connection that carries several. Those that it has go on.
     pub fn retire_connection(&self) {
-        by_version!(State, &self.state, _ => (), it => it.retire_connection());
+        by_protocol!(State, &self.state, _ => (), it => it.retire_connection(), _ => ());
     }
 
     /// Returns the connection, if it can take another request.
     pub fn into_connection(self) -> Option<Connection> {
-        let protocol = by_version!(State, self.state, it => it.into_reusable())?;
+        let protocol = by_protocol!(State, self.state, it => it.into_reusable(), it => it.into_reusable(), _ => None)?;
         Some(Connection { protocol, reused: true })
     }
 
     /// Returns the connection of a response that switched protocols.
     pub fn into_upgraded(self) -> Option<Box<dyn Upgraded>> {
-        by_version!(State, self.state, it => it.into_upgraded(), _ => None)
+        by_protocol!(State, self.state, it => it.into_upgraded(), _ => None, _ => None)
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use http::uri::Authority;
 
+use super::fastcgi::FastCgi;
 use super::http1::Http1;
 use super::{Connection, Error, ErrorKind, Route};
 use crate::net::resolver::Resolver;
@@ -36,6 +37,8 @@ pub(crate) struct Dialler {
     pub(crate) resolver: Resolver,
     pub(crate) socket: SocketOptions,
     pub(crate) version: HttpVersion,
+    /// Whether it is spoken in place of HTTP.
+    pub(crate) fastcgi: bool,
     /// `None` stands for the system's roots.
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<crate::ClientTls>,
@@ -74,7 +77,11 @@ impl Dialler {
         }
         // A server that stops reading runs into the caller's timeout.
         let wire = BufferedStream::new(stream, MinRate::new(Duration::MAX, 0));
-        Ok(Http1::connection(wire, authority))
+        Ok(if self.fastcgi {
+            FastCgi::connection(wire)
+        } else {
+            Http1::connection(wire, authority)
+        })
     }
 }
 

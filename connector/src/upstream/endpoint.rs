@@ -54,6 +54,13 @@ impl Endpoint {
         self
     }
 
+    /// Speaks FastCGI. Each request needs [`Variables`](super::fastcgi::Variables).
+    #[must_use]
+    pub fn fastcgi(mut self) -> Self {
+        self.dialler.fastcgi = true;
+        self
+    }
+
     /// Verifies the upstream against `roots`, in place of the system's.
     #[cfg(feature = "tls")]
     #[must_use]

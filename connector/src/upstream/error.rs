@@ -35,7 +35,7 @@ pub enum ErrorKind {
     RequestBody,
     /// The connection or stream ended before the response's head.
     ConnectionLost,
-    /// The server broke the rules of HTTP, or sent too large a head.
+    /// The server broke the rules of its protocol, or sent too large a head.
     Protocol,
     /// The response's head did not come in time.
     ResponseTimeout,
@@ -75,7 +75,7 @@ impl fmt::Display for ErrorKind {
             Self::Tls => "the TLS handshake failed",
             Self::RequestBody => "the request's body failed",
             Self::ConnectionLost => "the connection ended before a response",
-            Self::Protocol => "the response is not valid HTTP",
+            Self::Protocol => "the response is not valid",
             Self::ResponseTimeout => "no response within the response timeout",
             Self::ReadTimeout => "the response's body stalled for the read timeout",
             Self::TotalTimeout => "the call outlasted its total timeout",

@@ -5,16 +5,20 @@
 //! [`Call`] on it. Polling the call sends the request and receives the response. A connection
 //! never leaves its selector. Timeouts and retries are the caller's to decide.
 
-/// Matches an enum of `Http1` and `Http2`, with one arm for both or with one for each.
-macro_rules! by_version {
-    ($kind:ident, $value:expr, $either:pat => $then:expr) => {
-        by_version!($kind, $value, $either => $then, $either => $then)
+/// Matches an enum of `Http1`, `Http2` and `FastCgi`, with one arm for all or with one for each.
+macro_rules! by_protocol {
+    ($kind:ident, $value:expr, $any:pat => $then:expr) => {
+        by_protocol!($kind, $value, $any => $then, $any => $then, $any => $then)
     };
-    ($kind:ident, $value:expr, $http1:pat => $then1:expr, $http2:pat => $then2:expr) => {
+    (
+        $kind:ident, $value:expr,
+        $http1:pat => $then1:expr, $http2:pat => $then2:expr, $fastcgi:pat => $then3:expr
+    ) => {
         match $value {
             $kind::Http1($http1) => $then1,
             #[cfg(feature = "http2")]
             $kind::Http2($http2) => $then2,
+            $kind::FastCgi($fastcgi) => $then3,
         }
     };
 }
@@ -24,12 +28,14 @@ mod connection;
 mod dial;
 mod endpoint;
 mod error;
+pub mod fastcgi;
 mod http1;
 #[cfg(feature = "http2")]
 mod http2;
 mod idle;
 mod request_body;
 mod route;
+mod writer;
 
 pub use call::{Call, Upgraded};
 pub use connection::Connection;

@@ -1,7 +1,7 @@
 //! HTTP/1.1 over httparse. hyper's client would cost a waiting request three buffers and two
 //! channels, and would lose an early answer to a failed write.
 
-mod request;
+pub(super) mod request;
 mod response_head;
 
 use std::any::Any;
@@ -14,11 +14,11 @@ use bytes::{Bytes, BytesMut};
 use futures_lite::{AsyncRead, AsyncWrite};
 use http::uri::Authority;
 use http::{HeaderMap, Method, response};
-use request::RequestWriter;
 pub use response_head::keep_alive;
 
 use super::connection::Protocol;
 use super::request_body::RequestBody;
+use super::writer::RequestWriter;
 use super::{Connection, Error, ErrorKind, Upgraded, is_interim};
 use crate::BUFFERED_BODY;
 use crate::http1::Decoder;
@@ -111,7 +111,7 @@ impl Http1Call {
         body: &mut RequestBody,
     ) -> Self {
         Self {
-            writer: RequestWriter::new(head, &connection.authority, body),
+            writer: request::writer(head, &connection.authority, body),
             connection,
             input: Bytes::new(),
             received: 0,
@@ -263,6 +263,18 @@ impl AsyncWrite for Http1 {
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.wire).poll_close(cx)
     }
+}
+
+/// Parses header lines up to an empty one, as a script sends them. Also returns their `Content-Length`.
+pub(super) fn parse_fields(lines: &[u8]) -> Result<(response::Parts, Option<u64>), Error> {
+    let head = response_head::parse(&mut [b"HTTP/1.1 200 OK\r\n", lines].concat().into())?;
+    let mut head = head.ok_or_else(|| invalid("its head has no end"))?;
+    head.headers.remove(http::header::TRANSFER_ENCODING);
+    let length = match response_head::framing(&mut head, false)? {
+        Decoder::Length(length) => Some(length),
+        _ => None,
+    };
+    Ok((head, length))
 }
 
 fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {

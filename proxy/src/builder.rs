@@ -11,7 +11,7 @@ use crate::spec::ProxySpec;
 use crate::spec::{HealthCheck, HoldStreams, Stickiness, Upstream};
 
 impl Proxy {
-    /// Balances over `upstreams`, each `http://host[:port]`, `https://host[:port]` or `unix:PATH`.
+    /// Balances over `upstreams`, each a URL as for [`Upstream::new`].
     /// A mistake in any setting fails the start or the deployment.
     pub fn new(upstreams: impl IntoIterator<Item: Into<String>>) -> Self {
         Self::from_upstreams(upstreams.into_iter().map(Upstream::new))
@@ -36,6 +36,16 @@ impl Proxy {
             upstream.workers = Some(workers);
         }
         self
+    }
+
+    /// Names the folder of a PHP site, which FastCGI upstreams need. A `.php` file in it runs, other
+    /// files are served with no place in the pool, and any other path goes to `index.php`.
+    ///
+    /// ```
+    /// let blog = cofferdam::Proxy::new(["fcgi+unix:/run/php/php-fpm.sock"]).root("/var/www/blog");
+    /// ```
+    pub fn root(self, folder: impl Into<std::path::PathBuf>) -> Self {
+        Self(ProxySpec { root: Some(folder.into()), ..self.0 })
     }
 
     /// Gives each request first to `hook`, on a worker of its pool, where it may block. The hook

@@ -15,16 +15,18 @@ use parking_lot::Mutex;
 use crate::balance::backend::Backend;
 use crate::balance::health;
 use crate::forward::screen::Reason;
+use crate::php::DocumentRoot;
 use crate::pool::PoolUpstreams;
 use crate::registry::Proxies;
 use crate::spec::ProxySpec;
-use crate::{forward, hook};
+use crate::{forward, hook, php};
 
 const HINT_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Forwarder {
     pub(crate) spec: Arc<ProxySpec>,
     pub(crate) backends: Vec<Arc<Backend>>,
+    pub(crate) root: Option<Arc<DocumentRoot>>,
     proxies: Arc<Proxies>,
     has_hook: bool,
     pub(crate) alternatives: BTreeMap<String, Arc<Self>>,
@@ -39,7 +41,8 @@ impl Forwarder {
     /// Starts the health checks, which end when it is dropped.
     pub(crate) fn start(spec: &ProxySpec, shared: &Shared) -> Result<Self, String> {
         let proxies = Arc::clone(Proxies::of(shared));
-        let backends = Backend::all_of(spec, &proxies)?;
+        let root = spec.root.as_deref().map(DocumentRoot::new).transpose()?.map(Arc::new);
+        let backends = Backend::all_of(spec, root.as_ref(), &proxies)?;
         proxies.backends.add(&backends);
         if let Some(check) = &spec.health_check {
             for backend in &backends {
@@ -55,6 +58,7 @@ impl Forwarder {
             // The user's handler must not be dropped with a request, on a selector.
             spec: Arc::new(ProxySpec { hook: None, ..spec.clone() }),
             backends,
+            root,
             proxies,
             has_hook: spec.hook.is_some(),
             alternatives,
@@ -62,6 +66,13 @@ impl Forwarder {
             adding_pool: Mutex::default(),
             last_hints: Default::default(),
         })
+    }
+
+    pub(crate) fn pass_on(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer> {
+        match self.root.clone() {
+            Some(root) => Box::pin(php::serve(self, root, exchange)),
+            None => Box::pin(forward::serve(self, exchange)),
+        }
     }
 
     pub(crate) fn upstreams_for(&self, bulkhead: &Arc<Bulkhead>) -> Arc<PoolUpstreams> {
@@ -100,6 +111,6 @@ impl SelectorHandler for Forwarder {
         if self.has_hook {
             return Box::pin(hook::run(exchange));
         }
-        Box::pin(forward::serve(self, exchange))
+        self.pass_on(exchange)
     }
 }

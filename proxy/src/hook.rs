@@ -9,7 +9,7 @@ use cofferdam_engine::{Error, Handler, Request, Responder};
 use http::header::CONNECTION;
 use http::{HeaderMap, HeaderName};
 
-use crate::forward::{self, Forwarding};
+use crate::forward::Forwarding;
 use crate::forwarder::Forwarder;
 
 /// The handler with which a proxy's [hook](crate::Proxy::hook) passes a request on.
@@ -77,11 +77,11 @@ fn remove_named_headers(headers: &mut HeaderMap) {
 
 async fn resume(proxy: Arc<Forwarder>, exchange: Exchange<Body>) -> Answer {
     let Exchange { head, upload: body, hangup, connection, state } = exchange;
-    if body.as_bytes().is_none() {
-        // The rest of a long upload arrives in no place.
+    if body.as_bytes().is_none() || proxy.root.is_some() {
+        // The rest of a long upload arrives in no place, and a root's files need none.
         state.release_kept_place();
         let upload = Upload::from(body).charge_to(&state.memory());
-        return forward::serve(proxy, Exchange { head, upload, hangup, connection, state }).await;
+        return proxy.pass_on(Exchange { head, upload, hangup, connection, state }).await;
     }
     match Forwarding::new(&proxy, head, &connection, hangup, state) {
         Ok(mut request) => request.run_with(body).await.unwrap_or_else(|answer| answer),

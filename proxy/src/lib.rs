@@ -5,6 +5,7 @@
 //! | Step | Module |
 //! |---|---|
 //! | Run the user's hook on a worker, if there is one | `hook` |
+//! | Find the script or the file that a path names, for a FastCGI upstream | `php` |
 //! | Prepare the head and the body, send them, and pass the response on | `forward` |
 //! | Choose an upstream, and take one of its workers | `balance` |
 //! | Keep on disk what one side sends faster than the other reads | `spool` |
@@ -20,6 +21,7 @@ mod builder;
 mod forward;
 mod forwarder;
 mod hook;
+mod php;
 mod pool;
 mod readiness;
 mod registry;
@@ -35,7 +37,7 @@ pub use registry::{Proxies, ProxyExtension};
 pub use spec::{HealthCheck, HoldStreams, ProxySpec, Stickiness, Upstream};
 pub use view::UpstreamView;
 
-/// A handler that passes requests on to other HTTP servers.
+/// A handler that passes requests on to other HTTP or FastCGI servers.
 ///
 /// The pool that a request is routed to bounds how many such requests the upstreams work on:
 ///

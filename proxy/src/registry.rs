@@ -151,7 +151,7 @@ impl Extension for ProxyExtension {
 impl Registry {
     fn upstream(&mut self, name: &str) -> Arc<UpstreamState> {
         let default_port = if name.starts_with("https:") { ":443" } else { ":80" };
-        let key = name.strip_suffix(default_port).filter(|_| !name.starts_with("unix:"));
+        let key = name.strip_suffix(default_port).filter(|_| !name.contains("unix:"));
         let known = self.by_name.entry(key.unwrap_or(name).to_owned()).or_default();
         known.upgrade().unwrap_or_else(|| {
             let upstream = Arc::new(UpstreamState::new(name));

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::iter::once;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ const LONGEST_SOCKET_PATH: usize = 107;
 #[expect(missing_docs, reason = "`Proxy` has a documented method for each")]
 pub struct ProxySpec {
     pub upstreams: Vec<Upstream>,
+    pub root: Option<PathBuf>,
     pub stickiness: Stickiness,
     pub connect_timeout: Duration,
     pub wait_for_upstream: Duration,
@@ -89,7 +91,8 @@ pub enum Stickiness {
 }
 
 impl Upstream {
-    /// Describes `http://host[:port]`, `https://host[:port]` or `unix:PATH`.
+    /// Describes `http://host[:port]`, `https://host[:port]` or `unix:PATH`, or for FastCGI
+    /// `fcgi://host:port` or `fcgi+unix:PATH`.
     pub fn new(url: impl Into<String>) -> Self {
         Self { url: url.into(), workers: None, backup: false, http2: false }
     }
@@ -111,8 +114,16 @@ impl Upstream {
         Self { http2: true, ..self }
     }
 
+    pub(crate) fn is_fastcgi(&self) -> bool {
+        self.url.starts_with("fcgi:") || self.url.starts_with("fcgi+")
+    }
+
+    fn socket_path(&self) -> Option<&str> {
+        self.url.strip_prefix("fcgi+").unwrap_or(&self.url).strip_prefix("unix:")
+    }
+
     pub(crate) fn address(&self) -> Result<Address, String> {
-        match self.url.strip_prefix("unix:") {
+        match self.socket_path() {
             Some(path) if (1..=LONGEST_SOCKET_PATH).contains(&path.len()) => {
                 Ok(Address::Unix(path.into()))
             }
@@ -120,13 +131,34 @@ impl Upstream {
                 "the path of the upstream {:?} must have 1 to {LONGEST_SOCKET_PATH} bytes",
                 self.url
             )),
+            None if self.is_fastcgi() => {
+                let origin = parse_origin(&self.url.replacen("fcgi", "http", 1)).ok();
+                let origin = origin.filter(|it| it.port().is_some()).map(Address::Url);
+                origin.ok_or_else(|| {
+                    "a FastCGI upstream is fcgi://HOST:PORT or fcgi+unix:PATH".into()
+                })
+            }
             None => parse_origin(&self.url).map(Address::Url),
         }
     }
 
+    fn validate(&self, has_root: bool) -> Result<(), String> {
+        self.address()?;
+        let problem = match (self.is_fastcgi(), has_root) {
+            _ if self.workers == Some(0) => "has 0 workers; it needs 1",
+            (true, _) if self.http2 => "speaks FastCGI, and so not HTTP/2",
+            (true, false) => "needs a root, which is the folder of its scripts",
+            (false, true) => {
+                "is not FastCGI, but there is a root; write fcgi://HOST:PORT or fcgi+unix:PATH"
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("the upstream {} {problem}", self.url))
+    }
+
     /// Returns its URL as logs, metrics and the admin API show it.
     pub(crate) fn name(&self) -> String {
-        if self.url.starts_with("unix:") {
+        if self.socket_path().is_some() {
             return self.url.clone();
         }
         self.url.trim_end_matches('/').to_ascii_lowercase()
@@ -176,6 +208,7 @@ impl ProxySpec {
         Self {
             stickiness: if upstreams.len() > 1 { Stickiness::Cookie } else { Stickiness::None },
             upstreams,
+            root: None,
             connect_timeout: Duration::from_secs(3),
             wait_for_upstream: Duration::ZERO,
             response_timeout: Duration::from_secs(60),
@@ -260,10 +293,7 @@ impl SelectorSpec for ProxySpec {
             return Err("a proxy needs one jvmRoute for each upstream".into());
         }
         for upstream in &self.upstreams {
-            upstream.address()?;
-            if upstream.workers == Some(0) {
-                return Err(format!("the upstream {} has 0 workers; it needs 1", upstream.url));
-            }
+            upstream.validate(self.root.is_some())?;
         }
         if let Some(name) = self.passed_headers.iter().find(|it| it.parse::<HeaderName>().is_err())
         {

@@ -30,9 +30,9 @@ impl FromStr for Upstream {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(path) = text.strip_prefix("unix:") {
+        if let Some((scheme @ ("unix" | "fcgi+unix"), path)) = text.split_once(':') {
             let path = path::absolute(path).map_err(|error| error.to_string())?;
-            return Ok(Self(format!("unix:{}", path.display())));
+            return Ok(Self(format!("{scheme}:{}", path.display())));
         }
         match text.rsplit_once(':') {
             _ if text.contains("://") => Ok(Self(text.trim_end_matches('/').to_ascii_lowercase())),

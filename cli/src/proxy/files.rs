@@ -108,6 +108,9 @@ fn descriptor(args: &Args) -> anyhow::Result<String> {
         let url = escape(&upstream.to_string())?;
         handler.add(format!(r#"<proxy{workers}{protocol}>{url}</proxy>"#));
     }
+    if let Some(root) = &args.root {
+        handler.add(format!("<root>{}</root>", escape_path(root)?));
+    }
     if args.no_sticky {
         handler.add("<sticky>none</sticky>");
     }

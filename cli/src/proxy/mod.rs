@@ -32,12 +32,15 @@ const CEILING: usize = 4096;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The application: host:port, an http or https URL, or unix:PATH
+    /// The application: host:port, an http or https URL, or unix:PATH. For php-fpm: fcgi://host:port or fcgi+unix:PATH
     #[arg(required = true, value_name = "UPSTREAM", value_delimiter = ',')]
     upstreams: Vec<Upstream>,
     /// How many requests each upstream can work on at once [default: found from its answers]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32767))]
     workers: Option<u16>,
+    /// The folder of a PHP site. Its scripts run on the FastCGI upstreams, and its other files are served
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    root: Option<PathBuf>,
     /// The header or cookie that tells clients apart, or `address` [default: Authorization, a session cookie, or else the address]
     #[arg(long, value_name = "NAME")]
     client_by: Option<ClientBy>,

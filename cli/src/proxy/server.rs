@@ -70,6 +70,7 @@ fn proxy(args: &Args) -> Proxy {
         .response_timeout(args.response_timeout)
         .read_timeout(args.stream_timeout)
         .tunnel_idle_timeout(args.stream_timeout);
+    proxy = args.root.iter().fold(proxy, Proxy::root);
     if args.no_sticky {
         proxy = proxy.sticky(false);
     }

@@ -11,6 +11,7 @@ use crate::{init, serve};
 /// `DIR` is a folder whose name needs escaping, and `PEM` a file in it.
 const LINES: &[&str] = &[
     "127.0.0.1:8000 --workers 4",
+    "fcgi+unix:php.sock FCGI://App:9000 --root DIR",
     "a:1 b:2 --client-by cookie:a&b --observe --important /up?a&b --important 10.0.0.0/8",
     "unix:shop.sock,HTTP://App:81/ --workers 9 --hold-streams all --spool-limit 0",
     "a:1 b:2 --workers 1 --no-sticky --health-check /up?a&b --hold-streams none",

@@ -110,6 +110,8 @@ pub enum HandlerTarget {
 pub struct Proxy {
     /// The servers behind it. There is at least one.
     pub upstreams: Vec<Upstream>,
+    /// The folder of the scripts of FastCGI upstreams.
+    pub root: Option<PathBuf>,
     /// Time to connect.
     pub connect_timeout: Option<Duration>,
     /// How long requests wait while no upstream takes connections.
@@ -171,7 +173,7 @@ pub struct HealthCheck {
 #[non_exhaustive]
 pub struct Upstream {
     /// `http://host[:port]` or `https://host[:port]`, in lower case, with no final slash, or
-    /// `unix:PATH`.
+    /// `unix:PATH`. For FastCGI, `fcgi://host:port` or `fcgi+unix:PATH`.
     pub url: String,
     /// Its `jvmRoute`.
     pub route: Option<String>,

@@ -68,7 +68,7 @@ pub(super) fn read<'a>(
     }
 }
 
-fn folder(value: Value<'_>) -> Option<PathBuf> {
+pub(super) fn folder(value: Value<'_>) -> Option<PathBuf> {
     let reader = value.node.reader;
     let folder = reader.files().absolute(&value.path());
     let error = match reader.files().kind(&folder) {

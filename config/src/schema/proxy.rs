@@ -1,9 +1,11 @@
 //! `<proxy>`, and the settings of its `<handler>`.
 
+use std::path::PathBuf;
+
 use http::HeaderName;
 use http::uri::{Authority, PathAndQuery};
 
-use super::{address, tls};
+use super::{address, engine, tls};
 use crate::read::{LocatedProxy, Node, Unique, Unknown, Value};
 use crate::{HealthCheck, HoldStreams, Proxy, Sticky, Upstream};
 
@@ -16,6 +18,7 @@ pub(super) const SETTINGS: &[&str] = &[
     "tunnel-idle-timeout",
     "upstream-idle-timeout",
     "sticky",
+    "root",
     "ca-file",
     "hold-streams",
     "buffer-uploads",
@@ -55,6 +58,7 @@ pub(super) fn read(node: Node<'_>) -> Proxy {
         upstream_idle_timeout: time("upstream-idle-timeout", 0),
         sticky: sticky.unwrap_or(if upstreams.len() > 1 { Sticky::Cookie } else { Sticky::None }),
         ca_file: ca_file.and_then(tls::pem_file),
+        root: root(node, &upstreams),
         hold_streams: hold_streams(node),
         buffer_uploads: node.flag("buffer-uploads").unwrap_or(true),
         lenient_urls: node.flag("lenient-urls").unwrap_or(false),
@@ -62,6 +66,23 @@ pub(super) fn read(node: Node<'_>) -> Proxy {
         health_check: node.child("health-check").and_then(health_check),
         upstreams,
     }
+}
+
+fn root(handler: Node<'_>, upstreams: &[Upstream]) -> Option<PathBuf> {
+    let is_fastcgi = |upstream: &Upstream| upstream.url.starts_with("fcgi");
+    if upstreams.iter().any(|it| is_fastcgi(it) && it.http2) {
+        handler
+            .error("a FastCGI upstream cannot speak HTTP/2", "remove `protocol` from its <proxy>");
+    }
+    if !handler.has("root") && upstreams.iter().any(is_fastcgi) {
+        handler.error("a FastCGI upstream needs a <root>", "add the folder of its scripts");
+    }
+    let root = handler.get("root")?;
+    if !upstreams.iter().all(is_fastcgi) {
+        let fix = "write each like `fcgi://127.0.0.1:9000` or `fcgi+unix:/run/php/php-fpm.sock`";
+        root.node.error("<root> is set, but an upstream is not FastCGI", fix);
+    }
+    engine::folder(root)
 }
 
 fn hold_streams(handler: Node<'_>) -> Option<HoldStreams> {
@@ -141,7 +162,14 @@ fn upstream_url(value: &Value<'_>, may_quote: bool) -> Option<String> {
     if let Some(path) = value.text.strip_prefix("unix:") {
         return unix_socket(value, path);
     }
-    let origin = address::http_url(&value.text).and_then(|url| {
+    if let Some(path) = value.text.strip_prefix("fcgi+unix:") {
+        return unix_socket(value, path).map(|url| format!("fcgi+{url}"));
+    }
+    let as_http = value.text.strip_prefix("fcgi:").map(|rest| format!("http:{rest}"));
+    let origin = address::http_url(as_http.as_ref().unwrap_or(&value.text)).and_then(|url| {
+        if as_http.is_some() && url.port().is_none() {
+            return Err(("has no port", "write it like `fcgi://127.0.0.1:9000`"));
+        }
         if url.path() == "/" && !value.text.contains(['?', '#']) {
             return Ok(value.text.trim_end_matches('/').to_ascii_lowercase());
         }

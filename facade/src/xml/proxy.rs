@@ -16,6 +16,7 @@ pub(super) fn spec(model: &cofferdam_config::Proxy) -> Result<ProxySpec, String>
     };
     Ok(ProxySpec {
         stickiness,
+        root: model.root.clone(),
         connect_timeout: model.connect_timeout.unwrap_or(defaults.connect_timeout),
         wait_for_upstream: model.wait_for_upstream.unwrap_or(defaults.wait_for_upstream),
         response_timeout: model.response_timeout.unwrap_or(defaults.response_timeout),

@@ -10,12 +10,14 @@ use cofferdam_engine::spec::SelectorSpec;
 use super::changes;
 use super::probe::ServedHost;
 use super::upstream::UpstreamState;
+use crate::php::DocumentRoot;
 use crate::registry::Proxies;
 use crate::spec::ProxySpec;
 
 pub(crate) struct Backend {
     pub(crate) state: Arc<UpstreamState>,
     pub(crate) endpoint: Endpoint,
+    pub(crate) root: Option<Arc<DocumentRoot>>,
     /// Names it in a cookie. It is the same on every copy of the server.
     pub(crate) id: String,
     pub(crate) is_backup: bool,
@@ -27,13 +29,18 @@ pub(crate) struct Backend {
 
 impl Backend {
     /// Makes one for each upstream of `spec`. It reads the `ca-file`.
-    pub(crate) fn all_of(spec: &ProxySpec, proxies: &Proxies) -> Result<Vec<Arc<Self>>, String> {
+    pub(crate) fn all_of(
+        spec: &ProxySpec,
+        root: Option<&Arc<DocumentRoot>>,
+        proxies: &Proxies,
+    ) -> Result<Vec<Arc<Self>>, String> {
         let (endpoints, served_host) = (endpoints(spec)?, Arc::default());
         let backends = spec.upstreams.iter().zip(endpoints).map(|(upstream, endpoint)| {
             let name = upstream.name();
             Arc::new(Self {
                 state: proxies.upstream(&name),
                 endpoint,
+                root: root.cloned(),
                 id: format!("{:08x}", crc32fast::hash(name.as_bytes())),
                 is_backup: upstream.backup,
                 speaks_http2: upstream.http2,
@@ -82,6 +89,7 @@ pub(crate) fn endpoints(spec: &ProxySpec) -> Result<Vec<Endpoint>, String> {
     let roots = spec.load_roots()?;
     let endpoints = spec.upstreams.iter().map(|upstream| {
         let endpoint = Endpoint::new(&upstream.address()?).map_err(|error| error.to_string())?;
+        let endpoint = if upstream.is_fastcgi() { endpoint.fastcgi() } else { endpoint };
         #[cfg(feature = "http2")]
         let endpoint = if upstream.http2 { endpoint.http2() } else { endpoint };
         #[cfg(feature = "tls")]

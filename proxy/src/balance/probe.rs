@@ -1,6 +1,7 @@
 //! Asks an upstream once whether it is well, in a way that it accepts.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use http::{HeaderValue, Request, StatusCode, request, response};
 use parking_lot::Mutex;
 
 use super::backend::Backend;
+use crate::php::{self, Script};
 use crate::spec::HealthCheck;
 
 /// A gRPC message with no field: the request about the whole server.
@@ -58,6 +60,8 @@ pub(super) struct Probe {
     host: Option<HeaderValue>,
     /// `None` until an upstream that speaks HTTP/2 has shown it.
     takes_grpc_check: Option<bool>,
+    /// What the path runs, on a FastCGI upstream.
+    script: Option<Arc<Script>>,
 }
 
 enum GrpcAnswer {
@@ -70,7 +74,7 @@ enum GrpcAnswer {
 impl Probe {
     pub(super) fn new(check: HealthCheck) -> Self {
         let host = check.host.as_ref().map(|host| host.parse().expect("it has been validated"));
-        Self { check, host, takes_grpc_check: None }
+        Self { check, host, takes_grpc_check: None, script: None }
     }
 
     pub(super) async fn ask(
@@ -78,6 +82,12 @@ impl Probe {
         backend: &Backend,
         limit: Duration,
     ) -> Result<Verdict, Error> {
+        if let Some(root) = &backend.root {
+            self.script = root.script_for(&self.check.path).await;
+            if self.script.is_none() {
+                return Ok(Verdict::Unwell("the path of the check runs no script".into()));
+            }
+        }
         if backend.speaks_http2 && self.takes_grpc_check != Some(false) {
             match self.ask_grpc(backend, limit).await? {
                 // A server that is starting may answer 5xx to anything.
@@ -127,6 +137,7 @@ impl Probe {
         limit: Duration,
     ) -> Result<response::Parts, Error> {
         let request = Request::get(&self.check.path).header(CONNECTION, "close");
+        let request = self.script.iter().cloned().fold(request, request::Builder::extension);
         let (head, mut call) = send(backend, request, host, Body::empty(), limit).await?;
         // Reading the body spares the upstream a reset, and a line in its log.
         let read_body =
@@ -174,6 +185,9 @@ async fn send(
     let request = request.header(USER_AGENT, "cofferdam-health-check").body(());
     let (mut head, ()) = request.expect("the path has been validated").into_parts();
     head.headers.extend(host.map(|host| (HOST, host.clone())));
+    if let Some(script) = head.extensions.remove::<Arc<Script>>() {
+        php::variables::add_for_check(&mut head, &script);
+    }
     let mut call = backend.endpoint.connect(limit).await?.send(&head, body);
     let response = poll_fn(|cx| call.poll_head(cx)).await?;
     backend.state.is_unreachable.store(false, Relaxed);

@@ -8,7 +8,7 @@ use std::net::{IpAddr, SocketAddr};
 use bytes::BytesMut;
 use cofferdam_engine::request::{RequestMeta, address_text};
 use http::HeaderMap;
-use http::header::{FORWARDED, HeaderName, HeaderValue};
+use http::header::{FORWARDED, HOST, HeaderName, HeaderValue};
 
 use super::headers::members;
 use super::screen::ADDRESS_HEADERS;
@@ -34,6 +34,17 @@ pub(crate) fn add(headers: &mut HeaderMap, host: Option<HeaderValue>, meta: &Req
         add_host(headers, host, meta, &mut text);
     }
     headers.insert(X_REQUEST_ID, text.bytes(&meta.id.text()).finish());
+}
+
+pub(crate) fn add_only_request_id(headers: &mut HeaderMap, meta: &RequestMeta) {
+    headers.insert(X_REQUEST_ID, Text(BytesMut::new()).bytes(&meta.id.text()).finish());
+}
+
+/// Returns the port that the client used, from headers that are ready for the upstream.
+pub(crate) fn client_port<'a>(headers: &'a HeaderMap, meta: &RequestMeta) -> &'a [u8] {
+    let reported = headers.get(X_FORWARDED_PORT).map(HeaderValue::as_bytes);
+    let port = reported.or_else(|| port_of(headers.get(HOST)?.as_bytes()));
+    port.unwrap_or(if meta.client.secure { b"443" } else { b"80" })
 }
 
 fn add_to_reported(

@@ -68,6 +68,10 @@ pub(crate) fn prepare_request(
         Some(host) => headers.insert(HOST, host.clone()),
         None => headers.remove(HOST),
     };
+    // To a script this is its web server. MediaWiki would drop its port for an `X-Forwarded-Proto`.
+    if spec.root.is_some() && !meta.client.via_trusted_proxy {
+        return forwarded::add_only_request_id(headers, meta);
+    }
     headers.append(VIA, via(head.version));
     forwarded::add(headers, host, meta);
     set_connection(headers, upgrade, accepts_trailers);

@@ -2,7 +2,7 @@
 #![expect(clippy::result_large_err, reason = "an `Err` is the answer, and is returned at once")]
 
 pub(crate) mod failure;
-mod forwarded;
+pub(crate) mod forwarded;
 pub(crate) mod headers;
 mod hold;
 mod leaving;
@@ -46,6 +46,7 @@ use crate::balance::slot::Slot;
 use crate::balance::sticky::Affinity;
 use crate::balance::{Criteria, Failure, Unavailable};
 use crate::forwarder::Forwarder;
+use crate::php;
 use crate::pool::PoolUpstreams;
 
 /// A reused connection that closes unanswered this soon was closed for being idle.
@@ -118,6 +119,9 @@ impl Forwarding {
         let dropped = |name: &_, reason| proxy.hint_at_dropped(name, reason, &state.meta);
         headers::prepare_request(&mut head, &state.meta, upgrade, &proxy.spec, dropped);
         head.uri = target;
+        if proxy.root.is_some() {
+            php::variables::add(&mut head, &state)?;
+        }
         let (stickiness, session) = (&proxy.spec.stickiness, state.route.session_id());
         let affinity = Affinity::of(stickiness, &proxy.backends, &head.headers, session);
         let is_direct = connection.is_direct_http1() && !state.meta.client.via_trusted_proxy;
@@ -150,6 +154,12 @@ impl Forwarding {
     }
 
     async fn run(&mut self, mut body: RequestBody) -> Result<Answer, Answer> {
+        if body.has_no_length() && self.upstreams.spec.root.is_some() {
+            return Err(Answer::error(
+                StatusCode::LENGTH_REQUIRED,
+                "a script needs a Content-Length",
+            ));
+        }
         self.state.read_body(body.in_memory());
         let (mut tried, mut held) = (Tried::default(), None);
         let (transfer, mut head) = loop {

@@ -106,6 +106,10 @@ impl RequestBody {
         }
     }
 
+    pub(crate) fn has_no_length(&self) -> bool {
+        matches!(self, Self::Streamed(Some(body), _) if body.length().is_none())
+    }
+
     pub(crate) fn is_streamed(&self) -> bool {
         matches!(self, Self::Streamed(..))
     }

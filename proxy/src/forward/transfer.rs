@@ -279,6 +279,8 @@ impl Transfer {
     pub(crate) fn holds_stream(&self) -> bool {
         let switches = self.response.is_some_and(|it| it.status == StatusCode::SWITCHING_PROTOCOLS);
         match self.lease.upstreams.spec.hold_streams {
+            // A script has its worker for as long as it runs.
+            HoldStreams::ExceptEvents if self.lease.upstreams.spec.root.is_some() => true,
             HoldStreams::ExceptEvents => !self.is_event_stream() && !switches,
             HoldStreams::All => true,
             HoldStreams::None => false,

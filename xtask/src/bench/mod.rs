@@ -74,6 +74,10 @@ enum Suite {
     LayerCost,
     /// Outages of Django, PostgreSQL, GraphQL and Tomcat, beside nginx and HAProxy, and in axum
     Fence,
+    /// A small script's rate on php-fpm, against nginx
+    Php,
+    /// MediaWiki with a page that hangs, and with a crawler, beside nginx
+    Wiki,
     /// The AJP listener's CPU against Tomcat's, behind Apache httpd
     Ajp,
     /// The HTTP client against Apache HttpAsyncClient and reqwest
@@ -184,6 +188,8 @@ fn run_suite(suite: Suite, lab: &Lab) -> Result<()> {
         Suite::Waiting => suites::waiting::run(lab),
         Suite::LayerCost => suites::cost::layer(lab),
         Suite::Fence => suites::fence::run(lab),
+        Suite::Php => suites::php::rate(lab),
+        Suite::Wiki => suites::php::wiki(lab),
         Suite::Ajp => suites::ajp::run(lab),
         Suite::Client => suites::client::run(lab),
         Suite::Pool => pool::run(lab.options),

@@ -5,6 +5,7 @@ mod django;
 mod domain;
 mod files;
 mod launcher;
+mod php;
 mod postgres;
 mod proxies;
 mod server;
@@ -15,6 +16,7 @@ pub(super) use self::builds::pool_benchmark;
 pub(super) use self::domain::{ACCESS_LOG, DESCRIPTOR, Domain};
 pub(super) use self::files::FILES;
 pub(super) use self::launcher::{Launcher, debian_version};
+pub(super) use self::php::PHP_WORKERS;
 pub(super) use self::proxies::Upstream;
 pub(super) use self::server::Server;
 
@@ -41,6 +43,7 @@ pub(super) enum Peer {
     PlainHaproxy,
     Django,
     Postgres,
+    Php,
 }
 
 impl Peer {
@@ -58,6 +61,7 @@ impl Peer {
             Self::PlainHaproxy => "HAProxy, plain",
             Self::Django => "Django",
             Self::Postgres => "PostgreSQL",
+            Self::Php => "php-fpm",
         }
     }
 }

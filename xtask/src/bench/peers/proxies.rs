@@ -93,7 +93,12 @@ impl Launcher<'_> {
         self.nginx_with(settings, options, "root .;")
     }
 
-    fn nginx_with(&self, settings: &str, listen_options: &str, answer: &str) -> Result<Server> {
+    pub(super) fn nginx_with(
+        &self,
+        settings: &str,
+        listen_options: &str,
+        answer: &str,
+    ) -> Result<Server> {
         let mut nginx = program("nginx", "nginx-light")?;
         let described = "no access log, unlimited keep-alive, sendfile; one process, or as a proxy \
                          with no limit one for each core";
@@ -105,6 +110,7 @@ impl Launcher<'_> {
         self.describe("nginx", &debian_version("nginx")?, described);
         let (folder, address) = (TempDir::new()?, free_address()?);
         super::files::write(folder.path())?;
+        super::php::link_nginx_parameters(folder.path())?;
         let config = format!(
             include_str!("nginx.conf"),
             address = address,

@@ -196,8 +196,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         let child = self.child.get_mut();
-        if matches!(self.peer, Peer::Nginx | Peer::PlainNginx | Peer::Django | Peer::Postgres)
-            && matches!(child.try_wait(), Ok(None))
+        if matches!(
+            self.peer,
+            Peer::Nginx | Peer::PlainNginx | Peer::Django | Peer::Postgres | Peer::Php
+        ) && matches!(child.try_wait(), Ok(None))
         {
             // They must get the chance to stop their workers.
             let _ = kill_process(Pid::from_child(child), Signal::INT);

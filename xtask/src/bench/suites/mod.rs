@@ -13,6 +13,7 @@ pub(super) mod incident;
 pub(super) mod matrix;
 pub(super) mod overhead;
 pub(super) mod overload;
+pub(super) mod php;
 pub(super) mod proxy;
 pub(super) mod proxy_cost;
 pub(super) mod routing;

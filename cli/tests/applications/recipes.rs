@@ -95,3 +95,19 @@ fn node() {
     assert_eq!(get(proxy.address, "/cart").body, "Node /cart");
     assert_eq!(cache_control(&proxy, "/assets/app.js"), "max-age=60");
 }
+
+#[test]
+fn php() {
+    let site = Site::empty();
+    site.write("public/index.php", "<?php echo 'PHP ', $_SERVER['REQUEST_URI'];");
+    let socket = site.path("fpm.sock").display().to_string();
+    let pool = format!("[www]\nlisten = {socket}\npm = static\npm.max_children = 5");
+    let settings = format!("error_log = {}\n{pool}", site.path("fpm.log").display());
+    let version = "echo PHP_MAJOR_VERSION, '.', PHP_MINOR_VERSION;";
+    let version = output_of(Command::new("php").args(["-r", version]));
+    let mut fpm = Command::new(format!("/usr/sbin/php-fpm{version}"));
+    fpm.args(["--nodaemonize", "--allow-to-run-as-root", "--fpm-config"]);
+    let _fpm = Application::start(fpm.arg(site.write("fpm.conf", settings)), |_| true);
+    let (proxy, _) = run("PHP", &site, ("/run/php/php-fpm.sock", &socket));
+    assert_eq!(get(proxy.address, "/cart").body, "PHP /cart");
+}

@@ -1,7 +1,6 @@
 //! Finds the upstream connection that has been idle longest, on any selector, and has it closed.
 //!
 //! Descriptors belong to the process, so this does too.
-#![cfg_attr(not(feature = "client"), expect(dead_code, reason = "only upstreams make offers"))]
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};

@@ -90,7 +90,6 @@ fn unfinished_uploads_take_little_memory_beyond_what_is_counted() {
     let subject = proxy(limited("--nofile=4096"), &application.url);
     assert_eq!(get(subject.web(), "/page").body, "fine");
     let before = subject.resident_bytes();
-    // Spaced out, because a connection keeps its read buffers for the first 100 ms of its wait.
     let upload = |_| {
         thread::sleep(Duration::from_millis(2));
         sending(subject.web(), &unfinished_upload(60_000))
@@ -99,7 +98,7 @@ fn unfinished_uploads_take_little_memory_beyond_what_is_counted() {
     let counted = || subject.metric(&["cofferdam_buffered_bytes"]);
     eventually("all has arrived", || counted() >= UPLOADS * 60_000);
     let uncounted = (subject.resident_bytes() - before).saturating_sub(counted()) / UPLOADS;
-    assert!(uncounted < 37_000, "{uncounted} bytes for each");
+    assert!(uncounted < 20_000, "{uncounted} bytes for each");
 }
 
 #[test]

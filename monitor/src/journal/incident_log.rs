@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::mem;
 use std::time::Duration;
 
-use super::cause::{Certainty, Symptom, Trouble};
+use super::cause::{CauseKind, Certainty, Symptom, Trouble};
 use super::diagnosis::Diagnosis;
 use super::relation::Relation;
 use super::{Action, Fate, Incident, Loss, Reading, RequestSample};
@@ -27,8 +27,6 @@ const BYSTANDER_AFTER: Duration = Duration::from_secs(3);
 /// An incident that is open, or may open again.
 #[derive(Debug)]
 struct LiveIncident {
-    /// Several pools can share an upstream.
-    pools: BTreeSet<String>,
     /// The time of the first round without the trouble.
     clear_since: Option<Duration>,
     recovery_delay: Duration,
@@ -48,6 +46,8 @@ pub(super) struct IncidentLog {
     incidents: BTreeMap<u64, Incident>,
     last_id: u64,
     live: BTreeMap<u64, LiveIncident>,
+    /// The ids in `live`, by pool. Several pools can share an upstream, and so its incident.
+    live_in_pool: HashMap<String, BTreeSet<u64>>,
     unclaimed: HashMap<String, Vec<Unclaimed>>,
     recent_actions: VecDeque<(Option<String>, Action)>,
     /// The ids of those that began or ended in this round.
@@ -88,9 +88,12 @@ impl IncidentLog {
 
     /// Returns the incident that a trouble keeps open. It may be new, or a recent one opened again.
     fn incident_for(&mut self, pool: &str, trouble: &Trouble) -> Option<&mut Incident> {
-        let related = self.live.iter().filter_map(|(id, live)| {
+        let in_pool = self.live_in_pool.get(pool);
+        let is_shared = trouble.culprit.kind == CauseKind::Upstream;
+        let others = is_shared.then(|| self.live.keys()).into_iter().flatten();
+        let related = in_pool.into_iter().flatten().chain(others).filter_map(|id| {
             let incident = self.incidents.get(id)?;
-            let relation = incident.relation(trouble, live.pools.contains(pool))?;
+            let relation = incident.relation(trouble, in_pool.is_some_and(|it| it.contains(id)))?;
             Some((incident.ended.is_some(), relation, *id))
         });
         let (relation, id) = match related.min() {
@@ -106,7 +109,7 @@ impl IncidentLog {
             self.changed.insert(id);
         }
         live.clear_since = None;
-        live.pools.insert(pool.to_owned());
+        self.live_in_pool.entry(pool.to_owned()).or_default().insert(id);
         match relation {
             Relation::Corrects => incident.correct(trouble),
             _ => incident.add_trouble(trouble),
@@ -129,9 +132,8 @@ impl IncidentLog {
 
     fn add(&mut self, incident: Incident, recovery_delay: Duration) {
         if incident.ended.is_none() {
-            let pools = [incident.pool.clone()].into();
-            self.live
-                .insert(incident.id, LiveIncident { pools, clear_since: None, recovery_delay });
+            self.live_in_pool.entry(incident.pool.clone()).or_default().insert(incident.id);
+            self.live.insert(incident.id, LiveIncident { clear_since: None, recovery_delay });
         }
         self.incidents.insert(incident.id, incident);
     }
@@ -159,6 +161,10 @@ impl IncidentLog {
             }
             incident.ended.is_none() || clear_for < REOPEN_WITHIN
         });
+        self.live_in_pool.retain(|_, ids| {
+            ids.retain(|id| self.live.contains_key(id));
+            !ids.is_empty()
+        });
         self.count_losses(now, &ending);
         for id in &ending {
             if let Some(incident) = self.incidents.get_mut(id) {
@@ -175,9 +181,9 @@ impl IncidentLog {
     fn count_losses(&mut self, now: Duration, ending: &[u64]) {
         let mut unclaimed = mem::take(&mut self.unclaimed);
         unclaimed.retain(|pool, rounds| {
-            let live = self.live.iter().rev().filter(|(_, live)| live.pools.contains(pool));
+            let live = self.live_in_pool.get(pool).into_iter().flatten().rev();
             let is_open = |id: &u64| self.incidents.get(id).is_some_and(|it| it.ended.is_none());
-            let open: Vec<_> = live.map(|(id, _)| *id).filter(is_open).collect();
+            let open: Vec<_> = live.copied().filter(is_open).collect();
             let is_last_chance = open.iter().all(|id| ending.contains(id));
             rounds.retain_mut(|round| {
                 let age = now.saturating_sub(round.at);

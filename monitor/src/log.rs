@@ -46,8 +46,10 @@ fn write_stacks(pool: &str, reports: &[Report]) {
 
 fn write_alert(alert: &Alert) {
     match alert.incident() {
-        Some(incident) if incident.ended.is_some() => return info!("{incident}"),
-        Some(incident) => return warn!("{incident}"),
+        Some(incident) if incident.ended.is_some() => {
+            return info!(target: LOG_TARGET, "{incident}");
+        }
+        Some(incident) => return warn!(target: LOG_TARGET, "{incident}"),
         None => {}
     }
     let line = format!("{}: {}", alert.subject(), alert.summary());

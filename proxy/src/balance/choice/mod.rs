@@ -151,9 +151,14 @@ impl Choice {
         }
         // Beyond an equal part it borrows, but only while it answers and a quarter stays free.
         let mut most = max / (rivals + 1);
+        let free = max.saturating_sub(self.all_but(index).map(|it| it.places).sum());
         if !own.is_stalled() {
-            let taken: usize = self.all_but(index).map(|it| it.places).sum();
-            most = most.max(max.saturating_sub(taken + max.div_ceil(4)));
+            most = most.max(free.saturating_sub(max.div_ceil(4)));
+        }
+        // What others have borrowed may leave less than an equal part. A rival with none needs one.
+        let is_idle_rival = |it: &&Facts| it.keeps_clients(self.now) && it.places == 0;
+        if let idle @ 1.. = self.all_but(index).filter(is_idle_rival).count() {
+            most = most.min(free.saturating_sub(idle));
         }
         most.clamp(1, own.workers.unwrap_or(usize::MAX))
     }

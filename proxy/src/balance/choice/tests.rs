@@ -197,7 +197,11 @@ proptest! {
                 let taken: usize = case.choice.all_but(index).map(|it| it.places).sum();
                 let may_borrow = own.silence < STALL && 4 * (most + taken) <= 3 * max;
                 prop_assert!(most < *max && most <= workers);
-                prop_assert!(most == equal_part || most > equal_part && may_borrow);
+                let is_idle = |it: &&Facts| !is_down(it) && it.places == 0;
+                let idle = case.choice.all_but(index).filter(is_idle).count();
+                prop_assert!(most <= equal_part || may_borrow);
+                prop_assert!(most >= equal_part || idle > 0 && most + taken + idle >= *max);
+                prop_assert!(most == 1 || idle == 0 || most + taken + idle <= *max);
             }
         }
     }

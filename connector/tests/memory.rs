@@ -214,9 +214,9 @@ fn a_request_on_a_kept_connection_allocates_no_buffer() {
         *count = change.allocations + change.reallocations;
     }
     // The median, since a pause makes the connection drop its buffers. The dispatcher makes its
-    // future, and each of the two heads the two parts of a `HeaderMap`.
+    // future and the two parts of a `HeaderMap`, which the next request reuses.
     allocations.sort_unstable();
-    assert!(allocations[50] <= 5, "{allocations:?}");
+    assert!(allocations[50] <= 3, "{allocations:?}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod decoder;
 
+use std::cell::RefCell;
 use std::io::Write;
 
 use bytes::Bytes;
@@ -11,6 +12,14 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::header_case::{HeaderCase, encode_field, encode_spelled};
 use crate::hop_by_hop::members;
+
+/// The most maps that a selector keeps for reuse, and the most headers that each has room for.
+const SPARE_MAPS: usize = 64;
+const SPARE_MAP_CAPACITY: usize = 24;
+
+thread_local! {
+    static SPARE: RefCell<Vec<HeaderMap>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Why bytes are not HTTP/1. It quotes none of them.
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +35,8 @@ pub(crate) fn header_map(
     fields: &[httparse::Header<'_>],
     input: &Bytes,
 ) -> Result<HeaderMap, Malformed> {
-    let mut headers = HeaderMap::with_capacity(fields.len());
+    let mut headers = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+    headers.reserve(fields.len());
     for field in fields {
         let name = HeaderName::from_bytes(field.name.as_bytes());
         let value = HeaderValue::from_maybe_shared(input.slice_ref(field.value));
@@ -36,6 +46,16 @@ pub(crate) fn header_map(
         );
     }
     Ok(headers)
+}
+
+/// Keeps the memory of a message's headers for the next [`header_map`].
+pub(crate) fn recycle(mut headers: HeaderMap) {
+    headers.clear();
+    SPARE.with_borrow_mut(|spare| {
+        if spare.len() < SPARE_MAPS && (1..=SPARE_MAP_CAPACITY).contains(&headers.capacity()) {
+            spare.push(headers);
+        }
+    });
 }
 
 /// Reads `Content-Length`, and leaves one of several that agree.

@@ -14,7 +14,7 @@ use http::{Response, StatusCode};
 use super::request::RequestKind;
 use super::response_head::{self, Framing};
 use super::session::Session;
-use crate::http1::{encode_chunk_size, encode_last_chunk};
+use crate::http1::{encode_chunk_size, encode_last_chunk, recycle};
 use crate::net::BufferedStream;
 use crate::server::Answer;
 use crate::{BUFFERED_BODY, Body};
@@ -61,6 +61,7 @@ impl ResponseWriter {
         let ((mut head, body), mut buffer) = (response.into_parts(), SPARE_BUFFER.take());
         buffer.extend_from_slice(interim);
         let (framing, keeps_alive) = response_head::encode(&mut head, &body, request, &mut buffer);
+        recycle(head.headers);
         Self {
             body,
             framing,

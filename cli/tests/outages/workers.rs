@@ -58,7 +58,9 @@ fn event_streams_that_take_every_thread_make_room_for_pages() {
     (0..40).for_each(|_| front.assert_serves(request("GET /home")));
     let mut listeners = Vec::new();
     for count in 1..=8 {
-        listeners.push(front.send(request("GET /events").act("stream text/event-stream")));
+        let mut listener = front.send(request("GET /events").act("stream text/event-stream"));
+        std::io::BufRead::fill_buf(&mut listener.0).unwrap();
+        listeners.push(listener);
         front.app.await_state("the stream has begun", |it| it.streaming == count);
     }
     (0..10).for_each(|_| front.assert_serves(request("GET /home")));

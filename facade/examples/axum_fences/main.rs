@@ -2,6 +2,7 @@
 //! adds or changes are marked.
 //!
 //! ```sh
+//! export DASHBOARD_TOKEN=$(openssl rand -hex 16)
 //! cargo run --example axum_fences --features layer
 //! sqlite3 archive.db 'BEGIN EXCLUSIVE' '.shell sleep 60' &   # a batch job: reports now hang
 //! wrk -c 100 -d 50s http://127.0.0.1:8080/reports/2025 &
@@ -38,7 +39,8 @@ const SCHEMA: &str = "
 #[tokio::main]
 async fn main() -> Result<(), Failure> {
     let listener = TcpListener::bind("127.0.0.1:8080").await?;
-    serve(listener, FilePath::new("."), Admin::new("127.0.0.1:9990")).await // added
+    let admin = Admin::new("127.0.0.1:9990").token(std::env::var("DASHBOARD_TOKEN")?); // added
+    serve(listener, FilePath::new("."), admin).await // added
 }
 
 async fn serve(
@@ -57,10 +59,7 @@ async fn serve(
     let bulkhead = BulkheadLayer::new(CONNECTIONS, |head| {
         head.extensions.get::<MatchedPath>().map(|path| path.as_str().into())
     });
-    let server = Server::builder().admin(admin).register_layer("shop", &bulkhead, None).start()?;
-    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        println!("The dashboard's token is {}", server.admin_token().unwrap_or_default());
-    }
+    let _server = Server::builder().admin(admin).register_layer("shop", &bulkhead, None).start()?;
     let app = app.layer(bulkhead);
     // }
 

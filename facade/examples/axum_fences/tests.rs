@@ -44,9 +44,9 @@ fn other_routes_are_served_while_reports_hang_and_the_dashboard_names_the_route(
     let batch_job = Connection::open(folder.path().join("archive.db")).unwrap();
     batch_job.execute_batch("BEGIN EXCLUSIVE").unwrap();
     let (mut flood, mut others, start) = (Vec::new(), Vec::new(), Instant::now());
-    while others.len() < 400 || overview()["open"]["items"][0]["route"].is_null() {
+    while others.len() < 400 || overview()["open"]["items"][0]["fenced"] != true {
         assert!(start.elapsed() < PATIENCE, "no incident: {}", overview());
-        flood.push(get("/reports/2025"));
+        flood.push(get(&format!("/reports/{}", 1000 + flood.len())));
         others.extend(["/users/1", "/orders/1"].map(get));
         sleep(Duration::from_millis(20));
     }
@@ -60,7 +60,7 @@ fn other_routes_are_served_while_reports_hang_and_the_dashboard_names_the_route(
 
     drop(batch_job);
     let statuses = Vec::from_iter(flood.into_iter().map(|call| call.wait().unwrap().status()));
-    assert!(statuses.contains(&StatusCode::OK), "the hung reports finish");
+    assert!(statuses.contains(&StatusCode::NOT_FOUND), "the hung reports finish");
     assert!(statuses.contains(&StatusCode::SERVICE_UNAVAILABLE), "the flood is refused");
     assert!(is_ok(get("/reports/2025")));
 }

@@ -57,8 +57,11 @@ impl RunningListener {
 
     /// Returns how many links of a connector its gateway has accepted.
     pub fn links(&self) -> Option<usize> {
-        let Some(Source::Connector(connector)) = &*self.source.lock() else { return None };
-        Some(connector.registered())
+        match &*self.source.lock() {
+            #[cfg(feature = "tls")]
+            Some(Source::Connector(connector)) => Some(connector.registered()),
+            _ => None,
+        }
     }
 
     /// Takes no more connections, and begins to drain the open ones.

@@ -15,7 +15,7 @@ pub(super) const FENCES: &str = "<auto-fence>true</auto-fence>";
 /// Starts gunicorn, and writes the files that put it behind a pool with no watchdog.
 pub(super) fn shop(pool: &str) -> (Site, Process, String) {
     let site = Site::with_pool(&format!("<min>1</min><max>{PLACES}</max>{pool}"));
-    site.write("shop.py", include_str!("shop.py"));
+    site.write("shop.py", include_str!("shop_site.py"));
     let mut command = Command::new("gunicorn");
     command.args(["--bind", "127.0.0.1:0", "--threads", &PLACES.to_string(), "shop:app"]);
     let gunicorn = Process::spawn(command.current_dir(site.path("")));

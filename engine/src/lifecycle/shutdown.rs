@@ -124,7 +124,7 @@ impl Engine {
         }
     }
 
-    /// Runs the shutdown that the caller has [begun](Shutdown::begin).
+    /// Runs the shutdown that the caller has begun.
     pub fn shut_down(&self) {
         let (shutdown, settings) = (&self.shutdown, &self.settings);
         tracing::info!(in_flight = self.shared.in_flight.load(Relaxed), "shutting down");

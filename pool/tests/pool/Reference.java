@@ -140,9 +140,10 @@ public final class Reference {
         int busy = running.size();
         int workers = pool.getPoolSize();
         boolean mayIdle = pool.getQueue().isEmpty() && !pool.isShutdown();
+        // In this order, because a worker whose gate was opened looks at rest until it runs.
         return (busy == workers || mayIdle)
-            && threads.stream().allMatch(Reference::isAtRest)
-            && pool.getActiveCount() == busy;
+            && pool.getActiveCount() == busy
+            && threads.stream().allMatch(Reference::isAtRest);
     }
 
     private static boolean isAtRest(Thread thread) {

@@ -102,8 +102,10 @@ impl Routes {
     ///
     /// ```
     /// # use cofferdam::{Error, Routes, http::StatusCode};
-    /// let routes = Routes::new().map_error(|error: &rusqlite::Error| match error {
-    ///     rusqlite::Error::QueryReturnedNoRows => Some(Error::new(StatusCode::NOT_FOUND, "none")),
+    /// use std::io;
+    ///
+    /// let routes = Routes::new().map_error(|error: &io::Error| match error.kind() {
+    ///     io::ErrorKind::NotFound => Some(Error::new(StatusCode::NOT_FOUND, "none")),
     ///     _ => None,
     /// });
     /// ```

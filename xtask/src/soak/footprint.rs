@@ -23,18 +23,18 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// Waits until the threads and descriptors have stopped changing.
+    /// Waits until the threads and descriptors have stopped falling. They rise for a moment
+    /// whenever the state folder is written.
     pub(super) fn at_rest(engine: &Process) -> Result<Self> {
         let (mut last, mut since) = (Self::of(engine)?, Instant::now());
         wait_until("the engine comes to rest", || {
             let now = Self::of(engine)?;
-            if (now.threads, now.descriptors) != (last.threads, last.descriptors) {
-                since = Instant::now();
+            if now.threads < last.threads || now.descriptors < last.descriptors {
+                (last, since) = (now, Instant::now());
             }
-            last = now;
             Ok(since.elapsed() >= QUIET)
         })?;
-        Ok(last)
+        Ok(Self { memory_kib: Self::of(engine)?.memory_kib, ..last })
     }
 
     /// Waits until the engine is back within this footprint, and prints both.

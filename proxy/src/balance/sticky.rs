@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use cofferdam_connector::hop_by_hop::members;
 use http::HeaderMap;
 use http::header::{CACHE_CONTROL, COOKIE, EXPIRES, HeaderValue, SET_COOKIE};
 
 use super::backend::Backend;
-use crate::forward::headers::members;
 use crate::spec::Stickiness;
 
 /// Its value is the ids of upstreams, joined by dots: one for each proxy on the host.

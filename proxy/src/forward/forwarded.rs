@@ -6,11 +6,11 @@
 use std::net::{IpAddr, SocketAddr};
 
 use bytes::BytesMut;
+use cofferdam_connector::hop_by_hop::members;
 use cofferdam_engine::request::{RequestMeta, address_text};
 use http::HeaderMap;
 use http::header::{FORWARDED, HOST, HeaderName, HeaderValue};
 
-use super::headers::members;
 use super::screen::ADDRESS_HEADERS;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");

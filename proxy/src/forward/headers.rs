@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cofferdam_connector::hop_by_hop;
+use cofferdam_connector::hop_by_hop::{self, members};
 use cofferdam_connector::server::grpc;
 use cofferdam_engine::request::RequestMeta;
 use http::header::{
@@ -154,9 +154,4 @@ pub(crate) fn has_media_type(headers: &HeaderMap, prefix: &str) -> bool {
 
 fn starts_with(text: &[u8], prefix: &[u8]) -> bool {
     text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-}
-
-pub(crate) fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let values = headers.get_all(name).into_iter();
-    values.flat_map(|value| value.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
 }

@@ -28,6 +28,9 @@ const UNRELIABLE_LEAD: usize = 2;
 /// A request that ended late says for this many seconds that the trouble goes on. It bridges the
 /// moments in `slow_dependency` at which all the late requests have just ended.
 const RECENT: f64 = 3.0;
+/// One that ended within this many seconds says nothing about other routes. Otherwise a single stray
+/// request would hold back the bystanders in `the_busiest_route_hangs`.
+const STRAY: f64 = 1.5;
 /// Several routes are in trouble once one place in this many is late outside the worst route. A
 /// large pool always has a stray late request, as in `one_route`.
 const TROUBLE_SHARE: usize = 16;
@@ -226,6 +229,8 @@ impl Inquiry<'_> {
                 (request.is_predictable && self.is_in_doubt(route, request)
                     || self.labels[route].is_mixed)
                     && self.is_recent(request)
+                    && (request.stage != Stage::Ended
+                        || request.ended_at - request.started_at > STRAY)
                     && request.cause.is_none_or(|cause| cause == route)
             });
         findings.tallies.clear();

@@ -161,6 +161,13 @@ impl Capacity {
         self.proved[0] = self.proved[0].max(places);
     }
 
+    /// With no number, counts on this many places for as long as proof would last.
+    pub(super) fn assume(&mut self, places: usize) {
+        if matches!(self.places, Places::Unknown(_)) && self.found().is_none() {
+            self.prove(places);
+        }
+    }
+
     pub(super) fn note_answer(&mut self, answer: &Answer, now: f64) {
         if self.is_exact() {
             return;

@@ -139,6 +139,7 @@ impl Congestion {
                 && running > 2 * LOWEST_LIMIT
                 && now - self.failed_at > self.pause =>
             {
+                self.baseline = self.baseline.max(rate);
                 let places = towards_target(running);
                 self.limit = Some(Limit { places, target, was_harmful: false, needed_at: now });
             }

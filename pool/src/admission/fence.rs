@@ -15,6 +15,8 @@ const FLOOD: u32 = 8;
 const FLOOD_PATIENCE: f64 = 3.0;
 /// If few wait and its route may be slow, the patience is longer, as `long_polls` needs.
 const LONG_PATIENCE: f64 = 30.0;
+/// Long polls usually end sooner. Until then, a route with no usual time is reported only if fenced.
+const LONGEST_POLL: f64 = 65.0;
 /// Other requests must have been answered for this long. At the end of a `pause`, some labels are
 /// answered a moment before the others.
 const SINGLED_OUT_FOR: f64 = 1.0;
@@ -68,8 +70,12 @@ impl Case {
         now - self.blamed_at >= CLOSE_AFTER
     }
 
-    pub(super) fn is_overdue(&self, now: f64) -> bool {
-        now - self.since >= PATIENCE
+    /// Whether the label has been silent for longer than its route's nature can explain.
+    pub(super) fn is_unusual(&self, record: &Record, route: &Record, now: f64) -> bool {
+        let silence = now - self.since.max(record.answered_at);
+        let is_quick = route.is_predictable() && !route.timing.is_slow();
+        let is_known = route.is_predictable() && route.timing.is_known();
+        is_quick || silence >= if is_known { route.timing.late_limit() } else { LONGEST_POLL }
     }
 
     /// The requests that were caught in a hang say nothing of the usual time. If those that start

@@ -82,6 +82,10 @@ impl Line {
         }
     }
 
+    pub(super) fn has_only_last_tier(&self) -> bool {
+        self.tiers[..LAST_TIER].iter().all(|tier| tier.oldest.is_none())
+    }
+
     pub(super) fn newest(&self, requests: &Requests) -> Option<RequestId> {
         self.tiers.iter().filter_map(|tier| tier.newest).max_by_key(|&it| requests[it].arrival)
     }

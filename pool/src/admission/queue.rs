@@ -19,6 +19,8 @@ const OVERLOAD: f64 = 1.1;
 /// One span is enough if it is this many times more, and the queue is longer than a span.
 const FLOOD: f64 = 2.0;
 const SPAN: f64 = 0.5;
+/// A queue that has grown for this many spans holds a backlog. Fewer are common in a `warm_up`.
+const LONG_OVERLOAD: u32 = 16;
 
 /// What a waiter waits for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +61,10 @@ struct Balance {
     started: u64,
     is_behind: bool,
     was_stalled: bool,
+    /// The spans in which it grew, less those in which it did not.
+    spans_behind: u32,
+    /// Whether the queue has not been empty since a long overload.
+    has_backlog: bool,
     trend: Trend,
 }
 
@@ -111,7 +117,10 @@ impl WaitQueue {
     }
 
     pub(super) fn next(&self, line: LineId, requests: &Requests, now: f64) -> Option<RequestId> {
-        self.line(line)?.next(requests, self.trend(), now)
+        let line = self.line(line)?;
+        // A client that has stopped flooding must not wait behind its own backlog.
+        let is_backlog = self.balance.has_backlog && line.has_only_last_tier();
+        line.next(requests, if is_backlog { Trend::Overloaded } else { self.trend() }, now)
     }
 
     /// Has a line's next waiter judged again, once a place is free.
@@ -167,8 +176,23 @@ impl WaitQueue {
             () if went == 0.0 || went > OVERLOAD * came || last.was_stalled => Trend::Draining,
             () => Trend::Steady,
         };
-        self.balance =
-            Balance { since: now, arrived, started, is_behind, was_stalled: went == 0.0, trend };
+        let spans_behind = match () {
+            () if self.len == 0 || went == 0.0 => 0,
+            () if came > went => last.spans_behind + 1,
+            () => last.spans_behind.saturating_sub(1),
+        };
+        let has_backlog = spans_behind >= LONG_OVERLOAD || last.has_backlog && self.len > 0;
+        let was_stalled = went == 0.0;
+        self.balance = Balance {
+            since: now,
+            arrived,
+            started,
+            is_behind,
+            was_stalled,
+            spans_behind,
+            has_backlog,
+            trend,
+        };
     }
 
     pub(super) fn trend(&self) -> Trend {
@@ -180,7 +204,7 @@ impl WaitQueue {
     }
 
     pub(super) fn forget_overload(&mut self) {
-        self.balance.trend = Trend::Steady;
+        (self.balance.trend, self.balance.has_backlog) = (Trend::Steady, false);
     }
 }
 

@@ -137,6 +137,8 @@ pub struct RouteStats {
     pub late: usize,
     /// Its requests that wait for a place.
     pub queued: usize,
+    /// Its open streams.
+    pub streams: usize,
     /// The places that it has lately kept busy, on average, with requests that were answered.
     pub usual_places: f64,
     /// How long its requests usually take, if any has been answered.

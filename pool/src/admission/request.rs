@@ -101,6 +101,8 @@ pub(super) struct Request {
     pub(super) at_limit: u16,
     /// Whether it should have been quick: its route had answered, and its own answer has not begun.
     pub(super) is_predictable: bool,
+    /// Whether `late_at` was set without a usual time to go by.
+    pub(super) lacks_usual_time: bool,
     /// Whether other requests were answered in time while it was late.
     pub(super) is_singled_out: bool,
     /// The label that explains why it is late.

@@ -1,12 +1,14 @@
 //! Streams that may never end, and whether each holds a worker. All times are in seconds.
 //!
 //! They are taken to hold none. If requests stall just when more streams are open than any answer
-//! has overtaken, they do: the newest are closed, and their number is limited.
+//! has overtaken, they do. So they do if the application works on as many fewer requests as there
+//! are streams. The newest are then closed, and their number is limited.
 
 use std::collections::BTreeMap;
 
 use super::record::NEVER;
 use super::request::RequestId;
+use super::rule::reserve;
 use super::settings::Places;
 
 /// Streams are suspected once nothing has been answered for this long. A shorter pause of the
@@ -14,16 +16,31 @@ use super::settings::Places;
 const STALL: f64 = 2.0;
 /// With no number given, an application with more streams than this has no thread for each.
 const MOST_THREADS: usize = 512;
-/// This share of the streams is closed, to leave workers for the pages of `streams_take_threads`.
+/// At least this share of the streams is closed, for the pages of `streams_take_threads`.
 const CLOSED_SHARE: usize = 4;
 /// A pause can look the same, so the limit lasts only this long. That doubles each time.
 const FIRST_LIMIT: f64 = 60.0;
+
+/// What the other requests are doing.
+pub(super) struct Load {
+    pub(super) running: usize,
+    pub(super) has_waiters: bool,
+    /// The places that they usually keep busy, and those that they have proved.
+    pub(super) usual: f64,
+    pub(super) proved: usize,
+    /// How long nothing has been answered, although they wait for that.
+    pub(super) stall: f64,
+}
 
 pub(super) struct Streams {
     /// By start number.
     open: BTreeMap<u64, RequestId>,
     /// The most that were open throughout a request that was answered.
     most_overtaken: usize,
+    /// The most workers that an answer has shown, if each stream has one.
+    most_workers: usize,
+    /// Since when requests have waited, and the most that were worked on at once since then.
+    backlog: (f64, usize),
     limit: Option<usize>,
     limited_at: f64,
     limit_lasts: f64,
@@ -31,12 +48,23 @@ pub(super) struct Streams {
 
 impl Streams {
     pub(super) fn new() -> Self {
-        let (open, limit_lasts) = (BTreeMap::new(), FIRST_LIMIT / 2.0);
-        Self { open, most_overtaken: 0, limit: None, limited_at: NEVER, limit_lasts }
+        Self {
+            open: BTreeMap::new(),
+            most_overtaken: 0,
+            most_workers: 0,
+            backlog: (0.0, 0),
+            limit: None,
+            limited_at: NEVER,
+            limit_lasts: FIRST_LIMIT / 2.0,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
         self.open.len()
+    }
+
+    pub(super) fn requests(&self) -> impl Iterator<Item = RequestId> {
+        self.open.values().copied()
     }
 
     pub(super) fn take_places(&self) -> bool {
@@ -55,29 +83,52 @@ impl Streams {
         self.open.remove(&start);
     }
 
-    pub(super) fn note_answer(&mut self, start: u64) {
+    /// `at_once` counts the answer and the earlier requests that it has overtaken.
+    pub(super) fn note_answer(&mut self, start: u64, at_once: usize) {
+        self.most_workers = self.most_workers.max(at_once + self.len());
+        self.backlog.1 = self.backlog.1.max(at_once);
         let is_after_all = || self.open.last_key_value().is_some_and(|(&last, _)| last < start);
         if self.len() > self.most_overtaken && is_after_all() {
             self.most_overtaken = self.len();
         }
     }
 
-    /// `stall` is how long nothing has been answered, while `running` requests wait for that.
-    pub(super) fn review(&mut self, places: Places, running: usize, stall: f64, now: f64) {
+    pub(super) fn review(&mut self, places: Places, load: &Load, now: f64) {
         self.limit.take_if(|_| now - self.limited_at > self.limit_lasts);
-        let fill_the_workers = match places {
-            Places::Exactly(_) => false,
-            Places::AtMost(places) => self.len() <= places && self.len() + running > places,
-            Places::Unknown(_) => (2..=MOST_THREADS).contains(&self.len()),
-        };
-        if stall >= STALL
-            && fill_the_workers
-            && self.len() > self.most_overtaken
-            && !self.take_places()
-        {
-            self.limit = Some(self.len() - self.len().div_ceil(CLOSED_SHARE));
+        let has_lasted = now - self.backlog.0 >= STALL;
+        let are_guilty = load.stall >= STALL && self.may_hold_every_worker(places, load)
+            || has_lasted && load.has_waiters && self.may_hold_most_workers(places, load);
+        if has_lasted || !load.has_waiters {
+            self.backlog = (now, 0);
+        }
+        if are_guilty && !self.take_places() {
+            let open = self.len();
+            let closed = open.div_ceil(CLOSED_SHARE).max(reserve(load.usual, open));
+            self.limit = Some(open - closed);
             (self.limited_at, self.limit_lasts) = (now, 2.0 * self.limit_lasts);
         }
+    }
+
+    fn may_hold_every_worker(&self, places: Places, load: &Load) -> bool {
+        let is_possible = match places {
+            Places::Exactly(_) => false,
+            Places::AtMost(places) => self.len() <= places && self.len() + load.running > places,
+            Places::Unknown(_) => (2..=MOST_THREADS).contains(&self.len()),
+        };
+        is_possible && self.len() > self.most_overtaken
+    }
+
+    /// Whether the application works on under half of what it did, and the streams make up the rest.
+    fn may_hold_most_workers(&self, places: Places, load: &Load) -> bool {
+        let most = match places {
+            Places::Exactly(_) => 0,
+            Places::AtMost(places) => places,
+            Places::Unknown(_) => 2 * load.proved,
+        };
+        let at_once = self.backlog.1;
+        (1..=load.proved.min(load.running) / 2).contains(&at_once)
+            && (self.most_workers..=most).contains(&(at_once + self.len()))
+            && self.len() > at_once
     }
 
     /// Takes out the newest stream, if there are too many.

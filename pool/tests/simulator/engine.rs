@@ -247,6 +247,8 @@ impl<'a> Engine<'a> {
             Kind::Endless => self.places[&request].progress(self.instant()),
             Kind::Stream { keeps_worker } => {
                 self.places[&request].begin_stream(self.instant());
+                let (method, path, _) = self.target(request);
+                self.learner.observe(method, path, None, 200, self.instant());
                 self.streams.push(request);
                 if !keeps_worker {
                     self.application.free_worker(request);

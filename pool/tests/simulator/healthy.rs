@@ -127,7 +127,7 @@ fn one_route_that_wants_every_place() {
     for (places, is_alone, target) in
         [(4, true, 95.0), (8, true, 95.0), (4, false, 72.0), (8, false, 85.0)]
     {
-        let busy = vec![flow("GET /feed", 2.0, 0.1).later(15.0 * places as f64)];
+        let busy = vec![flow("GET /feed", 2.0, 0.1).steady().later(15.0 * places as f64)];
         let others = if is_alone { Vec::new() } else { vec![flow("GET /healthz", 1.0, 0.002)] };
         let case = scenario(places, [busy, others]).lasting(70.0);
         let share = |seed| {

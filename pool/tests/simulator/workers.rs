@@ -118,6 +118,20 @@ fn slow_page() {
     }
 }
 
+#[test]
+fn a_client_that_stops_flooding_does_not_wait_behind_its_own_backlog() {
+    let mut site = Site::new(8, 0.2, SHORT, 0);
+    let flood = (250..450).map(|tenth| f64::from(tenth) / 10.0);
+    for at in flood.chain((46..55).map(f64::from)) {
+        site.add_other(Request::new(at, "GET /search", Some(999), 1.5));
+    }
+    let outcome = site.play().run();
+    assert_eq!(
+        outcome.started(|it| it.client == Some(999) && it.arrival > SHORT.cured + 1.5),
+        100.0
+    );
+}
+
 /// 200 threads compute on two cores, and are asked for three times what they can do.
 #[test]
 fn bound_by_processor() {
@@ -192,6 +206,47 @@ fn streams_take_threads() {
         );
         assert_eq!(outcome.prompt(|it| it.arrival >= 13.0), 100.0, "{settings:?}");
         assert!(outcome.stats_at(20.0).streams_take_places);
+    }
+}
+
+fn add_streams(site: &mut Site, count: usize, keeps_worker: bool) {
+    for client in 0..count as u32 {
+        let (at, kind) = (SHORT.onset + f64::from(client) / 10.0, Kind::Stream { keeps_worker });
+        site.add_other(Request { kind, ..Request::new(at, "GET /events", Some(client), 0.005) });
+    }
+}
+
+/// The last streams may never get a thread, so the site slows down and does not stall.
+#[test]
+fn streams_leave_a_busy_site_the_threads_that_it_needs() {
+    let mut table = Table::default();
+    table.row("as many streams as threads, with a number and without".into());
+    for workers in [8, 16] {
+        for settings in [Settings::at_most(workers), Settings::unknown()] {
+            let started = seeds().map(|seed| {
+                let mut site = Site::new(workers, 0.3, SHORT, seed);
+                add_streams(&mut site, workers, true);
+                site.play().with(settings).run().started(|it| it.arrival > SHORT.onset + 15.0)
+            });
+            table.cell(90.0, started);
+        }
+    }
+    table.assert_floors();
+}
+
+#[test]
+fn a_crowd_closes_no_stream_that_takes_no_thread() {
+    for (count, seed) in seeds().flat_map(|seed| [(3, seed), (6, seed)]) {
+        for settings in [Settings::at_most(8), Settings::unknown()] {
+            let mut site = Site::new(8, 0.3, SHORT, seed);
+            add_streams(&mut site, count, false);
+            crowd(&mut site);
+            assert_eq!(
+                site.play().with(settings).run().evicted,
+                0,
+                "{count}, {settings:?}, seed {seed}"
+            );
+        }
     }
 }
 

@@ -16,6 +16,9 @@ const PROBE_SHARE: f64 = 0.75;
 const PROBE_PAUSE: f64 = 3.0;
 /// The same while several routes hang. Their cure usually shows in the requests that are running.
 const SPARED_PAUSE: f64 = 30.0;
+/// The last probe leaves the others this many times their usual places. Without the margin, a lull
+/// in `holds expire` would cost them a place that they need.
+const NEEDED_FACTOR: f64 = 1.15;
 
 /// When several routes hang, about this share of the usual work is left to keep a reserve for. The
 /// places that this frees let `dependency` try more routes.
@@ -48,6 +51,10 @@ impl Rule<'_> {
         match (record.standing, trouble) {
             (Standing::Blamed, _) if route.is_predictable() || trouble.is_some() => {
                 Some(self.may_probe(record))
+            }
+            // Its abandoned requests may fill the budget, and only further answers can clear them.
+            (Standing::Unreliable, _) if record.running == 0 && record.late > 0 => {
+                Some(self.may_risk(record, route, usize::MAX) || self.may_probe(record))
             }
             (Standing::Blamed | Standing::Unreliable, _) => {
                 Some(self.may_risk(record, route, usize::MAX))
@@ -132,7 +139,7 @@ impl Rule<'_> {
         let budget = match record.running {
             // Only a probe can show the cure, so that is worth all but what the others must have.
             0 if record.late > 0 => {
-                let needed = (self.usage(record).1.timely.ceil() as usize).max(1);
+                let needed = ((NEEDED_FACTOR * self.usage(record).1.timely).ceil() as usize).max(1);
                 places - needed.min(places / 2)
             }
             0 | 1 => self.budget(record, places),
@@ -150,7 +157,7 @@ impl Rule<'_> {
         } else {
             PROBE_PAUSE.max(record.started_at - record.answered_at.max(0.0))
         };
-        let is_due = self.now - record.started_at >= pause;
+        let is_due = record.timely_in_a_row > 0 || self.now - record.started_at >= pause;
         let is_served = (late as f64) < BLAMED_SHARE * budget && !is_spared
             || self.is_alone(record, ALONE_AFTER);
         at_risk < budget && (is_served || is_due)

@@ -24,7 +24,7 @@ const FEW_WAITERS: u32 = 1;
 /// With no request from anyone else for this long, no place is kept for others. Abandoned work is
 /// ignored only after the second time, since a quiet site must not lose its last worker to a probe.
 const ALONE_AFTER: f64 = 60.0;
-const DESERTED_AFTER: f64 = 900.0;
+pub(super) const DESERTED_AFTER: f64 = 900.0;
 /// Other answers keep proving the number of places, while they are no further apart than this.
 const FLOWING: f64 = 1.0;
 
@@ -137,7 +137,7 @@ impl Rule<'_> {
 
 /// The places that are kept for requests which use `usual` on average: at least one, and at most
 /// half of all.
-fn reserve(usual: f64, places: usize) -> usize {
+pub(super) fn reserve(usual: f64, places: usize) -> usize {
     let usual = usual.max(0.0);
     let needed = (RESERVE_FACTOR * usual + RESERVE_MARGIN).min(usual + usual.sqrt());
     (needed.ceil() as usize).max(1).min(places / 2)

@@ -84,13 +84,14 @@ impl Rule<'_> {
     }
 
     /// An answer that has begun clears its route, but may still hang, as in `after_first_bytes`. So
-    /// a route with such answers stays out of the reserve. Only answers that keep coming, as
-    /// downloads do, may try places that are not proved.
+    /// a route with such answers stays out of the reserve. Only a slow route whose answers keep
+    /// coming, as downloads do, may try places that are not proved.
     fn has_too_many_unfinished(&self, route: &Record) -> bool {
         if route.answering == 0 {
             return false;
         }
-        let is_flowing = self.now - route.long_answer_at < route.timing.late_limit().max(FLOWING);
+        let is_flowing = route.is_slow()
+            && self.now - route.long_answer_at < route.timing.late_limit().max(FLOWING);
         let places =
             if is_flowing { self.capacity.hoped(self.now) } else { self.cautious_places(route) };
         let (own, others) = self.usage(route);

@@ -132,6 +132,7 @@ impl State {
             self.note_timely(id);
         }
         if is_answered {
+            self.streams.note_answer(self.requests[id].start, overtaken + 1);
             self.learn(id, time, is_timely.then_some(overtaken));
         }
         self.reconsider_lines_of(id);
@@ -173,7 +174,6 @@ impl State {
         let (route, start, concurrency) = (request.labels[0], request.start, request.concurrency);
         let timing = self.labels[route].timing;
         self.answers.any_at = self.now;
-        self.streams.note_answer(start);
         self.labels[route].note_output(time, self.now);
         // A pause slows the requests that it catches, whatever the load.
         let shows_load = !self.capacity.is_exact() && request.started_at > self.review.stalled_at;

@@ -23,6 +23,7 @@ impl State {
                 None => self.in_order[position].1,
                 Some(position) => self.abandoned[position],
             };
+            self.apply_first_usual_time(id);
             let request = &mut self.requests[id];
             request.is_singled_out |= self.review.witnessed[1] > request.late_at;
             if request.risk != Risk::Late && self.now > request.late_at {
@@ -31,6 +32,21 @@ impl State {
                 }
                 self.set_risk(id, Risk::Late);
             }
+        }
+    }
+
+    /// A request that started before its route had a usual time is not late if that proves long.
+    fn apply_first_usual_time(&mut self, id: RequestId) {
+        let request = &mut self.requests[id];
+        let route = &self.labels[request.labels[0]];
+        if request.stage != Stage::Running || !request.lacks_usual_time || !route.is_predictable() {
+            return;
+        }
+        request.lacks_usual_time = false;
+        request.late_at = request.late_at.max(request.started_at + route.timing.late_limit());
+        if request.risk == Risk::Late && self.now <= request.late_at {
+            (request.cause, request.is_singled_out) = (None, false);
+            self.set_risk(id, Risk::Slow);
         }
     }
 

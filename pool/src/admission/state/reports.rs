@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
+
 use super::State;
 use super::review::STALLED_AFTER;
 use crate::admission::fence::Case;
 use crate::admission::record::{Record, Standing};
 use crate::admission::timing::Timing;
-use crate::admission::usage::Rates;
+use crate::admission::usage::{Rates, SLOW};
 use crate::admission::{
     Blame, ClientStats, Condition, FenceChange, FenceEvent, Label, LabelKind, Labels, RouteStats,
     Stats,
@@ -57,8 +59,7 @@ impl State {
     fn proven_cases(&self) -> impl Iterator<Item = &Case> {
         self.cases.iter().filter(|case| {
             let record = &self.labels[case.label];
-            // A route that has never answered may be slow by nature.
-            let is_unusual = self.labels[case.route].is_predictable() || case.is_overdue(self.now);
+            let is_unusual = case.is_unusual(record, &self.labels[case.route], self.now);
             let is_current = record.late > 0 || record.waiting > 0;
             let is_blamed = record.standing != Standing::Clear && case.singled_out_at.is_some();
             self.settings.auto_fence && (record.is_fenced || is_blamed && is_current && is_unusual)
@@ -124,7 +125,12 @@ impl State {
     }
 
     pub(in crate::admission) fn route_stats(&self) -> Vec<RouteStats> {
+        let mut streams = HashMap::<_, usize>::default();
+        for route in self.streams.requests().filter_map(|id| self.requests[id].labels.first()) {
+            *streams.entry(self.labels[*route].label).or_default() += 1;
+        }
         let stats = |record: &Record| RouteStats {
+            streams: streams.get(&record.label).copied().unwrap_or(0),
             route: record.label.number,
             name: record.name.clone(),
             running: record.running as usize,
@@ -166,8 +172,15 @@ impl State {
         record.references -= 1;
         record.timing = Timing::restored(usual_time);
         record.usage.add(rates, self.now);
+        if record.timing.is_slow() {
+            // Earning its places anew would take several rounds of its answers.
+            record.window = ((2.0 * usual_places) as u32, self.now + record.timing.late_limit());
+        }
         self.usage.add(rates, self.now);
         self.review.skip_youth();
+        if usual_time < SLOW {
+            self.answers.quick_at = self.now;
+        }
     }
 
     pub(in crate::admission) fn forget(&mut self, route: u64) {

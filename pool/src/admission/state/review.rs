@@ -3,6 +3,8 @@
 use super::State;
 use crate::admission::record::NEVER;
 use crate::admission::request::{RequestId, Risk};
+use crate::admission::rule::DESERTED_AFTER;
+use crate::admission::streams::Load;
 use crate::admission::usage::{SLOW, fading};
 use crate::admission::{FenceChange, FenceEvent};
 
@@ -16,6 +18,8 @@ const TICK_INTERVAL: f64 = 0.25;
 
 /// The application counts as stalled when it has answered nothing for this long.
 pub(super) const STALLED_AFTER: f64 = 1.0;
+/// Half of the time that a request may usually wait, which `long_jobs` needs.
+const LONGEST_WAIT_FOR_PROOF: f64 = 15.0;
 /// The averages of a new admission are scaled up as if it were at least this old.
 const YOUNGEST: f64 = 1.0;
 
@@ -100,13 +104,42 @@ impl State {
         if self.review.stall >= STALLED_AFTER {
             self.review.stalled_at = self.now;
         }
+        if self.waits_for_proof_in_vain() {
+            self.capacity.assume(2 * (self.running + self.queue.len()));
+        }
         self.capacity.review(self.now);
         let hung_before = self.now - self.congestion.longest_slowed();
         self.review.hung =
             self.in_order.partition_point(|it| self.requests[it.1].started_at < hung_before);
         self.congestion.review(self.running - self.review.hung, self.queue.len() > 0, self.now);
-        self.streams.review(self.settings.places, self.running, self.review.stall, self.now);
+        self.review_streams();
+    }
+
+    fn review_streams(&mut self) {
+        let has_waiters = self.queue.len() > 0;
+        // Late requests may keep out the very one that would show the stall.
+        let is_shut = has_waiters && self.exposure.late > 0 && self.answers.any_at > NEVER;
+        let load = Load {
+            running: self.running,
+            has_waiters,
+            usual: self.usage.at(self.now).timely * self.review.scale,
+            proved: self.capacity.sure(),
+            stall: if is_shut { self.now - self.answers.any_at } else { self.review.stall },
+        };
+        self.streams.review(self.settings.places, &load, self.now);
         self.evict_streams();
+    }
+
+    /// Whether requests wait for places that no answer will prove in time. They may be slow by
+    /// nature, and there are no quick ones that would gain from their waiting.
+    fn waits_for_proof_in_vain(&self) -> bool {
+        let Some(oldest) = self.in_order.front().map(|it| &self.requests[it.1]) else {
+            return false;
+        };
+        self.queue.len() > 0
+            && self.now - self.answers.quick_at > DESERTED_AFTER
+            && self.now - self.answers.any_at.max(oldest.started_at) >= LONGEST_WAIT_FOR_PROOF
+            && !(oldest.is_predictable && oldest.risk == Risk::Late)
     }
 
     pub(in crate::admission) fn tick_if_due(&mut self) -> Vec<FenceEvent> {

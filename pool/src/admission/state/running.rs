@@ -28,6 +28,7 @@ impl State {
         request.started_at = self.now;
         request.late_at = self.now + timing.late_limit().max(self.congestion.shortest_late());
         request.is_predictable = self.labels[route].is_predictable();
+        request.lacks_usual_time = !request.is_predictable;
         (request.concurrency, request.at_limit) = (self.running, permit.at_limit);
         self.in_order.push_back((request.start, id));
         self.set_risk(id, permit.risk);
@@ -97,7 +98,7 @@ impl State {
         };
         let is_first = request.risk != Risk::Answering;
         request.late_at = self.now + self.labels[route].timing.late_limit().max(SHORTEST_SILENCE);
-        (request.is_predictable, request.cause) = (false, None);
+        (request.is_predictable, request.lacks_usual_time, request.cause) = (false, false, None);
         self.answers.any_at = self.now;
         self.labels[route].note_output(self.now - request.started_at, self.now);
         if is_first {

@@ -12,6 +12,9 @@ use super::upstream::STALL;
 /// For each `STALL` that an upstream has been silent, up to two, it counts as having this many more
 /// requests. It is not passed over altogether: one slow request on a quiet upstream looks the same.
 const STALL_HANDICAP: usize = 8;
+/// An upstream that has been silent on one request for this long gets a second. Only that shows
+/// whether the request hangs or the upstream does.
+const TRIAL_AFTER: Duration = STALL.saturating_mul(2);
 
 /// How a request failed at an upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +77,10 @@ impl Facts {
         self.silence >= STALL
     }
 
+    fn is_due_for_trial(&self) -> bool {
+        self.outstanding == 1 && self.silence >= TRIAL_AFTER && !self.is_full()
+    }
+
     fn is_full(&self) -> bool {
         self.workers.is_some_and(|workers| self.outstanding >= workers)
     }
@@ -113,11 +120,13 @@ impl Choice {
         open.retain(|it| Some(self.rank_for_new_clients(*it)) == best);
         // A short wait for an upstream that answers is better than a free worker that may be frozen.
         if !self.has_waited(request) && open.iter().any(|it| !all[*it].is_stalled()) {
-            open.retain(|it| !all[*it].is_stalled() || all[*it].workers.is_none());
+            let stays =
+                |it: &Facts| !it.is_stalled() || it.workers.is_none() || it.is_due_for_trial();
+            open.retain(|it| stays(&all[*it]));
         }
         open.sort_by_key(|it| {
-            let stalls = all[*it].silence.div_duration_f32(STALL) as usize;
-            all[*it].outstanding + stalls.min(2) * STALL_HANDICAP
+            let (own, stalls) = (&all[*it], all[*it].silence.div_duration_f32(STALL) as usize);
+            (!own.is_due_for_trial(), own.outstanding + stalls.min(2) * STALL_HANDICAP)
         });
         open
     }
@@ -167,7 +176,8 @@ impl Choice {
     pub(super) fn until_next_change(&self, request: &Criteria<'_>) -> Option<Duration> {
         let of_upstream = |it: &Facts| {
             let cooldown = it.failure.map(|(failure, at)| at + failure.cooldown() - self.now);
-            [STALL.saturating_sub(it.silence), cooldown.unwrap_or_default()]
+            let [stall, trial] = [STALL, TRIAL_AFTER].map(|limit| limit.saturating_sub(it.silence));
+            [stall, trial, cooldown.unwrap_or_default()]
         };
         let patience = request.waiting_since + STALL - self.now;
         let times = self.upstreams.iter().flat_map(of_upstream).chain([patience]);

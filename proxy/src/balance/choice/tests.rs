@@ -142,9 +142,19 @@ proptest! {
         let main = case.open().filter(|it| answers(it) && !it.is_backup);
         if let Some(least) = main.map(|it| it.outstanding).min() {
             let first = &case.choice.upstreams[case.for_new_client()[0]];
-            prop_assert!(first.outstanding <= least);
-            prop_assert!(answers(first) || first.outstanding + 8 <= least, "it has stalled");
+            let is_trial = first.outstanding == 1 && first.silence >= 2 * STALL;
+            prop_assert!(is_trial || first.outstanding <= least);
+            prop_assert!(is_trial || answers(first) || first.outstanding + 8 <= least, "it has stalled");
         }
+    }
+
+    #[test]
+    fn one_that_is_silent_on_a_lone_request_gets_one_more(mut case in case(), outstanding in 1..3_usize) {
+        case.tried.clear();
+        let well = Facts { workers: Some(4), ..Facts::default() };
+        case.choice.upstreams = vec![well, Facts { outstanding, silence: 2 * STALL, ..well }];
+        case.choice.next = 0;
+        prop_assert_eq!(case.for_new_client()[0], usize::from(outstanding == 1));
     }
 
     #[test]

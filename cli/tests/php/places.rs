@@ -99,8 +99,8 @@ fn a_dynamic_pool_grows_with_no_number_given() {
     let pool = "pm = dynamic\npm.max_children = 4\npm.start_servers = 1\npm.min_spare_servers = 1\npm.max_spare_servers = 1";
     let fpm = Fpm::with(&site, "fpm", pool);
     let (_proxy, address) = proxy(&site, &[&fpm.upstream]);
-    let clients = [(); 3].map(|()| Client::asking(address, "/wait.php"));
-    await_started(&site, 3);
+    let clients = [(); 4].map(|()| Client::asking(address, "/wait.php"));
+    await_started(&site, 4);
     site.write("go", "");
-    assert_eq!(clients.map(|mut it| it.reply().body), ["done"; 3]);
+    assert_eq!(clients.map(|mut it| it.reply().body), ["done"; 4]);
 }

@@ -29,8 +29,13 @@ pub(super) fn of_pool(bulkhead: &Bulkhead, has_blame: bool) -> Reading {
         is_observed: bulkhead.settings.load().observe,
         ..bulkhead.take_counts(now)
     };
-    let has_late = bulkhead.admission.stats().late > 0;
-    if has_late || has_blame || reading.failed > 0 {
+    let stats = bulkhead.admission.stats();
+    if stats.streams_take_places {
+        let routes = bulkhead.admission.routes(now).into_iter().filter(|it| it.streams > 0);
+        let busiest = routes.max_by_key(|it| (RouteId::from(it.route).is_learned(), it.streams));
+        reading.streaming_route = busiest.and_then(|it| bulkhead.route_name(it.route));
+    }
+    if stats.late > 0 || has_blame || reading.failed > 0 {
         let routes = bulkhead.admission.routes(now);
         let is_timely = |it: &&RouteStats| it.late == 0 && !it.fenced && is_known(it);
         reading.timely_routes = routes.iter().filter(is_timely).count();

@@ -6,11 +6,13 @@ use std::{fmt, mem};
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, Delivery, DeliveryObserver};
+use cofferdam_router::RouteId;
+use http::StatusCode;
 
 use super::observer::Timing;
 use super::route::RouteMatch;
 use super::{Finished, RequestState};
-use crate::bulkhead::Refusal;
+use crate::bulkhead::{PoolRoutes, Refusal};
 
 impl RouteMatch {
     /// Keeps the pool and the handler from retiring, until [`leave`](Self::leave).
@@ -75,16 +77,16 @@ impl DeliveryObserver for RequestState {
         let may_hang = refusal.is_none()
             && timing.service.is_some()
             && status.is_none_or(|status| matches!(status.as_u16(), 499 | 504));
-        route.bulkhead.with_routes(|routes| {
-            let (method, path, fence_by) =
-                (self.meta.method.as_str(), route.path(), route.fence_by_value());
-            if !may_hang {
-                routes.learner.release(route.key.into(), method, path, fence_by);
-            }
-            if let (Some(status), None) = (status, refusal) {
-                routes.learner.observe(method, path, fence_by, status.as_u16(), now());
-            }
-        });
+        if !may_hang && !RouteId::from(route.key).is_learned() {
+            let (method, fence_by) = (self.meta.method.as_str(), route.fence_by_value());
+            let release = |it: &PoolRoutes| {
+                it.learner.release(route.key.into(), method, route.path(), fence_by)
+            };
+            route.bulkhead.with_routes(release);
+        }
+        if let (Some(status), None) = (status, refusal) {
+            self.learn_route(status);
+        }
         route.leave();
         shared.in_flight.fetch_sub(1, Relaxed);
         let (meta, state) = (&self.meta, Some(self));
@@ -97,6 +99,20 @@ impl DeliveryObserver for RequestState {
 }
 
 impl RequestState {
+    /// Shows its answer to the learner. A stream does so at its start too, since it may never end.
+    pub fn learn_route(&self, status: StatusCode) {
+        let (route, method) = (&self.route, self.meta.method.as_str());
+        route.bulkhead.with_routes(|it| {
+            it.learner.observe(
+                method,
+                route.path(),
+                route.fence_by_value(),
+                status.as_u16(),
+                now(),
+            );
+        });
+    }
+
     /// Counts it as given up, if it has no answer yet. Its client has closed, but may only have
     /// half-closed, so the request goes on. If it hangs, its end may never come.
     pub fn count_as_given_up(&self) {

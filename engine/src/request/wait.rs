@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cofferdam_connector::reactor::{now, sleep, sleep_until, timeout};
 use cofferdam_connector::server::Hangup;
@@ -32,8 +32,12 @@ impl RequestState {
     }
 
     pub(super) fn poll_deadline(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let waited = now() - self.progress.lock().waiting_since;
-        sleep(self.longest_wait.saturating_sub(waited)).poll(cx)
+        sleep(self.longest_wait.saturating_sub(now() - self.waiting_since())).poll(cx)
+    }
+
+    /// Returns when it was routed, plus the time that its upload and its middleware have taken.
+    pub fn waiting_since(&self) -> Instant {
+        self.progress.lock().waiting_since
     }
 
     /// Runs `upload`. That is a wait for the client and not for the pool, so it moves the deadline.

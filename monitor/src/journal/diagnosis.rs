@@ -1,5 +1,6 @@
 //! Decides what is wrong with a pool, from the evidence of admission, upstreams and the watchdog.
 
+use std::mem;
 use std::time::Duration;
 
 use super::cause::{CauseKind, Certainty, Culprit, Symptom, Trouble};
@@ -12,13 +13,15 @@ use super::{Fate, Health, LateRequest, Loss, Reading, RequestSample, UpstreamRea
 const SILENT: Duration = Duration::from_millis(500);
 /// With two late requests, it is frozen after this long. A shorter pause is no incident.
 const FROZEN: Duration = Duration::from_secs(2);
-/// An upstream that is avoided may never get a second request.
+/// An upstream with one worker, or on a quiet site, may never get a second request.
 const FROZEN_WITH_ONE: Duration = Duration::from_secs(8);
 /// After an upstream's recovery, its backlog can make any label look guilty for this long.
 const AFTERMATH: Duration = Duration::from_secs(3);
 /// A queue must stand for this long to be an overload, and longer while requests seem to hang.
 const OVERLOADED: Duration = Duration::from_secs(2);
 const OVERLOADED_DESPITE_LATE: Duration = Duration::from_secs(12);
+/// One late request of a quick route shows a hang after this long.
+const HUNG: Duration = Duration::from_secs(5);
 /// Readings are this far apart.
 const ROUND: Duration = Duration::from_secs(1);
 
@@ -36,6 +39,7 @@ pub(super) struct Diagnostician {
     returning: ReturningLabels,
     upstream_troubled_at: Option<Duration>,
     pressure: Option<Pressure>,
+    has_limited_streams: bool,
 }
 
 /// A time in which the pool has had more requests than it could serve.
@@ -81,10 +85,25 @@ impl Diagnostician {
         let is_doubtful = upstreams_explain_all || evidence.is_late_only_at_silent_upstreams();
         self.returning.update(now, &reading.blamed);
         troubles.extend(evidence.hangs(is_doubtful, &self.returning));
+        troubles.extend(evidence.routes_hanging_too().filter(|_| !is_doubtful));
         troubles.extend(failing);
+        troubles.extend(self.streams(&evidence));
         let overload = self.overload(&evidence, verdict);
         troubles.extend(guesses.into_iter().next().or(evidence.pool_trouble(verdict)).or(overload));
         Diagnosis { troubles, has_lost_every_upstream }
+    }
+
+    /// Streams are a trouble when they are found to hold the workers, and while any are refused.
+    fn streams(&mut self, &Evidence { now, reading, .. }: &Evidence<'_>) -> Option<Trouble> {
+        let is_new =
+            !mem::replace(&mut self.has_limited_streams, reading.streaming_route.is_some());
+        let route = reading.streaming_route.as_ref()?;
+        (is_new || reading.queued > 0 || reading.refused > 0).then(|| Trouble {
+            culprit: Culprit::new(CauseKind::Route, route, now),
+            symptom: Symptom::Overload,
+            certainty: Certainty::Known,
+            since: now.saturating_sub(FROZEN),
+        })
     }
 
     fn overload(&mut self, evidence: &Evidence<'_>, verdict: Verdict) -> Option<Trouble> {
@@ -101,9 +120,10 @@ impl Diagnostician {
         pressure.has_moved |= reading.answered + reading.refused > 0;
         let seems_hung = reading.late_requests.get(1).is_some_and(|second| second.age >= ROUND);
         let needed = if seems_hung { OVERLOADED_DESPITE_LATE } else { OVERLOADED };
-        let culprit = match &reading.heaviest_client {
-            Some(client) => Culprit::new(CauseKind::Client, client, now),
-            None => Culprit::new(CauseKind::Pool, pool, now),
+        let culprit = match (&reading.heaviest_client, evidence.only_refused_route()) {
+            (Some(client), _) => Culprit::new(CauseKind::Client, client, now),
+            (None, Some(route)) => Culprit::new(CauseKind::Route, route, now),
+            (None, None) => Culprit::new(CauseKind::Pool, pool, now),
         };
         (pressure.has_moved && now.saturating_sub(pressure.since) + ROUND / 2 >= needed)
             .then(|| guess(culprit, Symptom::Overload, pressure.since.saturating_sub(ROUND)))
@@ -213,6 +233,32 @@ impl Evidence<'_> {
                 Certainty::Known
             },
             since: self.ago(blamed.age),
+        })
+    }
+
+    /// A route that is refused while no request waits has used up its own share of something.
+    fn only_refused_route(&self) -> Option<&str> {
+        let mut refused = self.reading.losses.iter().filter(|it| it.fate == Fate::Refused);
+        let route = &refused.next()?.route;
+        route
+            .as_deref()
+            .filter(|_| self.reading.queued == 0 && refused.all(|it| it.route == *route))
+    }
+
+    /// Where routes are blamed, others that have hung as long most likely need the same thing. Each
+    /// gets too few requests to be blamed itself.
+    fn routes_hanging_too(&self) -> impl Iterator<Item = Trouble> {
+        let has_blamed_route = self.reading.blamed.iter().any(|it| it.kind == CauseKind::Route);
+        let unexplained = self.reading.late_requests.iter().filter(move |it| {
+            has_blamed_route && it.is_unusual && it.label.is_none() && it.age >= HUNG
+        });
+        unexplained.filter_map(|request| {
+            Some(Trouble {
+                culprit: Culprit::new(CauseKind::Route, request.sample.route.as_ref()?, self.now),
+                symptom: Symptom::Hang,
+                certainty: Certainty::Known,
+                since: self.ago(request.age),
+            })
         })
     }
 

@@ -27,6 +27,8 @@ pub struct Reading {
     pub upstreams: Vec<UpstreamReading>,
     /// The one client among several that has most of the waiting requests.
     pub heaviest_client: Option<String>,
+    /// The route with the most streams, if streams have been found to hold the workers.
+    pub streaming_route: Option<String>,
     /// A few of the longest running requests, if the pool is full or has blocked workers.
     pub oldest_requests: Vec<RequestSample>,
 

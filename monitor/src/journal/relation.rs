@@ -63,11 +63,11 @@ impl Incident {
         let are_both_hangs = (self.symptom, trouble.symptom) == (Symptom::Hang, Symptom::Hang);
         match (self.upstream().is_some(), trouble.culprit.kind == CauseKind::Upstream) {
             (true, true) => None,
-            // The upstream answers again, and the requests that filled it still hang.
+            // The upstream answers again, and the requests that filled it are still there.
             (true, false) => {
                 let has_recovered = self.last_seen < trouble.culprit.seen;
-                (are_both_hangs && has_recovered && gap <= FILLED_WITHIN)
-                    .then_some(Relation::Corrects)
+                let filled_it = self.symptom == Symptom::Hang && trouble.symptom != Symptom::Fail;
+                (filled_it && has_recovered && gap <= FILLED_WITHIN).then_some(Relation::Corrects)
             }
             (false, true) if gap > FILLED_WITHIN => None,
             (false, true) if are_both_hangs => Some(Relation::Follows),

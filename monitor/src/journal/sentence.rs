@@ -12,9 +12,15 @@ impl Incident {
     /// backticks, and may be a client's text.
     pub fn sentence(&self) -> String {
         let mut text = format!("{} {}.", self.fault(), self.period());
-        if (self.symptom, self.cause()) == (Symptom::Overload, CauseKind::Client) {
-            let are = self.tense("are", "were");
-            text += &format!(" Most of the waiting requests {are} from {}.", self.names());
+        let (are, names) = (self.tense("are", "were"), self.names());
+        match (self.symptom, self.cause()) {
+            (Symptom::Overload, CauseKind::Client) => {
+                text += &format!(" Most of the waiting requests {are} from {names}.");
+            }
+            (Symptom::Overload, CauseKind::Route | CauseKind::Routes) => {
+                text += &format!(" Too many requests for {names} {are} open.");
+            }
+            _ => {}
         }
         let is_contained =
             !self.is_guess && self.upstream().is_none() && self.losses.bystanders == 0;

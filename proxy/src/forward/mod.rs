@@ -308,7 +308,8 @@ impl Forwarding {
             };
             let (call, sent_at) = (connection.send(&self.head, body.open()), now());
             let lease = Lease::new(&self.upstreams, index, &self.state, owner);
-            let leaving = Leaving::new(self.hangup.clone(), &self.head);
+            let asked_at = (!body.is_streamed()).then(|| self.state.waiting_since());
+            let leaving = Leaving::new(self.hangup.clone(), &self.head, asked_at);
             let mut transfer = TransferGuard::new(Transfer::new(call, lease, places, leaving));
             let error = match transfer.head(&self.client).await {
                 Ok(head) => return Ok(Attempt::Answered(transfer, head)),

@@ -201,7 +201,12 @@ impl Transfer {
     /// Passes a client's leaving on. One that has only half-closed still reads its answer, so the
     /// wait goes on for as long as the request keeps its places anyway.
     fn poll_client_given_up(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        ready!(self.leaving.poll(cx));
+        let has_left = self.leaving.poll(cx);
+        // Its answer may come during the wait, and must not count as served.
+        if self.leaving.has_given_up() {
+            self.lease.state.count_as_given_up();
+        }
+        ready!(has_left);
         if self.places.is_none() || self.lease.state.shared().draining.load(Relaxed) {
             return Poll::Ready(());
         }
@@ -298,7 +303,10 @@ impl Transfer {
         let is_endless = self.is_event_stream() || switches;
         let ending = self.ending();
         match self.places.take_if(|_| is_endless && ending == Ending::Answered) {
-            Some(places) => self.stream = OpenStream::begin(places),
+            Some(places) => {
+                self.lease.state.learn_route(StatusCode::OK);
+                self.stream = OpenStream::begin(places);
+            }
             None => self.release(ending),
         }
     }

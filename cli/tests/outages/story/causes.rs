@@ -123,6 +123,31 @@ fn overload_blames_no_route() {
 }
 
 #[test]
+fn streams_that_take_every_thread_are_named() {
+    let mut site = Site::start(1, "--workers 8");
+    site.warm_up(|number| vec![page(number)]);
+    let _listeners = Vec::from_iter((1..=8).map(|count| {
+        let mut listener = Client::connect(site.web);
+        listener.send("GET /events HTTP/1.1\r\nHost: a\r\nX-Act: stream text/event-stream\r\n\r\n");
+        site.apps[0].await_state("the stream has begun", |it| it.streaming == count);
+        thread::sleep(PACE);
+        listener
+    }));
+    let incident = site.play(|number| vec![page(number)]);
+    assert_cause(&incident, ["route", "overload"], "Too many requests for `GET /events`");
+}
+
+#[test]
+fn a_client_that_gives_up_just_before_its_answer_counts_as_lost() {
+    let mut site = Site::start(1, "--workers 8");
+    site.warm_up(|number| vec![page(number), "/report".into()]);
+    let too_slow = format!("/report\nX-Act: sleep {}", (GIVE_UP_AFTER + 3 * PACE).as_millis());
+    site.play(|number| {
+        (number < 4).then(|| too_slow.clone()).into_iter().chain([page(number)]).collect()
+    });
+}
+
+#[test]
 fn a_stopped_application_is_down() {
     let mut site = Site::start(1, "--workers 8");
     site.warm_up(|number| vec![page(number)]);
@@ -141,6 +166,8 @@ fn a_frozen_application_is_marked_and_no_route_is_blamed() {
         let incident = site.play(|number| vec![page(number)]);
         let words = format!("{}` does not answer", site.apps[0].address);
         assert_cause(&incident, ["upstream", "hang"], &words);
+        // Beside one that answers, it gets a second request, to show that it is not just the first.
+        assert!(upstreams == 1 || incident["lost"].as_u64() >= Some(2), "{incident:#}");
         assert_eq!(site.view("upstreams").to_string().matches("stalled").count(), 1);
 
         site.apps[0].change(|it| it.is_paused = false);

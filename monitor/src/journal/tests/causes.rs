@@ -142,6 +142,37 @@ fn routes_that_hang_together_are_one_incident_and_a_late_one_is_its_own() {
 }
 
 #[test]
+fn a_route_with_one_long_hang_is_named_beside_a_blamed_route() {
+    for (age, names) in [(2, vec!["GET /a"]), (8, vec!["GET /a", "GET /b"])] {
+        let mut timeline = Timeline::at_night();
+        timeline.play(age, |age| {
+            let mut reading = hang("GET /a", age);
+            reading.late_requests.push(late("GET /b", "a", age));
+            reading
+        });
+        assert_eq!(Vec::from_iter(timeline.only_incident().values()), names);
+    }
+}
+
+#[test]
+fn a_route_that_has_used_up_its_share_is_named() {
+    let mut timeline = Timeline::at_night();
+    let losses = vec![loss(Fate::Refused, "GET /events")];
+    timeline.run(5, &Reading { refused: 1, losses, ..serving(10, 0) });
+    assert_eq!(timeline.stories(), [(CauseKind::Route, Symptom::Overload, 5)]);
+}
+
+#[test]
+fn streams_that_seemed_to_freeze_the_application_are_its_one_incident() {
+    let mut timeline = Timeline::at_night();
+    timeline.play(2, frozen);
+    timeline.run(60, &Reading { streaming_route: Some("GET /events".into()), ..serving(10, 0) });
+    let expected = "Pool `p` was overloaded for 4 s from 03:12 UTC. \
+                    Too many requests for `GET /events` were open. 4 requests were lost.";
+    assert_eq!(timeline.only_incident().sentence(), expected);
+}
+
+#[test]
 fn a_rarely_asked_route_that_only_fails_is_named_and_stray_errors_are_not() {
     for (successes, expected) in [(0, vec![(CauseKind::Route, Symptom::Fail, 12)]), (1, vec![])] {
         let mut timeline = Timeline::at_night();

@@ -4,7 +4,7 @@
 use cofferdam_pool::admission::{Condition, LabelKind, Settings};
 
 use crate::outcome::Table;
-use crate::play::{Kind, Play, is_thorough, seeds, sizes};
+use crate::play::{Kind, Play, Request, is_thorough, seeds, sizes};
 use crate::site::{LONG, SHORT, Site, Times, VALUES};
 
 const HANG: f64 = f64::INFINITY;
@@ -232,6 +232,28 @@ fn large_tenant() {
             site.play().run().bystanders_started()
         });
         table.cell(floor, started);
+    }
+    table.assert_floors();
+}
+
+/// They have just been learned, so that none has a usual time yet.
+#[test]
+fn three_new_routes_hang_and_are_flooded() {
+    let mut table = Table::default();
+    table.row("three new routes hang, with a number and without".into());
+    for settings in [Settings::at_most(16), Settings::unknown()] {
+        let started = seeds().map(|seed| {
+            let mut site = Site::new(16, 0.15, SHORT, seed);
+            for target in ["GET /billing", "GET /payments", "GET /refunds"] {
+                for at in [10.0, 11.0, 12.0].into_iter().chain(site.trouble(13.0)) {
+                    let mut request = Request::new(at, target, site.client(), 0.02);
+                    request.sicken(HANG);
+                    site.add_other(request);
+                }
+            }
+            site.play().with(settings).run().bystanders_started()
+        });
+        table.cell(40.0, started);
     }
     table.assert_floors();
 }

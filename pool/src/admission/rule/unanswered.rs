@@ -70,7 +70,7 @@ impl Rule<'_> {
     /// routes hang at once, as in `12 of 16 hang`, the pool is full before any request is late.
     fn is_silent(&self, route: &Record) -> bool {
         route.unanswered.count() > 1
-            && route.is_predictable()
+            && !route.is_mixed
             && !route.is_slow()
             && self.now - route.silent_since > route.timing.silence_limit()
             && 2 * self.running >= self.cautious_places(route)

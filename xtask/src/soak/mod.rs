@@ -5,6 +5,7 @@ mod case;
 mod footprint;
 mod isolation;
 mod mix;
+mod outages;
 mod outcomes;
 mod process;
 mod raw;
@@ -33,12 +34,14 @@ enum Part {
     Mix,
     /// One to six sick pools, beside a healthy pool and the admin, which must answer every request
     Isolation,
+    /// Outage after outage within one pool, with bystanders that must be served, and with no leak
+    Outages,
 }
 
 #[derive(Args)]
 pub(crate) struct Options {
     /// The parts to run
-    #[arg(value_name = "PART", default_values = ["mix", "isolation"])]
+    #[arg(value_name = "PART", default_values = ["mix", "isolation", "outages"])]
     parts: Vec<Part>,
     /// How long each part runs
     #[arg(long, default_value_t = 120, value_name = "N")]
@@ -62,6 +65,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
         match part {
             Part::Mix => mix::run(&binary, length, seed)?,
             Part::Isolation => isolation::run(&binary, length, seed, &options.overrides)?,
+            Part::Outages => outages::run(&binary, length, seed)?,
         }
     }
     Ok(())

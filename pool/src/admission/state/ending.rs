@@ -105,7 +105,8 @@ impl State {
     pub(super) fn free_place(&mut self, id: RequestId, ending: Option<Ending>) {
         self.running -= 1;
         let request = &mut self.requests[id];
-        let Ok(overtaken) = self.in_order.binary_search_by_key(&request.start, |it| it.0) else {
+        let Ok(overtaken) = self.in_order.binary_search_by_key(&request.start, |it| it.number)
+        else {
             return;
         };
         self.in_order.remove(overtaken);

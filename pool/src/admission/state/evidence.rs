@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::State;
+use super::{Start, State};
 use crate::admission::blame::{CLEARED_AFTER, Inquiry};
 use crate::admission::fence::Case;
 use crate::admission::record::Standing;
@@ -20,7 +20,7 @@ impl State {
     pub(super) fn find_late_requests(&mut self) {
         for position in 0..self.in_order.len() + self.abandoned.len() {
             let id = match position.checked_sub(self.in_order.len()) {
-                None => self.in_order[position].1,
+                None => self.in_order[position].id,
                 Some(position) => self.abandoned[position],
             };
             self.apply_first_usual_time(id);
@@ -53,7 +53,7 @@ impl State {
     pub(super) fn drop_old_evidence(&mut self) {
         let mut dropped = mem::take(&mut self.review.evidence);
         dropped.clear();
-        let running = self.in_order.iter().map(|it| &it.1);
+        let running = self.in_order.iter().map(|it| &it.id);
         for &id in running.chain(&self.abandoned).chain(&self.ended_late) {
             let request = &mut self.requests[id];
             let has_answered = |label| self.labels[label].proved > request.start;
@@ -92,7 +92,7 @@ impl State {
 
     pub(super) fn find_causes(&mut self) {
         let evidence = &mut self.review.evidence;
-        let held = self.in_order.iter().map(|it| &it.1).chain(&self.abandoned);
+        let held = self.in_order.iter().map(|it| &it.id).chain(&self.abandoned);
         let late = held
             .filter(|&&id| self.requests[id].risk == Risk::Late && !self.requests[id].is_settled);
         evidence.clear();
@@ -140,7 +140,7 @@ impl State {
         }
         // With nothing held back, a hang takes every worker and leaves no answer to compare with.
         let oldest = self.in_order.iter().take(self.capacity.trusted(self.now));
-        let has_label = |it: &&(u64, RequestId)| self.requests[it.1].labels.contains(&label);
+        let has_label = |it: &&Start| self.requests[it.id].labels.contains(&label);
         let fills_the_pool = || {
             let share = record.usage.at(self.now).answers / self.usage.at(self.now).answers;
             share < 0.5

@@ -46,8 +46,8 @@ pub(super) struct State {
 
     // The rest is used only with fences.
     labels: LabelTable,
-    /// The running requests with their start numbers, oldest first.
-    in_order: VecDeque<(u64, RequestId)>,
+    /// The running requests, oldest first.
+    in_order: VecDeque<Start>,
     /// The abandoned requests, and those that ended late, in the order in which they ended.
     abandoned: VecDeque<RequestId>,
     ended_late: VecDeque<RequestId>,
@@ -59,6 +59,13 @@ pub(super) struct State {
     cases: Vec<Case>,
     answers: LatestAnswers,
     review: review::Review,
+}
+
+/// A copy of what is searched for in running requests, so that a search reads no others.
+struct Start {
+    id: RequestId,
+    number: u64,
+    at: f64,
 }
 
 /// When the application last showed that it works.

@@ -93,7 +93,7 @@ impl State {
     }
 
     fn review_capacity(&mut self) {
-        let unanswered = self.in_order.iter().map(|it| &self.requests[it.1]);
+        let unanswered = self.in_order.iter().map(|it| &self.requests[it.id]);
         let mut stalled =
             unanswered.filter(|it| it.risk == Risk::Late && it.started_at >= self.answers.any_at);
         self.review.stall =
@@ -109,8 +109,7 @@ impl State {
         }
         self.capacity.review(self.now);
         let hung_before = self.now - self.congestion.longest_slowed();
-        self.review.hung =
-            self.in_order.partition_point(|it| self.requests[it.1].started_at < hung_before);
+        self.review.hung = self.in_order.partition_point(|it| it.at < hung_before);
         self.congestion.review(self.running - self.review.hung, self.queue.len() > 0, self.now);
         self.review_streams();
     }
@@ -133,7 +132,7 @@ impl State {
     /// Whether requests wait for places that no answer will prove in time. They may be slow by
     /// nature, and there are no quick ones that would gain from their waiting.
     fn waits_for_proof_in_vain(&self) -> bool {
-        let Some(oldest) = self.in_order.front().map(|it| &self.requests[it.1]) else {
+        let Some(oldest) = self.in_order.front().map(|it| &self.requests[it.id]) else {
             return false;
         };
         self.queue.len() > 0

@@ -3,7 +3,7 @@
 use std::mem;
 use std::task::{Poll, Waker};
 
-use super::State;
+use super::{Start, State};
 use crate::admission::request::{MOST_LABELS, RequestId, Risk, Stage};
 use crate::admission::rule::Permit;
 use crate::admission::usage::Rates;
@@ -30,7 +30,7 @@ impl State {
         request.is_predictable = self.labels[route].is_predictable();
         request.lacks_usual_time = !request.is_predictable;
         (request.concurrency, request.at_limit) = (self.running, permit.at_limit);
-        self.in_order.push_back((request.start, id));
+        self.in_order.push_back(Start { id, number: request.start, at: self.now });
         self.set_risk(id, permit.risk);
         let ahead = if self.capacity.is_exact() { 0 } else { self.started_before(self.now) };
         self.note_crowding(ahead);
@@ -52,7 +52,7 @@ impl State {
         if self.capacity.is_within_proof(self.running) {
             return;
         }
-        for &(_, id) in self.in_order.range(ahead..).rev().skip(1) {
+        for &Start { id, .. } in self.in_order.range(ahead..).rev().skip(1) {
             let concurrency = &mut self.requests[id].concurrency;
             if !self.capacity.is_within_proof(*concurrency) {
                 break;
@@ -66,7 +66,7 @@ impl State {
     pub(super) fn started_before(&self, time: f64) -> usize {
         let Rates { timely, answers, .. } = self.usage.at(self.now);
         let before = time - LONGEST_REORDERING.min(REORDERING * timely / answers);
-        self.in_order.partition_point(|it| self.requests[it.1].started_at < before)
+        self.in_order.partition_point(|it| it.at < before)
     }
 
     /// Moves a request between the counts, in all and for each of its labels.

@@ -79,11 +79,11 @@ impl SocketOptions {
     }
 
     fn open(&self, address: SocketAddr, listener: bool) -> io::Result<socket2::Socket> {
-        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-        // One system call, where `Socket::set_nonblocking` makes two.
-        let socket = net::TcpStream::from(socket);
-        socket.set_nonblocking(true)?;
-        let socket = socket.into();
+        let new = |kind| socket2::Socket::new(Domain::for_address(address), kind, None);
+        #[cfg(target_os = "linux")]
+        let socket = new(Type::STREAM.nonblocking())?;
+        #[cfg(not(target_os = "linux"))]
+        let socket = new(Type::STREAM).and_then(|it| it.set_nonblocking(true).map(|()| it))?;
         self.apply(&socket, listener)?;
         Ok(socket)
     }
@@ -118,14 +118,31 @@ impl Socket {
 
     /// Connects to `address`. Wrap it in a [`timeout`](super::timeout).
     pub async fn connect(address: SocketAddr, options: &SocketOptions) -> io::Result<Self> {
+        Self::connect_from(options.open(address, false)?, address).await
+    }
+
+    /// Like [`connect`](Self::connect), for a caller that writes at once. The last packet of the
+    /// handshake then travels with its first bytes.
+    pub(crate) async fn connect_to_write(
+        address: SocketAddr,
+        options: &SocketOptions,
+    ) -> io::Result<Self> {
         let socket = options.open(address, false)?;
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_quickack(false)?;
+        Self::connect_from(socket, address).await
+    }
+
+    async fn connect_from(socket: socket2::Socket, address: SocketAddr) -> io::Result<Self> {
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
             _ => {}
         }
         let registered = Registered::new(TcpStream::from_std(socket.into()))?;
-        let outcome = || registered.source.take_error()?.map_or(Ok(()), Err);
-        poll_fn(|cx| registered.readiness.write.poll(cx, outcome)).await?;
+        poll_fn(|cx| registered.readiness.write.poll(cx, || Ok(()))).await?;
+        if registered.readiness.has_hung_up() {
+            registered.source.take_error()?.map_or(Ok(()), Err)?;
+        }
         Ok(Self::new(registered))
     }
 

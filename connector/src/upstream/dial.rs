@@ -93,7 +93,7 @@ async fn connect(
     let mut failure = Error::new(ErrorKind::Resolve).because("it has no address");
     for (tried, &address) in addresses.iter().enumerate() {
         let share = (deadline - now()) / (addresses.len() - tried) as u32;
-        failure = match timeout(share, Socket::connect(address, options)).await {
+        failure = match timeout(share, Socket::connect_to_write(address, options)).await {
             Some(Ok(socket)) => return Ok(socket),
             Some(Err(cause)) => {
                 Error::new(ErrorKind::Connect).because(format!("{address}: {cause}"))

@@ -26,7 +26,12 @@ impl RequestHead for Parts {
     fn header_values(&self, name: &str) -> impl Iterator<Item = &[u8]> {
         // HTTP/2 has no Host header, and an absolute target overrides it.
         let authority = self.uri.authority().filter(|_| name == "host");
-        let lines = self.headers.get_all(name).into_iter().filter(move |_| authority.is_none());
-        authority.map(|it| it.as_str().as_bytes()).into_iter().chain(lines.map(|it| it.as_bytes()))
+        // A lookup would first parse and hash the name, which takes longer than this search.
+        let lines =
+            self.headers.iter().filter(move |it| it.0.as_str() == name && authority.is_none());
+        authority
+            .map(|it| it.as_str().as_bytes())
+            .into_iter()
+            .chain(lines.map(|it| it.1.as_bytes()))
     }
 }

@@ -17,8 +17,8 @@ pub(crate) fn accepts_coding(headers: &HeaderMap, names: &[&str]) -> bool {
 /// Whether it names a JSON type, and likes no type of text better.
 pub(super) fn prefers_json(headers: &HeaderMap) -> bool {
     // Every request comes here, and most need not be parsed.
-    let mentions_json = |it: &[u8]| str::from_utf8(it).is_ok_and(|it| it.contains("json"));
-    if !headers.get_all(ACCEPT).iter().any(|it| mentions_json(it.as_bytes())) {
+    let may_mention_json = |it: &[u8]| it.contains(&b'j');
+    if !headers.get_all(ACCEPT).iter().any(|it| may_mention_json(it.as_bytes())) {
         return false;
     }
     let best = |is_kind: fn(&str) -> bool| {

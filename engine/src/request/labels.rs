@@ -87,7 +87,7 @@ impl RequestState {
             method: self.meta.method.as_str(),
             host: self.route.host(),
             path: self.route.path(),
-            query: self.meta.target().split_once('?').map_or("", |(_, query)| query),
+            query: self.meta.query(),
             parameters: source.parameters,
         };
         Some(action(&source.request.lock(), &target))

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::Peer;
+use compact_str::CompactString;
 use http::header::{REFERER, USER_AGENT};
 use http::request::Parts;
 use http::{HeaderMap, Method, Version};
@@ -16,7 +17,6 @@ use smallvec::SmallVec;
 
 use super::accept;
 use super::client::{Client, values};
-use super::fields::Fields;
 
 const LONGEST_GIVEN_ID: usize = 128;
 
@@ -31,8 +31,11 @@ pub struct RequestMeta {
     pub client: Client,
     pub at: Instant,
     pub(super) prefers_json: bool,
-    /// The raw target, the referer and the user agent.
-    fields: Fields<3>,
+    /// The texts are copies. A slice of the head would keep the connection's read buffer alive, and
+    /// each request would need a new one.
+    target: CompactString,
+    query_length: usize,
+    referer_and_user_agent: [Option<Box<[u8]>>; 2],
 }
 
 impl RequestMeta {
@@ -41,10 +44,10 @@ impl RequestMeta {
         let client = Client::new(&head.headers, &peer, trusted);
         let given_id = client.via_trusted_proxy.then(|| RequestId::given(&head.headers)).flatten();
         let target = head.uri.path_and_query().map_or("", |it| it.as_str());
-        let [referer, user_agent] = [REFERER, USER_AGENT].map(|name| {
+        let logged = |name| {
             let value = is_logged.then(|| head.headers.get(name)).flatten();
-            value.map_or(&[][..], |it| it.as_bytes())
-        });
+            value.filter(|it| !it.is_empty()).map(|it| it.as_bytes().into())
+        };
         Self {
             id: given_id.unwrap_or_else(RequestId::next),
             method: head.method.clone(),
@@ -53,17 +56,24 @@ impl RequestMeta {
             client,
             at: now(),
             prefers_json: accept::prefers_json(&head.headers),
-            fields: Fields::new([target.as_bytes(), referer, user_agent]),
+            target: target.into(),
+            query_length: head.uri.query().map_or(0, str::len),
+            referer_and_user_agent: [REFERER, USER_AGENT].map(logged),
         }
     }
 
     /// Returns the path and the query as they came.
     pub fn target(&self) -> &str {
-        self.fields.text(0)
+        &self.target
+    }
+
+    /// Returns the query as it came, without its `?`.
+    pub(super) fn query(&self) -> &str {
+        &self.target[self.target.len() - self.query_length..]
     }
 
     pub fn referer_and_user_agent(&self) -> [Option<&[u8]>; 2] {
-        [1, 2].map(|index| Some(self.fields.bytes(index)).filter(|it| !it.is_empty()))
+        self.referer_and_user_agent.each_ref().map(Option::as_deref)
     }
 }
 

@@ -24,7 +24,6 @@ mod client;
 #[cfg(feature = "compression")]
 mod compression;
 mod dispatch;
-mod fields;
 mod in_flight;
 mod json_error;
 mod labels;

@@ -8,10 +8,10 @@ use cofferdam_connector::server::{Answer, EscapedTarget};
 use cofferdam_router::{
     BlockedPatterns, Connection, Group, RequestHead, ResolveError, Resolved, Router,
 };
+use compact_str::CompactString;
 use http::request::Parts;
 use http::{Method, StatusCode, header};
 
-use super::fields::Fields;
 use super::labels::LabelSource;
 use super::{ListenerSettings, Mounted, RequestState};
 use crate::bulkhead::{Bulkhead, PoolRoutes};
@@ -35,8 +35,10 @@ pub struct RouteMatch {
     port: Option<u16>,
     /// The pattern that a `Routes` has matched.
     pub pattern: OnceLock<Arc<str>>,
-    /// The host, the path, the session id and the `fence-by` value.
-    fields: Fields<4>,
+    host: CompactString,
+    path: CompactString,
+    session_id: Option<Box<str>>,
+    fence_by: Option<Box<[u8]>>,
     /// The header lines that its service group asked for, so that it can be routed again.
     group_headers: Box<[(String, Vec<u8>)]>,
 }
@@ -44,21 +46,21 @@ pub struct RouteMatch {
 impl RouteMatch {
     /// Returns the canonical host.
     pub fn host(&self) -> &str {
-        self.fields.text(0)
+        &self.host
     }
 
     /// Returns the canonical path.
     pub fn path(&self) -> &str {
-        self.fields.text(1)
+        &self.path
     }
 
     /// Returns the path's `;jsessionid`.
     pub fn session_id(&self) -> Option<&str> {
-        Some(self.fields.text(2)).filter(|id| !id.is_empty())
+        self.session_id.as_deref()
     }
 
     pub fn fence_by_value(&self) -> Option<&[u8]> {
-        Some(self.fields.bytes(3)).filter(|value| !value.is_empty())
+        self.fence_by.as_deref()
     }
 }
 
@@ -111,12 +113,10 @@ impl Table {
             labels: LabelSource::new(head, client, parameters, &found.pool().settings.load()),
             port,
             pattern: OnceLock::new(),
-            fields: Fields::new([
-                host.as_bytes(),
-                path.as_str().as_bytes(),
-                path.session_id().unwrap_or_default().as_bytes(),
-                fence_by.as_deref().unwrap_or_default(),
-            ]),
+            host: host.into(),
+            path: path.as_str().into(),
+            session_id: path.session_id().filter(|id| !id.is_empty()).map(Box::from),
+            fence_by: fence_by.map(Box::from),
             group_headers: found.group().map(|it| headers_asked_for(it, head)).unwrap_or_default(),
         })
     }
@@ -140,7 +140,7 @@ impl RequestHead for RequestState {
     }
 
     fn query(&self) -> &str {
-        self.meta.target().split_once('?').map_or("", |(_, query)| query)
+        self.meta.query()
     }
 
     fn header_values(&self, name: &str) -> impl Iterator<Item = &[u8]> {

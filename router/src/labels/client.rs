@@ -104,8 +104,10 @@ fn is_session(name: &[u8], value: &[u8]) -> bool {
 
 /// A crawler gives its own name after `compatible;`, behind that of a browser.
 pub(super) fn agent(value: &[u8]) -> ShortText {
-    const MARK: &[u8] = b"compatible; ";
-    let mark = value.windows(MARK.len()).position(|it| it[0] == MARK[0] && it == MARK);
+    const MARK: &str = "compatible; ";
+    // Most have no mark, and `contains` finds that out sooner than `find`.
+    let mark =
+        str::from_utf8(value).ok().filter(|it| it.contains(MARK)).and_then(|it| it.find(MARK));
     let own_name =
         mark.and_then(|at| value[at + MARK.len()..].split(|it| b";)".contains(it)).next());
     ShortText::new(value, own_name.unwrap_or(value))

@@ -121,7 +121,7 @@ impl RequestLabels {
         let [first, last_name] = parameters.telling(path);
         offer(first);
         offer(self.identity.and(self.address).map(Label::Address));
-        for pair in query.split('&').filter(|it| !it.is_empty()).take(MOST_QUERY_PARAMETERS) {
+        for pair in query.split(['&']).filter(|it| !it.is_empty()).take(MOST_QUERY_PARAMETERS) {
             offer(Some(Label::Query(pair)));
         }
         offer(last_name);

@@ -73,7 +73,8 @@ fn bit(index: usize) -> u16 {
 }
 
 pub(super) fn segments(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|segment| !segment.is_empty())
+    // On texts this short, a search for a `char` takes several times as long.
+    path.split(['/']).filter(|segment| !segment.is_empty())
 }
 
 fn first_segments(path: &str, count: usize) -> &str {

@@ -1,5 +1,6 @@
 //! The spelling of header names in an HTTP/1 head, which a `HeaderMap` does not keep.
 
+use std::array;
 use std::cmp::Ordering;
 use std::ops::Range;
 
@@ -11,6 +12,8 @@ pub(crate) struct HeaderCase {
     text: Vec<u8>,
     /// Where each is in `text`, in the order of [`compare`].
     names: Vec<Range<usize>>,
+    /// A bit for each of their lengths, which spares most other names the search.
+    lengths: u64,
 }
 
 impl HeaderCase {
@@ -23,10 +26,14 @@ impl HeaderCase {
             text.extend_from_slice(name);
         }
         names.sort_unstable_by(|a, b| compare(&text[a.clone()], &text[b.clone()]));
-        (!names.is_empty()).then_some(Self { text, names })
+        let lengths = names.iter().fold(0, |bits, name| bits | length_bit(name.len()));
+        (!names.is_empty()).then_some(Self { text, names, lengths })
     }
 
     fn spelling(&self, name: &[u8]) -> Option<&[u8]> {
+        if self.lengths & length_bit(name.len()) == 0 {
+            return None;
+        }
         let found = self.names.binary_search_by(|it| compare(&self.text[it.clone()], name)).ok()?;
         Some(&self.text[self.names[found].clone()])
     }
@@ -38,16 +45,31 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| a.iter().map(lower).cmp(b.iter().map(lower)))
 }
 
-/// Title-Case has a capital at the start and after each hyphen.
-fn title_case(before: u8, byte: u8) -> u8 {
-    if before == b'-' { byte.to_ascii_uppercase() } else { byte.to_ascii_lowercase() }
+fn length_bit(length: usize) -> u64 {
+    1 << (length % 64)
+}
+
+/// Passes `name` to `take` piece by piece, and beside each piece its Title-Case: with a capital at
+/// the start and after each hyphen. Pieces of a fixed size need only a few vector instructions.
+#[inline]
+fn in_title_case(name: &[u8], mut take: impl FnMut(&[u8], &[u8])) {
+    const PIECE: usize = 32;
+    let mut padded = [b'-'; 1 + PIECE];
+    for piece in name.chunks(PIECE) {
+        padded[1..][..piece.len()].copy_from_slice(piece);
+        let changed: [u8; PIECE] = array::from_fn(|at| match (padded[at], padded[at + 1]) {
+            (b'-', byte) => byte.to_ascii_uppercase(),
+            (_, byte) => byte.to_ascii_lowercase(),
+        });
+        take(piece, &changed[..piece.len()]);
+        padded[0] = padded[PIECE];
+    }
 }
 
 fn is_title_case(name: &[u8]) -> bool {
-    let rest = name.iter().zip(name.iter().skip(1));
-    name.first().is_none_or(|first| !first.is_ascii_lowercase())
-        && rest
-            .fold(true, |is_right, (before, byte)| is_right & (title_case(*before, *byte) == *byte))
+    let mut is_same = true;
+    in_title_case(name, |piece, changed| is_same &= piece == changed);
+    is_same
 }
 
 /// Writes one header line, with the name in Title-Case.
@@ -67,8 +89,7 @@ pub(crate) fn encode_spelled(
     if let Some(spelling) = case.and_then(|case| case.spelling(name)) {
         out.extend_from_slice(spelling);
     } else {
-        out.push(name[0].to_ascii_uppercase());
-        out.extend(name.iter().zip(&name[1..]).map(|(before, byte)| title_case(*before, *byte)));
+        in_title_case(name, |_, changed| out.extend_from_slice(changed));
     }
     out.extend_from_slice(b": ");
     out.extend_from_slice(value);
@@ -82,6 +103,17 @@ mod tests {
     fn case_of(names: &[&str]) -> Option<HeaderCase> {
         let fields = names.iter().map(|name| httparse::Header { name, value: b"" });
         HeaderCase::of(&fields.collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_long_name_gets_its_capitals_wherever_its_hyphens_are() {
+        for length in 28..36 {
+            let expected = format!("A{}-Bb", "a".repeat(length));
+            let mut line = Vec::new();
+            encode_field(&expected.parse().unwrap(), b"1", &mut line);
+            assert_eq!(line, format!("{expected}: 1\r\n").as_bytes());
+            assert!(case_of(&[&expected]).is_none());
+        }
     }
 
     #[test]

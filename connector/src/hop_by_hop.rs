@@ -1,7 +1,8 @@
 //! The headers that concern one connection, and that a proxy does not pass on (RFC 9110, 7.6.1).
 
 use http::header::{CONNECTION, TE};
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use smallvec::SmallVec;
 
 /// RFC 9113, section 8.2.2. Only `TE: trailers` is an exception.
 #[cfg(feature = "http2")]
@@ -17,16 +18,17 @@ pub fn remove(headers: &mut HeaderMap) {
 
 /// Like [`remove`], and also removes the headers that `also` picks.
 pub fn remove_with(headers: &mut HeaderMap, also: impl Fn(&HeaderName) -> bool) {
-    // The two usual headers go by name, so that the usual message needs no list.
-    const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
-    let mut names: Vec<_> = members(headers, CONNECTION)
-        .filter(|option| !option.eq_ignore_ascii_case(b"keep-alive"))
-        .filter_map(|option| HeaderName::from_bytes(option).ok())
-        .collect();
-    headers.remove(CONNECTION);
-    headers.remove(KEEP_ALIVE);
-    names.extend(headers.keys().filter(|name| is_hop_by_hop(name) || also(name)).cloned());
-    for name in names {
+    let mut names = SmallVec::<[HeaderName; 4]>::new();
+    for (name, value) in &*headers {
+        if name == CONNECTION {
+            let named = list(value).filter(|option| !option.eq_ignore_ascii_case(b"keep-alive"));
+            names.extend(named.filter_map(|option| HeaderName::from_bytes(option).ok()));
+        }
+        if is_hop_by_hop(name) || also(name) {
+            names.push(name.clone());
+        }
+    }
+    for name in &names {
         headers.remove(name);
     }
 }
@@ -44,7 +46,9 @@ pub fn accepts_trailers(headers: &HeaderMap) -> bool {
 fn is_hop_by_hop(name: &HeaderName) -> bool {
     matches!(
         name.as_str(),
-        "http2-settings"
+        "connection"
+            | "http2-settings"
+            | "keep-alive"
             | "proxy-authenticate"
             | "proxy-authorization"
             | "proxy-connection"
@@ -56,6 +60,9 @@ fn is_hop_by_hop(name: &HeaderName) -> bool {
 
 /// Returns the members of the comma-separated lists in the headers called `name`.
 pub fn members(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let lists = headers.get_all(name).into_iter();
-    lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
+    headers.get_all(name).into_iter().flat_map(list)
+}
+
+fn list(value: &HeaderValue) -> impl Iterator<Item = &[u8]> {
+    value.as_bytes().split(|byte| *byte == b',').map(<[u8]>::trim_ascii)
 }

@@ -33,7 +33,7 @@ pub(super) async fn run(mut lease: Lease<'_>, connection: Connection, mut job: B
     }
     let (body, length) = job.body_for_attempt();
     let sent_before = std::mem::replace(&mut job.sent, true);
-    let mut call = connection.send_announcing(&job.head, body, length);
+    let mut call = connection.send_announcing(&job.head, body, length, &|_| {});
     let head = poll_fn(|cx| {
         if let Poll::Ready(head) = poll_head(&mut call, cx) {
             return Poll::Ready(Ok(head));

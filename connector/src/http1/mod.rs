@@ -2,7 +2,7 @@
 
 mod decoder;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 
 use bytes::Bytes;
@@ -19,6 +19,8 @@ const SPARE_MAP_CAPACITY: usize = 24;
 
 thread_local! {
     static SPARE: RefCell<Vec<HeaderMap>> = const { RefCell::new(Vec::new()) };
+    /// A message that waits holds no buffer, and one that does not wait allocates none.
+    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
 /// Why bytes are not HTTP/1. It quotes none of them.
@@ -56,6 +58,18 @@ pub(crate) fn recycle(mut headers: HeaderMap) {
             spare.push(headers);
         }
     });
+}
+
+/// Returns an empty buffer to encode a message in.
+pub(crate) fn spare_buffer() -> Vec<u8> {
+    SPARE_BUFFER.take()
+}
+
+/// Keeps an empty buffer for the next [`spare_buffer`].
+pub(crate) fn recycle_buffer(buffer: Vec<u8>) {
+    if buffer.capacity() > 0 {
+        SPARE_BUFFER.set(buffer);
+    }
 }
 
 /// Reads `Content-Length`, and leaves one of several that agree.

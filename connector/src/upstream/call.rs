@@ -12,7 +12,7 @@ use super::connection::{Connection, Protocol};
 use super::fastcgi::FastCgiCall;
 use super::http1::Http1Call;
 use super::request_body::RequestBody;
-use super::{Error, ErrorKind, is_interim};
+use super::{AddFields, Error, ErrorKind, is_interim};
 use crate::{Body, BodyError};
 
 /// The most interim responses that one call reports. Nothing holds back those that are passed on.
@@ -45,8 +45,13 @@ impl Connection {
     /// Starts a request. Of its URI only the path and query are sent, and the authority if it has no
     /// `Host`. The body sets the length that is announced.
     pub fn send(self, head: &request::Parts, body: Body) -> Call {
+        self.send_with(head, body, &|_| {})
+    }
+
+    /// Like [`send`](Self::send), with further fields. FastCGI has only its variables.
+    pub fn send_with(self, head: &request::Parts, body: Body, extra: AddFields<'_>) -> Call {
         let length = body.length();
-        self.send_announcing(head, body, length)
+        self.send_announcing(head, body, length, extra)
     }
 
     /// Like [`send`](Self::send). A body that is not `length` bytes long fails.
@@ -55,6 +60,7 @@ impl Connection {
         head: &request::Parts,
         body: Body,
         length: Option<u64>,
+        extra: AddFields<'_>,
     ) -> Call {
         let is_repeatable = head.method.is_idempotent() && body.as_bytes().is_some();
         // HTTP/1.1 has trailers only in chunks.
@@ -65,9 +71,9 @@ impl Connection {
             connection => {
                 // A batched write counts as sent even if it fails. These are repeated all the same.
                 connection.batch_writes(self.reused && is_repeatable);
-                State::Http1(Http1Call::new(connection, head, &mut body))
+                State::Http1(Http1Call::new(connection, head, extra, &mut body))
             },
-            connection => State::Http2(connection.send(head, &body)),
+            connection => State::Http2(connection.send(head, extra, &body)),
             connection => State::FastCgi(connection.send(head, &mut body))
         );
         Call { state, body, reused: self.reused, interim_left: MAX_INTERIM }

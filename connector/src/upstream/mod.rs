@@ -28,6 +28,7 @@ mod connection;
 mod dial;
 mod endpoint;
 mod error;
+mod extra_fields;
 pub mod fastcgi;
 mod http1;
 #[cfg(feature = "http2")]
@@ -43,6 +44,7 @@ pub(crate) use dial::Dialler;
 pub use dial::HttpVersion;
 pub use endpoint::{Address, Endpoint};
 pub use error::{Error, ErrorKind};
+pub use extra_fields::{AddFields, ExtraFields};
 pub use http1::keep_alive;
 pub use idle::IdleConnections;
 pub(crate) use route::Route;

@@ -11,15 +11,15 @@ use http::HeaderMap;
 use super::fastcgi::records;
 use super::http1::request::{encode_chunk, encode_last_chunk};
 use super::request_body::{Part, RequestBody};
-use crate::Body;
 use crate::net::BufferedStream;
 use crate::reactor::now;
+use crate::{Body, http1};
 
 /// A whole body up to this size is copied behind its head, to save a system call.
 const COPIED_BODY: usize = 16 * 1024;
 
 /// Returns the body if it goes out with the head.
-pub(super) fn short_body(body: &RequestBody) -> Option<&Bytes> {
+fn short_body(body: &RequestBody) -> Option<&Bytes> {
     body.source.as_bytes().filter(|bytes| body.left.is_some() && bytes.len() <= COPIED_BODY)
 }
 
@@ -70,6 +70,8 @@ enum State {
 pub(super) struct RequestWriter {
     state: State,
     framing: Framing,
+    /// The head, with any short body. It goes out before `output`.
+    beginning: Vec<u8>,
     output: Bytes,
     pub(super) has_begun: bool,
     /// Whether all of the request has been written.
@@ -80,20 +82,20 @@ pub(super) struct RequestWriter {
 }
 
 impl RequestWriter {
-    /// `output` is the encoded head.
-    pub(super) fn new(mut output: Vec<u8>, framing: Framing, body: &mut RequestBody) -> Self {
+    pub(super) fn new(mut head: Vec<u8>, framing: Framing, body: &mut RequestBody) -> Self {
         let mut state = State::Sending;
         if let Some(bytes) = short_body(body) {
             match framing {
-                Framing::Records => records::put_last_input(bytes, &mut output),
-                _ => output.extend_from_slice(bytes),
+                Framing::Records => records::put_last_input(bytes, &mut head),
+                _ => head.extend_from_slice(bytes),
             }
             (state, body.source) = (State::Finishing, Body::empty());
         }
         Self {
             state,
             framing,
-            output: output.into(),
+            beginning: head,
+            output: Bytes::new(),
             has_begun: false,
             is_whole: false,
             is_abandoned: false,
@@ -115,7 +117,7 @@ impl RequestWriter {
     ) {
         if let Poll::Ready(Err(error)) = self.poll_write(wire, body, cx) {
             self.was_reset = error.kind() == io::ErrorKind::ConnectionReset;
-            (self.state, self.output) = (State::Closed, Bytes::new());
+            (self.state, self.beginning, self.output) = (State::Closed, Vec::new(), Bytes::new());
             wire.readiness().assume_ready();
         }
     }
@@ -163,14 +165,16 @@ impl RequestWriter {
         body: &mut RequestBody,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<()>> {
-        while !self.output.is_empty() {
-            let count = ready!(Pin::new(&mut *wire).poll_write(cx, &self.output))?;
-            if count == 0 {
-                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+        while let Some(bytes) = [&self.beginning, &self.output[..]].iter().find(|it| !it.is_empty())
+        {
+            match ready!(Pin::new(&mut *wire).poll_write(cx, bytes))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                count if self.beginning.is_empty() => self.output.advance(count),
+                count => drop(self.beginning.drain(..count)),
             }
-            self.output.advance(count);
             (self.has_begun, body.waiting_since) = (true, Some(now()));
         }
+        http1::recycle_buffer(std::mem::take(&mut self.beginning));
         // An empty slice would still hold its buffer.
         self.output = Bytes::new();
         Pin::new(wire).poll_flush(cx)

@@ -7,6 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use bytes::BytesMut;
 use cofferdam_connector::hop_by_hop::members;
+use cofferdam_connector::upstream::ExtraFields;
 use cofferdam_engine::request::{RequestMeta, address_text};
 use http::HeaderMap;
 use http::header::{FORWARDED, HOST, HeaderName, HeaderValue};
@@ -17,43 +18,40 @@ const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 const X_FORWARDED_PORT: HeaderName = HeaderName::from_static("x-forwarded-port");
 const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
-const X_REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-/// `headers` has forwarding headers only if they came from a trusted proxy.
-pub(crate) fn add(headers: &mut HeaderMap, host: Option<HeaderValue>, meta: &RequestMeta) {
-    let mut text = Text(BytesMut::with_capacity(192));
-    let scheme = if meta.client.secure { "https" } else { "http" };
-    if meta.client.via_trusted_proxy {
-        add_to_reported(headers, host, scheme, meta, &mut text);
-    } else {
-        let peer = meta.peer.remote.ip().to_canonical();
-        text.node(Some(peer)).origin(host.as_ref().map(HeaderValue::as_bytes), scheme);
-        headers.insert(FORWARDED, text.finish());
-        headers.insert(X_FORWARDED_FOR, text.address(peer).finish());
-        headers.insert(X_FORWARDED_PROTO, HeaderValue::from_static(scheme));
-        add_host(headers, host, meta, &mut text);
+/// Describes a client that is the peer itself. `headers` are ready for the upstream.
+pub(crate) fn describe_peer(headers: &HeaderMap, meta: &RequestMeta, fields: &mut ExtraFields<'_>) {
+    let (peer, host) =
+        (meta.peer.remote.ip().to_canonical(), headers.get(HOST).map(HeaderValue::as_bytes));
+    let (address, scheme) = (address_text(peer), scheme(meta).as_bytes());
+    let ([a, b, c], [d, e, f, g]) = (node(Some((peer, &address))), origin(host, scheme));
+    fields.add("Forwarded", &[a, b, c, d, e, f, g]);
+    fields.add("X-Forwarded-For", &[&address]);
+    fields.add("X-Forwarded-Proto", &[scheme]);
+    if !headers.contains_key(X_FORWARDED_PORT) {
+        fields.add("X-Forwarded-Port", &[port(host, meta)]);
     }
-    headers.insert(X_REQUEST_ID, text.bytes(&meta.id.text()).finish());
+    if let Some(host) = host {
+        fields.add("X-Forwarded-Host", &[host]);
+    }
 }
 
-pub(crate) fn add_only_request_id(headers: &mut HeaderMap, meta: &RequestMeta) {
-    headers.insert(X_REQUEST_ID, Text(BytesMut::new()).bytes(&meta.id.text()).finish());
+/// Removes what [`describe_peer`] replaces, if the operator has let it pass.
+pub(crate) fn remove_descriptions(headers: &mut HeaderMap) {
+    for name in [FORWARDED, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO] {
+        headers.remove(name);
+    }
 }
 
 /// Returns the port that the client used, from headers that are ready for the upstream.
 pub(crate) fn client_port<'a>(headers: &'a HeaderMap, meta: &RequestMeta) -> &'a [u8] {
     let reported = headers.get(X_FORWARDED_PORT).map(HeaderValue::as_bytes);
-    let port = reported.or_else(|| port_of(headers.get(HOST)?.as_bytes()));
-    port.unwrap_or(if meta.client.secure { b"443" } else { b"80" })
+    reported.unwrap_or_else(|| port(headers.get(HOST).map(HeaderValue::as_bytes), meta))
 }
 
-fn add_to_reported(
-    headers: &mut HeaderMap,
-    host: Option<HeaderValue>,
-    scheme: &'static str,
-    meta: &RequestMeta,
-    text: &mut Text,
-) {
+/// Adds the peer to what it has reported, since it is a trusted proxy.
+pub(crate) fn add_to_reported(headers: &mut HeaderMap, meta: &RequestMeta) {
+    let (text, scheme) = (&mut Text(BytesMut::with_capacity(192)), scheme(meta));
     let (peer, client) =
         (meta.peer.remote.ip().to_canonical(), meta.client.address.ip().to_canonical());
     drop_contradictions(headers, client);
@@ -62,7 +60,10 @@ fn add_to_reported(
         headers.remove(FORWARDED);
     }
     if !headers.contains_key(X_FORWARDED_HOST) {
-        add_host(headers, reported_host(headers).or(host), meta, text);
+        let host = reported_host(headers).or_else(|| headers.get(HOST).cloned());
+        let port = text.bytes(port(host.as_ref().map(HeaderValue::as_bytes), meta)).finish();
+        headers.entry(X_FORWARDED_PORT).or_insert(port);
+        headers.extend(host.map(|host| (X_FORWARDED_HOST, host)));
     }
     headers.entry(X_FORWARDED_PROTO).or_insert(HeaderValue::from_static(scheme));
 
@@ -78,7 +79,8 @@ fn add_to_reported(
     headers.insert(X_FORWARDED_FOR, text.address(peer).finish());
 
     let mut hops = members(headers, X_FORWARDED_FOR).map(parse_address);
-    text.node(hops.next().flatten()).origin(host_with_port(headers).as_deref(), scheme);
+    text.node(hops.next().flatten())
+        .parts(origin(host_with_port(headers).as_deref(), scheme.as_bytes()));
     for hop in hops {
         text.bytes(b", ").node(hop);
     }
@@ -103,19 +105,30 @@ fn drop_contradictions(headers: &mut HeaderMap, client: IpAddr) {
     }
 }
 
-fn add_host(
-    headers: &mut HeaderMap,
-    host: Option<HeaderValue>,
-    meta: &RequestMeta,
-    text: &mut Text,
-) {
-    let port = match host.as_ref().and_then(|host| port_of(host.as_bytes())) {
-        Some(port) => text.bytes(port).finish(),
-        None => HeaderValue::from_static(if meta.client.secure { "443" } else { "80" }),
-    };
-    headers.entry(X_FORWARDED_PORT).or_insert(port);
-    if let Some(host) = host {
-        headers.insert(X_FORWARDED_HOST, host);
+fn scheme(meta: &RequestMeta) -> &'static str {
+    if meta.client.secure { "https" } else { "http" }
+}
+
+fn port<'a>(host: Option<&'a [u8]>, meta: &RequestMeta) -> &'a [u8] {
+    host.and_then(port_of).unwrap_or(if meta.client.secure { b"443" } else { b"80" })
+}
+
+/// Returns the parts of `for` (RFC 7239, section 6), from an address and its text.
+fn node(address: Option<(IpAddr, &[u8])>) -> [&[u8]; 3] {
+    match address {
+        Some((IpAddr::V4(_), text)) => [b"for=", text, b""],
+        Some((IpAddr::V6(_), text)) => [b"for=\"[", text, b"]\""],
+        None => [b"for=unknown", b"", b""],
+    }
+}
+
+/// Returns the parts of `host` and `proto`.
+fn origin<'a>(host: Option<&'a [u8]>, scheme: &'a [u8]) -> [&'a [u8]; 4] {
+    // Many parsers ignore quotes, so a host with a separator could add parameters of its own.
+    let is_separator = |byte: &u8| matches!(byte, b'"' | b'\\' | b';' | b',' | b'=' | b' ');
+    match host.filter(|host| !host.iter().any(is_separator)) {
+        Some(host) => [b";host=\"", host, b"\";proto=", scheme],
+        None => [b"", b"", b";proto=", scheme],
     }
 }
 
@@ -162,22 +175,13 @@ impl Text {
         self.bytes(&address_text(address))
     }
 
-    /// RFC 7239, section 6.
-    fn node(&mut self, address: Option<IpAddr>) -> &mut Self {
-        match address {
-            Some(address) if address.is_ipv4() => self.bytes(b"for=").address(address),
-            Some(address) => self.bytes(b"for=\"[").address(address).bytes(b"]\""),
-            None => self.bytes(b"for=unknown"),
-        }
+    fn parts<const N: usize>(&mut self, parts: [&[u8]; N]) -> &mut Self {
+        parts.into_iter().fold(self, Self::bytes)
     }
 
-    fn origin(&mut self, host: Option<&[u8]>, scheme: &str) -> &mut Self {
-        // Many parsers ignore quotes, so a host with a separator could add parameters of its own.
-        let is_plain = |host: &&[u8]| !host.iter().any(|byte| b"\"\\;,= ".contains(byte));
-        if let Some(host) = host.filter(is_plain) {
-            self.bytes(b";host=\"").bytes(host).bytes(b"\"");
-        }
-        self.bytes(b";proto=").bytes(scheme.as_bytes())
+    fn node(&mut self, address: Option<IpAddr>) -> &mut Self {
+        let text = address.map(address_text);
+        self.parts(node(address.zip(text.as_deref())))
     }
 
     fn finish(&mut self) -> HeaderValue {

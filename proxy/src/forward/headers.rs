@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use cofferdam_connector::hop_by_hop::{self, members};
 use cofferdam_connector::server::grpc;
+use cofferdam_connector::upstream::ExtraFields;
 use cofferdam_engine::request::RequestMeta;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, HeaderName, HeaderValue,
-    MAX_FORWARDS, TE, UPGRADE, VIA,
+    MAX_FORWARDS, TE, UPGRADE,
 };
 use http::uri::{InvalidUri, PathAndQuery};
 use http::{HeaderMap, Method, Uri, Version, request};
@@ -15,6 +16,8 @@ use http::{HeaderMap, Method, Uri, Version, request};
 use super::forwarded;
 use super::screen::{Reason, Screen};
 use crate::spec::ProxySpec;
+
+const X_REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// Returns the target as it came, unless its path could be read as another than was routed.
 pub(crate) fn target(uri: &Uri) -> Result<Uri, InvalidUri> {
@@ -63,40 +66,62 @@ pub(crate) fn prepare_request(
     hop_by_hop::remove_with(headers, |name| {
         *name == EXPECT || has_no_length && *name == CONTENT_LENGTH || is_unsafe(name)
     });
-    headers.reserve(9);
-    match &host {
-        Some(host) => headers.insert(HOST, host.clone()),
+    match host {
+        Some(host) => headers.insert(HOST, host),
         None => headers.remove(HOST),
     };
+    if meta.client.via_trusted_proxy || !spec.passed_headers.is_empty() {
+        headers.remove(X_REQUEST_ID);
+    }
     // To a script this is its web server. MediaWiki would drop its port for an `X-Forwarded-Proto`.
     if spec.root.is_some() && !meta.client.via_trusted_proxy {
-        return forwarded::add_only_request_id(headers, meta);
+        return add_request_id(meta, &mut ExtraFields::in_map(headers));
     }
-    headers.append(VIA, via(head.version));
-    forwarded::add(headers, host, meta);
-    set_connection(headers, upgrade, accepts_trailers);
+    if meta.client.via_trusted_proxy {
+        forwarded::add_to_reported(headers, meta);
+    } else if !spec.passed_headers.is_empty() {
+        forwarded::remove_descriptions(headers);
+    }
+    if let Some(protocols) = upgrade {
+        set_upgrade(headers, protocols);
+    } else if accepts_trailers {
+        headers.insert(TE, HeaderValue::from_static("trailers"));
+        headers.insert(CONNECTION, HeaderValue::from_static("keep-alive, TE"));
+    }
+    if spec.root.is_some() {
+        add_own_hop(head.version, meta, &mut ExtraFields::in_map(headers));
+    }
 }
 
-fn set_connection(headers: &mut HeaderMap, upgrade: Option<HeaderValue>, accepts_trailers: bool) {
-    if let Some(protocols) = upgrade {
-        return set_upgrade(headers, protocols);
+/// Adds the rest to a head that [`prepare_request`] has seen, as it is sent over HTTP.
+pub(crate) fn complete_request(
+    head: &request::Parts,
+    meta: &RequestMeta,
+    fields: &mut ExtraFields<'_>,
+) {
+    if !meta.client.via_trusted_proxy {
+        forwarded::describe_peer(&head.headers, meta, fields);
     }
+    add_own_hop(head.version, meta, fields);
     // Tomcat says how long it keeps a connection only to a request that says `keep-alive`.
-    let mut options = const { HeaderValue::from_static("keep-alive") };
-    if accepts_trailers {
-        headers.insert(TE, const { HeaderValue::from_static("trailers") });
-        options = const { HeaderValue::from_static("keep-alive, TE") };
+    if !head.headers.contains_key(CONNECTION) {
+        fields.add("Connection", &[b"keep-alive"]);
     }
-    headers.insert(CONNECTION, options);
 }
 
 /// RFC 9110, section 7.6.3.
-fn via(received: Version) -> HeaderValue {
-    match received {
-        Version::HTTP_10 => const { HeaderValue::from_static("1.0 cofferdam") },
-        Version::HTTP_2 => const { HeaderValue::from_static("2 cofferdam") },
-        _ => const { HeaderValue::from_static("1.1 cofferdam") },
-    }
+fn add_own_hop(received: Version, meta: &RequestMeta, fields: &mut ExtraFields<'_>) {
+    let version: &[u8] = match received {
+        Version::HTTP_10 => b"1.0",
+        Version::HTTP_2 => b"2",
+        _ => b"1.1",
+    };
+    fields.add("Via", &[version, b" cofferdam"]);
+    add_request_id(meta, fields);
+}
+
+fn add_request_id(meta: &RequestMeta, fields: &mut ExtraFields<'_>) {
+    fields.add("X-Request-Id", &[&meta.id.text()]);
 }
 
 /// Counts this hop against `Max-Forwards` (RFC 9110, section 7.6.2). Returns false if none is left.

@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
-use cofferdam_connector::upstream::{Connection, Error, ErrorKind};
+use cofferdam_connector::upstream::{Call, Connection, Error, ErrorKind};
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::request::{Exchange, RequestState};
 use cofferdam_pool::admission::{Ending, Holder};
@@ -306,7 +306,7 @@ impl Forwarding {
                 Ok(found) => found,
                 Err(error) => return Ok(self.unsent(index, places, error)),
             };
-            let (call, sent_at) = (connection.send(&self.head, body.open()), now());
+            let (call, sent_at) = (self.send(connection, body), now());
             let lease = Lease::new(&self.upstreams, index, &self.state, owner);
             let asked_at = (!body.is_streamed()).then(|| self.state.waiting_since());
             let leaving = Leaving::new(self.hangup.clone(), &self.head, asked_at);
@@ -331,6 +331,12 @@ impl Forwarding {
                 return Err(transfer.give_up(Stop::Upstream(error)));
             }
         }
+    }
+
+    fn send(&self, connection: Connection, body: &mut RequestBody) -> Call {
+        connection.send_with(&self.head, body.open(), &|fields| {
+            headers::complete_request(&self.head, &self.state.meta, fields);
+        })
     }
 
     fn unsent(&self, index: usize, mut places: Places, error: Error) -> Attempt {

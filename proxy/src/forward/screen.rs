@@ -36,7 +36,7 @@ impl Screen<'_> {
         let name = name.as_str();
         // CGI and its heirs turn all other characters into `_`, so `X_Auth_User` would arrive as
         // `X-Auth-User`. gunicorn takes `SCRIPT_NAME` for the start of the path.
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b'0'..=b'9'));
         let is_metadata = || {
             let plain = name.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
             self.is_grpc && !speaks_for_client(&plain) && !steers_server(&plain)

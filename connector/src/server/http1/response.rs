@@ -1,6 +1,5 @@
 //! Writes a response, as fast as its body arrives and the client reads.
 
-use std::cell::Cell;
 use std::io::{self, IoSlice};
 use std::mem;
 use std::pin::Pin;
@@ -14,7 +13,7 @@ use http::{Response, StatusCode};
 use super::request::RequestKind;
 use super::response_head::{self, Framing};
 use super::session::Session;
-use crate::http1::{encode_chunk_size, encode_last_chunk, recycle};
+use crate::http1::{encode_chunk_size, encode_last_chunk, recycle, recycle_buffer, spare_buffer};
 use crate::net::BufferedStream;
 use crate::server::Answer;
 use crate::{BUFFERED_BODY, Body};
@@ -23,11 +22,6 @@ use crate::{BUFFERED_BODY, Body};
 const COPIED_CHUNK: usize = 2 * 1024;
 /// No further chunk is taken while this much is unwritten.
 const WRITE_BATCH: usize = 14 * 1024;
-
-thread_local! {
-    /// A response that waits holds no buffer, and one that does not wait allocates none.
-    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -58,7 +52,7 @@ impl ResponseWriter {
             let cause = format_args!("an answer cannot end with a {status}");
             response = Answer::error(StatusCode::INTERNAL_SERVER_ERROR, cause).response;
         }
-        let ((mut head, body), mut buffer) = (response.into_parts(), SPARE_BUFFER.take());
+        let ((mut head, body), mut buffer) = (response.into_parts(), spare_buffer());
         buffer.extend_from_slice(interim);
         let (framing, keeps_alive) = response_head::encode(&mut head, &body, request, &mut buffer);
         recycle(head.headers);
@@ -149,7 +143,7 @@ impl ResponseWriter {
 
     fn claim_buffer(&mut self) {
         if self.buffer.capacity() == 0 {
-            self.buffer = SPARE_BUFFER.take();
+            self.buffer = spare_buffer();
         }
     }
 
@@ -170,9 +164,7 @@ impl ResponseWriter {
             }
             self.advance(count);
         }
-        if self.buffer.capacity() > 0 {
-            SPARE_BUFFER.set(mem::take(&mut self.buffer));
-        }
+        recycle_buffer(mem::take(&mut self.buffer));
         Pin::new(wire).poll_flush(cx)
     }
 

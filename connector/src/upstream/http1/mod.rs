@@ -19,7 +19,7 @@ pub use response_head::keep_alive;
 use super::connection::Protocol;
 use super::request_body::RequestBody;
 use super::writer::RequestWriter;
-use super::{Connection, Error, ErrorKind, Upgraded, is_interim};
+use super::{AddFields, Connection, Error, ErrorKind, Upgraded, is_interim};
 use crate::BUFFERED_BODY;
 use crate::http1::Decoder;
 use crate::net::BufferedStream;
@@ -97,6 +97,7 @@ pub(super) struct Http1Call {
     input: Bytes,
     received: usize,
     is_head_request: bool,
+    has_body: bool,
     decoder: Decoder,
     keeps_alive: bool,
     is_success: bool,
@@ -108,10 +109,12 @@ impl Http1Call {
     pub(super) fn new(
         connection: Box<Http1>,
         head: &http::request::Parts,
+        extra: AddFields<'_>,
         body: &mut RequestBody,
     ) -> Self {
         Self {
-            writer: request::writer(head, &connection.authority, body),
+            has_body: body.left != Some(0),
+            writer: request::writer(head, extra, &connection.authority, body),
             connection,
             input: Bytes::new(),
             received: 0,
@@ -226,6 +229,12 @@ impl Http1Call {
             self.connection.wire.input = BytesMut::new();
         }
         let both_ended = self.writer.has_ended() && self.decoder.has_ended();
+        let socket = self.connection.wire.stream.socket();
+        // Nothing is left to send or to read, and a reset spares both sides a packet and a timer.
+        if both_ended && !self.has_body && socket.readiness().has_hung_up() {
+            socket.reset_on_close();
+            return None;
+        }
         (self.keeps_alive && both_ended && self.input.is_empty())
             .then_some(Protocol::Http1(self.connection))
     }

@@ -8,19 +8,24 @@ use http::{HeaderMap, request};
 use crate::header_case::{HeaderCase, encode_spelled};
 use crate::http1;
 use crate::upstream::request_body::RequestBody;
-use crate::upstream::writer::{Framing, RequestWriter, short_body};
+use crate::upstream::writer::{Framing, RequestWriter};
+use crate::upstream::{AddFields, ExtraFields};
 
 pub(super) fn writer(
     head: &request::Parts,
+    extra: AddFields<'_>,
     host: &Authority,
     body: &mut RequestBody,
 ) -> RequestWriter {
-    let mut output = Vec::with_capacity(1024 + short_body(body).map_or(0, Bytes::len));
+    let mut output = http1::spare_buffer();
     encode_head(head, host, body, &mut output);
+    extra(&mut ExtraFields::in_lines(&mut output));
+    output.extend_from_slice(b"\r\n");
     let framing = if body.left.is_some() { Framing::Length } else { Framing::Chunks };
     RequestWriter::new(output, framing, body)
 }
 
+/// Leaves out the empty line.
 fn encode_head(head: &request::Parts, host: &Authority, body: &RequestBody, out: &mut Vec<u8>) {
     let target = head.uri.path_and_query().map_or("/", PathAndQuery::as_str);
     let root = if target.starts_with('?') { "/" } else { "" };
@@ -40,7 +45,6 @@ fn encode_head(head: &request::Parts, host: &Authority, body: &RequestBody, out:
     } else if body.left.is_none() {
         encode_spelled(&TRANSFER_ENCODING, b"chunked", case, out);
     }
-    out.extend_from_slice(b"\r\n");
 }
 
 pub(crate) fn encode_chunk(chunk: &[u8]) -> Bytes {

@@ -20,7 +20,7 @@ use http_body::Body as _;
 
 use super::connection::Protocol;
 use super::request_body::RequestBody;
-use super::{Connection, Error, ErrorKind, MAX_HEAD_SIZE};
+use super::{AddFields, Connection, Error, ErrorKind, ExtraFields, MAX_HEAD_SIZE};
 use crate::net::http2_io::Http2Io;
 use crate::net::{BufferedStream, MinRate, Stream};
 use crate::reactor::spawn_local;
@@ -131,15 +131,26 @@ impl Http2 {
         self.0.update(self.max_streams(), true);
     }
 
-    pub(super) fn send(self, head: &request::Parts, body: &RequestBody) -> Http2Call {
+    pub(super) fn send(
+        self,
+        head: &request::Parts,
+        extra: AddFields<'_>,
+        body: &RequestBody,
+    ) -> Http2Call {
         let is_whole = body.source.is_end_stream() && body.left == Some(0);
-        let opened = self.0.sender.clone().send_request(self.request(head, body), is_whole);
+        let opened = self.0.sender.clone().send_request(self.request(head, extra, body), is_whole);
         Http2Call::new(self, opened, is_whole)
     }
 
     /// RFC 9113, sections 8.2.2 and 8.3.1: `:authority` stands in for `Host`.
-    fn request(&self, head: &request::Parts, body: &RequestBody) -> Request<()> {
+    fn request(
+        &self,
+        head: &request::Parts,
+        extra: AddFields<'_>,
+        body: &RequestBody,
+    ) -> Request<()> {
         let mut headers = head.headers.clone();
+        extra(&mut ExtraFields::in_map(&mut headers));
         for name in hop_by_hop::FORBIDDEN_IN_HTTP2 {
             headers.remove(name);
         }

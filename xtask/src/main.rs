@@ -3,6 +3,7 @@
 mod bench;
 mod dist;
 mod loom;
+mod optimize;
 mod soak;
 mod tools;
 
@@ -18,6 +19,8 @@ enum Chore {
     Dist(dist::Options),
     /// Check the concurrency models with loom
     Loom,
+    /// Build the release binary with a profile of its own use, and print its path
+    Optimize,
     /// Run a seeded mix of requests and faults, and account for every request
     Soak(soak::Options),
 }
@@ -27,6 +30,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Bench(options) => bench::run(&options),
         Chore::Dist(options) => dist::run(options),
         Chore::Loom => loom::run(),
+        Chore::Optimize => optimize::build().map(|binary| println!("{}", binary.display())),
         Chore::Soak(options) => soak::run(options),
     }
 }

@@ -6,7 +6,7 @@
 mod chart;
 mod java;
 mod lab;
-mod load;
+pub(crate) mod load;
 mod peers;
 mod pool;
 pub(crate) mod report;

@@ -10,13 +10,14 @@ use std::process::Command;
 use anyhow::Result;
 use tree::Tree;
 
-use crate::tools::{cargo, output, program, root, target_dir};
+use crate::optimize;
+use crate::tools::{output, program, root, target_dir};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Package this binary, in place of a release build
+    /// Package this binary, in place of an optimized build
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
 }
@@ -24,10 +25,7 @@ pub(crate) struct Options {
 pub(crate) fn run(options: Options) -> Result<()> {
     let binary = match options.binary {
         Some(binary) => std::path::absolute(binary)?,
-        None => {
-            output(cargo().args(["build", "--release", "--locked", "--bin", "cofferdam"]))?;
-            target_dir().join("release/cofferdam")
-        }
+        None => optimize::build()?,
     };
     let out = target_dir().join("dist");
     fs::create_dir_all(&out)?;

@@ -7,7 +7,7 @@ mod isolation;
 mod mix;
 mod outages;
 mod outcomes;
-mod process;
+pub(crate) mod process;
 mod raw;
 mod server_faults;
 mod site;

@@ -15,13 +15,13 @@ use super::wait_until;
 
 /// A loopback port that stays ours while nothing listens on it. A server can bind it all the same,
 /// because both set `SO_REUSEADDR`.
-pub(super) struct Port {
-    pub(super) address: SocketAddr,
+pub(crate) struct Port {
+    pub(crate) address: SocketAddr,
     _claim: Socket,
 }
 
 impl Port {
-    pub(super) fn claim() -> Result<Self> {
+    pub(crate) fn claim() -> Result<Self> {
         let claim = Socket::new(Domain::IPV4, Type::STREAM, None)?;
         claim.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;
         claim.set_reuse_address(true)?;
@@ -30,7 +30,7 @@ impl Port {
     }
 }
 
-pub(super) struct Process {
+pub(crate) struct Process {
     child: Mutex<Child>,
     pid: Pid,
     log_file: PathBuf,
@@ -39,7 +39,7 @@ pub(super) struct Process {
 
 impl Process {
     /// Runs `command`, and waits until it listens on `port`.
-    pub(super) fn start(command: &mut Command, log_file: PathBuf, port: &Port) -> Result<Self> {
+    pub(crate) fn start(command: &mut Command, log_file: PathBuf, port: &Port) -> Result<Self> {
         let log = File::create(&log_file)?;
         let unread_log = BufReader::new(File::open(&log_file)?).into();
         command.args(["--log-level", "info"]);
@@ -86,7 +86,7 @@ impl Process {
     }
 
     /// Requires exit status 0 after SIGTERM, and no panic.
-    pub(super) fn terminate(&self) -> Result<()> {
+    pub(crate) fn terminate(&self) -> Result<()> {
         self.signal(Signal::TERM)?;
         wait_until("SIGTERM ends the process", || Ok(self.status()?.is_some()))?;
         let (status, log) = (self.child.lock().unwrap().wait()?, self.log_file.display());

@@ -63,15 +63,21 @@ pub(crate) fn ask(address: SocketAddr, method: &str, path: &str, headers: &str) 
 }
 
 /// Waits for a 200 answer, and leaves the connection open.
-pub(crate) fn get_on(mut stream: &TcpStream, path: &str) -> Result<()> {
-    stream.write_all(request(stream.peer_addr()?, path).as_bytes())?;
+pub(crate) fn get_on(stream: &TcpStream, path: &str) -> Result<()> {
+    send_on(stream, &request(stream.peer_addr()?, path))
+}
+
+/// Like [`get_on`], for any request.
+pub(crate) fn send_on(mut stream: &TcpStream, request: &str) -> Result<()> {
+    let line = request.lines().next().unwrap_or_default();
+    stream.write_all(request.as_bytes())?;
     let (mut input, mut buffer) = (Vec::new(), [0; 1024]);
     loop {
         let size = stream.read(&mut buffer)?;
-        ensure!(size > 0, "the connection closed before {path} was answered");
+        ensure!(size > 0, "the connection closed before {line} was answered");
         input.extend_from_slice(&buffer[..size]);
         if let Some(Answer { status, .. }) = answer(&input)? {
-            ensure!(status == 200, "{path} was answered with status {status}");
+            ensure!(status == 200, "{line} was answered with status {status}");
             return Ok(());
         }
     }

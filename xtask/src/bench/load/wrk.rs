@@ -67,7 +67,7 @@ impl Load {
             wrk.arg("--header=Connection: close");
         }
         if self.transport == Transport::Browser {
-            wrk.args(include_str!("browser-headers.txt").lines().flat_map(|it| ["--header", it]));
+            wrk.args(super::BROWSER_HEADERS.lines().flat_map(|it| ["--header", it]));
         }
         let is_secure = matches!(self.transport, Transport::Tls | Transport::NewTlsConnection);
         let scheme = if is_secure { "https" } else { "http" };

@@ -71,7 +71,7 @@ impl Forwarder {
     pub(crate) fn pass_on(self: Arc<Self>, exchange: Exchange) -> LocalFuture<Answer> {
         match self.root.clone() {
             Some(root) => Box::pin(php::serve(self, root, exchange)),
-            None => Box::pin(forward::serve(self, exchange)),
+            None => forward::serve(&self, exchange),
         }
     }
 

@@ -29,14 +29,14 @@ const STALE_WITHIN: Duration = Duration::from_secs(1);
 pub(super) enum Attempt {
     Answered(TransferGuard, response::Parts),
     /// The upstream has not acted on the request, which may go to another.
-    Unsent(Places, Error),
+    Unsent(Box<Places>, Error),
 }
 
 impl Forwarding {
     pub(super) async fn attempt(
         &mut self,
         index: usize,
-        mut places: Places,
+        mut places: Box<Places>,
         body: &mut RequestBody,
     ) -> Result<Attempt, Answer> {
         let mut may_reuse = true;
@@ -80,7 +80,7 @@ impl Forwarding {
         })
     }
 
-    fn unsent(&self, index: usize, mut places: Places, error: Error) -> Attempt {
+    fn unsent(&self, index: usize, mut places: Box<Places>, error: Error) -> Attempt {
         failure::record(
             &self.state,
             &self.upstreams.members[index],
@@ -138,9 +138,11 @@ impl Forwarding {
     }
 }
 
-fn into_places(transfer: TransferGuard) -> Places {
+fn into_places(transfer: TransferGuard) -> Box<Places> {
     let Transfer { places, descriptor, .. } = transfer.into_inner();
-    Places { descriptor, ..places.expect("only a request that has its places is sent again") }
+    let mut places = places.expect("only a request that has its places is sent again");
+    places.descriptor = descriptor;
+    places
 }
 
 /// Adds one to a gauge for as long as it lives.

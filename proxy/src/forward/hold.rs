@@ -164,7 +164,7 @@ impl Hold {
         }
         self.transfer.changes.listen(cx);
         let Transfer { places, lease, .. } = &*self.transfer;
-        poll_released(places.as_ref(), &lease.member().backend.state, cx).map(|()| End::Released)
+        poll_released(places.as_deref(), &lease.member().backend.state, cx).map(|()| End::Released)
     }
 
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Stop>> {
@@ -204,7 +204,7 @@ async fn hold_unseen(mut transfer: Transfer) {
     drop(transfer);
     let released = poll_fn(|cx| {
         changes.listen(cx);
-        poll_released(places.as_ref(), &upstream, cx)
+        poll_released(places.as_deref(), &upstream, cx)
     });
     timeout(limit, released).await;
     if let Some(places) = places {

@@ -17,14 +17,15 @@ pub(crate) mod screen;
 mod stream;
 mod transfer;
 
-use std::future::poll_fn;
+use std::convert::identity;
+use std::future::{poll_fn, ready};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use attempt::Attempt;
 use cofferdam_connector::Body;
-use cofferdam_connector::reactor::now;
+use cofferdam_connector::reactor::{LocalFuture, now};
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
 use cofferdam_connector::upstream::Error;
 use cofferdam_engine::bulkhead::Refusal;
@@ -45,24 +46,26 @@ use crate::forwarder::Forwarder;
 use crate::php;
 use crate::pool::PoolUpstreams;
 
-pub(crate) async fn serve(proxy: Arc<Forwarder>, exchange: Exchange) -> Answer {
+pub(crate) fn serve(proxy: &Forwarder, exchange: Exchange) -> LocalFuture<Answer> {
     let Exchange { head, upload, hangup, connection, state, .. } = exchange;
-    let mut request = match Forwarding::new(&proxy, head, &connection, hangup, state) {
+    let mut request = match Forwarding::new(proxy, head, &connection, hangup, state) {
         Ok(request) => request,
-        Err(answer) => return answer,
+        Err(answer) => return Box::pin(ready(answer)),
     };
-    let mut body = RequestBody::Whole(Body::empty());
-    if !upload.is_empty() {
-        if resumable::is_append(&request.head) && request.upstreams.buffers_uploads() {
-            return Box::pin(resumable::serve(request, upload)).await;
-        }
-        // Boxed, so that a request with no body needs no room for receiving one.
-        match Box::pin(request.state.receiving(request.receive(upload))).await {
-            Ok(received) => body = received,
-            Err(answer) => return answer,
-        }
+    if upload.is_empty() {
+        // A request with no body needs no room for receiving one.
+        let body = || RequestBody::Whole(Body::empty());
+        return Box::pin(async move { request.run(body()).await.unwrap_or_else(identity) });
     }
-    request.run(body).await.unwrap_or_else(|answer| answer)
+    if resumable::is_append(&request.head) && request.upstreams.buffers_uploads() {
+        return Box::pin(resumable::serve(request, upload));
+    }
+    Box::pin(async move {
+        match Box::pin(request.state.receiving(request.receive(upload))).await {
+            Ok(body) => request.run(body).await.unwrap_or_else(identity),
+            Err(answer) => answer,
+        }
+    })
 }
 
 pub(crate) struct Forwarding {
@@ -184,7 +187,7 @@ impl Forwarding {
 
     /// Takes the places, and a descriptor for the connection, be that new or idle. If the pool has
     /// none, it waits for one outside its places, which other routes can then use.
-    async fn admit(&self, body: &RequestBody) -> Result<Places, Answer> {
+    async fn admit(&self, body: &RequestBody) -> Result<Box<Places>, Answer> {
         let mut places = self.take_places().await?;
         // Requests share those connections, and so need next to no descriptors.
         if self.upstreams.members.iter().all(|it| it.backend.speaks_http2) {
@@ -205,13 +208,15 @@ impl Forwarding {
         // Boxed, so that the usual request's future stays small.
         Box::pin(async {
             let descriptor = self.state.wait_for_descriptor(&self.hangup).await;
-            let descriptor = Some(descriptor.map_err(|it| self.state.refuse(it))?);
-            Ok(Places { descriptor, ..self.take_places().await? })
+            let descriptor = descriptor.map_err(|it| self.state.refuse(it))?;
+            let mut places = self.take_places().await?;
+            places.descriptor = Some(descriptor);
+            Ok(places)
         })
         .await
     }
 
-    async fn take_places(&self) -> Result<Places, Answer> {
+    async fn take_places(&self) -> Result<Box<Places>, Answer> {
         let mut share = None;
         if let Some(home) = self.home.filter(|_| self.upstreams.members.len() > 1) {
             let mut waiting =
@@ -226,12 +231,8 @@ impl Forwarding {
             share = Some(granted.map_err(|it| self.state.refuse(it))?);
         }
         let pool = self.state.admit(&self.hangup).await;
-        Ok(Places {
-            pool: pool.map_err(|it| self.state.refuse(it))?,
-            slot: None,
-            share,
-            descriptor: None,
-        })
+        let pool = pool.map_err(|it| self.state.refuse(it))?;
+        Ok(Box::new(Places { pool, slot: None, share, descriptor: None }))
     }
 
     /// Puts a worker of some upstream among `places`, and returns that upstream's index.

@@ -11,7 +11,8 @@ use super::login::Owner;
 use crate::balance::slot::Slot;
 use crate::pool::{PoolUpstream, PoolUpstreams};
 
-/// All that a request holds while an upstream works on it.
+/// All that a request holds while an upstream works on it. It is passed on boxed, since each step
+/// of a future would keep room for a copy.
 pub(crate) struct Places {
     pub(crate) slot: Option<Slot>,
     /// Its upstream's part of the pool.

@@ -41,7 +41,7 @@ pub(crate) struct Transfer {
     pub(crate) call: Call,
     pub(crate) lease: Lease,
     /// `None` once a stream that is not held has left its pool.
-    pub(crate) places: Option<Places>,
+    pub(crate) places: Option<Box<Places>>,
     pub(crate) descriptor: Option<admission::Lease>,
     pub(crate) stream: OpenStream,
     pub(crate) leaving: Leaving,
@@ -69,7 +69,7 @@ pub(crate) struct ResponseInfo {
 }
 
 impl Transfer {
-    pub(crate) fn new(call: Call, lease: Lease, mut places: Places, leaving: Leaving) -> Self {
+    pub(crate) fn new(call: Call, lease: Lease, mut places: Box<Places>, leaving: Leaving) -> Self {
         lease.member().backend.state.record_request();
         Self {
             call,
@@ -184,7 +184,7 @@ impl Transfer {
 
     /// Tells the watchdog and the fences that the request is not hung.
     fn reset_clocks(&self) {
-        if let Some(Places { pool, slot, .. }) = &self.places {
+        if let Some(Places { pool, slot, .. }) = self.places.as_deref() {
             pool.progress();
             if let Some(slot) = slot {
                 slot.progress();
@@ -305,7 +305,7 @@ impl Transfer {
         match self.places.take_if(|_| is_endless && ending == Ending::Answered) {
             Some(places) => {
                 self.lease.state.learn_route(StatusCode::OK);
-                self.stream = OpenStream::begin(places);
+                self.stream = OpenStream::begin(*places);
             }
             None => self.release(ending),
         }

@@ -48,7 +48,7 @@ pub(crate) async fn serve(
     match found {
         Found::Script(script) => {
             exchange.head.extensions.insert(script);
-            forward::serve(proxy, exchange).await
+            forward::serve(&proxy, exchange).await
         }
         Found::File(name) => Box::pin(root.files.serve(exchange, name)).await,
         Found::Forbidden(cause) => Answer::error(StatusCode::FORBIDDEN, cause),

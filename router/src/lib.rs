@@ -56,7 +56,7 @@ pub use host::{HostError, canonical_host};
 pub use labels::{ClientBy, ClientByError, ClientId, LabelKind, Parameters, RequestLabels, Target};
 #[cfg(feature = "serde")]
 pub use learner::LearnerSnapshot;
-pub use learner::{FenceBy, Learner, RouteId, Template};
+pub use learner::{Classified, FenceBy, Learner, RouteId, Template};
 pub use path::{CanonicalPath, PathError, path_to_forward};
 pub use pattern::{Candidate, PatternError, RequestPattern};
 pub use resolve::{ResolveError, Resolved};

@@ -162,7 +162,7 @@ fn an_owner_is_one_label_on_every_route_but_an_id_is_not() {
 #[test]
 fn the_learner_knows_the_parameters_of_known_and_unknown_routes() {
     let (learner, now, path) = (Learner::new(), Instant::now(), "/users/alice/keys/7");
-    let parameters = || learner.classify_with_parameters("GET", path, None, now).1;
+    let parameters = || learner.classify_fully("GET", path, None, now).parameters;
     assert_eq!(parameters(), Parameters::of(None, path));
     for name in ["bob", "carol", "dave"] {
         learner.observe("GET", &path.replace("alice", name), None, 200, now);
@@ -294,4 +294,18 @@ proptest! {
             prop_assert!(words.len() < 3000 && words.bytes().all(is_plain), "{words}");
         }
     }
+}
+
+#[test]
+fn only_a_route_with_nothing_left_to_learn_is_settled() {
+    let (learner, now) = (Learner::new(), Instant::now());
+    let is_settled = |path| learner.classify_fully("GET", path, None, now).is_settled;
+    let answer =
+        |path, count| (0..count).for_each(|_| learner.observe("GET", path, None, 200, now));
+    answer("/cart", 3);
+    assert!(!is_settled("/cart"));
+    answer("/cart", 50);
+    assert_eq!([is_settled("/cart"), is_settled("/search")], [true, false]);
+    answer("/search", 1);
+    assert!(!is_settled("/cart"));
 }

@@ -102,6 +102,9 @@ impl RequestState {
     /// Shows its answer to the learner. A stream does so at its start too, since it may never end.
     pub fn learn_route(&self, status: StatusCode) {
         let (route, method) = (&self.route, self.meta.method.as_str());
+        if route.is_settled {
+            return;
+        }
         route.bulkhead.with_routes(|it| {
             it.learner.observe(
                 method,

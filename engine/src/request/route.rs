@@ -30,6 +30,8 @@ pub struct RouteMatch {
     pub handler_end: usize,
     /// The learned route, or 0 if the pool learns none.
     pub key: u64,
+    /// Whether its answer would teach the learner nothing.
+    pub(super) is_settled: bool,
     pub(super) labels: Option<LabelSource>,
     /// The authority's port, if it may have chosen the virtual host.
     port: Option<u16>,
@@ -96,20 +98,18 @@ impl Table {
         let classify = |routes: &PoolRoutes| {
             let (method, value) = (head.method.as_str(), routes.fence_by_value(head));
             let value = value.filter(|value| !value.is_empty());
-            let (route, parameters) = routes.learner.classify_with_parameters(
-                method,
-                path.as_str(),
-                value.as_deref(),
-                now(),
-            );
-            (route.into(), parameters, value)
+            let found =
+                routes.learner.classify_fully(method, path.as_str(), value.as_deref(), now());
+            (found.route.into(), found.parameters, found.is_settled, value)
         };
-        let (key, parameters, fence_by) = found.pool().with_routes(classify).unwrap_or_default();
+        let (key, parameters, is_settled, fence_by) =
+            found.pool().with_routes(classify).unwrap_or_default();
         Ok(RouteMatch {
             bulkhead: Arc::clone(found.pool()),
             mounted: Arc::clone(mounted),
             handler_end: found.handler_end(),
             key,
+            is_settled,
             labels: LabelSource::new(head, client, parameters, &found.pool().settings.load()),
             port,
             pattern: OnceLock::new(),

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use cofferdam_pool::admission::{Admission, Ending, Entry, Labels, Place, Settings, Waiter};
-use cofferdam_router::{Learner, RequestLabels, RouteId, Target};
+use cofferdam_router::{Classified, Learner, RequestLabels, RouteId, Target};
 
 use crate::application::Application;
 use crate::outcome::{Fate, Outcome};
@@ -159,7 +159,8 @@ impl<'a> Engine<'a> {
 
     fn labels(&mut self, request: usize) -> Labels {
         let ((method, path, query), now) = (self.target(request), self.instant());
-        let (route, parameters) = self.learner.classify_with_parameters(method, path, None, now);
+        let Classified { route, parameters, .. } =
+            self.learner.classify_fully(method, path, None, now);
         self.routes.insert(request, route);
         // Each client is in a network of its own.
         let address = self.play.requests[request].client.map(|it| Ipv4Addr::from(it << 8).into());

@@ -53,6 +53,18 @@ impl From<u64> for RouteId {
     }
 }
 
+/// What a learner makes of one request.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Classified {
+    /// Its route.
+    pub route: RouteId,
+    /// The segments of its path that are data.
+    pub parameters: Parameters,
+    /// Whether its answer would teach nothing, so that [`Learner::observe`] can be left out.
+    pub is_settled: bool,
+}
+
 /// The header or query parameter whose value is part of a route.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -121,17 +133,17 @@ impl Learner {
         fence_by: Option<&[u8]>,
         now: Instant,
     ) -> RouteId {
-        self.classify_with_parameters(method, path, fence_by, now).0
+        self.classify_fully(method, path, fence_by, now).route
     }
 
-    /// Like [`classify`](Self::classify), and also says which segments of the path are data.
-    pub fn classify_with_parameters(
+    /// Like [`classify`](Self::classify), with all that it finds.
+    pub fn classify_fully(
         &self,
         method: &str,
         path: &str,
         fence_by: Option<&[u8]>,
         now: Instant,
-    ) -> (RouteId, Parameters) {
+    ) -> Classified {
         let (parts, now) = (Parts::new(method, path, fence_by), self.seconds(now));
         if parts.is_call && self.read().wants_call(parts, now) {
             self.write().add_call(Parts::new(method, path, None), now);
@@ -142,7 +154,7 @@ impl Learner {
     /// The route that a request has now. Unlike [`classify`](Self::classify), it changes nothing.
     pub fn peek(&self, method: &str, path: &str, fence_by: Option<&[u8]>) -> RouteId {
         let parts = Parts::new(method, path, fence_by);
-        self.find(parts, 0, |request| self.pending().route_for(request)).0
+        self.find(parts, 0, |request| self.pending().route_for(request)).route
     }
 
     /// Says that a request which was given `route` is not hanging: it was answered or refused.
@@ -212,15 +224,17 @@ impl Learner {
         parts: Parts<'_>,
         now: u32,
         unknown: impl FnOnce(&Unknown<'_>) -> Key,
-    ) -> (RouteId, Parameters) {
+    ) -> Classified {
         let (found, mut parameters) = self.read().find(parts, now);
         match found {
-            Found::Route(key) => (RouteId(key.0), parameters),
+            Found::Route { key, is_settled } => {
+                Classified { route: RouteId(key.0), parameters, is_settled }
+            }
             Found::Unknown { prefix, known_parts } => {
                 let request =
                     Unknown { guess: Guess::of(parts), known_parts, shared: prefix.shared() };
                 request.guess.mark(&mut parameters);
-                (RouteId(unknown(&request).0), parameters)
+                Classified { route: RouteId(unknown(&request).0), parameters, is_settled: false }
             }
         }
     }

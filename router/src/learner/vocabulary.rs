@@ -90,9 +90,13 @@ impl Vocabulary {
         }
     }
 
+    pub(super) fn is_unsettled(&self) -> bool {
+        self.is_learning() && self.new + self.recent > 0
+    }
+
     /// Counts a good answer for a word seen before. Returns whether it is time to settle.
     pub(super) fn count_repeat(&self) -> bool {
-        if !self.is_learning() || self.new + self.recent == 0 {
+        if !self.is_unsettled() {
             return false;
         }
         self.run.fetch_add(1, Relaxed);
@@ -133,7 +137,7 @@ impl Vocabulary {
     }
 
     pub(super) fn settle_if_ready(&mut self) {
-        if self.is_learning() && self.new + self.recent > 0 && self.is_ready_to_settle() {
+        if self.is_unsettled() && self.is_ready_to_settle() {
             self.state = State::Closed;
             self.round = Round(self.round.0.saturating_add(1));
             (self.new, self.recent) = (0, 0);

@@ -71,12 +71,10 @@ struct Step<'t, 'a> {
 
 /// Where a request's walk through the table ended.
 pub(super) enum Found {
-    Route(Key),
+    /// It `is_settled` if an answer would teach nothing.
+    Route { key: Key, is_settled: bool },
     /// Only its first parts are in the table, and `prefix` is their key.
-    Unknown {
-        prefix: Key,
-        known_parts: usize,
-    },
+    Unknown { prefix: Key, known_parts: usize },
 }
 
 #[derive(Debug)]
@@ -119,11 +117,16 @@ impl Table {
     }
 
     pub(super) fn find(&self, mut parts: Parts<'_>, now: u32) -> (Found, Parameters) {
-        let mut parameters = Parameters::default();
+        let (mut parameters, mut is_settled) = (Parameters::default(), true);
         let (mut prefix, mut parent, mut known_parts) = (Key::ROOT, &self.nodes[&Key::ROOT], 0);
         while let Some(part) = parts.next(parent.position) {
-            let Step { part, key, node, .. } =
+            let Step { part, key, node, word } =
                 self.step(prefix, Some(parent), parent.position, part, &parts);
+            is_settled &= match word {
+                Some((kind, true)) => !parent.vocabulary(kind).is_unsettled(),
+                Some((kind, false)) => !parent.vocabulary(kind).is_learning(),
+                None => true,
+            };
             part.mark(&mut parameters, known_parts);
             let Some(node) = node else {
                 return (Found::Unknown { prefix, known_parts }, parameters);
@@ -131,7 +134,7 @@ impl Table {
             node.touch(now);
             (prefix, parent, known_parts) = (key, node, known_parts + 1);
         }
-        (Found::Route(prefix), parameters)
+        (Found::Route { key: prefix, is_settled }, parameters)
     }
 
     /// Counts a good answer for the proven words of a request. Returns whether there is more to

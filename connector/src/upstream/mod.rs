@@ -58,6 +58,11 @@ pub fn keep_only_header_case(extensions: &mut http::Extensions) {
     }
 }
 
+/// Drops a request's head, and keeps its memory for the next one that this selector reads.
+pub fn recycle(head: http::request::Parts) {
+    crate::http1::recycle(head.headers);
+}
+
 fn is_interim(status: http::StatusCode) -> bool {
     status.is_informational() && status != http::StatusCode::SWITCHING_PROTOCOLS
 }

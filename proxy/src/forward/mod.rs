@@ -19,6 +19,7 @@ mod transfer;
 
 use std::convert::identity;
 use std::future::{poll_fn, ready};
+use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -27,7 +28,7 @@ use attempt::Attempt;
 use cofferdam_connector::Body;
 use cofferdam_connector::reactor::{LocalFuture, now};
 use cofferdam_connector::server::{Answer, ConnectionScope, Hangup, Upload};
-use cofferdam_connector::upstream::Error;
+use cofferdam_connector::upstream::{self, Error};
 use cofferdam_engine::bulkhead::Refusal;
 use cofferdam_engine::request::{Exchange, RequestState};
 use cofferdam_pool::admission::Holder;
@@ -173,7 +174,7 @@ impl Forwarding {
         self.upstreams.members[transfer.lease.index].backend.served_host.note(&self.head, &head);
         // This frees the spool, and the buffer that the request was read into.
         body.answered(&head);
-        self.head = http::Request::new(()).into_parts().0;
+        upstream::recycle(mem::replace(&mut self.head, http::Request::new(()).into_parts().0));
         let (index, switches) =
             (transfer.lease.index, head.status == StatusCode::SWITCHING_PROTOCOLS);
         headers::prepare_response(&mut head.headers, switches);

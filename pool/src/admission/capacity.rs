@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::record::NEVER;
 use super::settings::Places;
+use super::usage::SLOW;
 
 /// What is assumed before anything is proved. With fewer, a cold start would be served one request
 /// at a time.
@@ -48,6 +49,8 @@ pub(super) struct Capacity {
     /// The most that was proved in this span, and in the one before.
     proved: [usize; 2],
     span_began: f64,
+    /// What is counted on without proof.
+    assumed: usize,
     tries: Tries,
     waited: Option<Waited>,
     stalled_at: f64,
@@ -92,6 +95,7 @@ impl Capacity {
             places,
             proved: [0; 2],
             span_began: 0.0,
+            assumed: ASSUMED,
             tries: Tries::default(),
             waited: None,
             stalled_at: NEVER,
@@ -122,7 +126,7 @@ impl Capacity {
         if self.is_exact() {
             most
         } else {
-            self.found().unwrap_or(self.proved().max(ASSUMED)).min(most)
+            self.found().unwrap_or(self.proved().max(self.assumed)).min(most)
         }
     }
 
@@ -161,16 +165,19 @@ impl Capacity {
         self.proved[0] = self.proved[0].max(places);
     }
 
-    /// With no number, counts on this many places for as long as proof would last.
+    /// With no number, counts on this many places until a quick answer shows how many there are.
     pub(super) fn assume(&mut self, places: usize) {
-        if matches!(self.places, Places::Unknown(_)) && self.found().is_none() {
-            self.prove(places);
+        if matches!(self.places, Places::Unknown(_)) {
+            self.assumed = self.assumed.max(places);
         }
     }
 
     pub(super) fn note_answer(&mut self, answer: &Answer, now: f64) {
         if self.is_exact() {
             return;
+        }
+        if answer.time < SLOW {
+            self.assumed = ASSUMED;
         }
         let proved = self.proved();
         if answer.concurrency > self.proved[0] {

@@ -25,9 +25,8 @@ const FIRST_LIMIT: f64 = 60.0;
 pub(super) struct Load {
     pub(super) running: usize,
     pub(super) has_waiters: bool,
-    /// The places that they usually keep busy, and those that they have proved.
+    /// The places that they usually keep busy.
     pub(super) usual: f64,
-    pub(super) proved: usize,
     /// How long nothing has been answered, although they wait for that.
     pub(super) stall: f64,
 }
@@ -37,7 +36,8 @@ pub(super) struct Streams {
     open: BTreeMap<u64, RequestId>,
     /// The most that were open throughout a request that was answered.
     most_overtaken: usize,
-    /// The most workers that an answer has shown, if each stream has one.
+    /// The most workers that an answer has shown: for requests, and with one for each stream.
+    most_at_once: usize,
     most_workers: usize,
     /// Since when requests have waited, and the most that were worked on at once since then.
     backlog: (f64, usize),
@@ -51,6 +51,7 @@ impl Streams {
         Self {
             open: BTreeMap::new(),
             most_overtaken: 0,
+            most_at_once: 0,
             most_workers: 0,
             backlog: (0.0, 0),
             limit: None,
@@ -85,6 +86,7 @@ impl Streams {
 
     /// `at_once` counts the answer and the earlier requests that it has overtaken.
     pub(super) fn note_answer(&mut self, start: u64, at_once: usize) {
+        self.most_at_once = self.most_at_once.max(at_once);
         self.most_workers = self.most_workers.max(at_once + self.len());
         self.backlog.1 = self.backlog.1.max(at_once);
         let is_after_all = || self.open.last_key_value().is_some_and(|(&last, _)| last < start);
@@ -123,10 +125,10 @@ impl Streams {
         let most = match places {
             Places::Exactly(_) => 0,
             Places::AtMost(places) => places,
-            Places::Unknown(_) => 2 * load.proved,
+            Places::Unknown(_) => 2 * self.most_at_once,
         };
         let at_once = self.backlog.1;
-        (1..=load.proved.min(load.running) / 2).contains(&at_once)
+        (1..=self.most_at_once.min(load.running) / 2).contains(&at_once)
             && (self.most_workers..=most).contains(&(at_once + self.len()))
             && self.len() > at_once
     }

@@ -251,6 +251,17 @@ fn a_crowd_closes_no_stream_that_takes_no_thread() {
 }
 
 #[test]
+fn a_burst_after_a_quiet_time_closes_no_stream_of_an_application_that_answers_in_order() {
+    let (kind, page) =
+        (Kind::Stream { keeps_worker: false }, |at| Request::new(at, "GET /home", Some(9), 0.05));
+    let stream =
+        |client| Request { kind, ..Request::new(10.0, "GET /events", Some(client), 0.005) };
+    let pages = (0..10).map(f64::from).chain([70.0; 150]).map(page);
+    let play = Play::new(1, pages.chain((0..3).map(stream)).collect(), 0.0, 80.0);
+    assert_eq!(play.with(Settings::unknown()).run().evicted, 0);
+}
+
+#[test]
 fn streams_that_take_no_thread_are_not_limited_even_by_a_pause() {
     for settings in [Settings::at_most(8), Settings::unknown()] {
         let outcome = Play { pause: 5.0, ..with_streams(300, false) }.with(settings).run();

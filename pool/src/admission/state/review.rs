@@ -117,13 +117,13 @@ impl State {
     fn review_streams(&mut self) {
         let has_waiters = self.queue.len() > 0;
         // Late requests may keep out the very one that would show the stall.
-        let is_shut = has_waiters && self.exposure.late > 0 && self.answers.any_at > NEVER;
+        let newest = self.in_order.back().filter(|_| has_waiters && self.exposure.late > 0);
+        let standstill = newest.map_or(0.0, |it| self.now - self.answers.any_at.max(it.at));
         let load = Load {
             running: self.running,
             has_waiters,
             usual: self.usage.at(self.now).timely * self.review.scale,
-            proved: self.capacity.sure(),
-            stall: if is_shut { self.now - self.answers.any_at } else { self.review.stall },
+            stall: self.review.stall.max(standstill),
         };
         self.streams.review(self.settings.places, &load, self.now);
         self.evict_streams();

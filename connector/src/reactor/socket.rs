@@ -118,22 +118,21 @@ impl Socket {
 
     /// Connects to `address`. Wrap it in a [`timeout`](super::timeout).
     pub async fn connect(address: SocketAddr, options: &SocketOptions) -> io::Result<Self> {
-        Self::connect_from(options.open(address, false)?, address).await
+        Self::connect_with(address, options, false).await
     }
 
-    /// Like [`connect`](Self::connect), for a caller that writes at once. The last packet of the
-    /// handshake then travels with its first bytes.
-    pub(crate) async fn connect_to_write(
+    /// If the caller `writes_first`, the last packet of the handshake travels with its first bytes.
+    /// It must then [`acknowledge`](Self::acknowledge) a part of an answer.
+    pub(crate) async fn connect_with(
         address: SocketAddr,
         options: &SocketOptions,
+        writes_first: bool,
     ) -> io::Result<Self> {
         let socket = options.open(address, false)?;
-        #[cfg(target_os = "linux")]
-        socket.set_tcp_quickack(false)?;
-        Self::connect_from(socket, address).await
-    }
-
-    async fn connect_from(socket: socket2::Socket, address: SocketAddr) -> io::Result<Self> {
+        if writes_first {
+            #[cfg(target_os = "linux")]
+            socket.set_tcp_quickack(false)?;
+        }
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
             _ => {}
@@ -180,6 +179,14 @@ impl Socket {
 
     pub(crate) fn readiness(&self) -> &Rc<Readiness> {
         &self.sender.socket.readiness
+    }
+
+    /// Sends a delayed acknowledgement now. A peer without `TCP_NODELAY` keeps its next bytes back
+    /// until then, for 40 ms.
+    pub(crate) fn acknowledge(&self) {
+        // Unix sockets refuse it.
+        #[cfg(target_os = "linux")]
+        let _ = SockRef::from(self.stream()).set_tcp_quickack(true);
     }
 
     /// Has the kernel probe a quiet peer, so that one that vanished is noticed within 30 s.

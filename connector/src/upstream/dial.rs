@@ -54,7 +54,8 @@ impl Dialler {
         let addresses = self.resolver.resolve(route.host(), route.port).await.map_err(|cause| {
             Error::new(ErrorKind::Resolve).because(format!("{}: {cause}", route.host()))
         })?;
-        let connected = connect(&addresses, &self.socket, deadline).await;
+        let is_plain_http1 = !(route.secure || self.fastcgi || self.version.forces_http2());
+        let connected = connect(&addresses, &self.socket, is_plain_http1, deadline).await;
         let socket = connected.inspect_err(|_| self.resolver.forget(route.host(), route.port))?;
         #[cfg(feature = "tls")]
         if route.secure {
@@ -88,12 +89,14 @@ impl Dialler {
 async fn connect(
     addresses: &[SocketAddr],
     options: &SocketOptions,
+    writes_first: bool,
     deadline: Instant,
 ) -> Result<Socket, Error> {
     let mut failure = Error::new(ErrorKind::Resolve).because("it has no address");
     for (tried, &address) in addresses.iter().enumerate() {
         let share = (deadline - now()) / (addresses.len() - tried) as u32;
-        failure = match timeout(share, Socket::connect_to_write(address, options)).await {
+        let connecting = Socket::connect_with(address, options, writes_first);
+        failure = match timeout(share, connecting).await {
             Some(Ok(socket)) => return Ok(socket),
             Some(Err(cause)) => {
                 Error::new(ErrorKind::Connect).because(format!("{address}: {cause}"))

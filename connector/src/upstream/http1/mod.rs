@@ -5,10 +5,10 @@ pub(super) mod request;
 mod response_head;
 
 use std::any::Any;
-use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use bytes::{Bytes, BytesMut};
 use futures_lite::{AsyncRead, AsyncWrite};
@@ -63,7 +63,7 @@ impl Http1 {
 
     /// Returns whether the upstream has neither closed nor sent what nobody asked for.
     pub(super) fn is_quiet(&mut self, cx: &mut Context<'_>) -> bool {
-        if std::mem::take(&mut self.may_get_stray_body) {
+        if mem::take(&mut self.may_get_stray_body) {
             self.wire.readiness().assume_ready();
         }
         self.wire.poll_input(cx).is_pending() && !self.wire.readiness().has_hung_up()
@@ -98,6 +98,7 @@ pub(super) struct Http1Call {
     received: usize,
     is_head_request: bool,
     has_body: bool,
+    has_acknowledged: bool,
     decoder: Decoder,
     keeps_alive: bool,
     is_success: bool,
@@ -113,6 +114,7 @@ impl Http1Call {
         body: &mut RequestBody,
     ) -> Self {
         Self {
+            has_acknowledged: false,
             has_body: body.left != Some(0),
             writer: request::writer(head, extra, &connection.authority, body),
             connection,
@@ -207,10 +209,17 @@ impl Http1Call {
     fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
         let wire = &mut self.connection.wire;
         // Letting go of the last slice lets the buffer be used again.
-        wire.input.extend_from_slice(&std::mem::take(&mut self.input));
+        wire.input.extend_from_slice(&mem::take(&mut self.input));
         // A response that the first read takes whole needs no spool and no task.
         let most = if self.received == 0 { 2 * BUFFERED_BODY } else { BUFFERED_BODY };
-        let count = ready!(wire.poll_fill_up_to(cx, most))?;
+        let filled = wire.poll_fill_up_to(cx, most);
+        if filled.is_pending()
+            && self.received > 0
+            && !mem::replace(&mut self.has_acknowledged, true)
+        {
+            wire.stream.socket().acknowledge();
+        }
+        let count = ready!(filled)?;
         self.received = self.received.saturating_add(count);
         self.input = wire.input.split().freeze();
         Poll::Ready(Ok(count > 0))

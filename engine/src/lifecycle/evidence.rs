@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cofferdam_monitor::journal::{BlamedLabel, CauseKind, LateRequest, Reading, RequestSample};
 use cofferdam_pool::admission::{LabelKind, RouteStats};
@@ -87,7 +87,7 @@ fn is_known(route: &RouteStats) -> bool {
 /// Admission says how many of a route's requests are late. They are its oldest.
 fn late_requests(bulkhead: &Bulkhead, routes: &[RouteStats], now: Instant) -> Vec<LateRequest> {
     let late = routes.iter().filter(|it| it.late > 0);
-    let mut left: HashMap<_, _> = late.map(|it| (it.route, (it.late, is_known(it)))).collect();
+    let mut left: HashMap<_, _> = late.map(|it| (it.route, (it.late, it))).collect();
     if left.is_empty() {
         return Vec::new();
     }
@@ -99,10 +99,12 @@ fn late_requests(bulkhead: &Bulkhead, routes: &[RouteStats], now: Instant) -> Ve
     running.sort_by_key(|(age, _)| Reverse(*age));
     let late = running.iter().filter_map(|(age, subject)| {
         let state = RequestState::of(&**subject)?;
-        let (count, is_unusual) = left.get_mut(&state.route.key)?;
+        let (count, route) = left.get_mut(&state.route.key)?;
         *count = count.checked_sub(1)?;
         let label = state.blamed_label().map(label_key);
-        Some(LateRequest { sample: state.sample(None), age: *age, is_unusual: *is_unusual, label })
+        let (is_unusual, sample) = (is_known(route), state.sample(None));
+        let is_quick = is_unusual && route.usual_time < Some(Duration::from_secs(1));
+        Some(LateRequest { sample, age: *age, is_unusual, is_quick, label })
     });
     late.take(MOST_LATE).collect()
 }

@@ -95,7 +95,16 @@ pub(super) enum Certainty {
     Guess,
     /// An upstream may be the real cause, so this continues an incident and begins none.
     Doubtful,
+    /// It is too little for an incident of its own, but may belong to one about hung routes.
+    Supporting,
     Known,
+}
+
+impl Certainty {
+    /// Whether it is enough to begin an incident, or to open one again.
+    pub(super) fn may_begin(self) -> bool {
+        matches!(self, Self::Guess | Self::Known)
+    }
 }
 
 /// Something that one reading shows to be wrong.

@@ -1,6 +1,5 @@
 //! Decides what is wrong with a pool, from the evidence of admission, upstreams and the watchdog.
 
-use std::mem;
 use std::time::Duration;
 
 use super::cause::{CauseKind, Certainty, Culprit, Symptom, Trouble};
@@ -39,7 +38,7 @@ pub(super) struct Diagnostician {
     returning: ReturningLabels,
     upstream_troubled_at: Option<Duration>,
     pressure: Option<Pressure>,
-    has_limited_streams: bool,
+    streams_limited_at: Option<Duration>,
 }
 
 /// A time in which the pool has had more requests than it could serve.
@@ -48,6 +47,9 @@ struct Pressure {
     since: Duration,
     /// A pool that neither answers nor refuses may be hung instead.
     has_moved: bool,
+    /// The one route that has been refused, if no request has waited meanwhile. It has used up its
+    /// own share of something.
+    route: Option<String>,
 }
 
 impl Diagnostician {
@@ -87,22 +89,28 @@ impl Diagnostician {
         troubles.extend(evidence.hangs(is_doubtful, &self.returning));
         troubles.extend(evidence.routes_hanging_too().filter(|_| !is_doubtful));
         troubles.extend(failing);
-        troubles.extend(self.streams(&evidence));
+        troubles.extend(self.streams(&evidence).filter(|_| !has_lost_every_upstream));
         let overload = self.overload(&evidence, verdict);
         troubles.extend(guesses.into_iter().next().or(evidence.pool_trouble(verdict)).or(overload));
         Diagnosis { troubles, has_lost_every_upstream }
     }
 
-    /// Streams are a trouble when they are found to hold the workers, and while any are refused.
+    /// Streams are the cause if answers come as soon as some are closed, and while others are refused.
     fn streams(&mut self, &Evidence { now, reading, .. }: &Evidence<'_>) -> Option<Trouble> {
-        let is_new =
-            !mem::replace(&mut self.has_limited_streams, reading.streaming_route.is_some());
-        let route = reading.streaming_route.as_ref()?;
-        (is_new || reading.queued > 0 || reading.refused > 0).then(|| Trouble {
-            culprit: Culprit::new(CauseKind::Route, route, now),
-            symptom: Symptom::Overload,
-            certainty: Certainty::Known,
-            since: now.saturating_sub(FROZEN),
+        let route = reading.streaming_route.as_ref();
+        self.streams_limited_at = route.and(self.streams_limited_at.or(Some(now)));
+        let culprit = Culprit::new(CauseKind::Route, route?, now);
+        let has_helped = reading.answered > 0 && now < self.streams_limited_at? + 2 * ROUND;
+        let is_refused =
+            reading.losses.iter().any(|it| it.fate == Fate::Refused && culprit.explains(it));
+        let certainty =
+            if has_helped || is_refused { Certainty::Known } else { Certainty::Doubtful };
+        let (symptom, since) = (Symptom::Overload, now.saturating_sub(FROZEN));
+        (certainty == Certainty::Known || reading.queued > 0).then_some(Trouble {
+            culprit,
+            symptom,
+            certainty,
+            since,
         })
     }
 
@@ -116,11 +124,17 @@ impl Diagnostician {
             self.pressure = None;
             return None;
         }
-        let pressure = self.pressure.get_or_insert(Pressure { since: now, has_moved: false });
+        let mut refused = reading.losses.iter().filter(|it| it.fate == Fate::Refused).peekable();
+        let route = refused.peek().and_then(|it| it.route.clone());
+        let pressure =
+            self.pressure.get_or_insert(Pressure { since: now, has_moved: false, route });
+        if reading.queued > 0 || refused.any(|it| it.route != pressure.route) {
+            pressure.route = None;
+        }
         pressure.has_moved |= reading.answered + reading.refused > 0;
         let seems_hung = reading.late_requests.get(1).is_some_and(|second| second.age >= ROUND);
         let needed = if seems_hung { OVERLOADED_DESPITE_LATE } else { OVERLOADED };
-        let culprit = match (&reading.heaviest_client, evidence.only_refused_route()) {
+        let culprit = match (&reading.heaviest_client, &pressure.route) {
             (Some(client), _) => Culprit::new(CauseKind::Client, client, now),
             (None, Some(route)) => Culprit::new(CauseKind::Route, route, now),
             (None, None) => Culprit::new(CauseKind::Pool, pool, now),
@@ -236,27 +250,18 @@ impl Evidence<'_> {
         })
     }
 
-    /// A route that is refused while no request waits has used up its own share of something.
-    fn only_refused_route(&self) -> Option<&str> {
-        let mut refused = self.reading.losses.iter().filter(|it| it.fate == Fate::Refused);
-        let route = &refused.next()?.route;
-        route
-            .as_deref()
-            .filter(|_| self.reading.queued == 0 && refused.all(|it| it.route == *route))
-    }
-
     /// Where routes are blamed, others that have hung as long most likely need the same thing. Each
     /// gets too few requests to be blamed itself.
     fn routes_hanging_too(&self) -> impl Iterator<Item = Trouble> {
         let has_blamed_route = self.reading.blamed.iter().any(|it| it.kind == CauseKind::Route);
         let unexplained = self.reading.late_requests.iter().filter(move |it| {
-            has_blamed_route && it.is_unusual && it.label.is_none() && it.age >= HUNG
+            has_blamed_route && it.is_quick && it.label.is_none() && it.age >= HUNG
         });
         unexplained.filter_map(|request| {
             Some(Trouble {
                 culprit: Culprit::new(CauseKind::Route, request.sample.route.as_ref()?, self.now),
                 symptom: Symptom::Hang,
-                certainty: Certainty::Known,
+                certainty: Certainty::Supporting,
                 since: self.ago(request.age),
             })
         })

@@ -98,7 +98,7 @@ impl IncidentLog {
         });
         let (relation, id) = match related.min() {
             Some((_, Relation::Follows, _)) => return None,
-            None | Some((true, ..)) if trouble.certainty == Certainty::Doubtful => return None,
+            None | Some((true, ..)) if !trouble.certainty.may_begin() => return None,
             Some((_, relation, id)) => (relation, id),
             None => (Relation::Continues, self.begin(pool, trouble)),
         };

@@ -102,6 +102,8 @@ pub struct LateRequest {
     pub age: Duration,
     /// Whether its route is known to be quicker. Otherwise it may be a long poll.
     pub is_unusual: bool,
+    /// Whether its route usually takes under a second.
+    pub is_quick: bool,
     /// The blamed label that it has.
     pub label: Option<u64>,
 }

@@ -33,6 +33,11 @@ impl Incident {
         }
         match trouble.certainty {
             Certainty::Doubtful => None,
+            Certainty::Supporting => {
+                let is_about_routes = matches!(self.cause(), CauseKind::Route | CauseKind::Routes);
+                self.relation_to_known(trouble)
+                    .filter(|it| is_about_routes && *it == Relation::Continues)
+            }
             Certainty::Guess => self.relation_to_guess(trouble),
             // The restart that cures a frozen upstream is not what the incident is about.
             Certainty::Known if is_same && is_upstream => {

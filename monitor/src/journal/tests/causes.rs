@@ -4,7 +4,13 @@ use super::*;
 
 fn late(route: &str, upstream: &str, age: u64) -> LateRequest {
     let sample = RequestSample { upstream: Some(upstream.into()), ..sample(route, route, None) };
-    LateRequest { sample, age: Duration::from_secs(age), is_unusual: true, label: None }
+    LateRequest {
+        sample,
+        age: Duration::from_secs(age),
+        is_unusual: true,
+        is_quick: true,
+        label: None,
+    }
 }
 
 fn upstream(address: &str, silence: u64) -> UpstreamReading {
@@ -155,6 +161,29 @@ fn a_route_with_one_long_hang_is_named_beside_a_blamed_route() {
 }
 
 #[test]
+fn one_long_request_is_no_incident_of_its_own_beside_an_old_one() {
+    let mut timeline = Timeline::at_night();
+    timeline.play(70, |age| {
+        let mut reading = hang("GET /a", age);
+        reading.late_requests.extend((age > 60).then(|| late("GET /b", "a", age - 60)));
+        reading
+    });
+    assert_eq!(Vec::from_iter(timeline.only_incident().values()), ["GET /a"]);
+}
+
+#[test]
+fn a_pause_that_got_streams_closed_is_not_put_down_to_them() {
+    let (mut timeline, streaming_route) = (Timeline::at_night(), Some("GET /events".to_owned()));
+    timeline.play(6, |age| Reading {
+        streaming_route: streaming_route.clone(),
+        queued: 9,
+        ..frozen(age)
+    });
+    timeline.run(60, &Reading { streaming_route, queued: 1, ..serving(10, 0) });
+    assert_eq!(timeline.stories(), [(CauseKind::Upstream, Symptom::Hang, 12)]);
+}
+
+#[test]
 fn a_route_that_has_used_up_its_share_is_named() {
     let mut timeline = Timeline::at_night();
     let losses = vec![loss(Fate::Refused, "GET /events")];
@@ -167,7 +196,7 @@ fn streams_that_seemed_to_freeze_the_application_are_its_one_incident() {
     let mut timeline = Timeline::at_night();
     timeline.play(2, frozen);
     timeline.run(60, &Reading { streaming_route: Some("GET /events".into()), ..serving(10, 0) });
-    let expected = "Pool `p` was overloaded for 4 s from 03:12 UTC. \
+    let expected = "Pool `p` was overloaded for 5 s from 03:12 UTC. \
                     Too many requests for `GET /events` were open. 4 requests were lost.";
     assert_eq!(timeline.only_incident().sentence(), expected);
 }

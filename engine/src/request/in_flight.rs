@@ -99,10 +99,10 @@ impl DeliveryObserver for RequestState {
 }
 
 impl RequestState {
-    /// Shows its answer to the learner. A stream does so at its start too, since it may never end.
+    /// Shows its answer to the learner, once. A stream does so at its start, since it may never end.
     pub fn learn_route(&self, status: StatusCode) {
         let (route, method) = (&self.route, self.meta.method.as_str());
-        if route.is_settled {
+        if !route.may_teach.swap(false, Relaxed) {
             return;
         }
         route.bulkhead.with_routes(|it| {

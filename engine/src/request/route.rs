@@ -1,6 +1,7 @@
 //! Finds a request's pool, its handler, and the learned route that it belongs to.
 
 use std::net::IpAddr;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use cofferdam_connector::reactor::now;
@@ -30,8 +31,8 @@ pub struct RouteMatch {
     pub handler_end: usize,
     /// The learned route, or 0 if the pool learns none.
     pub key: u64,
-    /// Whether its answer would teach the learner nothing.
-    pub(super) is_settled: bool,
+    /// Whether its answer has more to teach the learner.
+    pub(super) may_teach: AtomicBool,
     pub(super) labels: Option<LabelSource>,
     /// The authority's port, if it may have chosen the virtual host.
     port: Option<u16>,
@@ -109,7 +110,7 @@ impl Table {
             mounted: Arc::clone(mounted),
             handler_end: found.handler_end(),
             key,
-            is_settled,
+            may_teach: AtomicBool::new(!is_settled),
             labels: LabelSource::new(head, client, parameters, &found.pool().settings.load()),
             port,
             pattern: OnceLock::new(),

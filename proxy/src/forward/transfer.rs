@@ -304,7 +304,7 @@ impl Transfer {
         let ending = self.ending();
         match self.places.take_if(|_| is_endless && ending == Ending::Answered) {
             Some(places) => {
-                self.lease.state.learn_route(StatusCode::OK);
+                self.response.inspect(|it| self.lease.state.learn_route(it.status));
                 self.stream = OpenStream::begin(*places);
             }
             None => self.release(ending),

@@ -73,7 +73,7 @@ impl Case {
     /// Whether the label has been silent for longer than its route's nature can explain.
     pub(super) fn is_unusual(&self, record: &Record, route: &Record, now: f64) -> bool {
         let silence = now - self.since.max(record.answered_at);
-        let is_quick = route.is_predictable() && !route.timing.is_slow();
+        let is_quick = route.is_predictable() && route.timing.is_quick();
         let is_known = route.is_predictable() && route.timing.is_known();
         is_quick || silence >= if is_known { route.timing.late_limit() } else { LONGEST_POLL }
     }

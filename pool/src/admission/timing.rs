@@ -79,6 +79,11 @@ impl Timing {
         self.samples >= KNOWN_AFTER
     }
 
+    /// One quick answer is not enough, since a long poll may end at once.
+    pub(super) fn is_quick(&self) -> bool {
+        self.samples > 1 && !self.is_slow()
+    }
+
     pub(super) fn is_slow(&self) -> bool {
         self.mean >= SLOW
     }

@@ -133,6 +133,13 @@ impl HeldPlace {
         }
     }
 
+    /// Tells the fences that the request is not late by its own fault.
+    pub(crate) fn excuse(&self) {
+        if let Some(registration) = &self.state.lock().registration {
+            registration.place.excuse();
+        }
+    }
+
     /// Calls `update` with the id of its pool and its mirror, unless it has been given back.
     pub fn update_mirror<T>(
         &self,

@@ -11,6 +11,8 @@ use cofferdam_monitor::journal::{Incident, Journal, Reading, Symptom};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{Engine, evidence};
+use crate::bulkhead::Bulkhead;
+use crate::request::RequestState;
 
 /// The pools start meanwhile.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -101,8 +103,25 @@ impl Sampler {
         let frozen: Vec<_> = hangs.filter_map(|it| it.upstream().map(str::to_owned)).collect();
         drop(journal);
         extensions.iter().for_each(|extension| extension.mark_frozen(engine, &frozen));
+        for bulkhead in engine.running.load().bulkheads.values().filter(|_| !frozen.is_empty()) {
+            let mut own =
+                upstreams.iter().filter(|(_, pools)| pools.iter().any(|it| it == bulkhead.id()));
+            if own.any(|(upstream, _)| !frozen.contains(&upstream.address)) {
+                excuse_requests_at(&frozen, bulkhead);
+            }
+        }
         for incident in changed {
             engine.watchdog.alert_sender().send(Alert::of_incident(incident));
+        }
+    }
+}
+
+/// Their routes would otherwise be held back from the upstreams that answer them.
+fn excuse_requests_at(frozen: &[String], bulkhead: &Bulkhead) {
+    for place in bulkhead.held.all() {
+        let upstream = RequestState::of(&*place.subject).and_then(RequestState::upstream);
+        if upstream.is_some_and(|name| frozen.iter().any(|it| **it == *name)) {
+            place.excuse();
         }
     }
 }

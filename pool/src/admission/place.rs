@@ -41,6 +41,13 @@ impl Place {
         }
     }
 
+    /// Says that the request is late for a known reason, so that none of its labels is blamed for it.
+    pub fn excuse(&self) {
+        if let Some(id) = self.request {
+            self.admission.update(|state| state.excuse(id));
+        }
+    }
+
     /// Adds a label that was found after the request had started. It can be blamed like any other.
     pub fn add_label(&self, label: Label, now: Instant) {
         if let Some(id) = self.request {

@@ -107,7 +107,7 @@ pub(super) struct Request {
     pub(super) is_singled_out: bool,
     /// The label that explains why it is late.
     pub(super) cause: Option<LabelId>,
-    /// Whether that label has recovered, so that this request says nothing about new ones.
+    /// Whether it says nothing about new requests: that label has recovered, or it was excused.
     pub(super) is_settled: bool,
 }
 

@@ -180,6 +180,15 @@ fn a_frozen_application_is_marked_and_no_route_is_blamed() {
 }
 
 #[test]
+fn with_no_number_no_route_is_held_back_for_a_frozen_upstream_beside_one_that_answers() {
+    let mut site = Site::start(2, "");
+    site.warm_up(|number| vec![page(number)]);
+    site.apps[0].change(|it| it.is_paused = true);
+    site.play(|number| (0..4).map(|more| page(number + more)).collect());
+    assert!((0..8).all(|number| is_served(site.web, &page(number))));
+}
+
+#[test]
 fn under_observe_the_incident_says_what_a_fence_would_have_done() {
     let incident = Site::start(1, "--workers 8 --observe").play_hung_route();
     assert_cause(&incident, ["route", "hang"], "would have held these requests back");

@@ -50,6 +50,10 @@ impl State {
         }
     }
 
+    pub(in crate::admission) fn excuse(&mut self, id: RequestId) {
+        (self.requests[id].is_settled, self.requests[id].cause) = (true, None);
+    }
+
     pub(super) fn drop_old_evidence(&mut self) {
         let mut dropped = mem::take(&mut self.review.evidence);
         dropped.clear();

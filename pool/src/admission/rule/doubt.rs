@@ -14,7 +14,7 @@ const BLAMED_SHARE: f64 = 0.5;
 const PROBE_SHARE: f64 = 0.75;
 /// The pause between probes, which lets a culprit be served within 5 s of its cure.
 const PROBE_PAUSE: f64 = 3.0;
-/// The same while several routes hang. Their cure usually shows in the requests that are running.
+/// The same while several routes hang, and late requests still run that would show their cure.
 const SPARED_PAUSE: f64 = 30.0;
 /// The last probe leaves the others this many times their usual places. Without the margin, a lull
 /// in `holds expire` would cost them a place that they need.
@@ -149,7 +149,8 @@ impl Rule<'_> {
         let at_risk = (self.at_risk(record) + record.undoubted()) as f64;
         let late = self.exposure.late + self.exposure.abandoned + self.under_way(record);
         // In trouble, a place is better spent on a route that has not been tried.
-        let is_spared = self.findings.route_trouble.is_some() && record.late > 0;
+        let is_spared =
+            self.findings.route_trouble.is_some() && record.late > 0 && self.exposure.late > 0;
         let pause = if is_spared && at_risk >= BLAMED_SHARE * budget {
             SPARED_PAUSE.max(record.started_at - record.answered_at.max(0.0))
         } else if at_risk < PROBE_SHARE * budget || record.late == 0 {

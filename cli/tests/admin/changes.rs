@@ -1,8 +1,9 @@
 //! Live changes, through the command.
 
-use std::fs;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
+use std::time::Duration;
+use std::{fs, mem};
 
 use serde_json::json;
 
@@ -151,7 +152,13 @@ fn two_hundred_changes_under_load_fail_no_request_and_leak_nothing() {
     let server = Operated::serve(&site, &[]);
     let count =
         |what| fs::read_dir(format!("/proc/{}/{what}", server.process.id())).unwrap().count();
-    let before = (count("task"), count("fd"));
+    let mut before = (0, 0);
+    // Its first save of the state folder opens files for a moment.
+    eventually("it has come to rest", || {
+        thread::sleep(Duration::from_millis(300));
+        let now = (count("task"), count("fd"));
+        mem::replace(&mut before, now) == now
+    });
 
     let (answered, done) = (AtomicUsize::new(0), AtomicBool::new(false));
     let load = |target: &str, keeps_alive: bool| {

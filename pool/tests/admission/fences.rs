@@ -54,6 +54,16 @@ fn a_route_that_answers_and_has_no_others_takes_every_place() {
 }
 
 #[test]
+fn no_label_is_blamed_for_requests_that_are_excused() {
+    let (mut pool, hung) = hang();
+    pool.pass_beside(HEALTHY, 2);
+    assert_eq!(pool.admission.blamed(pool.now).len(), 1);
+    hung.iter().for_each(Place::excuse);
+    pool.pass_beside(HEALTHY, 1);
+    assert_eq!(pool.admission.blamed(pool.now), []);
+}
+
+#[test]
 fn a_hang_is_named_at_once_and_fenced_only_when_its_requests_are_held_back() {
     let (mut pool, _hung) = hang();
     assert_eq!(pool.pass_beside(HEALTHY, 2), []);

@@ -182,10 +182,10 @@ fn a_frozen_application_is_marked_and_no_route_is_blamed() {
 #[test]
 fn with_no_number_no_route_is_held_back_for_a_frozen_upstream_beside_one_that_answers() {
     let mut site = Site::start(2, "");
-    site.warm_up(|number| vec![page(number)]);
+    site.warm_up(|number| vec![page(number), "/report".into(), "/rare".into()]);
     site.apps[0].change(|it| it.is_paused = true);
-    site.play(|number| (0..4).map(|more| page(number + more)).collect());
-    assert!((0..8).all(|number| is_served(site.web, &page(number))));
+    site.play(|number| vec![page(number), page(number + 1), "/report".into()]);
+    assert!(is_served(site.web, "/rare"));
 }
 
 #[test]

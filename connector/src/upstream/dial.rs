@@ -1,5 +1,6 @@
 //! Makes a connection to a route: the name, the socket, TLS, and the version of HTTP.
 
+use std::io;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,10 @@ use super::http1::Http1;
 use super::{Connection, Error, ErrorKind, Route};
 use crate::net::resolver::Resolver;
 use crate::net::{BufferedStream, MinRate, Stream};
-use crate::reactor::{Socket, SocketOptions, now, timeout};
+use crate::reactor::{Socket, SocketOptions, now, sleep, timeout};
+
+const DESCRIPTOR_RETRY: Duration = Duration::from_millis(10);
+const LONGEST_DESCRIPTOR_WAIT: Duration = Duration::from_secs(2);
 
 /// Which version of HTTP is spoken to a server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,7 +99,7 @@ async fn connect(
     let mut failure = Error::new(ErrorKind::Resolve).because("it has no address");
     for (tried, &address) in addresses.iter().enumerate() {
         let share = (deadline - now()) / (addresses.len() - tried) as u32;
-        let connecting = Socket::connect_with(address, options, writes_first);
+        let connecting = connect_when_descriptor_is_free(address, options, writes_first);
         failure = match timeout(share, connecting).await {
             Some(Ok(socket)) => return Ok(socket),
             Some(Err(cause)) => {
@@ -105,6 +109,24 @@ async fn connect(
         };
     }
     Err(failure)
+}
+
+/// A flood of connections can take the last descriptors, until it is refused within a second. That
+/// is no fault of the server's, and no event tells when one is free.
+async fn connect_when_descriptor_is_free(
+    address: SocketAddr,
+    options: &SocketOptions,
+    writes_first: bool,
+) -> io::Result<Socket> {
+    let last_try = now() + LONGEST_DESCRIPTOR_WAIT;
+    loop {
+        match Socket::connect_with(address, options, writes_first).await {
+            Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) && now() < last_try => {
+                sleep(DESCRIPTOR_RETRY).await;
+            }
+            outcome => return outcome,
+        }
+    }
 }
 
 #[cfg(feature = "tls")]

@@ -37,7 +37,6 @@ fn endless_new_clients_and_urls_take_bounded_memory_and_displace_no_regular_clie
 }
 
 #[test]
-#[ignore = "it takes a minute in a debug build"]
 fn a_million_new_clients_and_urls_do_so_too() {
     assert_memory_is_bounded(1_000_000);
 }

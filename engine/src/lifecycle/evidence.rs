@@ -99,7 +99,9 @@ fn late_requests(bulkhead: &Bulkhead, routes: &[RouteStats], now: Instant) -> Ve
     running.sort_by_key(|(age, _)| Reverse(*age));
     let late = running.iter().filter_map(|(age, subject)| {
         let state = RequestState::of(&**subject)?;
-        let (count, route) = left.get_mut(&state.route.key)?;
+        // Admission may have moved it there already.
+        let own_route = state.route.likely_route.map(u64::from).filter(|it| left.contains_key(it));
+        let (count, route) = left.get_mut(&own_route.unwrap_or(state.route.key))?;
         *count = count.checked_sub(1)?;
         let label = state.blamed_label().map(label_key);
         let (is_unusual, sample) = (is_known(route), state.sample(None));

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use cofferdam_pool::admission::{Label, LabelKind, Labels};
-use cofferdam_router::{ClientId, Parameters, RequestLabels, RouteId, Target};
+use cofferdam_router::{ClientId, Parameters, RequestLabels, Target};
 use http::request::Parts;
 use parking_lot::Mutex;
 
@@ -41,7 +41,7 @@ impl RequestState {
         let route = self.route.key;
         self.with_labels(|request, target| Labels::of_request(route, request, target))
             .unwrap_or_else(|| route.into())
-            .mixed_route(!RouteId::from(route).is_learned())
+            .mixed_route(self.route.likely_route.map(u64::from))
             .important(self.verdict.is_important)
             .exempt(self.verdict.is_exempt)
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use cofferdam_connector::reactor::now;
 use cofferdam_connector::server::{Answer, EscapedTarget};
 use cofferdam_router::{
-    BlockedPatterns, Connection, Group, RequestHead, ResolveError, Resolved, Router,
+    BlockedPatterns, Connection, Group, RequestHead, ResolveError, Resolved, RouteId, Router,
 };
 use compact_str::CompactString;
 use http::request::Parts;
@@ -31,6 +31,7 @@ pub struct RouteMatch {
     pub handler_end: usize,
     /// The learned route, or 0 if the pool learns none.
     pub key: u64,
+    pub(crate) likely_route: Option<RouteId>,
     /// Whether its answer has more to teach the learner.
     pub(super) may_teach: AtomicBool,
     pub(super) labels: Option<LabelSource>,
@@ -101,15 +102,16 @@ impl Table {
             let value = value.filter(|value| !value.is_empty());
             let found =
                 routes.learner.classify_fully(method, path.as_str(), value.as_deref(), now());
-            (found.route.into(), found.parameters, found.is_settled, value)
+            (found.route.into(), found.likely_route, found.parameters, found.is_settled, value)
         };
-        let (key, parameters, is_settled, fence_by) =
+        let (key, likely_route, parameters, is_settled, fence_by) =
             found.pool().with_routes(classify).unwrap_or_default();
         Ok(RouteMatch {
             bulkhead: Arc::clone(found.pool()),
             mounted: Arc::clone(mounted),
             handler_end: found.handler_end(),
             key,
+            likely_route,
             may_teach: AtomicBool::new(!is_settled),
             labels: LabelSource::new(head, client, parameters, &found.pool().settings.load()),
             port,

@@ -3,8 +3,8 @@
 //! number here, and `slow_database` those that end a limit.
 //!
 //! When most answers are far slower than usual, the limit falls towards the number at which they
-//! would be quick, by Little's law. If fewer are answered as a result, the load was not the cause,
-//! and the limit is lifted.
+//! would be quick, by Little's law. If fewer are answered as a result, or none sooner, the load was
+//! not the cause, and the limit is lifted.
 
 use super::record::NEVER;
 
@@ -23,6 +23,8 @@ const DEEPEST_CUT: usize = 8;
 /// The limit is lifted if the rate of answers falls to this share of what it was, in two steps in a
 /// row or twice over in one. What it was is an average over about this many steps.
 const HARMFUL: f64 = 0.65;
+/// The rate is noisy, so that counts only while answers take this many times the target.
+const FAR_FROM_TARGET: f64 = 1.5;
 const BASELINE_STEPS: f64 = 4.0;
 /// No limit is then tried for this long. The pause doubles each time, up to the longest.
 const FIRST_PAUSE: f64 = 15.0;
@@ -38,6 +40,7 @@ struct Step {
     began: f64,
     answers: f64,
     slowed: f64,
+    slowed_time: f64,
     time: f64,
     usual_time: f64,
 }
@@ -45,6 +48,8 @@ struct Step {
 struct Limit {
     places: usize,
     target: f64,
+    /// What the slowed answers took before it was set.
+    slowed_time: f64,
     was_harmful: bool,
     needed_at: f64,
 }
@@ -56,7 +61,6 @@ pub(super) struct Congestion {
     baseline: f64,
     /// The mean time of the last step's answers.
     time: f64,
-
     failed_at: f64,
     pause: f64,
 }
@@ -68,7 +72,6 @@ impl Congestion {
             limit: None,
             baseline: 0.0,
             time: 0.0,
-
             failed_at: NEVER,
             pause: FIRST_PAUSE / 2.0,
         }
@@ -88,11 +91,15 @@ impl Congestion {
         (HUNG_FACTOR * self.time).max(SHORTEST_HUNG)
     }
 
-    pub(super) fn note_answer(&mut self, time: f64, usual_time: f64) {
+    /// Returns whether the answer was slowed.
+    pub(super) fn note_answer(&mut self, time: f64, usual_time: f64) -> bool {
+        let is_slowed = time > (SLOWED * usual_time).max(TARGET);
         self.step.answers += 1.0;
-        self.step.slowed += f64::from(time > (SLOWED * usual_time).max(TARGET));
+        self.step.slowed += f64::from(is_slowed);
+        self.step.slowed_time += if is_slowed { time } else { 0.0 };
         self.step.time += time;
         self.step.usual_time += usual_time;
+        is_slowed
     }
 
     pub(super) fn review(&mut self, running: usize, has_waiters: bool, now: f64) {
@@ -118,7 +125,15 @@ impl Congestion {
             ((rate * target) as usize).clamp(from / DEEPEST_CUT, 2 * from).max(LOWEST_LIMIT)
         };
 
-        let is_harmful = time > target && rate < HARMFUL * self.baseline;
+        let slowed_time = step.slowed_time / step.slowed;
+        // The baseline may be from a time in which the slowed route was held back.
+        let is_useless = self.limit.as_ref().is_some_and(|limit| {
+            limit.places == LOWEST_LIMIT
+                && running <= 2 * LOWEST_LIMIT
+                && slowed_time > (HARMFUL * limit.slowed_time).max(SLOWED * target)
+        });
+        let is_harmful =
+            time > FAR_FROM_TARGET * target && rate < HARMFUL * self.baseline || is_useless;
         if self.limit.is_none() || time <= target {
             self.baseline += (rate - self.baseline) / BASELINE_STEPS;
         }
@@ -141,7 +156,8 @@ impl Congestion {
             {
                 self.baseline = self.baseline.max(rate);
                 let places = towards_target(running);
-                self.limit = Some(Limit { places, target, was_harmful: false, needed_at: now });
+                self.limit =
+                    Some(Limit { places, target, slowed_time, was_harmful: false, needed_at: now });
             }
             None => {}
         }

@@ -3,9 +3,10 @@
 //! The rule holds a label back long before this. A fence adds only what needs more certainty: the
 //! label's requests are refused soon, and the operator is told.
 
-use super::FenceChange;
 use super::record::{NEVER, Record};
+use super::settings::Places;
 use super::table::LabelId;
+use super::{FenceChange, Settings};
 
 /// A label is fenced off when it has had no answer for this long. Until then its requests wait as
 /// in a plain queue, which `warm_up` needs.
@@ -13,9 +14,11 @@ const PATIENCE: f64 = 10.0;
 /// If its route is known to be quick and this many wait, the patience is shorter.
 const FLOOD: u32 = 8;
 const FLOOD_PATIENCE: f64 = 3.0;
-/// If few wait and its route may be slow, the patience is longer, as `long_polls` needs.
+/// If few wait and its route may be slow, the patience is longer, as `long_polls` needs. So it is
+/// if only some requests are late, as in `a_few_requests_of_a_route_take_long`.
 const LONG_PATIENCE: f64 = 30.0;
-/// Long polls usually end sooner. Until then, a route with no usual time is reported only if fenced.
+/// Long polls usually end sooner. Until then, a route with no usual time is reported only if it is
+/// flooded or fenced.
 const LONGEST_POLL: f64 = 65.0;
 /// Other requests must have been answered for this long. At the end of a `pause`, some labels are
 /// answered a moment before the others.
@@ -36,6 +39,8 @@ pub(super) struct Case {
     pub(super) latest_late_start: u64,
     /// Since when it is known that the fault is the label's, and not the whole application's.
     pub(super) singled_out_at: Option<f64>,
+    /// Whether later requests with the label were answered before most of its late ones.
+    pub(super) is_partial: bool,
     /// The label's count of refusals when the case was opened, and when the fence went up.
     pub(super) refused_before: u64,
     pub(super) refused_before_fence: u64,
@@ -57,9 +62,9 @@ impl Case {
             since,
             opened_at: now,
             blamed_at: now,
-
             latest_late_start: 0,
             singled_out_at: None,
+            is_partial: false,
             refused_before: record.refused,
             refused_before_fence: record.refused,
             first_late_answer: NEVER,
@@ -75,25 +80,29 @@ impl Case {
         let silence = now - self.since.max(record.answered_at);
         let is_quick = route.is_predictable() && route.timing.is_quick();
         let is_known = route.is_predictable() && route.timing.is_known();
-        is_quick || silence >= if is_known { route.timing.late_limit() } else { LONGEST_POLL }
+        let unknown_limit = if record.waiting > FLOOD { PATIENCE } else { LONGEST_POLL };
+        is_quick || silence >= if is_known { route.timing.late_limit() } else { unknown_limit }
     }
 
     /// The requests that were caught in a hang say nothing of the usual time. If those that start
-    /// after them are late too, the route has become slow, and that is learned.
-    pub(super) fn may_learn_from_late_answer(&mut self, started_at: f64, now: f64) -> bool {
+    /// after them are late too, the label has become slow. Returns whether this one did.
+    pub(super) fn note_late_answer(&mut self, started_at: f64, now: f64) -> bool {
         if self.first_late_answer == NEVER {
             self.first_late_answer = now;
         }
-        started_at >= self.first_late_answer
+        self.is_after_late_answer(started_at)
     }
 
-    /// The change that is due. `is_observed` says that no request waits, since none is held back.
-    /// `timely_at` is when a request of any label was last answered in time.
+    pub(super) fn is_after_late_answer(&self, started_at: f64) -> bool {
+        self.first_late_answer > NEVER && started_at >= self.first_late_answer
+    }
+
+    /// The change that is due. `timely_at` is when a request of any label was last answered in time.
     pub(super) fn change(
         &self,
         record: &Record,
         route: &Record,
-        is_observed: bool,
+        settings: &Settings,
         timely_at: f64,
         now: f64,
     ) -> Option<FenceChange> {
@@ -101,9 +110,14 @@ impl Case {
             let is_idle = record.running == 0 && now - record.held_at.max(record.started_at) > IDLE;
             return (self.is_over(now) || is_idle).then_some(FenceChange::Lifted);
         }
+        // If it is only observed, no request waits.
+        let is_observed = settings.observe;
         let waiting = if is_observed { record.running } else { record.waiting };
         let is_quick = route.is_predictable() && route.timing.is_known() && !route.is_slow();
+        // With no number, a new route has had only a few tries.
+        let is_untried = matches!(settings.places, Places::Unknown(_)) && !route.is_predictable();
         let patience = match (is_quick, waiting > FLOOD) {
+            _ if is_untried || self.is_partial => LONG_PATIENCE.max(route.timing.late_limit()),
             (true, true) => FLOOD_PATIENCE,
             (false, false) => LONG_PATIENCE.max(route.timing.late_limit()),
             _ => PATIENCE.max(route.timing.late_limit()),

@@ -76,7 +76,8 @@ pub struct Labels {
     len: u8,
     pub(super) is_important: bool,
     pub(super) is_exempt: bool,
-    pub(super) is_mixed: bool,
+    /// Set if the route is mixed.
+    pub(super) own_route: Option<u64>,
 }
 
 impl Labels {
@@ -91,7 +92,7 @@ impl Labels {
             len: 1,
             is_important: false,
             is_exempt: false,
-            is_mixed: false,
+            own_route: None,
         }
     }
 
@@ -127,11 +128,12 @@ impl Labels {
         Self { is_exempt, ..self }
     }
 
-    /// Says that the route stands for requests of many kinds, such as all paths that are not known
-    /// yet. Its past then says little about the next request.
+    /// With `Some`, says that the route stands for requests of many kinds, such as all paths that
+    /// are not known yet. Its past then says little about the next request. `own_route` is the
+    /// number that this kind is likely to get once it is known.
     #[must_use]
-    pub fn mixed_route(self, is_mixed: bool) -> Self {
-        Self { is_mixed, ..self }
+    pub fn mixed_route(self, own_route: Option<u64>) -> Self {
+        Self { own_route, ..self }
     }
 
     /// The number of the route.

@@ -35,6 +35,7 @@ mod request;
 mod rule;
 mod settings;
 mod shares;
+mod slow_limit;
 mod state;
 mod streams;
 mod table;

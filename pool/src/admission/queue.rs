@@ -29,6 +29,8 @@ pub(super) enum LineId {
     Ready,
     /// A place that quick requests can spare.
     Slow,
+    /// A place within the limit for requests that slow each other.
+    Congested,
     /// A change in this label, or more room.
     Held(LabelId),
 }

@@ -53,6 +53,8 @@ pub(super) struct Record {
     pub(super) late: u32,
     /// Its requests that were started in doubt, and are not late yet.
     pub(super) doubted: u32,
+    /// Its requests on slow routes that are in time, and have no answer yet.
+    pub(super) slow: u32,
     /// Its requests whose answers have begun.
     pub(super) answering: u32,
     pub(super) unanswered: Unanswered,
@@ -75,6 +77,8 @@ pub(super) struct Record {
     pub(super) timing: Timing,
     /// When a request that had run for long last sent more of its answer, while others waited.
     pub(super) long_answer_at: f64,
+    /// When an answer last took far longer than usual.
+    pub(super) slowed_at: f64,
     pub(super) opens_streams: bool,
     pub(super) is_mixed: bool,
 }
@@ -94,6 +98,7 @@ impl Record {
             waiting: 0,
             late: 0,
             doubted: 0,
+            slow: 0,
             answering: 0,
             silent_since: now,
             unanswered: Unanswered::default(),
@@ -109,6 +114,7 @@ impl Record {
             is_fenced: false,
             timing: Timing::default(),
             long_answer_at: NEVER,
+            slowed_at: NEVER,
             opens_streams: false,
             is_mixed: false,
         }
@@ -154,6 +160,7 @@ impl Record {
     }
 
     pub(super) fn count(&mut self, risk: Risk) {
+        self.slow += u32::from(risk == Risk::Slow);
         match risk {
             Risk::Safe | Risk::Slow => self.unanswered.add(),
             Risk::Doubted => self.doubted += 1,
@@ -164,6 +171,7 @@ impl Record {
     }
 
     pub(super) fn uncount(&mut self, risk: Risk, start: u64) {
+        self.slow -= u32::from(risk == Risk::Slow);
         match risk {
             Risk::Safe | Risk::Slow => self.unanswered.remove(start > self.proved),
             Risk::Doubted => self.doubted -= 1,

@@ -25,6 +25,11 @@ impl LabelIds {
         self.ids[usize::from(self.len)] = id;
         self.len += 1;
     }
+
+    /// Returns the route that it had.
+    pub(super) fn replace_route(&mut self, route: LabelId) -> LabelId {
+        std::mem::replace(&mut self.ids[0], route)
+    }
 }
 
 impl Deref for LabelIds {
@@ -71,6 +76,10 @@ pub(super) enum Risk {
 pub(super) struct Request {
     pub(super) stage: Stage,
     pub(super) labels: LabelIds,
+    /// While its route is mixed, the number of the route that it is likely to belong to.
+    pub(super) own_route: Option<u64>,
+    /// The label whose usual time it has: its route, unless a narrower one is known to be slow.
+    pub(super) timed_by: LabelId,
     /// The label that its use of places is charged to: its client, or all newcomers.
     pub(super) account: Option<LabelId>,
     pub(super) is_important: bool,
@@ -101,12 +110,14 @@ pub(super) struct Request {
     pub(super) at_limit: u16,
     /// Whether it should have been quick: its route had answered, and its own answer has not begun.
     pub(super) is_predictable: bool,
-    /// Whether `late_at` was set without a usual time to go by.
+    /// Whether `late_at` was set before its route's present usual time was known.
     pub(super) lacks_usual_time: bool,
     /// Whether other requests were answered in time while it was late.
     pub(super) is_singled_out: bool,
     /// The label that explains why it is late.
     pub(super) cause: Option<LabelId>,
+    /// Since when later requests with that label have been answered in time.
+    pub(super) passed_at: Option<f64>,
     /// Whether it says nothing about new requests: that label has recovered, or it was excused.
     pub(super) is_settled: bool,
 }

@@ -1,6 +1,6 @@
 //! How long the requests of a route usually take. All times are in seconds.
 
-use super::usage::SLOW;
+use super::usage::{LONG_JOB, SLOW};
 
 /// A request is late after this many times the mean, plus this many deviations. About one healthy
 /// request in 300 is, for a moment. Each step up costs `dependency` another worker.
@@ -39,6 +39,7 @@ pub(super) struct Timing {
     /// The mean of the answers that cannot have waited inside the application, and their number.
     calm: (f64, u32),
     learned_at: f64,
+    has_long_answers: bool,
 }
 
 impl Timing {
@@ -79,6 +80,15 @@ impl Timing {
         self.samples >= KNOWN_AFTER
     }
 
+    /// Whether it was [allowed](Self::allow) a long time, and still needs that.
+    pub(super) fn has_long_answers(&self) -> bool {
+        self.has_long_answers
+    }
+
+    pub(super) fn has_long_jobs(&self) -> bool {
+        self.has_long_answers || self.mean >= LONG_JOB
+    }
+
     /// One quick answer is not enough, since a long poll may end at once.
     pub(super) fn is_quick(&self) -> bool {
         self.samples > 1 && !self.is_slow()
@@ -91,6 +101,16 @@ impl Timing {
     pub(super) fn late_limit(&self) -> f64 {
         let shortest = SHORTEST_LATE.max(FIRST_LATE / (f64::from(self.samples) + 1.0));
         (LATE_MEANS * self.mean + LATE_DEVIATIONS * self.deviation).max(shortest)
+    }
+
+    /// Makes the route slow and `time` a usual one, until further answers have said otherwise.
+    pub(super) fn allow(&mut self, time: f64, now: f64) {
+        if self.samples == 0 {
+            self.learn(time, true, now);
+        }
+        self.has_long_answers = true;
+        self.mean = self.mean.max(2.0 * SLOW);
+        self.deviation = self.deviation.max(time / 2.0);
     }
 
     /// For an answer that says nothing of the usual time.
@@ -117,6 +137,7 @@ impl Timing {
         let weight = by_age.max(1.0 / f64::from(self.samples));
         self.deviation += ((time - self.mean).abs() - self.deviation) * weight;
         self.mean += (time - self.mean) * weight;
+        self.has_long_answers &= self.mean >= SLOW / 2.0;
         self.learned_at = now;
     }
 }

@@ -6,6 +6,9 @@ pub(super) const MEMORY: f64 = 10.0;
 /// A place that is held for this long is of no use to a quick request, which should start within a
 /// second. The simulator's `long_polls` and `slow_page` need it.
 pub(super) const SLOW: f64 = 0.5;
+/// A route that takes this long cannot wait for several rounds of its answers, as in `long_jobs`.
+/// A sooner first answer may be only a `warm_up`.
+pub(super) const LONG_JOB: f64 = 3.0;
 
 /// Averages over time: of places in use, or of answers in a second.
 #[derive(Clone, Copy, Default)]

@@ -35,7 +35,7 @@ fn script(endings: &'static [Ending], fences: f64) -> impl Strategy<Value = Vec<
         Labels::new(route)
             .with(LabelKind::Client, client)
             .with(LabelKind::Url, url)
-            .mixed_route(route == 0)
+            .mixed_route((route == 0).then_some(1))
     });
     let step = prop_oneof![
         120 => labels.prop_map(Step::Enter),

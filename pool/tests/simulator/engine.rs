@@ -159,14 +159,14 @@ impl<'a> Engine<'a> {
 
     fn labels(&mut self, request: usize) -> Labels {
         let ((method, path, query), now) = (self.target(request), self.instant());
-        let Classified { route, parameters, .. } =
+        let Classified { route, likely_route, parameters, .. } =
             self.learner.classify_fully(method, path, None, now);
         self.routes.insert(request, route);
         // Each client is in a network of its own.
         let address = self.play.requests[request].client.map(|it| Ipv4Addr::from(it << 8).into());
         let target = Target { method, host: "", path, query, parameters };
         Labels::of_request(route.into(), &RequestLabels::of_address(address), &target)
-            .mixed_route(!route.is_learned())
+            .mixed_route(likely_route.map(u64::from))
     }
 
     fn arrive(&mut self, request: usize) {

@@ -8,6 +8,7 @@ mod application;
 mod engine;
 mod flows;
 mod healthy;
+mod long_jobs;
 mod no_harm;
 mod outages;
 mod outcome;

@@ -260,21 +260,3 @@ fn endless_answers_leave_the_other_workers_to_pages() {
         }
     }
 }
-
-#[test]
-fn long_jobs_beside_pages_are_all_served_if_the_number_is_given() {
-    let job = |number: u32| Request::new(f64::from(number), "POST /render", Some(number), 45.0);
-    let page = |quarter| Request::new(f64::from(quarter) / 4.0, "GET /home", Some(999), 0.02);
-    let outcome =
-        Play::new(100, (0..120).map(job).chain((0..600).map(page)).collect(), 0.0, 150.0).run();
-    assert_eq!((outcome.unserved(), outcome.started(|_| true)), (0, 100.0));
-}
-
-/// Just after a start, nothing is asked but jobs that take longer than a request may wait.
-#[test]
-fn long_jobs_are_not_refused_for_want_of_proof() {
-    let job = |number: u32| Request::new(f64::from(number), "POST /render", Some(number), 45.0);
-    for outcome in both_ways(Play::new(100, (0..120).map(job).collect(), 0.0, 150.0)) {
-        assert_eq!(outcome.unserved(), 0);
-    }
-}

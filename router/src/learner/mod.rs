@@ -59,6 +59,8 @@ impl From<u64> for RouteId {
 pub struct Classified {
     /// Its route.
     pub route: RouteId,
+    /// If `route` is not learned, the one that it is likely to have once it is.
+    pub likely_route: Option<RouteId>,
     /// The segments of its path that are data.
     pub parameters: Parameters,
     /// Whether its answer would teach nothing, so that [`Learner::observe`] can be left out.
@@ -188,11 +190,15 @@ impl Learner {
     }
 
     /// What a route stands for, unless it has been forgotten. A route for unknown paths is named
-    /// after the requests that hang on it, if they are alike.
+    /// after the requests that hang on it, if they are alike. A
+    /// [likely route](Classified::likely_route) has a name while one of its requests is unanswered.
     pub fn template(&self, route: RouteId) -> Option<Template> {
         let (table, key, by) = (self.read(), Key(route.0), self.fence_by.as_ref());
         if route.is_learned() {
-            return Some(Template::new(&table.labels(key)?, false, by));
+            return Some(match table.labels(key) {
+                Some(labels) => Template::new(&labels, false, by),
+                None => Template::new(&Vec::from_iter(self.pending().guessed(key)?), false, by),
+            });
         }
         Some(match self.pending().repeated_on(key) {
             Some(labels) => {
@@ -228,13 +234,15 @@ impl Learner {
         let (found, mut parameters) = self.read().find(parts, now);
         match found {
             Found::Route { key, is_settled } => {
-                Classified { route: RouteId(key.0), parameters, is_settled }
+                Classified { route: RouteId(key.0), likely_route: None, parameters, is_settled }
             }
             Found::Unknown { prefix, known_parts } => {
                 let request =
                     Unknown { guess: Guess::of(parts), known_parts, shared: prefix.shared() };
                 request.guess.mark(&mut parameters);
-                Classified { route: RouteId(unknown(&request).0), parameters, is_settled: false }
+                let (route, likely_route) =
+                    (RouteId(unknown(&request).0), Some(RouteId(request.guess.key().0)));
+                Classified { route, likely_route, parameters, is_settled: false }
             }
         }
     }

@@ -37,6 +37,11 @@ impl<'a> Guess<'a> {
         Self(guess)
     }
 
+    /// The key of its route, if the guess is right.
+    pub(super) fn key(&self) -> Key {
+        self.0.last().map_or(Key::ROOT, |(_, key)| *key)
+    }
+
     pub(super) fn mark(&self, parameters: &mut Parameters) {
         for (index, (part, _)) in self.0.iter().enumerate() {
             part.mark(parameters, index);
@@ -62,7 +67,7 @@ impl Entry {
     }
 
     fn is_for(&self, guess: &Guess<'_>) -> bool {
-        self.keys.last() == guess.0.last().map(|(_, key)| key)
+        self.keys.last() == Some(&guess.key())
     }
 }
 
@@ -136,6 +141,11 @@ impl Pending {
     pub(super) fn repeated_on(&self, route: Key) -> Option<&[Label]> {
         let oldest = self.entries.iter().find(|entry| entry.route == route)?;
         Some(&oldest.labels[..oldest.repeated_parts]).filter(|labels| !labels.is_empty())
+    }
+
+    /// The parts of an unanswered request whose guess has this key.
+    pub(super) fn guessed(&self, key: Key) -> Option<&[Label]> {
+        self.entries.iter().find(|entry| entry.keys.last() == Some(&key)).map(|it| &it.labels[..])
     }
 
     /// The index of the entry that is the oldest on its route and the most like `request`, and the

@@ -12,6 +12,8 @@ use super::capacity::Capacity;
 use super::queue::LineId;
 use super::record::{Arrival, Record};
 use super::request::{Request, Risk};
+use super::settings::Places;
+use super::slow_limit::SlowLimit;
 use super::table::LabelTable;
 use super::usage::Rates;
 
@@ -25,6 +27,12 @@ const FEW_WAITERS: u32 = 1;
 /// ignored only after the second time, since a quiet site must not lose its last worker to a probe.
 const ALONE_AFTER: f64 = 60.0;
 pub(super) const DESERTED_AFTER: f64 = 900.0;
+/// With no number, long jobs may pass what is proved by one place in this many. With more, the pages
+/// of `too_many_long_jobs` wait for several rounds of them.
+const STEP: usize = 4;
+/// A quick route that has not been slowed for this long has no part in a congestion, as in
+/// `one_route_slows_in_a_large_pool`.
+const UNAFFECTED_AFTER: f64 = 10.0;
 /// Other answers keep proving the number of places, while they are no further apart than this.
 const FLOWING: f64 = 1.0;
 
@@ -54,6 +62,7 @@ pub(super) struct Rule<'a> {
     pub(super) labels: &'a LabelTable,
     pub(super) findings: &'a Findings,
     pub(super) capacity: &'a Capacity,
+    pub(super) slow_limit: &'a SlowLimit,
     pub(super) exposure: Exposure,
     pub(super) total: Rates,
     /// What averages are multiplied by, to make up for the time before the first request.
@@ -62,6 +71,7 @@ pub(super) struct Rule<'a> {
     pub(super) timely_answer_at: f64,
     pub(super) quick_answer_at: f64,
     pub(super) running: usize,
+    pub(super) is_congested: bool,
     pub(super) now: f64,
 }
 
@@ -69,7 +79,8 @@ impl Rule<'_> {
     /// Permits the request, or names the line in which it must wait.
     pub(super) fn judge(&self, request: &Request) -> Result<Permit, LineId> {
         let route = &self.labels[request.labels[0]];
-        let is_slow = route.is_slow();
+        let timed = &self.labels[request.timed_by];
+        let is_slow = timed.is_slow();
         let mut permit =
             Permit { risk: if is_slow { Risk::Slow } else { Risk::Safe }, at_limit: 0 };
         if request.is_exempt {
@@ -84,11 +95,16 @@ impl Rule<'_> {
                 permit.risk = Risk::Doubted;
             }
             let is_at_limit =
-                self.judge_unanswered(record, request, route).ok_or(LineId::Held(id))?;
+                self.judge_unanswered(record, request, is_slow).ok_or(LineId::Held(id))?;
             permit.at_limit |= u16::from(is_at_limit) << position;
         }
-        if is_slow && !request.is_important && !self.has_room_for_slow(route) {
+        if is_slow && !request.is_important && !self.has_room_for_slow(timed) {
             return Err(LineId::Slow);
+        }
+        let is_unaffected =
+            timed.timing.is_quick() && self.now - timed.slowed_at > UNAFFECTED_AFTER;
+        if self.is_congested && (route.is_mixed || !is_unaffected) {
+            return Err(LineId::Congested);
         }
         Ok(permit)
     }
@@ -103,7 +119,25 @@ impl Rule<'_> {
         let kept = if has_quick { reserve(self.total.quick * self.scale, places) } else { 0 };
         // A few may borrow one more, since a slow request loses much by waiting for another.
         let lent = usize::from(kept > 1 && route.waiting <= FEW_WAITERS);
-        taken + kept - lent < places || is_only || self.is_alone(route, ALONE_AFTER)
+        let most = self.slow_limit.places(kept, self.now).min(self.next_step(route, kept));
+        let has_worker = !has_quick || taken < most;
+        taken + kept - lent < places && has_worker || is_only || self.is_alone(route, ALONE_AFTER)
+    }
+
+    /// The places for long jobs. Each step is proved by the next quick answer, and none is taken
+    /// while a request is late.
+    fn next_step(&self, route: &Record, kept: usize) -> usize {
+        let sure = self.capacity.sure();
+        match self.capacity.places {
+            Places::Unknown(_) if route.timing.has_long_jobs() => {
+                if self.exposure.late > 0 {
+                    sure.saturating_sub(kept)
+                } else {
+                    sure + sure / STEP
+                }
+            }
+            _ => usize::MAX,
+        }
     }
 
     /// Whether only requests with this label have arrived in the last `period`.

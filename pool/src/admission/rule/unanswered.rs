@@ -18,9 +18,9 @@ impl Rule<'_> {
         &self,
         record: &Record,
         request: &Request,
-        route: &Record,
+        is_slow: bool,
     ) -> Option<bool> {
-        let (kind, is_slow) = (record.label.kind, route.is_slow());
+        let kind = record.label.kind;
         let is_route = kind == LabelKind::Route;
         // With late requests, one lucky answer says little about those that started before it.
         let unanswered = if is_route && record.late > 0 {
@@ -28,6 +28,8 @@ impl Rule<'_> {
         } else {
             record.unanswered.count()
         };
+        // A client that waits for its reports can still open pages.
+        let unanswered = unanswered.saturating_sub(if is_slow { 0 } else { record.slow as usize });
         let has_limit = match kind {
             _ if self.is_alone(record, ALONE_AFTER) => is_route && record.proved == 0,
             LabelKind::Route => true,
@@ -69,7 +71,7 @@ impl Rule<'_> {
     /// Whether a busy pool should wait for an answer from this route before it sends more. When most
     /// routes hang at once, as in `12 of 16 hang`, the pool is full before any request is late.
     fn is_silent(&self, route: &Record) -> bool {
-        route.unanswered.count() > 1
+        route.unanswered.count() > 1 + route.slow as usize
             && !route.is_mixed
             && !route.is_slow()
             && self.now - route.silent_since > route.timing.silence_limit()

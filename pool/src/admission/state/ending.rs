@@ -3,10 +3,12 @@
 use std::task::Waker;
 
 use super::State;
+use super::long_answers::UNLIMITED;
 use crate::admission::Ending;
 use crate::admission::capacity::Answer;
 use crate::admission::record::Standing;
 use crate::admission::request::{RequestId, Risk, Stage};
+use crate::admission::settings::Places;
 use crate::admission::usage::{Rates, SLOW};
 
 /// A request that ends late is kept as evidence if it took this long, so that `slow_dependency` and
@@ -34,6 +36,11 @@ impl State {
             return waker;
         }
         let ending = ending.filter(|_| self.settings.auto_fence && !request.labels.is_empty());
+        if ending == Some(Ending::Answered) {
+            self.accept_long_answer(id);
+            self.open_windows(id);
+        }
+        let request = &self.requests[id];
         let is_late = self.now > request.late_at && self.now - request.started_at > EVIDENCE_TIME;
         let (risk, is_singled_out) = (request.risk, request.is_singled_out);
         let ending = ending.map(|ending| match ending {
@@ -134,6 +141,7 @@ impl State {
         }
         if is_answered {
             self.streams.note_answer(self.requests[id].start, overtaken + 1);
+            self.note_workers(id, time, overtaken);
             self.learn(id, time, is_timely.then_some(overtaken));
         }
         self.reconsider_lines_of(id);
@@ -142,12 +150,16 @@ impl State {
     /// Clears the labels of a request that has shown in time that it does not hang.
     pub(super) fn note_timely(&mut self, id: RequestId) {
         let request = &self.requests[id];
-        let timing = self.labels[request.labels[0]].timing;
-        let (until, is_slow) =
-            (self.now + timing.late_limit(), self.now - request.started_at >= SLOW);
+        let (timing, time) = (&self.labels[request.timed_by].timing, self.now - request.started_at);
+        let (until, is_slow) = (self.now + timing.late_limit(), time >= SLOW);
         for (position, &label) in request.labels.iter().enumerate() {
             let record = &mut self.labels[label];
-            if request.at_limit & (1 << position) != 0 {
+            if record.window.0 == UNLIMITED && self.now <= record.window.1 {
+                // After the cure of a hang that was taken for slowness, nothing is left to run.
+                if !is_slow && record.running + record.waiting == 0 {
+                    record.window.0 = 0;
+                }
+            } else if request.at_limit & (1 << position) != 0 {
                 let running = record.running + 1;
                 let window = if self.now <= record.window.1 { record.window.0 } else { 0 };
                 record.window = (
@@ -169,30 +181,62 @@ impl State {
         self.answers.timely_started_at = self.answers.timely_started_at.max(request.started_at);
     }
 
+    /// What an answer shows of the workers that slow requests leave.
+    fn note_workers(&mut self, id: RequestId, time: f64, overtaken: usize) {
+        if self.capacity.is_exact() || self.exposure.slow == 0 {
+            return;
+        }
+        let request = &self.requests[id];
+        let timing = &self.labels[request.timed_by].timing;
+        let overtaken = overtaken.min(self.started_before(request.started_at));
+        self.slow_limit.note_overtaking(overtaken);
+        if timing.is_slow() {
+            self.slow_limit.note_slow_answer(self.now);
+        } else if request.is_predictable
+            && self.answers.timely_started_at < request.started_at
+            && time >= SLOW
+        {
+            let worked_since = self.now - timing.late_limit();
+            self.slow_limit.note_wait(overtaken + 1, self.capacity.sure(), time, worked_since);
+        }
+    }
+
+    /// Whether only the load on the processor would explain it, if the request was slowed.
+    fn may_show_load(&self, id: RequestId) -> bool {
+        let request = &self.requests[id];
+        let timing = &self.labels[request.timed_by].timing;
+        // With no number, quick requests may wait for a worker during a burst of slow ones.
+        let is_crowded_out = matches!(self.capacity.places, Places::Unknown(_))
+            && !timing.is_slow()
+            && 4 * self.exposure.slow >= self.capacity.sure();
+        let has_other_reason = is_crowded_out || timing.has_long_answers();
+        !self.capacity.is_exact()
+            && request.started_at > self.review.stalled_at
+            && (!has_other_reason || self.congestion.limit().is_some())
+    }
+
     /// `overtaken` is given for an answer that came in time.
     fn learn(&mut self, id: RequestId, time: f64, overtaken: Option<usize>) {
         let request = &self.requests[id];
-        let (route, start, concurrency) = (request.labels[0], request.start, request.concurrency);
-        let timing = self.labels[route].timing;
+        let (timed, start, concurrency) = (request.timed_by, request.start, request.concurrency);
+        let timing = self.labels[timed].timing;
         self.answers.any_at = self.now;
-        self.labels[route].note_output(time, self.now);
-        // A pause slows the requests that it catches, whatever the load.
-        let shows_load = !self.capacity.is_exact() && request.started_at > self.review.stalled_at;
-        if let Some(usual) = timing.usual().filter(|_| shows_load) {
+        self.labels[request.labels[0]].note_output(time, self.now);
+        if let Some(usual) = timing.usual().filter(|_| self.may_show_load(id)) {
             let is_loaded = self.queue.is_overloaded() || self.congestion.limit().is_some();
             let most = if is_loaded { MEAN_OVER_SHORTEST * timing.shortest() } else { usual };
-            self.congestion.note_answer(time, usual.min(most));
-        }
-        let may_learn = match request.cause.filter(|_| overtaken.is_none()) {
-            _ if self.labels[route].is_mixed => time < SLOW,
-            _ if timing.is_known() && self.congestion.limit().is_some() => false,
-            Some(cause) if cause != route && request.is_predictable => false,
-            Some(cause) if timing.is_known() => {
-                let case = self.cases.iter_mut().find(|case| case.label == cause);
-                case.is_none_or(|case| {
-                    case.may_learn_from_late_answer(request.started_at, self.now)
-                })
+            if self.congestion.note_answer(time, usual.min(most)) {
+                self.labels[timed].slowed_at = self.now;
             }
+        }
+        let cause = request.cause.filter(|_| overtaken.is_none());
+        let case = cause.and_then(|cause| self.cases.iter_mut().find(|case| case.label == cause));
+        let is_lasting = case.is_none_or(|it| it.note_late_answer(request.started_at, self.now));
+        let may_learn = match cause {
+            _ if self.labels[timed].is_mixed => time < SLOW,
+            _ if timing.is_known() && self.congestion.limit().is_some() => false,
+            Some(cause) if cause != timed && request.is_predictable => false,
+            Some(_) if timing.is_known() => is_lasting,
             _ => true,
         };
         if may_learn {
@@ -201,9 +245,9 @@ impl State {
             let is_credible =
                 !timing.is_known() && (request.is_singled_out || timing.usual().is_none());
             let time = if is_credible { time } else { time.min(2.0 * timing.late_limit()) };
-            self.labels[route].timing.learn(time, may_have_queued, self.now);
+            self.labels[timed].timing.learn(time, may_have_queued, self.now);
         } else {
-            self.labels[route].timing.learn_shortest(time);
+            self.labels[timed].timing.learn_shortest(time);
         }
         if let Some(overtaken) = overtaken {
             let sure_time = if request.is_predictable { timing.sure_time().min(time) } else { 0.0 };

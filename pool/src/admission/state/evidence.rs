@@ -23,9 +23,15 @@ impl State {
                 None => self.in_order[position].id,
                 Some(position) => self.abandoned[position],
             };
-            self.apply_first_usual_time(id);
+            self.apply_new_usual_time(id);
             let request = &mut self.requests[id];
             request.is_singled_out |= self.review.witnessed[1] > request.late_at;
+            let cause = request.cause.map(|it| &self.labels[it]);
+            if cause
+                .is_some_and(|it| it.proved > request.start && it.answered_at > request.started_at)
+            {
+                request.passed_at.get_or_insert(self.now);
+            }
             if request.risk != Risk::Late && self.now > request.late_at {
                 for &label in request.labels.iter() {
                     self.labels[label].timely_in_a_row = 0;
@@ -35,10 +41,10 @@ impl State {
         }
     }
 
-    /// A request that started before its route had a usual time is not late if that proves long.
-    fn apply_first_usual_time(&mut self, id: RequestId) {
+    /// A request that started before its route was known to be slow may not be late after all.
+    fn apply_new_usual_time(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
-        let route = &self.labels[request.labels[0]];
+        let route = &self.labels[request.timed_by];
         if request.stage != Stage::Running || !request.lacks_usual_time || !route.is_predictable() {
             return;
         }
@@ -138,6 +144,8 @@ impl State {
         let evidence = self.review.evidence.iter().map(|&id| &self.requests[id]);
         let explained = evidence.filter(|request| request.cause == Some(label));
         case.blamed_at = self.now;
+        let passed = explained.clone().filter(|request| request.passed_at.is_some()).count();
+        case.is_partial = passed > 1 && 2 * passed >= explained.clone().count();
         if record.standing == Standing::Blamed {
             case.latest_late_start =
                 explained.clone().next_back().map_or(0, |request| request.start);

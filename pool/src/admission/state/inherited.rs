@@ -33,6 +33,7 @@ impl State {
             let id = self.requests.add(Request {
                 stage: Stage::Abandoned,
                 labels,
+                timed_by: labels[0],
                 start: self.latest_start,
                 started_at: now,
                 late_at: now - QUIET,

@@ -3,6 +3,7 @@
 mod ending;
 mod evidence;
 mod inherited;
+mod long_answers;
 mod reports;
 mod review;
 mod running;
@@ -23,8 +24,9 @@ use super::queue::{LineId, WaitQueue, Wakers};
 use super::record::{Arrival, NEVER, Standing};
 use super::request::{LabelIds, Request, RequestId, Requests};
 use super::rule::{Exposure, Permit, Rule};
+use super::slow_limit::SlowLimit;
 use super::streams::Streams;
-use super::table::LabelTable;
+use super::table::{LabelId, LabelTable};
 use super::usage::Usage;
 use super::{Label, LabelKind, Labels, Refusal, Settings};
 
@@ -55,6 +57,7 @@ pub(super) struct State {
     usage: Usage,
     capacity: Capacity,
     congestion: Congestion,
+    slow_limit: SlowLimit,
     findings: Findings,
     cases: Vec<Case>,
     answers: LatestAnswers,
@@ -99,6 +102,7 @@ impl State {
             usage: Usage::default(),
             capacity: Capacity::new(settings.places),
             congestion: Congestion::new(),
+            slow_limit: SlowLimit::new(),
             findings: Findings::default(),
             cases: Vec::new(),
             answers: LatestAnswers {
@@ -133,8 +137,13 @@ impl State {
         if !self.settings.enforces() {
             return self.settings.places.most();
         }
-        let by_congestion = self.congestion.limit().map(|limit| limit + self.review.hung);
-        self.capacity.limit_beside(self.exposure.late).min(by_congestion.unwrap_or(usize::MAX))
+        self.capacity.limit_beside(self.exposure.late)
+    }
+
+    /// The same for the requests that slow each other.
+    fn congestion_limit(&self) -> usize {
+        let limit = self.congestion.limit().filter(|_| self.settings.enforces());
+        limit.map_or(usize::MAX, |limit| limit + self.review.hung)
     }
 
     /// Makes the record of a request, which must then be started, queued or discarded.
@@ -148,6 +157,8 @@ impl State {
     }
 
     fn add_request(&mut self, labels: &Labels) -> RequestId {
+        let on_own_route = self.on_own_route(labels);
+        let labels = on_own_route.as_ref().unwrap_or(labels);
         let (mut ids, mut account, now) = (LabelIds::default(), None, self.now);
         if self.settings.auto_fence {
             for label in labels.iter() {
@@ -155,7 +166,7 @@ impl State {
                 ids.push(id);
                 account = account.or((label.kind == LabelKind::Client).then_some(id));
             }
-            self.labels[ids[0]].is_mixed = labels.is_mixed;
+            self.labels[ids[0]].is_mixed = labels.own_route.is_some();
             if account.is_some_and(|client| self.labels[client].is_newcomer(now)) {
                 let newcomers = self.labels.refer_to(Label::NEWCOMERS, now);
                 ids.push(newcomers);
@@ -163,8 +174,16 @@ impl State {
                 account = Some(newcomers);
             }
         }
+        let is_slow = |&id: &LabelId| self.labels[id].timing.is_slow();
         self.requests.add(Request {
             labels: ids,
+            own_route: labels.own_route.filter(|_| self.settings.auto_fence),
+            timed_by: ids
+                .iter()
+                .copied()
+                .rfind(is_slow)
+                .or(ids.first().copied())
+                .unwrap_or_default(),
             account,
             is_important: labels.is_important,
             is_exempt: labels.is_exempt,
@@ -205,6 +224,7 @@ impl State {
             labels: &self.labels,
             findings: &self.findings,
             capacity: &self.capacity,
+            slow_limit: &self.slow_limit,
             exposure: self.exposure_with_streams(),
             total: self.usage.at(self.now),
             scale: self.review.scale,
@@ -212,7 +232,7 @@ impl State {
             timely_answer_at: self.answers.timely_at,
             quick_answer_at: self.answers.quick_at,
             running: self.running,
-
+            is_congested: self.running >= self.congestion_limit(),
             now: self.now,
         };
         let verdict =

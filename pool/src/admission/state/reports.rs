@@ -23,7 +23,7 @@ const MOST_CLIENTS: usize = 100;
 impl State {
     pub(in crate::admission) fn stats(&self) -> Stats {
         Stats {
-            places: self.limit(),
+            places: self.limit().min(self.congestion_limit()),
             running: self.running,
             queued: self.queue.len(),
             fenced: self.cases.iter().filter(|case| self.labels[case.label].is_fenced).count(),
@@ -85,6 +85,7 @@ impl State {
     }
 
     pub(in crate::admission) fn blamed_among(&self, labels: &Labels) -> Option<Label> {
+        let labels = self.on_own_route(labels).unwrap_or(*labels);
         let is_newcomer = labels.client().is_some_and(|client| {
             let known = self.labels.find(Label::new(LabelKind::Client, client));
             known.is_none_or(|id| self.labels[id].is_newcomer(self.now))

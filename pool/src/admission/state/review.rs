@@ -158,7 +158,7 @@ impl State {
             let (label, record) = (case.label, &self.labels[case.label]);
             let change = if self.settings.auto_fence {
                 let (route, timely) = (&self.labels[case.route], self.answers.timely_at);
-                case.change(record, route, self.settings.observe, timely, self.now)
+                case.change(record, route, &self.settings, timely, self.now)
             } else {
                 record.is_fenced.then_some(FenceChange::Lifted)
             };

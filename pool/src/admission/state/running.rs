@@ -24,7 +24,7 @@ impl State {
         let request = &mut self.requests[id];
         (request.stage, request.start) = (Stage::Running, self.latest_start);
         let Some(&route) = request.labels.first() else { return };
-        let timing = self.labels[route].timing;
+        let timing = self.labels[request.timed_by].timing;
         request.started_at = self.now;
         request.late_at = self.now + timing.late_limit().max(self.congestion.shortest_late());
         request.is_predictable = self.labels[route].is_predictable();
@@ -92,15 +92,21 @@ impl State {
     }
 
     pub(in crate::admission) fn progress(&mut self, id: RequestId) {
-        let request = &mut self.requests[id];
-        let (Some(&route), Stage::Running) = (request.labels.first(), request.stage) else {
+        let request = &self.requests[id];
+        if request.labels.is_empty() || request.stage != Stage::Running {
             return;
-        };
+        }
         let is_first = request.risk != Risk::Answering;
-        request.late_at = self.now + self.labels[route].timing.late_limit().max(SHORTEST_SILENCE);
+        if is_first {
+            self.accept_long_answer(id);
+            self.open_windows(id);
+        }
+        let request = &mut self.requests[id];
+        request.late_at =
+            self.now + self.labels[request.timed_by].timing.late_limit().max(SHORTEST_SILENCE);
         (request.is_predictable, request.lacks_usual_time, request.cause) = (false, false, None);
         self.answers.any_at = self.now;
-        self.labels[route].note_output(self.now - request.started_at, self.now);
+        self.labels[request.labels[0]].note_output(self.now - request.started_at, self.now);
         if is_first {
             self.set_risk(id, Risk::Answering);
             self.note_timely(id);

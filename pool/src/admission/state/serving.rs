@@ -100,6 +100,7 @@ impl State {
                 RECONSIDERED_LINES
             });
             self.queue.make_due(LineId::Slow);
+            self.queue.make_due(LineId::Congested);
             for &label in self.requests[id].labels.iter() {
                 self.queue.make_due(LineId::Held(label));
             }

@@ -99,7 +99,8 @@ async fn connect(
     let mut failure = Error::new(ErrorKind::Resolve).because("it has no address");
     for (tried, &address) in addresses.iter().enumerate() {
         let share = (deadline - now()) / (addresses.len() - tried) as u32;
-        let connecting = connect_when_descriptor_is_free(address, options, writes_first);
+        let connecting =
+            when_descriptor_is_free(|| Socket::connect_with(address, options, writes_first));
         failure = match timeout(share, connecting).await {
             Some(Ok(socket)) => return Ok(socket),
             Some(Err(cause)) => {
@@ -113,14 +114,12 @@ async fn connect(
 
 /// A flood of connections can take the last descriptors, until it is refused within a second. That
 /// is no fault of the server's, and no event tells when one is free.
-async fn connect_when_descriptor_is_free(
-    address: SocketAddr,
-    options: &SocketOptions,
-    writes_first: bool,
+pub(super) async fn when_descriptor_is_free<F: Future<Output = io::Result<Socket>>>(
+    connect: impl Fn() -> F,
 ) -> io::Result<Socket> {
     let last_try = now() + LONGEST_DESCRIPTOR_WAIT;
     loop {
-        match Socket::connect_with(address, options, writes_first).await {
+        match connect().await {
             Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) && now() < last_try => {
                 sleep(DESCRIPTOR_RETRY).await;
             }

@@ -1,5 +1,6 @@
 //! Where an upstream listens, and how to connect to it.
 
+use std::future::ready;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, io};
@@ -7,6 +8,7 @@ use std::{fmt, io};
 use http::Uri;
 use http::uri::Authority;
 
+use super::dial::when_descriptor_is_free;
 use super::{Connection, Dialler, Error, ErrorKind, HttpVersion, Route};
 use crate::net::Stream;
 use crate::reactor::{Socket, after, now, sleep, timeout};
@@ -89,7 +91,7 @@ impl Endpoint {
 
 async fn connect_unix(path: &std::path::Path) -> Result<Socket, Error> {
     loop {
-        match Socket::connect_unix(path) {
+        match when_descriptor_is_free(|| ready(Socket::connect_unix(path))).await {
             Ok(socket) => return Ok(socket),
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => sleep(BACKLOG_RETRY).await,
             Err(cause) => return Err(Error::new(ErrorKind::Connect).because(cause)),

@@ -74,10 +74,13 @@ impl Sampler {
         let (now, extensions) = (self.now(), &engine.settings.extensions);
         extensions.iter().for_each(|extension| extension.tick(engine));
         let upstreams: Vec<_> = extensions.iter().flat_map(|it| it.upstreams(engine)).collect();
+        let upstreams_of = |pool: &str| -> Vec<_> {
+            let own = upstreams.iter().filter(|(_, pools)| pools.iter().any(|it| it == pool));
+            own.map(|(upstream, _)| upstream.clone()).collect()
+        };
         let blamed = engine.fences.blamed();
         let record = |pool: &str, mut reading: Reading| {
-            let own = upstreams.iter().filter(|(_, pools)| pools.iter().any(|it| it == pool));
-            reading.upstreams = own.map(|(upstream, _)| upstream.clone()).collect();
+            reading.upstreams = upstreams_of(pool);
             let own = blamed.iter().filter(|it| it.pool == pool);
             reading.blamed = own.map(evidence::of_label).collect();
             let mut journal = self.journal();
@@ -104,9 +107,7 @@ impl Sampler {
         drop(journal);
         extensions.iter().for_each(|extension| extension.mark_frozen(engine, &frozen));
         for bulkhead in engine.running.load().bulkheads.values().filter(|_| !frozen.is_empty()) {
-            let mut own =
-                upstreams.iter().filter(|(_, pools)| pools.iter().any(|it| it == bulkhead.id()));
-            if own.any(|(upstream, _)| !frozen.contains(&upstream.address)) {
+            if upstreams_of(bulkhead.id()).iter().any(|it| !frozen.contains(&it.address)) {
                 excuse_requests_at(&frozen, bulkhead);
             }
         }

@@ -256,7 +256,9 @@ fn a_burst_after_a_quiet_time_closes_no_stream_of_an_application_that_answers_in
         (Kind::Stream { keeps_worker: false }, |at| Request::new(at, "GET /home", Some(9), 0.05));
     let stream =
         |client| Request { kind, ..Request::new(10.0, "GET /events", Some(client), 0.005) };
-    let pages = (0..10).map(f64::from).chain([70.0; 150]).map(page);
+    // After the quiet time its cache is cold, so the first page is late.
+    let cold = Request::new(70.0, "GET /home", Some(9), 0.8);
+    let pages = (0..10).map(f64::from).map(page).chain([cold]).chain([70.01; 150].map(page));
     let play = Play::new(1, pages.chain((0..3).map(stream)).collect(), 0.0, 80.0);
     assert_eq!(play.with(Settings::unknown()).run().evicted, 0);
 }

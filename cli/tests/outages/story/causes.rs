@@ -185,7 +185,11 @@ fn with_no_number_no_route_is_held_back_for_a_frozen_upstream_beside_one_that_an
     site.warm_up(|number| vec![page(number), "/report".into(), "/rare".into()]);
     site.apps[0].change(|it| it.is_paused = true);
     site.play(|number| vec![page(number), page(number + 1), "/report".into()]);
-    assert!(is_served(site.web, "/rare"));
+    let routes = site.view("routes");
+    assert!(!routes.to_string().contains(r#""fenced":true"#), "{routes:#}");
+    for target in [page(0), page(1), "/report".into(), "/rare".into()].iter().cycle().take(12) {
+        assert!(is_served(site.web, target), "{target}");
+    }
 }
 
 #[test]

@@ -6,7 +6,6 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::record::NEVER;
 use super::settings::Places;
 use super::usage::SLOW;
 
@@ -53,7 +52,8 @@ pub(super) struct Capacity {
     assumed: usize,
     tries: Tries,
     waited: Option<Waited>,
-    stalled_at: f64,
+    /// When the latest stall was, and how many were running.
+    stall: Option<(f64, usize)>,
     /// The time and start number of the latest answers.
     recent_ends: VecDeque<(f64, u64)>,
 }
@@ -98,7 +98,7 @@ impl Capacity {
             assumed: ASSUMED,
             tries: Tries::default(),
             waited: None,
-            stalled_at: NEVER,
+            stall: None,
             recent_ends: VecDeque::new(),
         }
     }
@@ -137,7 +137,8 @@ impl Capacity {
 
     /// The places that may exist, while nothing speaks against that.
     pub(super) fn hoped(&self, now: f64) -> usize {
-        let is_doubted = self.found().is_some() || now - self.stalled_at < DISTRUST;
+        let is_doubted =
+            self.found().is_some() || self.stall.is_some_and(|(at, _)| now - at < DISTRUST);
         if is_doubted { self.sure() } else { self.limit() }
     }
 
@@ -157,6 +158,8 @@ impl Capacity {
     }
 
     pub(super) fn prove(&mut self, places: usize) {
+        // Then no worker was lacking, and nothing was answered because nothing else was asked.
+        self.stall.take_if(|&mut (_, running)| places > running);
         if places > self.proved() {
             self.tries = Tries::default();
             // Proof creeps up in a long overload, which must not undo the finding each time.
@@ -219,7 +222,7 @@ impl Capacity {
     /// Nothing is being answered, while this many run.
     pub(super) fn note_stall(&mut self, running: usize, now: f64) {
         if running > self.sure() {
-            self.stalled_at = now;
+            self.stall = Some((now, running));
         }
     }
 

@@ -25,7 +25,8 @@ const LONGEST_POLL: f64 = 65.0;
 const SINGLED_OUT_FOR: f64 = 1.0;
 /// A case is closed when its label has not been blamed for this long.
 const CLOSE_AFTER: f64 = 2.0;
-/// A fence is also lifted when nothing has run or been held back for this long.
+/// A fence is also lifted when nothing has run or been held back for this long, and at the first
+/// answer to a late request.
 const IDLE: f64 = 10.0;
 
 pub(super) struct Case {
@@ -108,7 +109,8 @@ impl Case {
     ) -> Option<FenceChange> {
         if record.is_fenced {
             let is_idle = record.running == 0 && now - record.held_at.max(record.started_at) > IDLE;
-            return (self.is_over(now) || is_idle).then_some(FenceChange::Lifted);
+            let is_slow = now - self.first_late_answer < PATIENCE && record.late > 0;
+            return (self.is_over(now) || is_idle || is_slow).then_some(FenceChange::Lifted);
         }
         // If it is only observed, no request waits.
         let is_observed = settings.observe;
@@ -117,7 +119,9 @@ impl Case {
         // With no number, a new route has had only a few tries.
         let is_untried = matches!(settings.places, Places::Unknown(_)) && !route.is_predictable();
         let patience = match (is_quick, waiting > FLOOD) {
-            _ if is_untried || self.is_partial => LONG_PATIENCE.max(route.timing.late_limit()),
+            _ if is_untried || self.is_partial || self.first_late_answer > NEVER => {
+                LONG_PATIENCE.max(route.timing.late_limit())
+            }
             (true, true) => FLOOD_PATIENCE,
             (false, false) => LONG_PATIENCE.max(route.timing.late_limit()),
             _ => PATIENCE.max(route.timing.late_limit()),

@@ -111,7 +111,7 @@ fn a_few_requests_of_a_route_take_long() {
 fn one_operation_of_a_route_is_slow_by_nature() {
     let mut table = Table::default();
     table.row("one operation takes 5 s, served at all".into());
-    add_served(&mut table, 98.0, |seed| {
+    add_served(&mut table, 99.5, |seed| {
         Traffic::new(seed)
             .with("GET /api?action=list", 10.0, 0.0..END, |rng| 0.03 * log_normal(0.5, rng))
             .with("GET /api?action=report", 4.0, FIRST_JOB..END, |rng| 5.0 * log_normal(0.2, rng))
@@ -138,7 +138,7 @@ fn a_new_route_that_hangs_again_after_its_cure_leaves_the_others_their_workers()
 #[test]
 fn one_route_slows_in_a_large_pool() {
     let mut table = Table::default();
-    for (slow, floor) in [(2.0, 99.5), (6.0, 97.0)] {
+    for (slow, floor) in [(2.0, 99.5), (6.0, 99.0)] {
         table.row(format!("a route slows to {slow} s in a large pool, served at all"));
         add_served(&mut table, floor, |seed| {
             Traffic::new(seed)

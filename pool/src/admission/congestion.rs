@@ -26,7 +26,11 @@ const HARMFUL: f64 = 0.65;
 /// The rate is noisy, so that counts only while answers take this many times the target.
 const FAR_FROM_TARGET: f64 = 1.5;
 const BASELINE_STEPS: f64 = 4.0;
-/// No limit is then tried for this long. The pause doubles each time, up to the longest.
+/// Twice the limit is tried this often, and again while the rate grows this much. Varied times can
+/// pass for slowed ones, which would otherwise be limited for good in `random_healthy_sites`.
+const STEPS_BETWEEN_TRIES: u32 = 16;
+const GAIN: f64 = 1.4;
+/// After a limit that did harm, none is tried for this long. The pause doubles each time, up to the longest.
 const FIRST_PAUSE: f64 = 15.0;
 const LONGEST_PAUSE: f64 = 600.0;
 /// A request counts as hung after this many times the mean time, and at least this long.
@@ -51,6 +55,9 @@ struct Limit {
     /// What the slowed answers took before it was set.
     slowed_time: f64,
     was_harmful: bool,
+    steps: u32,
+    /// The rate of answers before this step, if it tries twice the limit.
+    rate_before: Option<f64>,
     needed_at: f64,
 }
 
@@ -132,8 +139,10 @@ impl Congestion {
                 && running <= 2 * LOWEST_LIMIT
                 && slowed_time > (HARMFUL * limit.slowed_time).max(SLOWED * target)
         });
+        let is_try = self.limit.as_ref().is_some_and(|limit| limit.rate_before.is_some());
         let is_harmful =
-            time > FAR_FROM_TARGET * target && rate < HARMFUL * self.baseline || is_useless;
+            !is_try && time > FAR_FROM_TARGET * target && rate < HARMFUL * self.baseline
+                || is_useless;
         if self.limit.is_none() || time <= target {
             self.baseline += (rate - self.baseline) / BASELINE_STEPS;
         }
@@ -147,8 +156,15 @@ impl Congestion {
             }
             Some(limit) if is_harmful => limit.was_harmful = true,
             Some(limit) => {
-                (limit.places, limit.target) = (towards_target(limit.places), target);
-                limit.was_harmful = false;
+                limit.steps += 1;
+                let tries_more = match limit.rate_before {
+                    Some(before) => rate > GAIN * before || !has_waiters,
+                    None => limit.steps.is_multiple_of(STEPS_BETWEEN_TRIES),
+                };
+                limit.rate_before = tries_more.then_some(rate);
+                limit.places =
+                    if tries_more { 2 * limit.places } else { towards_target(limit.places) };
+                (limit.target, limit.was_harmful) = (target, false);
             }
             None if step.slowed >= MOST * step.answers
                 && running > 2 * LOWEST_LIMIT
@@ -156,8 +172,15 @@ impl Congestion {
             {
                 self.baseline = self.baseline.max(rate);
                 let places = towards_target(running);
-                self.limit =
-                    Some(Limit { places, target, slowed_time, was_harmful: false, needed_at: now });
+                self.limit = Some(Limit {
+                    places,
+                    target,
+                    slowed_time,
+                    was_harmful: false,
+                    steps: 0,
+                    rate_before: None,
+                    needed_at: now,
+                });
             }
             None => {}
         }

@@ -13,6 +13,7 @@ mod no_harm;
 mod outages;
 mod outcome;
 mod play;
+mod random_sites;
 mod recovery;
 mod routes;
 mod site;

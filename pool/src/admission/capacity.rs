@@ -52,10 +52,16 @@ pub(super) struct Capacity {
     assumed: usize,
     tries: Tries,
     waited: Option<Waited>,
-    /// When the latest stall was, and how many were running.
-    stall: Option<(f64, usize)>,
+    stall: Option<Stall>,
     /// The time and start number of the latest answers.
     recent_ends: VecDeque<(f64, u64)>,
+}
+
+/// When nothing was last answered, and the most that were running meanwhile.
+#[derive(Clone, Copy)]
+struct Stall {
+    at: f64,
+    running: usize,
 }
 
 /// When the tries first and last showed a wait, and what was proved at first.
@@ -137,9 +143,12 @@ impl Capacity {
 
     /// The places that may exist, while nothing speaks against that.
     pub(super) fn hoped(&self, now: f64) -> usize {
-        let is_doubted =
-            self.found().is_some() || self.stall.is_some_and(|(at, _)| now - at < DISTRUST);
+        let is_doubted = self.found().is_some() || self.recent_stall(now).is_some();
         if is_doubted { self.sure() } else { self.limit() }
+    }
+
+    fn recent_stall(&self, now: f64) -> Option<Stall> {
+        self.stall.filter(|stall| now - stall.at < DISTRUST)
     }
 
     /// The most requests that run at once.
@@ -159,7 +168,7 @@ impl Capacity {
 
     pub(super) fn prove(&mut self, places: usize) {
         // Then no worker was lacking, and nothing was answered because nothing else was asked.
-        self.stall.take_if(|&mut (_, running)| places > running);
+        self.stall.take_if(|stall| places > stall.running);
         if places > self.proved() {
             self.tries = Tries::default();
             // Proof creeps up in a long overload, which must not undo the finding each time.
@@ -222,7 +231,8 @@ impl Capacity {
     /// Nothing is being answered, while this many run.
     pub(super) fn note_stall(&mut self, running: usize, now: f64) {
         if running > self.sure() {
-            self.stall = Some((now, running));
+            let running = self.recent_stall(now).map_or(running, |it| it.running.max(running));
+            self.stall = Some(Stall { at: now, running });
         }
     }
 

@@ -158,7 +158,8 @@ impl Congestion {
             Some(limit) => {
                 limit.steps += 1;
                 let tries_more = match limit.rate_before {
-                    Some(before) => rate > GAIN * before || !has_waiters,
+                    Some(before) if has_waiters => rate > GAIN * before,
+                    Some(_) => limit.places <= 2 * running,
                     None => limit.steps.is_multiple_of(STEPS_BETWEEN_TRIES),
                 };
                 limit.rate_before = tries_more.then_some(rate);

@@ -19,7 +19,7 @@ const FLOOD_PATIENCE: f64 = 3.0;
 const LONG_PATIENCE: f64 = 30.0;
 /// Long polls usually end sooner. Until then, a route with no usual time is reported only if it is
 /// flooded or fenced.
-const LONGEST_POLL: f64 = 65.0;
+pub(super) const LONGEST_POLL: f64 = 65.0;
 /// Other requests must have been answered for this long. At the end of a `pause`, some labels are
 /// answered a moment before the others.
 const SINGLED_OUT_FOR: f64 = 1.0;
@@ -98,6 +98,11 @@ impl Case {
         self.first_late_answer > NEVER && started_at >= self.first_late_answer
     }
 
+    /// It hangs, whatever it has answered before.
+    pub(super) fn note_fence(&mut self, record: &Record) {
+        (self.refused_before_fence, self.first_late_answer) = (record.refused, NEVER);
+    }
+
     /// The change that is due. `timely_at` is when a request of any label was last answered in time.
     pub(super) fn change(
         &self,
@@ -109,8 +114,8 @@ impl Case {
     ) -> Option<FenceChange> {
         if record.is_fenced {
             let is_idle = record.running == 0 && now - record.held_at.max(record.started_at) > IDLE;
-            let is_slow = now - self.first_late_answer < PATIENCE && record.late > 0;
-            return (self.is_over(now) || is_idle || is_slow).then_some(FenceChange::Lifted);
+            let has_answered = self.first_late_answer > NEVER && record.late > 0;
+            return (self.is_over(now) || is_idle || has_answered).then_some(FenceChange::Lifted);
         }
         // If it is only observed, no request waits.
         let is_observed = settings.observe;

@@ -68,17 +68,22 @@ pub(super) struct Record {
     pub(super) held_at: f64,
     /// How many unanswered requests it has earned by answering at its limit, and until when.
     pub(super) window: (u32, f64),
+    /// Until when it may have any number of slow ones, as far as there is room.
+    pub(super) unlimited_until: f64,
     pub(super) usage: Usage,
     pub(super) refused: u64,
 
     pub(super) standing: Standing,
     pub(super) is_fenced: bool,
-    /// Only a route has the rest.
+    /// A route has one, and so has a narrower label that was found slow on `timed_route`.
     pub(super) timing: Timing,
-    /// When a request that had run for long last sent more of its answer, while others waited.
-    pub(super) long_answer_at: f64,
+    pub(super) timed_route: u64,
     /// When an answer last took far longer than usual.
     pub(super) slowed_at: f64,
+
+    // Only a route has the rest.
+    /// When a request that had run for long last sent more of its answer, while others waited.
+    pub(super) long_answer_at: f64,
     pub(super) opens_streams: bool,
     pub(super) is_mixed: bool,
 }
@@ -108,11 +113,13 @@ impl Record {
             answered_at: NEVER,
             held_at: NEVER,
             window: (0, NEVER),
+            unlimited_until: NEVER,
             usage: Usage::default(),
             refused: 0,
             standing: Standing::Clear,
             is_fenced: false,
             timing: Timing::default(),
+            timed_route: 0,
             long_answer_at: NEVER,
             slowed_at: NEVER,
             opens_streams: false,

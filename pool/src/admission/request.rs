@@ -111,7 +111,7 @@ pub(super) struct Request {
     /// Whether it should have been quick: its route had answered, and its own answer has not begun.
     pub(super) is_predictable: bool,
     /// Whether `late_at` was set before its route's present usual time was known.
-    pub(super) lacks_usual_time: bool,
+    pub(super) has_stale_deadline: bool,
     /// Whether other requests were answered in time while it was late.
     pub(super) is_singled_out: bool,
     /// The label that explains why it is late.

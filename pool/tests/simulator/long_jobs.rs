@@ -67,7 +67,7 @@ fn longer_jobs_are_served_from_their_first_answer_on() {
     }
 }
 
-/// Finding the last worker stops the pages once, for up to the time of a job.
+/// Finding the last worker stops the pages for up to the time of a job.
 #[test]
 fn too_many_long_jobs() {
     let mut table = Table::default();

@@ -64,7 +64,11 @@ impl Rule<'_> {
         let spare = room(places, slow).max(room(places, 0).min(2 * usual + 1));
         let first = spare.min(first_share(record.label, places)).max(usual);
         let (window, until) = record.window;
-        let window = if self.now <= until { window as usize } else { 0 };
+        let window = match () {
+            () if is_slow && self.now <= record.unlimited_until => usize::MAX,
+            () if self.now <= until => window as usize,
+            () => 0,
+        };
         (first, if window > first { window.min(room(self.capacity.hoped(self.now), 0)) } else { 0 })
     }
 

@@ -3,10 +3,9 @@
 use std::task::Waker;
 
 use super::State;
-use super::long_answers::UNLIMITED;
 use crate::admission::Ending;
 use crate::admission::capacity::Answer;
-use crate::admission::record::Standing;
+use crate::admission::record::{NEVER, Standing};
 use crate::admission::request::{RequestId, Risk, Stage};
 use crate::admission::settings::Places;
 use crate::admission::usage::{Rates, SLOW};
@@ -150,22 +149,21 @@ impl State {
     /// Clears the labels of a request that has shown in time that it does not hang.
     pub(super) fn note_timely(&mut self, id: RequestId) {
         let request = &self.requests[id];
-        let (timing, time) = (&self.labels[request.timed_by].timing, self.now - request.started_at);
+        let (timing, time) = (self.labels[request.timed_by].timing, self.now - request.started_at);
         let (until, is_slow) = (self.now + timing.late_limit(), time >= SLOW);
         for (position, &label) in request.labels.iter().enumerate() {
             let record = &mut self.labels[label];
-            if record.window.0 == UNLIMITED && self.now <= record.window.1 {
-                // After the cure of a hang that was taken for slowness, nothing is left to run.
-                if !is_slow && record.running + record.waiting == 0 {
-                    record.window.0 = 0;
-                }
-            } else if request.at_limit & (1 << position) != 0 {
+            if request.at_limit & (1 << position) != 0 {
                 let running = record.running + 1;
                 let window = if self.now <= record.window.1 { record.window.0 } else { 0 };
                 record.window = (
                     window.max(if is_slow { 2 * running } else { running + running.div_ceil(2) }),
                     until,
                 );
+            }
+            // After the cure of a hang that was taken for slowness, nothing is left to run.
+            if timing.is_slow() && !is_slow && record.running + record.waiting == 0 {
+                (record.window.0, record.unlimited_until) = (0, NEVER);
             }
             record.prove(request.start, request.marks[position]);
             record.silent_since = self.now;

@@ -26,11 +26,10 @@ impl State {
             self.apply_new_usual_time(id);
             let request = &mut self.requests[id];
             request.is_singled_out |= self.review.witnessed[1] > request.late_at;
-            let cause = request.cause.map(|it| &self.labels[it]);
-            if cause
-                .is_some_and(|it| it.proved > request.start && it.answered_at > request.started_at)
-            {
-                request.passed_at.get_or_insert(self.now);
+            if let Some(cause) = request.cause.map(|it| &self.labels[it]) {
+                let is_passed =
+                    cause.proved > request.start && cause.answered_at > request.started_at;
+                request.passed_at = is_passed.then(|| request.passed_at.unwrap_or(self.now));
             }
             if request.risk != Risk::Late && self.now > request.late_at {
                 for &label in request.labels.iter() {
@@ -45,10 +44,11 @@ impl State {
     fn apply_new_usual_time(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
         let route = &self.labels[request.timed_by];
-        if request.stage != Stage::Running || !request.lacks_usual_time || !route.is_predictable() {
+        if request.stage != Stage::Running || !request.has_stale_deadline || !route.is_predictable()
+        {
             return;
         }
-        request.lacks_usual_time = false;
+        request.has_stale_deadline = false;
         request.late_at = request.late_at.max(request.started_at + route.timing.late_limit());
         if request.risk == Risk::Late && self.now <= request.late_at {
             (request.cause, request.is_singled_out) = (None, false);

@@ -4,15 +4,15 @@
 //! step would cost several more rounds of them, so one answer settles it.
 
 use super::State;
+use crate::admission::fence::LONGEST_POLL;
 use crate::admission::queue::LineId;
-use crate::admission::request::{RequestId, Risk, Stage};
+use crate::admission::request::{LabelIds, RequestId, Risk, Stage};
 use crate::admission::table::LabelId;
 use crate::admission::usage::LONG_JOB;
 use crate::admission::{Label, LabelKind, Labels};
 
 /// At the cure of a hang, old and new requests are answered within this time of each other.
 const CURE: f64 = 1.0;
-pub(super) const UNLIMITED: u32 = u32::MAX;
 
 impl State {
     /// The labels with the request's own route for its mixed one, if that is known to be slow.
@@ -21,6 +21,18 @@ impl State {
         let known = self.labels.find(Label::new(LabelKind::Route, own_route))?;
         let is_slow = self.labels[known].timing.is_slow();
         is_slow.then(|| labels.with(LabelKind::Route, own_route).mixed_route(None))
+    }
+
+    /// A request's route, unless another of its labels is known to be slower there.
+    pub(super) fn label_to_time_by(&self, labels: &LabelIds) -> LabelId {
+        let Some((&route, others)) = labels.split_first() else { return LabelId::default() };
+        others.iter().fold(route, |slowest, &id| {
+            let record = &self.labels[id];
+            let is_slower = record.timing.is_slow()
+                && record.timed_route == self.labels[route].label.number
+                && record.timing.usual() > self.labels[slowest].timing.usual();
+            if is_slower { id } else { slowest }
+        })
     }
 
     /// Takes a long answer to be in time, if its route's nature explains it. A pause does not.
@@ -34,7 +46,7 @@ impl State {
         }
         if self.labels[self.requests[id].labels[0]].is_predictable() {
             let Some(label) = self.slow_cause(id) else { return };
-            self.allow_time(label, self.now - self.requests[id].started_at);
+            self.allow_time(id, label);
             self.requests[id].timed_by = label;
         }
         (self.requests[id].late_at, self.requests[id].cause) = (self.now, None);
@@ -49,7 +61,7 @@ impl State {
         if time >= LONG_JOB && self.now <= request.late_at && request.labels.iter().any(was_held) {
             let limit = self.labels[request.timed_by].timing.late_limit();
             for &label in request.labels.iter() {
-                self.labels[label].window = (UNLIMITED, self.now + limit.max(2.0 * time));
+                self.labels[label].unlimited_until = self.now + limit.max(2.0 * time);
             }
         }
     }
@@ -61,19 +73,25 @@ impl State {
         let case = self.cases.iter().find(|it| Some(it.label) == request.cause)?;
         let record = &self.labels[case.label];
         let was_passed = matches!(record.label.kind, LabelKind::Route | LabelKind::Operation)
+            && self.now - request.started_at <= LONGEST_POLL
             && request.passed_at.is_some_and(|at| self.now - at >= CURE);
         let is_slow = was_passed || case.is_after_late_answer(request.started_at);
         let was_held = record.label.kind <= LabelKind::Route && record.held_at > request.started_at;
         (is_slow && was_held).then_some(case.label)
     }
 
-    fn allow_time(&mut self, label: LabelId, time: f64) {
-        self.labels[label].timing.allow(time, self.now);
+    /// Makes the request's time a usual one for the label, on its route.
+    fn allow_time(&mut self, id: RequestId, label: LabelId) {
+        let (route, started_at) = (self.requests[id].labels[0], self.requests[id].started_at);
+        self.labels[label].timed_route = self.labels[route].label.number;
+        self.labels[label].timing.allow(self.now - started_at, self.now);
         let running = self.in_order.iter().map(|it| it.id);
         for id in running.chain(self.requests.waiters()).chain(self.ended_late.iter().copied()) {
-            let request = &mut self.requests[id];
-            if request.labels.contains(&label) {
-                (request.timed_by, request.lacks_usual_time) = (label, true);
+            let labels = self.requests[id].labels;
+            if labels.first() == Some(&route) && labels.contains(&label) {
+                let timed_by = self.label_to_time_by(&labels);
+                let request = &mut self.requests[id];
+                (request.timed_by, request.has_stale_deadline) = (timed_by, true);
                 request.is_settled |= request.stage == Stage::Ended;
             }
         }

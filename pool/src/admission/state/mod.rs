@@ -26,7 +26,7 @@ use super::request::{LabelIds, Request, RequestId, Requests};
 use super::rule::{Exposure, Permit, Rule};
 use super::slow_limit::SlowLimit;
 use super::streams::Streams;
-use super::table::{LabelId, LabelTable};
+use super::table::LabelTable;
 use super::usage::Usage;
 use super::{Label, LabelKind, Labels, Refusal, Settings};
 
@@ -174,16 +174,10 @@ impl State {
                 account = Some(newcomers);
             }
         }
-        let is_slow = |&id: &LabelId| self.labels[id].timing.is_slow();
         self.requests.add(Request {
             labels: ids,
             own_route: labels.own_route.filter(|_| self.settings.auto_fence),
-            timed_by: ids
-                .iter()
-                .copied()
-                .rfind(is_slow)
-                .or(ids.first().copied())
-                .unwrap_or_default(),
+            timed_by: self.label_to_time_by(&ids),
             account,
             is_important: labels.is_important,
             is_exempt: labels.is_exempt,

@@ -164,7 +164,7 @@ impl State {
             };
             let Some(change) = change else { continue };
             if change == FenceChange::Raised {
-                case.refused_before_fence = record.refused;
+                case.note_fence(record);
             }
             self.labels[label].is_fenced = change == FenceChange::Raised;
             events.push(self.event(&self.cases[position], change));

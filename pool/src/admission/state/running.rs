@@ -28,7 +28,7 @@ impl State {
         request.started_at = self.now;
         request.late_at = self.now + timing.late_limit().max(self.congestion.shortest_late());
         request.is_predictable = self.labels[route].is_predictable();
-        request.lacks_usual_time = !request.is_predictable;
+        request.has_stale_deadline = !request.is_predictable;
         (request.concurrency, request.at_limit) = (self.running, permit.at_limit);
         self.in_order.push_back(Start { id, number: request.start, at: self.now });
         self.set_risk(id, permit.risk);
@@ -104,7 +104,7 @@ impl State {
         let request = &mut self.requests[id];
         request.late_at =
             self.now + self.labels[request.timed_by].timing.late_limit().max(SHORTEST_SILENCE);
-        (request.is_predictable, request.lacks_usual_time, request.cause) = (false, false, None);
+        (request.is_predictable, request.has_stale_deadline, request.cause) = (false, false, None);
         self.answers.any_at = self.now;
         self.labels[request.labels[0]].note_output(self.now - request.started_at, self.now);
         if is_first {

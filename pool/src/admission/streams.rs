@@ -31,6 +31,14 @@ pub(super) struct Load {
     pub(super) stall: f64,
 }
 
+/// Since when requests have waited, and the most workers that an answer has shown since then.
+#[derive(Default)]
+struct Backlog {
+    since: f64,
+    at_once: usize,
+    workers: usize,
+}
+
 pub(super) struct Streams {
     /// By start number.
     open: BTreeMap<u64, RequestId>,
@@ -39,8 +47,7 @@ pub(super) struct Streams {
     /// The most workers that an answer has shown: for requests, and with one for each stream.
     most_at_once: usize,
     most_workers: usize,
-    /// Since when requests have waited, and the most that were worked on at once since then.
-    backlog: (f64, usize),
+    backlog: Backlog,
     limit: Option<usize>,
     limited_at: f64,
     limit_lasts: f64,
@@ -53,7 +60,7 @@ impl Streams {
             most_overtaken: 0,
             most_at_once: 0,
             most_workers: 0,
-            backlog: (0.0, 0),
+            backlog: Backlog::default(),
             limit: None,
             limited_at: NEVER,
             limit_lasts: FIRST_LIMIT / 2.0,
@@ -88,7 +95,8 @@ impl Streams {
     pub(super) fn note_answer(&mut self, start: u64, at_once: usize) {
         self.most_at_once = self.most_at_once.max(at_once);
         self.most_workers = self.most_workers.max(at_once + self.len());
-        self.backlog.1 = self.backlog.1.max(at_once);
+        self.backlog.at_once = self.backlog.at_once.max(at_once);
+        self.backlog.workers = self.backlog.workers.max(at_once + self.len());
         let is_after_all = || self.open.last_key_value().is_some_and(|(&last, _)| last < start);
         if self.len() > self.most_overtaken && is_after_all() {
             self.most_overtaken = self.len();
@@ -97,11 +105,11 @@ impl Streams {
 
     pub(super) fn review(&mut self, places: Places, load: &Load, now: f64) {
         self.limit.take_if(|_| now - self.limited_at > self.limit_lasts);
-        let has_lasted = now - self.backlog.0 >= STALL;
+        let has_lasted = now - self.backlog.since >= STALL;
         let are_guilty = load.stall >= STALL && self.may_hold_every_worker(places, load)
             || has_lasted && load.has_waiters && self.may_hold_most_workers(places, load);
         if has_lasted || !load.has_waiters {
-            self.backlog = (now, 0);
+            self.backlog = Backlog { since: now, ..Backlog::default() };
         }
         if are_guilty && !self.take_places() {
             let open = self.len();
@@ -127,9 +135,9 @@ impl Streams {
             Places::AtMost(places) => places,
             Places::Unknown(_) => 2 * self.most_at_once,
         };
-        let at_once = self.backlog.1;
+        let Backlog { at_once, workers, .. } = self.backlog;
         (1..=self.most_at_once.min(load.running) / 2).contains(&at_once)
-            && (self.most_workers..=most).contains(&(at_once + self.len()))
+            && (self.most_workers..=most).contains(&workers)
             && self.len() > at_once
     }
 

@@ -123,12 +123,10 @@ impl Case {
         let is_quick = route.is_predictable() && route.timing.is_known() && !route.is_slow();
         // With no number, a new route has had only a few tries.
         let is_untried = matches!(settings.places, Places::Unknown(_)) && !route.is_predictable();
-        let patience = match (is_quick, waiting > FLOOD) {
-            _ if is_untried || self.is_partial || self.first_late_answer > NEVER => {
-                LONG_PATIENCE.max(route.timing.late_limit())
-            }
-            (true, true) => FLOOD_PATIENCE,
-            (false, false) => LONG_PATIENCE.max(route.timing.late_limit()),
+        let may_be_slow = is_untried || self.is_partial || self.first_late_answer > NEVER;
+        let patience = match (may_be_slow, is_quick, waiting > FLOOD) {
+            (true, _, _) | (_, false, false) => LONG_PATIENCE.max(route.timing.late_limit()),
+            (_, true, true) => FLOOD_PATIENCE,
             _ => PATIENCE.max(route.timing.late_limit()),
         };
         let is_due = now - self.since.max(record.answered_at) >= patience

@@ -146,6 +146,10 @@ impl State {
         limit.map_or(usize::MAX, |limit| limit + self.review.hung)
     }
 
+    fn lowest_limit(&self) -> usize {
+        self.limit().min(self.congestion_limit())
+    }
+
     /// Makes the record of a request, which must then be started, queued or discarded.
     pub(super) fn arrive(&mut self, labels: &Labels) -> RequestId {
         let id = self.add_request(labels);

@@ -23,7 +23,7 @@ const MOST_CLIENTS: usize = 100;
 impl State {
     pub(in crate::admission) fn stats(&self) -> Stats {
         Stats {
-            places: self.limit().min(self.congestion_limit()),
+            places: self.lowest_limit(),
             running: self.running,
             queued: self.queue.len(),
             fenced: self.cases.iter().filter(|case| self.labels[case.label].is_fenced).count(),

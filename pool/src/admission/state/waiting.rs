@@ -88,9 +88,7 @@ impl State {
         }
         let Some(account) = request.account.filter(|_| self.settings.enforces()) else { return 1 };
         let record = &self.labels[account];
-        if record.waiting as usize
-            > (self.queue.len() / 2).max(self.limit().min(self.congestion_limit()))
-        {
+        if record.waiting as usize > (self.queue.len() / 2).max(self.lowest_limit()) {
             return LAST_TIER;
         }
         let places = record.usage.at(self.now).busy + f64::from(record.running + record.waiting);
